@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory that grows. */
+#ifndef GPULOCK_BASE_BUFFER_H
+#define GPULOCK_BASE_BUFFER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/macros.h"
+
+/* Starts zeroed. Running out of memory is remembered, so a writer checks once, at the end. */
+struct buffer {
+	char *data; /* NUL-terminated once anything is added; the owner frees it */
+	size_t length, capacity;
+	bool failed;
+};
+
+void gpulock_buffer_add(struct buffer *buffer, const void *bytes, size_t length);
+void gpulock_buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A JSON string, cleaned and quoted; null for NULL. */
+void gpulock_buffer_json(struct buffer *buffer, const char *text);
+
+/*
+ * Makes room for one more in an array of `count` elements that only ever grew this way. Returns
+ * the array, which may have moved, or NULL with the old one intact.
+ */
+void *gpulock_array_grow(void *array, size_t count, size_t element_size);
+
+#endif

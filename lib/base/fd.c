@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+#include "base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int atfork_error;
+static uint32_t forks;
+
+/* Indexed by descriptor; guarded by the mutex. */
+static bool *tracked;
+static size_t tracked_size;
+
+/* What the fork that this thread is making hands to its child. */
+static _Thread_local const int *kept;
+static _Thread_local size_t kept_count;
+
+static bool is_kept(int fd)
+{
+	for (size_t i = 0; i < kept_count; i++)
+		if (kept[i] == fd)
+			return true;
+	return false;
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&mutex);
+}
+
+static void after_fork_in_child(void)
+{
+	for (size_t fd = 0; fd < tracked_size; fd++) {
+		if (tracked[fd] && !is_kept((int)fd)) {
+			close((int)fd);
+			tracked[fd] = false;
+		}
+	}
+	forks++;
+	gpulock_global_unlock();
+}
+
+static void watch_forks(void)
+{
+	atfork_error = pthread_atfork(before_fork, gpulock_global_unlock, after_fork_in_child);
+}
+
+void gpulock_global_lock(void)
+{
+	pthread_once(&once, watch_forks);
+	pthread_mutex_lock(&mutex);
+}
+
+void gpulock_global_unlock(void)
+{
+	pthread_mutex_unlock(&mutex);
+}
+
+uint64_t gpulock_fd_epoch(void)
+{
+	/* The PID catches a raw clone(), which runs no handlers. */
+	return (uint64_t)forks << 32 | (uint32_t)getpid();
+}
+
+static bool track(int fd)
+{
+	if (atfork_error) {
+		errno = atfork_error;
+		return false;
+	}
+	if ((size_t)fd >= tracked_size) {
+		size_t size = 2 * (size_t)fd + 64;
+		bool *grown = realloc(tracked, size);
+
+		if (!grown)
+			return false;
+		memset(grown + tracked_size, 0, size - tracked_size);
+		tracked = grown;
+		tracked_size = size;
+	}
+	tracked[fd] = true;
+	return true;
+}
+
+static int replace(int fd, int with)
+{
+	int saved = errno;
+
+	close(fd);
+	errno = saved;
+	return with;
+}
+
+int gpulock_fd_open(int dir, const char *name, int flags, mode_t mode)
+{
+	int fd;
+
+	/* Held across the open, so that no fork sees a descriptor that is not yet tracked. */
+	gpulock_global_lock();
+	fd = openat(dir, name, flags | O_CLOEXEC | O_NOCTTY, mode);
+	if (fd >= 0 && fd <= STDERR_FILENO)
+		fd = replace(fd, fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+	if (fd >= 0 && !track(fd))
+		fd = replace(fd, -1);
+	gpulock_global_unlock();
+	return fd;
+}
+
+void gpulock_fd_close(int *fd)
+{
+	if (*fd < 0)
+		return;
+	gpulock_global_lock();
+	tracked[*fd] = false;
+	*fd = replace(*fd, -1);
+	gpulock_global_unlock();
+}
+
+pid_t gpulock_fd_fork(const int *keep, size_t count)
+{
+	pid_t pid;
+
+	kept = keep;
+	kept_count = count;
+	pid = fork();
+	kept = NULL;
+	kept_count = 0;
+	return pid;
+}

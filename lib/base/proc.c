@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "base/proc.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
+ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size)
+{
+	int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	ssize_t length = 0, got;
+
+	text[0] = '\0';
+	if (fd < 0)
+		return negative_errno();
+	while ((got = read(fd, text + length, size - 1 - (size_t)length)) > 0)
+		length += got;
+	text[length] = '\0';
+	if (got < 0)
+		length = negative_errno();
+	close(fd);
+	return length;
+}
+
+/* Field `number` as proc(5) counts them, given the text from field 3 on. */
+static bool stat_number(const char *text, int number, uint64_t max, uint64_t *value)
+{
+	for (int field = 3; field < number; field++) {
+		text = strchr(text, ' ');
+		if (!text)
+			return false;
+		text++;
+	}
+	return gpulock_text_number(&text, 10, max, value);
+}
+
+bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat)
+{
+	uint64_t parent;
+
+	/* The name in parentheses may itself hold spaces and parentheses. */
+	text = strrchr(text, ')');
+	if (!text || text[1] != ' ')
+		return false;
+	text += 2;
+	if (!stat_number(text, 4, INT32_MAX, &parent))
+		return false;
+	stat->state = text[0];
+	stat->parent = (pid_t)parent;
+	return stat_number(text, 20, UINT64_MAX, &stat->threads) &&
+	       stat_number(text, 22, UINT64_MAX, &stat->start);
+}
+
+int gpulock_proc_stat(pid_t pid, struct proc_stat *stat)
+{
+	char path[32], text[1024];
+	ssize_t length;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	length = gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	if (length < 0)
+		return (int)length;
+	return gpulock_proc_parse_stat(text, stat) ? 0 : -EINVAL;
+}
+
+void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE])
+{
+	char path[32] = "/proc/self/cmdline", text[2 * COMMAND_SIZE];
+	ssize_t length;
+
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	length = gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	for (ssize_t i = 0; i < length; i++)
+		if (!text[i])
+			text[i] = ' ';
+	gpulock_text_clean(command, COMMAND_SIZE, gpulock_text_trim(text));
+}
+
+int gpulock_proc_pidfd(pid_t pid)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return fd < 0 ? negative_errno() : fd;
+}
+
+void gpulock_user_name(uid_t uid, char name[USER_SIZE])
+{
+	FILE *passwd = fopen("/etc/passwd", "re");
+	char line[512];
+
+	snprintf(name, USER_SIZE, "%u", uid);
+	if (!passwd)
+		return;
+	while (fgets(line, sizeof(line), passwd)) {
+		char *end = strchr(line, ':');
+		const char *at = end ? strchr(end + 1, ':') : NULL;
+		uint64_t number;
+
+		if (at && gpulock_text_skip(&at, ':') &&
+		    gpulock_text_number(&at, 10, UINT32_MAX, &number) && number == uid) {
+			*end = '\0';
+			gpulock_text_clean(name, USER_SIZE, line);
+			break;
+		}
+	}
+	fclose(passwd);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading /proc and files like it. Nothing here sets the message. */
+#ifndef GPULOCK_BASE_PROC_H
+#define GPULOCK_BASE_PROC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define COMMAND_SIZE 256
+#define USER_SIZE 33
+
+struct proc_stat {
+	char state;
+	pid_t parent;
+	uint64_t threads;
+	uint64_t start; /* clock ticks after boot, as the reader's time namespace has it */
+};
+
+/* Reads the start of a file as a string. Returns its length or a negative errno. */
+ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size);
+
+/* Parses the text of /proc/<pid>/stat. */
+bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat);
+int gpulock_proc_stat(pid_t pid, struct proc_stat *stat);
+
+/* The command line, printable and cut to fit; empty if unknown. PID 0 is the caller. */
+void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE]);
+
+/* A descriptor that is readable once `pid` has fully exited, or a negative errno. */
+int gpulock_proc_pidfd(pid_t pid);
+
+/* The name in /etc/passwd, else the number. NSS is not asked: it can wait on the network. */
+void gpulock_user_name(uid_t uid, char name[USER_SIZE]);
+
+#endif

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+struct self {
+	uint64_t epoch;
+	struct process process;
+	char command[COMMAND_SIZE];
+	bool proc_is_ours; /* after `unshare -p`, /proc still numbers the old namespace */
+};
+
+/* Guarded by the global lock. */
+static struct self cached;
+
+static uint64_t inode_of(const char *path)
+{
+	struct stat st;
+
+	return stat(path, &st) ? 0 : st.st_ino;
+}
+
+/* Reads the serial number; true if the process has exited. */
+static bool ask_pidfd(pid_t pid, uint64_t *serial)
+{
+	struct pollfd pidfd = { .fd = gpulock_proc_pidfd(pid), .events = POLLIN };
+	struct stat st;
+	bool exited;
+
+	*serial = 0;
+	if (pidfd.fd < 0)
+		return pidfd.fd == -ESRCH;
+	if (!fstat(pidfd.fd, &st))
+		*serial = st.st_ino;
+	exited = poll(&pidfd, 1, 0) > 0;
+	close(pidfd.fd);
+	return exited;
+}
+
+static void read_self(struct self *self)
+{
+	struct process *process = &self->process;
+	struct proc_stat stat;
+	char text[1024];
+	const char *at = text;
+	uint64_t pid;
+
+	*self = (struct self){ .epoch = gpulock_fd_epoch(), .process.pid = getpid() };
+	gpulock_read_file(AT_FDCWD, "/proc/self/stat", text, sizeof(text));
+	if (gpulock_proc_parse_stat(text, &stat))
+		process->start = stat.start;
+	self->proc_is_ours =
+		gpulock_text_number(&at, 10, INT32_MAX, &pid) && (pid_t)pid == process->pid;
+	ask_pidfd(process->pid, &process->serial);
+	process->pid_ns = inode_of("/proc/self/ns/pid");
+	process->time_ns = inode_of("/proc/self/ns/time");
+	gpulock_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", process->boot, BOOT_ID_SIZE);
+	gpulock_proc_command(0, self->command);
+}
+
+static void get_self(struct self *self)
+{
+	gpulock_global_lock();
+	/* A reading that failed, as when descriptors ran out, is not kept. */
+	if (cached.epoch != gpulock_fd_epoch() || !cached.process.start || !cached.process.pid_ns)
+		read_self(&cached);
+	*self = cached;
+	gpulock_global_unlock();
+}
+
+void gpulock_process_self(struct process *process, char command[COMMAND_SIZE])
+{
+	struct self self;
+
+	get_self(&self);
+	*process = self.process;
+	if (command)
+		memcpy(command, self.command, COMMAND_SIZE);
+}
+
+void gpulock_process_identify(pid_t pid, struct process *process)
+{
+	struct proc_stat stat;
+	struct self self;
+
+	get_self(&self);
+	*process = self.process;
+	process->pid = pid;
+	process->start = self.proc_is_ours && !gpulock_proc_stat(pid, &stat) ? stat.start : 0;
+	ask_pidfd(pid, &process->serial);
+}
+
+static bool differ(uint64_t a, uint64_t b)
+{
+	return a && b && a != b;
+}
+
+enum liveness gpulock_process_liveness(const struct process *process)
+{
+	struct proc_stat stat;
+	struct self self;
+	uint64_t serial;
+
+	get_self(&self);
+	if (process->boot[0] && self.process.boot[0] && strcmp(process->boot, self.process.boot))
+		return PROCESS_GONE;
+	if (!process->pid_ns || process->pid_ns != self.process.pid_ns)
+		return PROCESS_ELSEWHERE;
+	if (ask_pidfd(process->pid, &serial) || differ(serial, process->serial))
+		return PROCESS_GONE;
+	/* hidepid hides /proc/<pid> from other users, so kill() has the last word. */
+	if (!self.proc_is_ours || gpulock_proc_stat(process->pid, &stat))
+		return kill(process->pid, 0) && errno == ESRCH ? PROCESS_GONE : PROCESS_RUNNING;
+	if (process->time_ns == self.process.time_ns && differ(stat.start, process->start))
+		return PROCESS_GONE;
+	/* A leader is a zombie while its other threads still have the GPU open. */
+	if (stat.state == 'X' || (stat.state == 'Z' && stat.threads <= 1))
+		return PROCESS_GONE;
+	return stat.state == 'T' ? PROCESS_STOPPED : PROCESS_RUNNING;
+}
+
+bool gpulock_process_started_after(pid_t pid, int64_t wall)
+{
+	const int64_t slack = 50 * MILLISECOND; /* both times are rounded to clock ticks */
+	struct timespec uptime = { 0 };
+	struct process process;
+	int64_t age;
+
+	gpulock_process_identify(pid, &process);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	age = uptime.tv_sec * SECOND + uptime.tv_nsec -
+	      (int64_t)process.start * (SECOND / sysconf(_SC_CLK_TCK));
+	return gpulock_clock_wall() - age - slack > wall;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Telling one process from every other that has had, or will have, its PID. */
+#ifndef GPULOCK_BASE_PROCESS_H
+#define GPULOCK_BASE_PROCESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/proc.h"
+
+#define BOOT_ID_SIZE 37
+
+/* Zero, or an empty string, means unknown. */
+struct process {
+	pid_t pid;
+	uint64_t start; /* see struct proc_stat */
+	uint64_t serial; /* the inode of its pidfd, which Linux 6.9 and later never reuse */
+	uint64_t pid_ns, time_ns; /* inode numbers */
+	char boot[BOOT_ID_SIZE];
+};
+
+enum liveness {
+	PROCESS_GONE,
+	PROCESS_RUNNING,
+	PROCESS_STOPPED,
+	PROCESS_ELSEWHERE, /* in another PID namespace, so there is no telling */
+};
+
+/* The caller and its command line, read once per process. `command` may be NULL. */
+void gpulock_process_self(struct process *self, char command[COMMAND_SIZE]);
+/* Another process in the caller's PID namespace. */
+void gpulock_process_identify(pid_t pid, struct process *process);
+
+/* Gone means fully exited, with every thread ended and every descriptor closed. */
+enum liveness gpulock_process_liveness(const struct process *process);
+
+/* Was the process, which must be in the caller's namespaces, started after this wall time? */
+bool gpulock_process_started_after(pid_t pid, int64_t wall);
+
+#endif
