@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* Which devices there are, and what this process calls them. */
+#ifndef GPULOCK_DEVICE_DEVICE_H
+#define GPULOCK_DEVICE_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+#define MAX_DEVICES 128
+
+enum device_kind {
+	DEVICE_PLACEHOLDER, /* index-N, on a machine with no GPU */
+	DEVICE_DECLARED, /* from GPULOCK_DEVICES */
+	DEVICE_NVIDIA,
+	DEVICE_AMD,
+};
+
+struct device {
+	char id[NAME_SIZE]; /* what the lock is named by */
+	char parent[NAME_SIZE]; /* a MIG instance's card, else empty */
+	char name[96]; /* the model, or empty */
+	char pci[24]; /* as in sysfs, "0000:07:00.0", or empty */
+	uint64_t memory; /* bytes; 0 if unknown, or not asked for */
+	int ordinal; /* as this process sees it; -1 if masked */
+	int minor; /* of /dev/nvidiaN, or of AMD's render node; else -1 */
+	uint32_t kfd_id; /* AMD's gpu_id, else 0 */
+};
+
+struct inventory {
+	enum device_kind kind;
+	size_t count;
+	struct device devices[MAX_DEVICES]; /* masked ones too, in the machine's own order */
+};
+
+/* Devices that this process may lock, as indices into an inventory. */
+struct selection {
+	size_t count;
+	size_t indices[MAX_DEVICES];
+};
+
+/* What a caller needs to know. Each may cost a question to the driver, once per process. */
+#define NEED_ORDINALS 0x1U
+#define NEED_MEMORY 0x2U
+
+/* Returns by `deadline`. A machine with no GPU has the one placeholder, index-0. */
+int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline);
+
+/*
+ * Reads the inventory and finds the ordinals and ids in `list`, in order; for NULL, every visible
+ * device, by ordinal. -ENODEV if one is missing or masked, or if none is visible.
+ */
+int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
+			     int64_t deadline, struct selection *selection);
+
+/*
+ * Adds the variables that show a child exactly `selection`, in order, to `changes`: each is
+ * "NAME=value" or "NAME" (unset), followed by a NUL.
+ */
+void gpulock_inventory_mask(const struct inventory *inventory, const struct selection *selection,
+			    bool by_uuid, struct buffer *changes);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Clearing out what dead processes left. No lock depends on it. */
+#ifndef GPULOCK_LOCK_TIDY_H
+#define GPULOCK_LOCK_TIDY_H
+
+/*
+ * Removes the stale lock files, tickets and FIFOs that the caller may remove, telling `report` each
+ * name. A missing directory is not an error, and files that are not ours are left alone.
+ */
+int gpulock_tidy_directory(void (*report)(void *data, const char *name), void *data);
+
+#endif

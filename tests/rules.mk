@@ -1,0 +1,29 @@
+# A suite is a cmocka program, tests/AREA/test_NAME.c, or a script, tests/AREA/test_NAME.sh.
+
+SUITE_SOURCES := $(wildcard tests/*/test_*.c)
+PROGRAM_SUITES := $(patsubst %.c,$(BUILD)/%,$(SUITE_SOURCES))
+SUITES ?= $(wildcard tests/*/test_*.sh) $(PROGRAM_SUITES)
+TEST_SUPPORT := $(BUILD)/tests/libsupport.a
+
+CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)
+CMOCKA_LIBS ?= $(shell pkg-config --libs cmocka 2>/dev/null || echo -lcmocka)
+
+$(BUILD)/tests/%.o: ALL_CPPFLAGS += -Itests $(CMOCKA_CFLAGS)
+
+$(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(PROGRAM_SUITES): %: %.o $(TEST_SUPPORT) $(STATIC)
+	$(LINK) $(CMOCKA_LIBS)
+
+.PHONY: check check-build check-programs
+
+# Other rules.mk files add what their suites need.
+check-build: all $(PROGRAM_SUITES)
+
+check: check-build ## run every suite, or those in SUITES
+	@CC='$(CC)' tests/run $(BUILD) $(SUITES)
+
+check-programs: check-build ## run the cmocka suites alone, as for SANITIZE=address,undefined
+	@tests/run $(BUILD) $(PROGRAM_SUITES)

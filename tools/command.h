@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* What the subcommands have in common. */
+#ifndef GPULOCK_TOOLS_COMMAND_H
+#define GPULOCK_TOOLS_COMMAND_H
+
+#include "base/macros.h"
+
+#define EXIT_NOT_OBTAINED 75
+#define EXIT_SKIP 77
+#define EXIT_TROUBLE 125 /* bad usage, a request that can never be met, or our own failure */
+
+/* Prints "gpulock: " and one printable line on stderr. */
+void complain(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Explains getopt_long()'s '?' or ':' (start the options with ":"). Returns EXIT_TROUBLE. */
+int bad_option(int result, char **argv);
+
+/* Each gets the arguments from its own name on, and returns the exit status. */
+int command_run(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_probe(int argc, char **argv);
+int command_reap(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+#endif
