@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+#include "isolation.h"
+
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "lock/directory.h"
+
+#define OVERLAY_MAGIC 0x794c7630
+#define DEFAULT_PARENT "/var/tmp"
+
+struct span {
+	const char *text;
+	size_t length;
+};
+
+struct mount {
+	struct span root, point, type;
+};
+
+static bool equals(struct span span, const char *text)
+{
+	return span.length == strlen(text) && !memcmp(span.text, text, span.length);
+}
+
+static struct span next_field(const char **line)
+{
+	struct span field = { *line, strcspn(*line, " \n") };
+
+	*line += field.length;
+	*line += strspn(*line, " ");
+	return field;
+}
+
+/* "36 35 98:0 ROOT POINT options [tags...] - TYPE source options" */
+static struct mount parse_mount(const char *line)
+{
+	struct mount mount;
+	struct span field;
+
+	for (int skipped = 0; skipped < 3; skipped++)
+		next_field(&line);
+	mount.root = next_field(&line);
+	mount.point = next_field(&line);
+	do
+		field = next_field(&line);
+	while (field.length && !equals(field, "-"));
+	mount.type = next_field(&line);
+	return mount;
+}
+
+static bool covers(struct span point, const char *path)
+{
+	return equals(point, "/") || (point.length && !strncmp(path, point.text, point.length) &&
+				      (!path[point.length] || path[point.length] == '/'));
+}
+
+enum isolation isolation_parse(const char *mountinfo, const char *path, bool in_container)
+{
+	static const char private_tmp[] = "/systemd-private-";
+	struct mount nearest = { { "", 0 }, { "", 0 }, { "", 0 } };
+
+	for (const char *line = mountinfo; *line; line += strspn(line, "\n")) {
+		struct mount mount = parse_mount(line);
+
+		if (covers(mount.point, path) && mount.point.length >= nearest.point.length)
+			nearest = mount;
+		line += strcspn(line, "\n");
+	}
+	if (memmem(nearest.root.text, nearest.root.length, private_tmp, strlen(private_tmp)))
+		return ISOLATION_PRIVATE_TMP;
+	if (equals(nearest.point, "/"))
+		return in_container ? ISOLATION_CONTAINER : ISOLATION_NONE;
+	/* A bind mount at the directory itself is the remedy, whatever the host keeps it on. */
+	if (in_container && equals(nearest.type, "tmpfs") && equals(nearest.root, "/") &&
+	    !equals(nearest.point, path))
+		return ISOLATION_CONTAINER;
+	return ISOLATION_NONE;
+}
+
+static bool in_container(void)
+{
+	static const char *const markers[] = { "/.dockerenv", "/run/.containerenv",
+					       "/run/systemd/container", "/.singularity.d" };
+	struct statfs root;
+
+	for (size_t i = 0; i < COUNT_OF(markers); i++)
+		if (!access(markers[i], F_OK))
+			return true;
+	if (secure_getenv("KUBERNETES_SERVICE_HOST") || secure_getenv("container"))
+		return true;
+	/* Live and diskless hosts run on an overlay too, but they have booted an init system. */
+	return !statfs("/", &root) && root.f_type == OVERLAY_MAGIC &&
+	       access("/run/systemd/system", F_OK);
+}
+
+/* Asked through syscall(), with the start of struct statx, because musl may have neither. */
+static bool may_be_mount_point(const char *path)
+{
+	const uint64_t mount_root = 0x2000;
+	struct {
+		uint64_t before, attributes, between[5], known_attributes, rest[24];
+	} answer = { 0 };
+
+	return syscall(SYS_statx, AT_FDCWD, path, 0, 0, &answer) ||
+	       !(answer.known_attributes & mount_root) || (answer.attributes & mount_root);
+}
+
+static void read_mountinfo(struct buffer *text)
+{
+	int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	char chunk[4096];
+	ssize_t length;
+
+	if (fd < 0)
+		return;
+	while ((length = read(fd, chunk, sizeof(chunk))) > 0)
+		gpulock_buffer_add(text, chunk, (size_t)length);
+	close(fd);
+}
+
+enum isolation isolation_detect(void)
+{
+	const char *chosen = secure_getenv("GPULOCK_DIR");
+	enum isolation isolation = ISOLATION_NONE;
+	struct buffer mountinfo = { 0 };
+	bool contained;
+
+	if (chosen && *chosen)
+		return ISOLATION_NONE;
+	contained = in_container();
+	/* On most hosts this spares reading the mount table, which can be long. */
+	if (!contained && !may_be_mount_point(DEFAULT_PARENT))
+		return ISOLATION_NONE;
+	read_mountinfo(&mountinfo);
+	if (mountinfo.data && !mountinfo.failed)
+		isolation = isolation_parse(mountinfo.data, DEFAULT_DIRECTORY, contained);
+	free(mountinfo.data);
+	return isolation;
+}
+
+const char *isolation_warning(enum isolation isolation)
+{
+	static const char *const warnings[] = {
+		[ISOLATION_CONTAINER] = DEFAULT_DIRECTORY
+		" is private to this container, so jobs outside it see no lock; "
+		"'gpulock doctor' has the fix",
+		[ISOLATION_PRIVATE_TMP] = DEFAULT_DIRECTORY
+		" is private to this service (PrivateTmp), so jobs outside it see no lock; "
+		"'gpulock doctor' has the fix",
+	};
+
+	return warnings[isolation];
+}
+
+const char *isolation_remedy(enum isolation isolation)
+{
+	static const char *const remedies[] = {
+		[ISOLATION_CONTAINER] =
+			"run 'install -d -m 1777 " DEFAULT_DIRECTORY "' on the host, and start the "
+			"container with '-v " DEFAULT_DIRECTORY ":" DEFAULT_DIRECTORY
+			"' (in Kubernetes, a hostPath volume)",
+		[ISOLATION_PRIVATE_TMP] =
+			"add 'BindPaths=" DEFAULT_DIRECTORY "' to the unit's [Service] section",
+	};
+
+	return remedies[isolation];
+}
