@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "base/child.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "gpulock.h"
+
+#define TIME_TO_DIE (250 * MILLISECOND)
+#define POLL_WITHOUT_PIDFD (5 * MILLISECOND)
+
+/*
+ * Shared memory, because a pipe would leak into other threads' forks, and the exit status may be
+ * lost to a caller that ignores SIGCHLD or reaps every child.
+ */
+struct answer {
+	atomic_bool complete;
+	int result;
+	char message[MESSAGE_SIZE];
+	max_align_t data[];
+};
+
+/*
+ * A stuck child must not keep the caller's pipes and file locks. Devices stay, since a driver
+ * library that the caller has started may go on using them.
+ */
+static void shed_descriptors(int keep)
+{
+	int null = open("/dev/null", O_RDWR);
+	const struct dirent *entry;
+	DIR *open_files;
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (dup2(null, fd) < 0)
+			close(fd);
+	open_files = opendir("/proc/self/fd");
+	if (!open_files)
+		return;
+	while ((entry = readdir(open_files))) {
+		const char *name = entry->d_name;
+		struct stat st;
+		uint64_t fd;
+
+		if (gpulock_text_number(&name, 10, INT32_MAX, &fd) && (int)fd != keep &&
+		    (int)fd != dirfd(open_files) && !fstat((int)fd, &st) && !S_ISCHR(st.st_mode))
+			close((int)fd);
+	}
+	closedir(open_files);
+}
+
+/* Like fork(). Signals stay blocked in the child: a Ctrl-C that the caller survives must not end
+ * it. */
+static pid_t fork_apart(int keep)
+{
+	sigset_t all, before;
+	pid_t pid;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pid = fork();
+	if (pid) {
+		pthread_sigmask(SIG_SETMASK, &before, NULL);
+		return pid;
+	}
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_DFL);
+	shed_descriptors(keep);
+	return 0;
+}
+
+/* 0 once the child is reaped, by anyone. */
+static int await_exit(pid_t pid, int64_t deadline, int cancel_fd)
+{
+	struct pollfd events[] = { { .fd = gpulock_proc_pidfd(pid), .events = POLLIN },
+				   { .fd = cancel_fd, .events = POLLIN } };
+	int error = 0;
+
+	while (!error && !waitpid(pid, NULL, WNOHANG)) {
+		int64_t now = gpulock_clock_now();
+		int64_t wake = events[0].fd < 0 ? now + POLL_WITHOUT_PIDFD : deadline;
+		struct timespec left = gpulock_clock_until(MIN(wake, deadline));
+
+		if (events[1].revents)
+			error = -ECANCELED;
+		else if (now >= deadline)
+			error = -ETIMEDOUT;
+		else
+			ppoll(events, COUNT_OF(events), &left, NULL);
+	}
+	if (events[0].fd >= 0)
+		close(events[0].fd);
+	return error;
+}
+
+/* Never signals a PID that someone else has reaped. */
+static void end(pid_t pid)
+{
+	if (waitpid(pid, NULL, WNOHANG))
+		return;
+	kill(pid, SIGKILL);
+	await_exit(pid, gpulock_clock_now() + TIME_TO_DIE, -1);
+}
+
+static _Noreturn void give_answer(child_fn *work, struct answer *answer)
+{
+	answer->result = work(answer->data);
+	snprintf(answer->message, sizeof(answer->message), "%s", gpulock_message());
+	answer->complete = true;
+	_exit(0);
+}
+
+static int supervise(const char *what, pid_t pid, const struct answer *answer, int64_t deadline,
+		     int cancel_fd)
+{
+	int error = await_exit(pid, deadline, cancel_fd);
+
+	if (error)
+		end(pid);
+	if (answer->complete)
+		return 0;
+	if (error == -ETIMEDOUT)
+		return failure(ETIMEDOUT, "%s did not answer in time", what);
+	if (error)
+		return failure(ECANCELED, "cancelled while waiting for %s", what);
+	return failure(EIO, "the process that was asking %s died", what);
+}
+
+int gpulock_child_run(const char *what, child_fn *work, void *data, size_t size, int64_t deadline,
+		      int cancel_fd)
+{
+	struct answer *answer = mmap(NULL, sizeof(*answer) + size, PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int error;
+	pid_t pid;
+
+	if (answer == MAP_FAILED)
+		return failure_memory();
+	memcpy(answer->data, data, size);
+	pid = fork_apart(-1);
+	if (!pid)
+		give_answer(work, answer);
+	if (pid < 0)
+		error = failure_errno("cannot start a process to ask %s", what);
+	else
+		error = supervise(what, pid, answer, deadline, cancel_fd);
+	if (!error) {
+		memcpy(data, answer->data, size);
+		error = answer->result;
+		if (error)
+			gpulock_say("%s", answer->message);
+	}
+	munmap(answer, sizeof(*answer) + size);
+	return error;
+}
+
+/* Moves a descriptor off 0 to 2, which a caller may have closed. */
+static int above_stdio(int fd)
+{
+	int moved = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (moved != fd)
+		close(fd);
+	return moved;
+}
+
+int gpulock_child_start(struct child *child, void (*serve)(void *data, int fd), void *data)
+{
+	int ends[2], error = 0;
+
+	*child = (struct child){ .pid = -1, .fd = -1 };
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return failure_errno("cannot make a socket");
+	child->fd = above_stdio(ends[0]);
+	ends[1] = above_stdio(ends[1]);
+	if (child->fd >= 0 && ends[1] >= 0)
+		child->pid = fork_apart(ends[1]);
+	if (!child->pid) {
+		serve(data, ends[1]);
+		_exit(0);
+	}
+	if (child->pid < 0) {
+		error = failure_errno("cannot start a process");
+		gpulock_child_stop(child);
+	}
+	if (ends[1] >= 0)
+		close(ends[1]);
+	return error;
+}
+
+void gpulock_child_stop(struct child *child)
+{
+	if (child->fd >= 0)
+		close(child->fd);
+	if (child->pid > 0)
+		end(child->pid);
+	*child = (struct child){ .pid = -1, .fd = -1 };
+}
