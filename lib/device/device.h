@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 #define MAX_DEVICES 128
@@ -28,10 +29,14 @@ struct device {
 	int ordinal; /* as this process sees it; -1 if masked */
 	int minor; /* of /dev/nvidiaN, or of AMD's render node; else -1 */
 	uint32_t kfd_id; /* AMD's gpu_id, else 0 */
+	uint32_t gpu_instance, compute_instance; /* of a MIG instance */
 };
 
 struct inventory {
 	enum device_kind kind;
+	unsigned int known; /* the needs that this reading meets */
+	bool irregular; /* the driver's numbers may not be positions in `devices` */
+	const char *shut_out; /* why a GPU that exists is not listed, or NULL */
 	size_t count;
 	struct device devices[MAX_DEVICES]; /* masked ones too, in the machine's own order */
 };
@@ -43,15 +48,23 @@ struct selection {
 };
 
 /* What a caller needs to know. Each may cost a question to the driver, once per process. */
-#define NEED_ORDINALS 0x1U
+#define NEED_ORDINALS 0x1U /* without it, ordinals may be a guess */
 #define NEED_MEMORY 0x2U
+#define NEED_VISIBILITY 0x4U /* which devices the mask hides; a selection always asks for it */
 
-/* Returns by `deadline`. A machine with no GPU has the one placeholder, index-0. */
+/* However far off the deadline, a driver gets this long to answer. */
+#define DRIVER_PATIENCE (60 * SECOND)
+
+/*
+ * Returns by `deadline`, with -ETIMEDOUT if a driver has not answered. A machine with no GPU has
+ * the one placeholder, index-0. One whose GPUs are all closed to this process has no device.
+ */
 int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline);
 
 /*
  * Reads the inventory and finds the ordinals and ids in `list`, in order; for NULL, every visible
- * device, by ordinal. -ENODEV if one is missing or masked, or if none is visible.
+ * device, by ordinal. -ENODEV if one is missing or masked, or if none is visible; -ENXIO for the
+ * placeholder under GPULOCK_REQUIRE_GPU; -EIO if a GPU cannot be identified.
  */
 int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
 			     int64_t deadline, struct selection *selection);
@@ -62,5 +75,8 @@ int gpulock_inventory_select(struct inventory *inventory, const char *list, unsi
  */
 void gpulock_inventory_mask(const struct inventory *inventory, const struct selection *selection,
 			    bool by_uuid, struct buffer *changes);
+
+/* 1 if GPULOCK_REQUIRE_GPU is on, 0 if it is off, or -EINVAL. */
+int gpulock_gpu_required(void);
 
 #endif

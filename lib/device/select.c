@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: MIT
+/* From a list of ordinals and ids to the devices that it means. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "device/entry.h"
+#include "device/mask.h"
+#include "device/vendor.h"
+#include "gpulock.h"
+
+/* Ends the message with the masks that are in force, and yields -ENODEV. */
+static int blame_masks(const struct inventory *inventory)
+{
+	static const char *const masks[] = { "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+					     "HIP_VISIBLE_DEVICES" };
+
+	for (size_t i = 0; i < (inventory->kind == DEVICE_AMD ? COUNT_OF(masks) : 1); i++) {
+		const char *value = secure_getenv(masks[i]);
+
+		if (value)
+			gpulock_say("%s; %s is '%s'", gpulock_message(), masks[i], value);
+	}
+	return -ENODEV;
+}
+
+static int take(const struct inventory *inventory, size_t position, struct selection *selection)
+{
+	const struct device *device = &inventory->devices[position];
+
+	if (device->ordinal < 0) {
+		gpulock_say("device %s is hidden from this process", device->id);
+		return blame_masks(inventory);
+	}
+	if (!gpulock_selection_add(selection, position))
+		return failure(EINVAL, "device %s is listed twice", device->id);
+	return 0;
+}
+
+static int take_ordinal(const struct inventory *inventory, const char *entry,
+			struct selection *selection)
+{
+	size_t ordinal = (size_t)gpulock_entry_number(entry);
+	struct selection visible;
+
+	gpulock_mask_visible(inventory, &visible);
+	if (ordinal < visible.count)
+		return take(inventory, visible.indices[ordinal], selection);
+	gpulock_say("there is no device %s: this process sees %zu, numbered from 0", entry,
+		    visible.count);
+	return blame_masks(inventory);
+}
+
+static int take_id(const struct inventory *inventory, const char *entry,
+		   struct selection *selection)
+{
+	bool whole_card;
+	int first = gpulock_entry_find(inventory, entry, &whole_card), error = 0;
+
+	if (first == -ENOTUNIQ)
+		return failure(EINVAL, "'%s' fits several devices; give more of the id", entry);
+	if (first < 0)
+		return failure(ENODEV, "there is no device '%s'; %s", entry,
+			       inventory->shut_out ? inventory->shut_out
+						   : "'gpulock status' lists the ids");
+	if (!whole_card)
+		return take(inventory, (size_t)first, selection);
+	for (size_t i = 0; i < inventory->count && !error; i++)
+		if (!strcmp(inventory->devices[i].parent, inventory->devices[first].parent))
+			error = take(inventory, i, selection);
+	return error;
+}
+
+static int take_entry(struct inventory *inventory, const char *entry, struct selection *selection)
+{
+	if (inventory->kind == DEVICE_PLACEHOLDER) {
+		int position = gpulock_placeholder_get(inventory, entry);
+
+		return position < 0 ? position : take(inventory, (size_t)position, selection);
+	}
+	if (gpulock_entry_number(entry) >= 0)
+		return take_ordinal(inventory, entry, selection);
+	return take_id(inventory, entry, selection);
+}
+
+static int take_visible(const struct inventory *inventory, struct selection *selection)
+{
+	gpulock_mask_visible(inventory, selection);
+	if (selection->count)
+		return 0;
+	gpulock_say("no GPU is visible to this process");
+	return blame_masks(inventory);
+}
+
+int gpulock_inventory_choose(struct inventory *inventory, const char *list,
+			     struct selection *selection)
+{
+	char entry[ENTRY_SIZE];
+	int error = 0;
+
+	selection->count = 0;
+	if (!inventory->count)
+		return failure(ENODEV, "no GPU can be used: %s", inventory->shut_out);
+	if (!list)
+		return take_visible(inventory, selection);
+	while (!error && gpulock_entry_next(&list, entry))
+		error = take_entry(inventory, entry, selection);
+	return error;
+}
+
+/* Refuses what no machine could have, and notes whether ordinals are used. */
+static int check_list(const char *list, unsigned int *needs)
+{
+	char entry[ENTRY_SIZE];
+
+	for (size_t count = 1; gpulock_entry_next(&list, entry); count++) {
+		gpulock_id_normalise(entry);
+		if (count > MAX_DEVICES)
+			return failure(E2BIG, "a list may have at most %d devices", MAX_DEVICES);
+		if (entry[0] == '-' && gpulock_entry_number(entry + 1) >= 0)
+			return failure(EINVAL, "there is no device %s: they are numbered from 0",
+				       entry);
+		if (!gpulock_text_is_name(entry))
+			return failure(EINVAL,
+				       "'%s' is not a device: give numbers or ids, separated by "
+				       "commas",
+				       entry);
+		if (gpulock_entry_number(entry) >= 0)
+			*needs |= NEED_ORDINALS;
+	}
+	return 0;
+}
+
+int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
+			     int64_t deadline, struct selection *selection)
+{
+	int required = gpulock_gpu_required();
+	int error = required < 0 ? required : check_list(list, &needs);
+
+	if (!error)
+		error = gpulock_inventory_read(inventory, needs | NEED_VISIBILITY, deadline);
+	if (error)
+		return error;
+	if (required && inventory->kind == DEVICE_PLACEHOLDER)
+		return failure(ENXIO, "this machine has no GPU, and GPULOCK_REQUIRE_GPU is set");
+	return gpulock_inventory_choose(inventory, list, selection);
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "device/vendor.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+void gpulock_inventory_clear(struct inventory *inventory)
+{
+	inventory->known = ALL_NEEDS;
+	inventory->irregular = false;
+	inventory->shut_out = NULL;
+	inventory->count = 0;
+}
+
+int gpulock_inventory_add(struct inventory *inventory, const struct device *device)
+{
+	if (inventory->count == MAX_DEVICES)
+		return failure(E2BIG, "there are more than %d devices, which is the limit",
+			       MAX_DEVICES);
+	inventory->devices[inventory->count] = *device;
+	inventory->devices[inventory->count++].ordinal = -1;
+	return 0;
+}
+
+int gpulock_ask_driver(const struct search *search, const char *what, child_fn *work,
+		       struct inventory *inventory)
+{
+	int64_t limit = gpulock_clock_now() + DRIVER_PATIENCE;
+
+	return gpulock_child_run(what, work, inventory, sizeof(*inventory),
+				 MIN(search->deadline, limit), search->cancel_fd);
+}
+
+char *gpulock_search_path(const struct search *search, char path[PATH_MAX], const char *format, ...)
+{
+	int length = snprintf(path, PATH_MAX / 2, "%s", search->root);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path + MIN(length, PATH_MAX / 2 - 1), PATH_MAX / 2, format, args);
+	va_end(args);
+	return path;
+}
+
+int gpulock_node_access(const char *path)
+{
+	return access(path, R_OK | W_OK) ? negative_errno() : 0;
+}
