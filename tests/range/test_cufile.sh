@@ -1,0 +1,39 @@
+#!/bin/sh
+# Builds the cuFile example against the real libcufile and runs it, on host memory.
+set -eu
+
+target=${NVIDIA_PREFIX:-/nonexistent}/targets/$(uname -m | sed s/aarch64/sbsa/)-linux
+cuda=$(dirname "$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)")/../include
+skip() {
+	echo "skip: $1"
+	exit 77
+}
+[ -f "$target/include/cufile.h" ] ||
+	skip "NVIDIA_PREFIX does not name a prefix with conda-forge's libcufile-dev"
+[ -f "$target/include/cuda.h" ] || [ -f "$cuda/cuda.h" ] || skip "cufile.h needs cuda.h"
+
+scratch=$(mktemp -d)
+# Without a udev database, cuFile accepts a file only on tmpfs.
+data=$(mktemp /dev/shm/gpulock-test-XXXXXX)
+trap 'rm -rf "$scratch" "$data"' EXIT
+cd "$scratch" # cuFile leaves a log in the current folder
+
+${CC:-cc} -Wall -Wextra -Werror -I"$TEST_SOURCE/include" -isystem "$target/include" \
+	-isystem "$cuda" -o cufile_write "$TEST_SOURCE/examples/cufile_write.c" \
+	-L"$TEST_BUILD" -L"$target/lib" -Wl,-rpath,"$TEST_BUILD:$target/lib" -lgpulock -lcufile
+preload=
+if [ ! -e /proc/modules ]; then
+	preload=$scratch/no_modules.so
+	${CC:-cc} -D_GNU_SOURCE -shared -fPIC -o "$preload" "$TEST_SOURCE/tests/range/no_modules.c"
+fi
+
+write() {
+	timeout 30 env LD_PRELOAD="$preload" ./cufile_write "$data" "$@"
+}
+write 4090 "across two " &
+write 4101 blocks
+wait $!
+[ "$(tail -c +4091 "$data")" = "across two blocks" ]
+
+if write 0 "" 2>refusal; then exit 1; fi
+grep "range of no bytes" refusal
