@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+#include "support/machine.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "device/cuda.h"
+#include "device/library.h"
+#include "device/nvml.h"
+#include "support/doubles/state.h"
+
+#define SKIPPED 77
+
+/* A file below the root, whose path has a number in it. */
+#define write_numbered(format, number, text) write_file(scratch_path("root" format, number), text)
+
+void machine_run_test(void **body)
+{
+	void (*test)(void) = (void (*)(void)) * body;
+	pid_t pid = sandbox_fork();
+	int status;
+
+	if (!pid) {
+		unsetenv("GPULOCK_DEVICES");
+		unsetenv("GPULOCK_IDS");
+		unsetenv("CUDA_MPS_PIPE_DIRECTORY");
+		machine_write("/dev/null", "");
+		test();
+		_exit(0);
+	}
+	status = sandbox_wait(pid);
+	if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED)
+		skip();
+	assert_int_equal(status, 0);
+}
+
+void machine_skip(const char *reason)
+{
+	dprintf(STDOUT_FILENO, "skip: %s\n", reason);
+	_exit(SKIPPED);
+}
+
+const char *machine_root(void)
+{
+	static char root[PATH_MAX];
+
+	snprintf(root, sizeof(root), "%s", scratch_path("root"));
+	return root;
+}
+
+void machine_write(const char *path, const char *text)
+{
+	write_file(scratch_path("root%s", path), text);
+}
+
+void machine_remove(const char *path)
+{
+	require(!remove(scratch_path("root%s", path)));
+}
+
+void machine_describe(const char *description)
+{
+	write_file(scratch_path("machine.new"), description);
+	require(!rename(scratch_path("machine.new"), scratch_path("machine")));
+	setenv("DOUBLE_MACHINE", scratch_path("machine"), 1);
+	setenv("DOUBLE_LOG", scratch_path("calls"), 1);
+	unsetenv("GPULOCK_DEVICES");
+}
+
+void *machine_install(const char *library)
+{
+	/* The search path is fixed by now, but a loaded library is found by its soname. */
+	void *handle = dlopen(build_path("tests/doubles/%s", library), RTLD_NOW);
+
+	require(handle);
+	mkdir(scratch_path("lib"), 0755);
+	require(!symlink(build_path("tests/doubles/%s", library), scratch_path("lib/%s", library)));
+	setenv("LD_LIBRARY_PATH", scratch_path("lib"), 1);
+	return handle;
+}
+
+void machine_with_drivers(const char *description)
+{
+	machine_describe(description);
+	machine_install(CUDA_LIBRARY);
+	machine_install(NVML_LIBRARY);
+}
+
+void machine_without(const char *library)
+{
+	if (gpulock_library_exists(library))
+		machine_skip("needs a machine without NVIDIA's driver");
+}
+
+int machine_calls(const char *prefix)
+{
+	FILE *log = fopen(scratch_path("calls"), "re");
+	char function[128];
+	int count = 0;
+
+	if (!log)
+		return 0;
+	while (fscanf(log, "%*s %127s", function) == 1)
+		count += !strncmp(function, prefix, strlen(prefix));
+	fclose(log);
+	return count;
+}
+
+void machine_add_nvidia(int n, const char *model)
+{
+	char text[512];
+
+	snprintf(text, sizeof(text),
+		 "Model: \t\t %s\nIRQ:   \t\t 142\nGPU UUID: \t " DOUBLE_GPU_UUID "\n"
+		 "Bus Location: \t 0000:%02x:00.0\nDevice Minor: \t %d\nGPU Excluded:\t No\n",
+		 model ? model : DOUBLE_NAME, n, n + 1, n);
+	write_numbered("/proc/driver/nvidia/gpus/0000:%02x:00.0/information", n + 1, text);
+	machine_write("/proc/driver/nvidia/capabilities/mig/config", "");
+	write_numbered("/dev/nvidia%d", n, "");
+}
+
+void machine_add_amd(int n, uint64_t unique_id)
+{
+	char text[512];
+
+	machine_write("/sys/class/kfd/kfd/topology/nodes/0/properties",
+		      "cpu_cores_count 16\nsimd_count 0\n");
+	snprintf(text, sizeof(text),
+		 "cpu_cores_count 0\nsimd_count 416\nlocation_id %d\ndomain 0\n"
+		 "drm_render_minor %d\nunique_id %" PRIu64 "\n",
+		 (n + 1) << 8, 128 + n, unique_id);
+	write_numbered("/sys/class/kfd/kfd/topology/nodes/%d/properties", n + 1, text);
+	snprintf(text, sizeof(text), "%d\n", 1000 + n);
+	write_numbered("/sys/class/kfd/kfd/topology/nodes/%d/gpu_id", n + 1, text);
+	write_numbered("/sys/class/kfd/kfd/topology/nodes/%d/name", n + 1, "aldebaran\n");
+	write_numbered("/sys/class/drm/renderD%d/device/mem_info_vram_total", 128 + n,
+		       "17179869184\n");
+	write_numbered("/dev/dri/renderD%d", 128 + n, "");
+	machine_write("/dev/kfd", "");
+}
+
+static bool write_setting(const char *path, const char *text)
+{
+	FILE *file = fopen(path, "we");
+
+	if (!file)
+		return false;
+	fputs(text, file);
+	return !fclose(file);
+}
+
+static bool unshare_mounts(void)
+{
+	char users[32], groups[32];
+
+	snprintf(users, sizeof(users), "%u %u 1", geteuid(), geteuid());
+	snprintf(groups, sizeof(groups), "%u %u 1", getegid(), getegid());
+	if (!unshare(CLONE_NEWNS))
+		return true;
+	return !unshare(CLONE_NEWUSER | CLONE_NEWNS) &&
+	       write_setting("/proc/self/setgroups", "deny") &&
+	       write_setting("/proc/self/uid_map", users) &&
+	       write_setting("/proc/self/gid_map", groups);
+}
+
+void machine_enter(void)
+{
+	static const char *const trees[] = { "/proc/driver", "/sys/class", "/dev" };
+
+	if (!unshare_mounts() || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
+		machine_skip("needs a mount namespace");
+	machine_write("/dev/null", "");
+	require(!mount("/dev/null", scratch_path("root/dev/null"), NULL, MS_BIND, NULL));
+	for (size_t i = 0; i < COUNT_OF(trees); i++) {
+		write_file(scratch_path("root%s/.keep", trees[i]), "");
+		if (mount(scratch_path("root%s", trees[i]), trees[i], NULL, MS_BIND | MS_REC, NULL))
+			machine_skip("needs to mount over /proc/driver, /sys/class and /dev");
+	}
+}
