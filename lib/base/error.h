@@ -25,5 +25,6 @@ static inline int negative_errno(void)
 #define failure(error, ...) (gpulock_say(__VA_ARGS__), -(error))
 #define failure_errno(...) (gpulock_say_errno(__VA_ARGS__), negative_errno())
 #define failure_memory() failure(ENOMEM, "out of memory")
+#define failure_null() failure(EINVAL, "a pointer that is required is NULL")
 
 #endif

@@ -118,7 +118,8 @@ void gpulock_fd_close(int *fd)
 	if (*fd < 0)
 		return;
 	gpulock_global_lock();
-	tracked[*fd] = false;
+	if ((size_t)*fd < tracked_size)
+		tracked[*fd] = false;
 	*fd = replace(*fd, -1);
 	gpulock_global_unlock();
 }

@@ -13,7 +13,7 @@
 
 /* Like openat(), with O_CLOEXEC. Never 0 to 2, where a stray printf() would land. */
 int gpulock_fd_open(int dir, const char *name, int flags, mode_t mode);
-/* Sets *fd to -1, which is harmless to close again. errno is preserved. */
+/* Closes any descriptor and sets *fd to -1, which is harmless to close. errno is preserved. */
 void gpulock_fd_close(int *fd);
 
 /* Like fork(), but the child keeps these descriptors. */

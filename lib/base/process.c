@@ -89,6 +89,19 @@ void gpulock_process_self(struct process *process, char command[COMMAND_SIZE])
 		memcpy(command, self.command, COMMAND_SIZE);
 }
 
+void gpulock_process_set_command(char *const *argv)
+{
+	char line[2 * COMMAND_SIZE] = "";
+	struct self self;
+
+	for (size_t i = 0; argv[i]; i++)
+		gpulock_text_append(line, sizeof(line), "%s%s", i ? " " : "", argv[i]);
+	get_self(&self);
+	gpulock_global_lock();
+	gpulock_text_clean(cached.command, COMMAND_SIZE, line);
+	gpulock_global_unlock();
+}
+
 void gpulock_process_identify(pid_t pid, struct process *process)
 {
 	struct proc_stat stat;

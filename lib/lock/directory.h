@@ -20,4 +20,11 @@ int gpulock_directory_path(char path[PATH_MAX]);
 int gpulock_directory_open(struct directory *dir, bool create);
 void gpulock_directory_close(struct directory *dir);
 
+/* Calls `visit` with each name until it returns an error, which is then the result. */
+typedef int directory_visitor(void *data, const char *name);
+int gpulock_directory_list(const struct directory *dir, directory_visitor *visit, void *data);
+
+/* Reports errno as "cannot ACTION the lock directory", with the remedy, and returns it negated. */
+int gpulock_directory_failure(const struct directory *dir, const char *action);
+
 #endif

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "lock/directory.h"
 #include "lock/record.h"
 
 /* One holder's or waiter's interest in one key. */
@@ -34,7 +35,8 @@ struct roster {
  */
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster);
 /* The holders of one key, without listing the directory. */
-int gpulock_roster_read_holders(const char *key, struct roster *roster);
+int gpulock_roster_read_holders(const struct directory *dir, const char *key,
+				struct roster *roster);
 void gpulock_roster_free(struct roster *roster);
 
 #endif

@@ -51,11 +51,15 @@ const char *gpulock_key_name(const char *key);
 
 bool gpulock_path_parse(const char **text, struct path *path);
 void gpulock_path_format(const struct path *path, char text[PATH_TEXT_SIZE]);
+/* The step by which `path` takes up room in the scope `within`, or NULL if it lies elsewhere. */
+const struct step *gpulock_path_step_in(const struct path *path, const struct path *within);
+
+/* The weight of `bytes` out of what `within` has of `capacity`. False if it is more than that. */
+bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *within,
+			  uint32_t *weight);
 
 /* Counts a holder. One slot seen twice counts once, at the greater weight. */
 void gpulock_load_add(struct load *load, struct step step);
 bool gpulock_load_admits(const struct load *load, uint32_t weight);
-/* The same rule, given only the totals. */
-bool gpulock_weight_fits(unsigned int holders, uint64_t held, uint32_t weight);
 
 #endif

@@ -3,6 +3,11 @@
 #ifndef GPULOCK_LOCK_TIDY_H
 #define GPULOCK_LOCK_TIDY_H
 
+#include "lock/file.h"
+
+/* Removes an open lock file and its bells, `slot`'s included, if nobody holds any of it. */
+bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot);
+
 /*
  * Removes the stale lock files, tickets and FIFOs that the caller may remove, telling `report` each
  * name. A missing directory is not an error, and files that are not ours are left alone.

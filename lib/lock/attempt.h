@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* One look at every candidate, and one try for as many as are needed. It never waits. */
+#ifndef GPULOCK_LOCK_ATTEMPT_H
+#define GPULOCK_LOCK_ATTEMPT_H
+
+#include "lock/queue.h"
+#include "lock/wish.h"
+
+/* What is known about one candidate. */
+struct standing {
+	bool too_small; /* for the memory that is asked for */
+	bool may_pass; /* we hold something that those ahead of us may be waiting for */
+	unsigned int free_ticks; /* how many times running it was free, but not our turn */
+	uint64_t load;
+};
+
+/* A request on its way to being granted. */
+struct contender {
+	const struct wish *wish;
+	struct hold *hold;
+	struct ticket ticket;
+	struct watch watch;
+	bool ticked; /* this attempt is the first of a tick */
+	bool moved; /* a claim's scope has changed, so the ticket is out of date */
+	struct standing standings[MAX_KEYS];
+};
+
+/*
+ * Returns 0 with the claims held. -EBUSY: what is in the way is in the watch. -EAGAIN: we lost a
+ * race, and may win the next. On any failure nothing is held.
+ */
+int gpulock_attempt(struct contender *contender);
+
+#endif

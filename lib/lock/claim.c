@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: MIT
+#include "lock/claim.h"
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "lock/mark.h"
+#include "lock/stamp.h"
+#include "lock/tidy.h"
+
+void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key)
+{
+	*claim = (struct claim){ 0 };
+	snprintf(claim->scope.key, KEY_SIZE, "%s", key);
+	gpulock_file_init(&claim->file, dir, FILE_LOCK, key, 0);
+	for (size_t i = 0; i < MAX_DEPTH; i++)
+		claim->bells[i] = -1;
+}
+
+void gpulock_claim_path(const struct claim *claim, struct path *path)
+{
+	*path = claim->scope.within;
+	path->steps[path->depth++] = (struct step){ claim->slot, claim->weight };
+}
+
+static void watch_holders(const struct claim *claim, const struct load *load, struct watch *watch)
+{
+	/* An exclusive request waits for all to leave, so any one will do to start with. */
+	bool one_is_enough = claim->weight == WEIGHT_EXCLUSIVE;
+
+	for (uint32_t slot = 0; slot < MAX_HOLDERS; slot++) {
+		struct file bell;
+
+		/* A weightless sharer's leaving makes no room for a fraction. */
+		if (load->slots[slot] < (one_is_enough ? 1 : 2))
+			continue;
+		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key, slot);
+		gpulock_watch_bell(watch, &bell);
+		if (one_is_enough)
+			break;
+	}
+}
+
+int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch)
+{
+	const struct path *within = &claim->scope.within;
+	int ret = gpulock_mark_survey(claim->file.dir, &claim->scope, load);
+
+	if (ret)
+		return ret;
+	if (!gpulock_load_admits(load, claim->weight)) {
+		if (watch)
+			watch_holders(claim, load, watch);
+		claim->occupied = 0;
+		return -EBUSY;
+	}
+	/* Above the ancestors' slots, whose bells stay in use for as long as they are pinned. */
+	claim->slot = within->depth ? within->steps[within->depth - 1].slot + 1 : 0;
+	claim->slot = MAX(claim->slot, claim->occupied);
+	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
+		claim->slot++;
+	return 0;
+}
+
+static int lock_slot(struct claim *claim)
+{
+	bool alone = claim->weight == WEIGHT_EXCLUSIVE && !claim->scope.within.depth;
+
+	for (; claim->slot < MAX_HOLDERS; claim->slot++) {
+		int ret = gpulock_bytes_lock(claim->file.fd, F_WRLCK,
+					     gpulock_stamp_span(claim->slot));
+
+		if (ret != -EAGAIN || alone)
+			return ret;
+		/* The next slot is no use if it is the whole file that is locked. */
+		ret = gpulock_bytes_find(claim->file.fd, (struct span){ 0, HEADER_SIZE }, NULL);
+		if (ret)
+			return ret < 0 ? ret : -EAGAIN;
+	}
+	return failure(EUSERS, "%s already has %d holders, which is the limit",
+		       gpulock_key_name(claim->scope.key), MAX_HOLDERS);
+}
+
+/* Without a bell the lock is as safe, and waiters look again by themselves. */
+static void keep_bells(struct claim *claim, const struct path *path)
+{
+	for (unsigned int i = 0; i < path->depth; i++) {
+		struct file bell;
+
+		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key,
+				  path->steps[i].slot);
+		gpulock_bell_keep(&bell);
+		claim->bells[i] = bell.fd;
+	}
+}
+
+/* Marks our slot, pins our ancestors', and only then sees who else is there. */
+static int mark(struct claim *claim, struct load *load)
+{
+	const struct directory *dir = claim->file.dir;
+	struct path path;
+	int ret;
+
+	gpulock_claim_path(claim, &path);
+	keep_bells(claim, &path);
+	ret = gpulock_mark_holder(dir, claim->scope.key, &path);
+	if (ret)
+		return ret;
+	/* If the ancestor is still here now that it is pinned, no outsider can have entered. */
+	ret = path.depth > 1 ? gpulock_mark_is_granted(dir, &claim->scope, claim->grant) : 1;
+	if (ret <= 0)
+		return ret ? ret : -EAGAIN;
+	return gpulock_mark_survey(dir, &claim->scope, load);
+}
+
+enum verdict {
+	STALE,
+	LOCKED,
+	LINGERS,
+};
+
+/* Judges another slot's record under that slot's lock, and blanks it if it is stale. */
+static int reap_slot(const struct file *file, uint32_t slot, struct record *record)
+{
+	struct span span = gpulock_stamp_span(slot);
+	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, span);
+
+	if (ret)
+		return ret == -EAGAIN ? LOCKED : ret;
+	ret = gpulock_stamp_read(file, slot, record);
+	if (ret > 0)
+		ret = gpulock_stamp_lingers(record) ? LINGERS : gpulock_stamp_erase(file, slot);
+	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
+		return negative_errno();
+	return ret;
+}
+
+/* Clears stale records, adds the others to the load, and decides whether we fit. */
+static int reap(struct claim *claim, struct load *load, struct watch *watch)
+{
+	bool slot_in_use = load->slots[claim->slot];
+	int refusal = -EAGAIN, ret;
+	struct record record;
+
+	for (uint32_t slot = 0; (ret = gpulock_stamp_next(&claim->file, &slot, &record)) > 0;
+	     slot++) {
+		const struct step *step;
+
+		if (slot == claim->slot)
+			ret = gpulock_stamp_lingers(&record) ? LINGERS : STALE;
+		else
+			ret = reap_slot(&claim->file, slot, &record);
+		if (ret < 0)
+			break;
+		slot_in_use |= slot == claim->slot && ret == LINGERS;
+		step = gpulock_path_step_in(&record.path, &claim->scope.within);
+		if (ret == STALE || !step)
+			continue;
+		gpulock_load_add(load, *step);
+		if (ret == LINGERS) {
+			gpulock_watch_process(watch, record.process.pid);
+			refusal = -EBUSY;
+		}
+	}
+	if (ret)
+		return ret;
+	if (!gpulock_load_admits(load, claim->weight)) {
+		watch_holders(claim, load, watch);
+		return refusal;
+	}
+	if (slot_in_use)
+		claim->occupied = claim->slot + 1;
+	return slot_in_use ? -EAGAIN : 0;
+}
+
+int gpulock_claim_restamp(struct claim *claim, struct record *record)
+{
+	/* Even a write that fails may leave enough of the record to count. */
+	claim->stamped = true;
+	gpulock_claim_path(claim, &record->path);
+	return gpulock_stamp_write(&claim->file, claim->slot, record);
+}
+
+int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch)
+{
+	struct load load;
+	int ret;
+
+	/* 1. Create the lock file, or open the one that is there. */
+	ret = gpulock_file_create(&claim->file, S_IFREG);
+	if (ret)
+		return ret;
+	/* 2. Lock a slot in it. */
+	ret = lock_slot(claim);
+	if (ret)
+		return ret;
+	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover what follows. */
+	ret = gpulock_file_recheck(&claim->file);
+	if (!ret)
+		ret = mark(claim, &load);
+	if (ret)
+		return ret;
+	/* 4. Reap the records of processes that are gone, and count the rest. */
+	ret = reap(claim, &load, watch);
+	if (ret)
+		return ret;
+	/* 5. Stamp it. */
+	return gpulock_claim_restamp(claim, record);
+}
+
+static void ring_bells(struct claim *claim)
+{
+	for (size_t i = 0; i < MAX_DEPTH; i++)
+		gpulock_fd_close(&claim->bells[i]);
+}
+
+void gpulock_claim_forget(struct claim *claim)
+{
+	gpulock_file_close(&claim->file);
+	ring_bells(claim);
+	claim->stamped = false;
+}
+
+/* Someone who is queued will want the files next. */
+static bool is_wanted(const struct claim *claim)
+{
+	struct place place;
+
+	return gpulock_mark_find_waiter(claim->file.dir, gpulock_mark_queue(&claim->scope), 0,
+					MAX_NUMBER, &place) > 0;
+}
+
+static int first_error(int first, int second)
+{
+	return first ? first : second;
+}
+
+int gpulock_claim_drop(struct claim *claims, size_t count)
+{
+	int ret = 0;
+
+	for (struct claim *claim = claims; claim < claims + count; claim++)
+		if (claim->stamped)
+			ret = first_error(ret, gpulock_stamp_erase(&claim->file, claim->slot));
+	/* Closing would not unlock while a child that is about to exec has a copy. */
+	ret = first_error(ret, gpulock_mark_clear_holder(claims->file.dir));
+	for (struct claim *claim = claims; claim < claims + count; claim++)
+		if (claim->file.fd >= 0)
+			ret = first_error(ret,
+					  gpulock_bytes_lock(claim->file.fd, F_UNLCK, SPAN_ALL));
+	for (struct claim *claim = claims; claim < claims + count; claim++)
+		ring_bells(claim);
+	for (struct claim *claim = claims; claim < claims + count; claim++) {
+		/* A record that we failed to blank would count for as long as we live. */
+		if (claim->file.fd >= 0 && (ret || !is_wanted(claim)))
+			gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot);
+		gpulock_claim_forget(claim);
+	}
+	return ret;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Taking and giving up one key. Safety is decided here; whose turn it is, elsewhere. */
+#ifndef GPULOCK_LOCK_CLAIM_H
+#define GPULOCK_LOCK_CLAIM_H
+
+#include "lock/record.h"
+#include "lock/watch.h"
+
+struct claim {
+	struct scope scope;
+	uint64_t grant; /* what admits us to a nested scope */
+	uint32_t weight;
+	uint32_t slot; /* where we are, or where we will try first */
+	uint32_t occupied; /* slots below this turned out to be in use */
+	bool stamped;
+	struct file file;
+	int bells[MAX_DEPTH]; /* one for each step of the path */
+};
+
+void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key);
+void gpulock_claim_path(const struct claim *claim, struct path *path);
+
+/*
+ * Is there room? Takes nothing. Returns 0 with the load, an error, or -EBUSY after adding the
+ * holders to `watch`, which may be NULL.
+ */
+int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch);
+
+/*
+ * The five steps. -EBUSY: a process is in the way, and was added to `watch`. -EAGAIN: we met
+ * another contender, or a lock that is not ours. Whatever the result, the claim must be dropped.
+ */
+int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch);
+
+/* Names another process in a claim that is held. */
+int gpulock_claim_restamp(struct claim *claim, struct record *record);
+
+/* Gives up the claims, and every mark of theirs on the directory. Untaken ones are harmless. */
+int gpulock_claim_drop(struct claim *claims, size_t count);
+
+/* Closes the descriptors without unlocking, for when another process has copies. */
+void gpulock_claim_forget(struct claim *claim);
+
+#endif

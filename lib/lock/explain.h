@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef GPULOCK_LOCK_EXPLAIN_H
+#define GPULOCK_LOCK_EXPLAIN_H
+
+#include "base/error.h"
+#include "lock/attempt.h"
+
+/* Says in one line why the last attempt failed, and returns how many are ahead. */
+int gpulock_explain(const struct contender *contender, char text[MESSAGE_SIZE]);
+
+#endif

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Files in a directory that everyone may write to, where any name may turn out to be a trap. */
+#ifndef GPULOCK_LOCK_FILE_H
+#define GPULOCK_LOCK_FILE_H
+
+#include <sys/stat.h>
+
+#include "lock/directory.h"
+#include "lock/names.h"
+
+/* The sticky bit on a file keeps systemd-tmpfiles from ageing it out. */
+#define FILE_MODE 01666
+
+struct file {
+	int fd;
+	const struct directory *dir;
+	char name[FILE_NAME_SIZE];
+	struct stat stat; /* as of opening */
+};
+
+/* Names a file, which is not yet open. */
+void gpulock_file_init(struct file *file, const struct directory *dir, enum file_kind kind,
+		       const char *key, uint32_t number);
+
+/*
+ * Opens a file that exists, if it is of `type` (S_IFREG or S_IFIFO) and has one link.
+ * -ENOENT if it is missing; -EEXIST if the name holds something that we cannot use; -EAGAIN if it
+ * may be usable in a moment.
+ */
+int gpulock_file_open(struct file *file, mode_t type, int access);
+
+/*
+ * Creates the file exclusively, or else opens it, for reading and writing. As above, except that
+ * a file that vanished meanwhile gives -EAGAIN, and a directory that did gives -ESTALE.
+ */
+int gpulock_file_create(struct file *file, mode_t type);
+
+/* -EAGAIN unless the name still leads to the file that is open. */
+int gpulock_file_recheck(const struct file *file);
+
+/* Writes all of `data`. */
+int gpulock_file_write(const struct file *file, const void *data, size_t size, off_t offset);
+/* Returns the length read, and fills the rest of `data` with NULs. */
+ssize_t gpulock_file_read(const struct file *file, void *data, size_t size, off_t offset);
+
+/* False if it may not be removed, as another user's file may not. Nothing depends on it. */
+bool gpulock_file_unlink(const struct file *file);
+void gpulock_file_close(struct file *file);
+
+#endif

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+#include "lock/hold.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/random.h"
+#include "lock/mark.h"
+#include "lock/token.h"
+
+/* Guarded by the global lock. A forked child inherits the list, but owns nothing on it. */
+static struct hold *holds;
+static uint64_t threads_seen;
+
+/* Unlike a pthread_t, never reused. */
+static _Thread_local uint64_t this_thread;
+
+static bool is_ours(const struct hold *hold)
+{
+	return hold->epoch == gpulock_fd_epoch();
+}
+
+static int check_ours(const struct hold *hold)
+{
+	return is_ours(hold) ? 0 : failure(EPERM, "this lock belongs to another process");
+}
+
+static int check_length(size_t length)
+{
+	if (length > MAX_TOKEN_LENGTH)
+		return failure(E2BIG, "GPULOCK_TOKEN is over %d bytes; nest fewer locks",
+			       MAX_TOKEN_LENGTH);
+	return 0;
+}
+
+static int inherit_token(struct hold *hold)
+{
+	const char *token = secure_getenv("GPULOCK_TOKEN");
+
+	if (!token)
+		return 0;
+	hold->token = strdup(token);
+	return hold->token ? check_length(strlen(token)) : failure_memory();
+}
+
+int gpulock_hold_new(size_t count, const char *label, struct hold **result)
+{
+	struct hold *hold = calloc(1, sizeof(*hold) + count * sizeof(hold->claims[0]));
+	int ret;
+
+	if (!hold)
+		return failure_memory();
+	ret = inherit_token(hold);
+	if (!ret)
+		ret = gpulock_directory_open(&hold->dir, true);
+	if (ret) {
+		free(hold->token);
+		free(hold);
+		return ret;
+	}
+	gpulock_record_self(&hold->record, label);
+	hold->epoch = gpulock_fd_epoch();
+	hold->count = count;
+	*result = hold;
+	return 0;
+}
+
+void gpulock_hold_remember(struct hold *hold)
+{
+	gpulock_global_lock();
+	if (!this_thread)
+		this_thread = ++threads_seen;
+	hold->thread = this_thread;
+	hold->next = holds;
+	hold->link = &holds;
+	if (holds)
+		holds->link = &hold->next;
+	holds = hold;
+	gpulock_global_unlock();
+}
+
+static void unlist(struct hold *hold)
+{
+	gpulock_global_lock();
+	if (hold->link) {
+		*hold->link = hold->next;
+		if (hold->next)
+			hold->next->link = hold->link;
+	}
+	hold->link = NULL;
+	gpulock_global_unlock();
+}
+
+int gpulock_hold_release(struct hold *hold)
+{
+	bool won = hold->link;
+	int ret = 0;
+
+	unlist(hold);
+	/* In a child the descriptors are closed already, and their numbers may be in use again. */
+	if (is_ours(hold)) {
+		if (won)
+			ret = gpulock_claim_drop(hold->claims, hold->count);
+		gpulock_directory_close(&hold->dir);
+	}
+	free(hold->token);
+	free(hold);
+	return ret;
+}
+
+int gpulock_hold_grant(struct hold *hold, struct buffer *token)
+{
+	struct token_entry entry = { .grant = gpulock_random() };
+	int ret = check_ours(hold);
+
+	gpulock_buffer_printf(token, "%s", hold->token ? hold->token : "");
+	for (struct claim *claim = hold->claims; !ret && claim < hold->claims + hold->count;
+	     claim++) {
+		if (!claim->stamped)
+			continue;
+		entry.scope = claim->scope;
+		gpulock_claim_path(claim, &entry.scope.within);
+		gpulock_token_add(token, &entry);
+		ret = gpulock_mark_grant(&hold->dir, &entry.scope, entry.grant);
+	}
+	if (ret)
+		return ret;
+	return token->failed ? failure_memory() : check_length(token->length);
+}
+
+/* A child that has yet to exec has our command line, which says no more than the record does. */
+static void adopt_command(struct record *record)
+{
+	char ours[COMMAND_SIZE], theirs[COMMAND_SIZE];
+
+	gpulock_proc_command(0, ours);
+	gpulock_proc_command(record->process.pid, theirs);
+	if (strcmp(ours, theirs))
+		memcpy(record->command, theirs, COMMAND_SIZE);
+}
+
+int gpulock_hold_set_pid(struct hold *hold, pid_t pid)
+{
+	struct process process;
+	int ret = check_ours(hold);
+
+	if (ret)
+		return ret;
+	if (pid <= 0)
+		return failure(EINVAL, "%d is not a process id", pid);
+	gpulock_process_identify(pid, &process);
+	if (gpulock_process_liveness(&process) == PROCESS_GONE)
+		return failure(ESRCH, "there is no process %d", pid);
+	hold->record.process = process;
+	hold->record.keeper = getpid();
+	if (pid != hold->record.keeper)
+		adopt_command(&hold->record);
+	for (size_t i = 0; !ret && i < hold->count; i++)
+		if (hold->claims[i].stamped)
+			ret = gpulock_claim_restamp(&hold->claims[i], &hold->record);
+	return ret;
+}
+
+static pid_t fork_keeping(const struct hold *hold)
+{
+	int *fds = malloc((1 + hold->count * (1 + MAX_DEPTH)) * sizeof(*fds));
+	size_t count = 0;
+	pid_t pid;
+
+	if (!fds)
+		return failure_memory();
+	fds[count++] = hold->dir.fd;
+	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
+	     claim++) {
+		fds[count++] = claim->file.fd;
+		for (unsigned int i = 0; i <= claim->scope.within.depth; i++)
+			fds[count++] = claim->bells[i];
+	}
+	pid = gpulock_fd_fork(fds, count);
+	if (pid < 0)
+		pid = failure_errno("cannot fork");
+	free(fds);
+	return pid;
+}
+
+pid_t gpulock_hold_fork(struct hold *hold)
+{
+	pid_t pid = check_ours(hold);
+
+	if (!pid)
+		pid = fork_keeping(hold);
+	if (pid < 0)
+		return pid;
+	unlist(hold);
+	if (pid) {
+		for (size_t i = 0; i < hold->count; i++)
+			gpulock_claim_forget(&hold->claims[i]);
+		gpulock_directory_close(&hold->dir);
+		hold->epoch = 0;
+		return pid;
+	}
+	hold->epoch = gpulock_fd_epoch();
+	gpulock_hold_remember(hold);
+	/* Should this fail, the lock is held all the same, in the parent's name. */
+	gpulock_hold_set_pid(hold, getpid());
+	return 0;
+}
+
+bool gpulock_hold_any(void)
+{
+	bool any = false;
+
+	gpulock_global_lock();
+	for (const struct hold *hold = holds; hold && !any; hold = hold->next)
+		any = is_ours(hold);
+	gpulock_global_unlock();
+	return any;
+}
+
+static bool same_directory(const struct directory *a, const struct directory *b)
+{
+	struct stat first, second;
+
+	return !fstat(a->fd, &first) && !fstat(b->fd, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+static void add_own_load(const struct hold *hold, const struct claim *wanted, struct load *load)
+{
+	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
+	     claim++) {
+		const struct step *step;
+		struct path path;
+
+		if (!claim->stamped || strcmp(claim->scope.key, wanted->scope.key))
+			continue;
+		gpulock_claim_path(claim, &path);
+		step = gpulock_path_step_in(&path, &wanted->scope.within);
+		if (step && same_directory(&hold->dir, wanted->file.dir))
+			gpulock_load_add(load, *step);
+	}
+}
+
+bool gpulock_hold_blocks(const struct claim *claim)
+{
+	struct load load = { 0 };
+
+	gpulock_global_lock();
+	for (const struct hold *hold = holds; hold; hold = hold->next)
+		if (hold->thread == this_thread && is_ours(hold))
+			add_own_load(hold, claim, &load);
+	gpulock_global_unlock();
+	return !gpulock_load_admits(&load, claim->weight);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* The claims that one request has won, and the process's memory of what it holds. */
+#ifndef GPULOCK_LOCK_HOLD_H
+#define GPULOCK_LOCK_HOLD_H
+
+#include "base/buffer.h"
+#include "lock/claim.h"
+
+struct hold {
+	struct hold *next, **link; /* in the process's list, once it is won */
+	uint64_t epoch; /* of the process that owns it */
+	uint64_t thread; /* that took it */
+	struct directory dir;
+	struct record record;
+	char *token; /* as inherited, or NULL */
+	size_t count;
+	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
+};
+
+/* Opens the directory. The caller initialises every claim. */
+int gpulock_hold_new(size_t count, const char *label, struct hold **hold);
+/* Notes that the calling thread has won it. */
+void gpulock_hold_remember(struct hold *hold);
+/* Gives up what is held, unless this is a forked child, and frees the rest. */
+int gpulock_hold_release(struct hold *hold);
+
+/* Grants descendants a place within the hold, and writes the token that admits them. */
+int gpulock_hold_grant(struct hold *hold, struct buffer *token);
+int gpulock_hold_set_pid(struct hold *hold, pid_t pid);
+/* Like fork(), moving the hold to the child. Returns a negative errno on failure. */
+pid_t gpulock_hold_fork(struct hold *hold);
+
+/* Does this process hold anything? */
+bool gpulock_hold_any(void);
+/* Does the calling thread itself hold what keeps the claim out? */
+bool gpulock_hold_blocks(const struct claim *claim);
+
+#endif

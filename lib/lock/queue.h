@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Whose turn it is. Each scope has a queue of marks, and a waiter has the same number in every
+ * queue that it joins, so no two waiters can each be ahead of the other. A fault here can cost
+ * fairness, never safety.
+ */
+#ifndef GPULOCK_LOCK_QUEUE_H
+#define GPULOCK_LOCK_QUEUE_H
+
+#include "lock/ticket.h"
+
+/*
+ * Joins the claims' queues: last, or at the number that the ticket has already. -EAGAIN while the
+ * numbers are used up, which lasts until those who have one are served.
+ */
+int gpulock_queue_join(struct ticket *ticket, const struct record *record,
+		       const struct claim *claims, size_t claim_count, size_t needed);
+/* The ticket keeps its number, so it can join again in the same place. */
+void gpulock_queue_leave(struct ticket *ticket);
+
+/* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is just ahead. */
+int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
+			     struct watch *watch);
+
+/* How many are ahead: exact up to 100, and beyond that counting some who have left. */
+int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Sleeping until someone leaves. F_OFD_SETLKW has no time limit and waits for one file, so each
+ * holder and waiter keeps a bell instead: a FIFO that it has open for writing, and never writes to.
+ * When it leaves or dies, those who watch the bell get POLLHUP, whatever their user or namespace.
+ */
+#ifndef GPULOCK_LOCK_WATCH_H
+#define GPULOCK_LOCK_WATCH_H
+
+#include <poll.h>
+#include <signal.h>
+
+#include "lock/file.h"
+
+/* Opens a bell as its keeper, replacing junk if it may. */
+int gpulock_bell_keep(struct file *bell);
+/* Is anyone still watching it? A new keeper would erase the POLLHUP that they have yet to see. */
+bool gpulock_bell_is_watched(struct file *bell);
+
+#define MAX_WATCHED (MAX_KEYS + 32)
+
+/* What one sleep waits for. Starts zeroed. */
+struct watch {
+	bool blind; /* something in the way cannot be watched, so look again soon */
+	size_t count;
+	struct pollfd fds[MAX_WATCHED + 1]; /* and one to cancel by */
+	uint64_t bells[MAX_WATCHED]; /* hashes of names, so that none is opened twice */
+};
+
+/* `bell` is only named. Check afterwards that its keeper is still the one in the way. */
+void gpulock_watch_bell(struct watch *watch, struct file *bell);
+void gpulock_watch_process(struct watch *watch, pid_t pid);
+void gpulock_watch_clear(struct watch *watch);
+
+/* Returns 0 once woken or at `until`, -EINTR, -ECANCELED or an error. `mask` may be NULL. */
+int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int64_t until, const sigset_t *mask);
+
+#endif
