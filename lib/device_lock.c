@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The four calls without our prefix. They have an object file to themselves, and nothing else here
+ * calls them, so an application with a device_lock() of its own can still link the archive.
+ */
+#include <stdio.h>
+
+#include "base/error.h"
+#include "gpulock.h"
+
+static int take(int device, int64_t timeout_ms, struct gpulock_lock **lock)
+{
+	struct gpulock_request *request;
+	char list[16];
+	int ret = gpulock_request_new(&request);
+
+	if (lock)
+		*lock = NULL;
+	snprintf(list, sizeof(list), "%d", device);
+	if (!ret)
+		ret = gpulock_request_set_devices(request, list);
+	if (!ret)
+		ret = gpulock_request_set_timeout(request, timeout_ms);
+	if (!ret)
+		ret = gpulock_acquire(request, lock);
+	gpulock_request_free(request);
+	return ret;
+}
+
+int device_lock(int device, struct gpulock_lock **lock)
+{
+	return take(device, -1, lock);
+}
+
+int device_trylock(int device, struct gpulock_lock **lock)
+{
+	return take(device, 0, lock);
+}
+
+int device_timedlock(int device, int timeout_ms, struct gpulock_lock **lock)
+{
+	int ret = take(device, timeout_ms, lock);
+
+	return ret == -EBUSY ? -ETIMEDOUT : ret;
+}
+
+int device_unlock(struct gpulock_lock *lock)
+{
+	return gpulock_release(lock);
+}

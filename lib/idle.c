@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "idle.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "monitor/outsiders.h"
+
+/* Short enough that the ticket is refreshed before anyone passes it over. */
+#define LOOK_TIME (1500 * MILLISECOND)
+#define LONGEST_GAP (10 * SECOND)
+
+static bool is_required(const struct idle_judge *judge)
+{
+	return judge->request->flags & GPULOCK_REQUIRE_IDLE;
+}
+
+/* Starting NVML is costly, so the longer outsiders stay, the less often we ask about them. */
+static bool objections_stand(const struct idle_judge *judge)
+{
+	const struct wish *wish = judge->wish;
+	size_t hopeful = 0;
+
+	for (size_t i = 0; i < wish->count; i++)
+		hopeful += wish->candidates[i].free && !wish->candidates[i].objection[0];
+	return hopeful < wish->needed && gpulock_clock_now() < judge->next_look;
+}
+
+static void rate(const struct idle_judge *judge, struct candidate *candidate,
+		 const struct outsiders *outsiders)
+{
+	candidate->cost = outsiders->busy ? outsiders->memory + 1 : 0;
+	candidate->objection[0] = '\0';
+	if (outsiders->busy && is_required(judge))
+		gpulock_text_append(candidate->objection, sizeof(candidate->objection),
+				    "is in use without a lock by %s", outsiders->who);
+}
+
+int gpulock_idle_judge(void *data, size_t free_count)
+{
+	struct idle_judge *judge = data;
+	const struct wish *wish = judge->wish;
+	int64_t now = gpulock_clock_now();
+	struct outsiders *outsiders;
+	int ret;
+
+	if (is_required(judge) ? objections_stand(judge) : free_count == wish->needed)
+		return 0;
+	outsiders = calloc(wish->count, sizeof(*outsiders));
+	if (!outsiders)
+		return failure_memory();
+	ret = gpulock_outsiders_find(
+		&judge->lock->inventory, &judge->lock->selection, judge->request->idle_memory,
+		MIN(wish->deadline, now + (is_required(judge) ? DRIVER_PATIENCE : LOOK_TIME)),
+		outsiders);
+	for (size_t i = 0; !ret && i < wish->count; i++)
+		rate(judge, &wish->candidates[i], &outsiders[i]);
+	free(outsiders);
+	if (!judge->first_look)
+		judge->first_look = now;
+	judge->next_look = now + MIN((now - judge->first_look) / 10, LONGEST_GAP);
+	/* A preference is not worth failing for. */
+	return is_required(judge) ? ret : 0;
+}
