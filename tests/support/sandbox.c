@@ -20,6 +20,12 @@ static pid_t children[8192];
 static size_t child_count;
 static bool in_child;
 
+static struct {
+	void (*function)(void *data);
+	void *data;
+} deferred[COUNT_OF(children)];
+static size_t deferred_count;
+
 void give_up(const char *file, int line, const char *format, ...)
 {
 	va_list args;
@@ -162,12 +168,19 @@ int sandbox_wait(pid_t pid)
 	return status;
 }
 
+void sandbox_defer(void (*function)(void *data), void *data)
+{
+	require(deferred_count < COUNT_OF(deferred));
+	deferred[deferred_count].function = function;
+	deferred[deferred_count++].data = data;
+}
+
 int sandbox_setup(void **state)
 {
 	static const char *const cleared[] = {
 		"GPULOCK_TOKEN",      "GPULOCK_REQUIRE_GPU", "CUDA_VISIBLE_DEVICES",
 		"CUDA_DEVICE_ORDER",  "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
-		"GPU_DEVICE_ORDINAL",
+		"GPU_DEVICE_ORDINAL", "GPULOCK_IDS",	     "GPULOCK_COUNT",
 	};
 
 	(void)state;
@@ -194,5 +207,7 @@ int sandbox_teardown(void **state)
 		kill(children[i], SIGKILL);
 	while (child_count)
 		sandbox_wait(children[0]);
+	for (; deferred_count; deferred_count--)
+		deferred[deferred_count - 1].function(deferred[deferred_count - 1].data);
 	return nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }

@@ -28,6 +28,9 @@ int sandbox_setup(void **state);
 int sandbox_teardown(void **state);
 #define sandbox_test(test) cmocka_unit_test_setup_teardown(test, sandbox_setup, sandbox_teardown)
 
+/* Has the teardown call `function`. */
+void sandbox_defer(void (*function)(void *data), void *data);
+
 /* Absolute paths in the scratch folder, the build and the source. The last 16 stay valid. */
 const char *scratch_path(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *build_path(const char *format, ...) PRINTF_LIKE(1, 2);
