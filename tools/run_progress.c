@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/* Explaining a wait: one updating line on a terminal, sparse plain lines anywhere else. */
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "command.h"
+#include "run.h"
+
+#define QUIET_MS 900 /* the first tick comes at about a second */
+#define LONGEST_GAP_MS (10 * 60 * 1000)
+#define ERASE_TO_END "\033[K"
+
+/* A write that blocked would outlast the time limit, and cost the waiter its turn. */
+static bool can_write(void)
+{
+	struct pollfd out = { .fd = STDERR_FILENO, .events = POLLOUT };
+
+	return poll(&out, 1, 0) == 1 && out.revents == POLLOUT;
+}
+
+/* A background job must not draw over what the user is typing. */
+static bool can_redraw(void)
+{
+	const char *type = getenv("TERM");
+
+	return type && strcmp(type, "dumb") && tcgetpgrp(STDERR_FILENO) == getpgrp();
+}
+
+static void redraw(const char *text)
+{
+	char whole[MESSAGE_SIZE], line[MESSAGE_SIZE];
+	struct winsize size = { 0 };
+
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	snprintf(whole, sizeof(whole), "gpulock: %s", text);
+	/* A line that wrapped could not be replaced. No character is wider than it has bytes. */
+	gpulock_text_clean(line, size.ws_col < 4 ? 80 : MIN(size.ws_col, sizeof(line)), whole);
+	fprintf(stderr, "\r%s" ERASE_TO_END, line);
+}
+
+/* After 1 s, 10 s and 100 s, then every ten minutes; and when a holder is found stopped. */
+static void log_sparsely(struct progress *progress, int64_t waited_ms, const char *text)
+{
+	int64_t gap_ms = MIN(9 * progress->logged_ms, LONGEST_GAP_MS);
+	bool stopped = strstr(text, "stopped");
+
+	if (waited_ms < progress->logged_ms + gap_ms && (!stopped || progress->logged_stopped))
+		return;
+	complain("%s", text);
+	progress->logged_ms = waited_ms;
+	progress->logged_stopped = stopped;
+}
+
+void progress_show(struct progress *progress, int64_t waited_ms, const char *text)
+{
+	if (waited_ms < QUIET_MS || !can_write())
+		return;
+	progress->on_screen = can_redraw();
+	if (progress->on_screen)
+		redraw(text);
+	else
+		log_sparsely(progress, waited_ms, text);
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->on_screen && can_redraw() && can_write())
+		fputs("\r" ERASE_TO_END, stderr);
+	progress->on_screen = false;
+}

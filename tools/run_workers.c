@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/* Workers: what a command leaves behind with a GPU open. All are the keeper's descendants. */
+#include <dirent.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "monitor/scan.h"
+#include "run.h"
+
+#define RECHECK_MS 1000
+#define MOST_STEPS 4096 /* reused PIDs could lead round in a circle */
+
+bool worker_await(pid_t pid)
+{
+	/* Without pidfds, this just sleeps. */
+	struct pollfd ended = { .fd = gpulock_proc_pidfd(pid), .events = POLLIN };
+	bool has_ended = ended.fd == -ESRCH || poll(&ended, 1, RECHECK_MS) > 0;
+
+	if (ended.fd >= 0)
+		close(ended.fd);
+	return has_ended;
+}
+
+static bool is_descendant(pid_t pid)
+{
+	const pid_t self = getpid();
+	struct proc_stat stat;
+	pid_t at = pid;
+
+	for (int steps = 0; at > 1 && steps < MOST_STEPS; steps++) {
+		if (!gpulock_proc_stat(at, &stat))
+			at = stat.parent;
+		else if (at != pid)
+			at = pid; /* an ancestor has just ended, so there is a new one */
+		else
+			return false;
+		if (at == self)
+			return true;
+	}
+	return false;
+}
+
+/* A process loses its memory, then its descriptors, and only then does the driver clean up. */
+static bool is_exiting(pid_t pid)
+{
+	char path[32], byte;
+
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	return readlink(path, &byte, 1) < 0 && errno == ENOENT;
+}
+
+static bool is_zombie(pid_t pid)
+{
+	struct proc_stat stat;
+
+	return gpulock_proc_stat(pid, &stat) || stat.state == 'Z';
+}
+
+/* One that we may not look into, such as ssh-agent, does not count: it might never end. */
+static bool is_worker(pid_t pid)
+{
+	if (!is_descendant(pid))
+		return false;
+	if (gpulock_scan_has_gpu(pid) > 0)
+		return true;
+	return is_exiting(pid) && !worker_await(pid) && !is_zombie(pid);
+}
+
+pid_t worker_find(pid_t known)
+{
+	const struct dirent *entry;
+	pid_t worker = 0;
+	DIR *proc;
+
+	if (known && is_worker(known))
+		return known;
+	proc = opendir("/proc");
+	if (!proc)
+		return 0;
+	while (!worker && (entry = readdir(proc))) {
+		const char *name = entry->d_name;
+		uint64_t pid;
+
+		if (gpulock_text_number(&name, 10, INT32_MAX, &pid) && is_worker((pid_t)pid))
+			worker = (pid_t)pid;
+	}
+	closedir(proc);
+	return worker;
+}
