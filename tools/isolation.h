@@ -15,7 +15,7 @@ enum isolation isolation_detect(void);
 /* The same for any absolute `path`, given the text of /proc/self/mountinfo. */
 enum isolation isolation_parse(const char *mountinfo, const char *path, bool in_container);
 
-/* One line that says what is wrong, for `run`. NULL for ISOLATION_NONE. */
+/* One line that says what is wrong. NULL for ISOLATION_NONE. */
 const char *isolation_warning(enum isolation isolation);
 /* The mount to add. NULL for ISOLATION_NONE. */
 const char *isolation_remedy(enum isolation isolation);

@@ -1,16 +1,205 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/outsiders.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/error.h"
+#include "base/units.h"
+#include "lock/directory.h"
+#include "monitor/jobs.h"
+#include "monitor/survey.h"
+
+/* A desktop's compositor stays below this, in percent. */
+#define BUSY_LOAD 5
+
+/* What is on one device. */
+struct tally {
+	uint64_t idle_memory;
+	int64_t listed_memory; /* of everyone that the driver names */
+	bool accounted_for; /* a holder or the caller could explain what no process does */
+	unsigned int busy_count;
+	uint64_t busy_memory;
+	const struct use *worst; /* the largest busy outsider */
+	const struct use *suspect; /* the largest of which something is unknown */
+};
+
+static const struct use *larger(const struct use *a, const struct use *b)
+{
+	return a && a->memory >= b->memory ? a : b;
+}
+
+/* With no word from the driver, having the device open is all there is to go by. */
+static void count_outsider(struct tally *tally, const struct use *use)
+{
+	bool large = use->memory != UNKNOWN && (uint64_t)use->memory >= tally->idle_memory;
+
+	if (large || use->load >= BUSY_LOAD || use->active == UNKNOWN) {
+		tally->busy_count++;
+		tally->busy_memory += MAX(use->memory, 0);
+		tally->worst = larger(tally->worst, use);
+	} else if (use->memory == UNKNOWN || use->load == UNKNOWN) {
+		tally->suspect = larger(tally->suspect, use);
+	}
+}
+
+static void count_uses(const struct reading *reading, size_t device, const struct roster *holders,
+		       const struct party *parties, struct tally *tally)
+{
+	struct lineage lineage = { 0 };
+
+	tally->accounted_for = holders->count;
+	for (size_t i = 0; i < reading->count; i++) {
+		const struct use *use = &reading->uses[i];
+
+		if (use->device != device)
+			continue;
+		tally->listed_memory += MAX(use->memory, 0);
+		if (use->pid == getpid())
+			tally->accounted_for = true;
+		else if (!gpulock_job_find(holders->entries, holders->count, parties, use->pid,
+					   &lineage))
+			count_outsider(tally, use);
+	}
+}
+
+static void describe(struct outsiders *result, const struct use *use, int64_t memory, int load)
+{
+	char command[64], size[UNITS_SIZE], *who = result->who;
+	const size_t room = sizeof(result->who);
+
+	result->busy = true;
+	if (!use) {
+		snprintf(who, room, "a process that is exiting or out of sight");
+	} else if (!use->user[0]) {
+		snprintf(who, room, "pid %d", use->pid);
+	} else {
+		gpulock_text_clean(command, sizeof(command), use->command);
+		snprintf(who, room, "%s (pid %d%s%s)", use->user, use->pid, command[0] ? ", " : "",
+			 command);
+	}
+	if (memory > 0)
+		gpulock_text_append(who, room, " with %s", gpulock_format_size(size, memory));
+	if (load >= BUSY_LOAD)
+		gpulock_text_append(who, room, " at %d%% load", load);
+	if (use && use->active == UNKNOWN)
+		gpulock_text_append(who, room, ", which has it open");
+}
+
+/* The driver omits other containers' processes, and forgets a dead one before its memory. */
+static void judge(const struct tally *tally, const struct meter *meter, struct outsiders *result)
+{
+	int64_t unlisted = meter->memory_used - tally->listed_memory;
+	const struct use *suspect = tally->suspect;
+
+	if (tally->worst) {
+		result->memory = tally->busy_memory;
+		describe(result, tally->worst, tally->worst->memory, tally->worst->load);
+		if (tally->busy_count > 1)
+			gpulock_text_append(result->who, sizeof(result->who), " and %u more",
+					    tally->busy_count - 1);
+	} else if (tally->accounted_for) {
+		return;
+	} else if (unlisted > 0 &&
+		   /* The driver's own memory is unlisted too, so a low threshold cannot apply. */
+		   (uint64_t)unlisted >= MAX(tally->idle_memory, DEFAULT_IDLE_MEMORY)) {
+		result->memory = (uint64_t)unlisted;
+		describe(result, suspect && suspect->memory == UNKNOWN ? suspect : NULL, unlisted,
+			 meter->load);
+	} else if (meter->load >= BUSY_LOAD) {
+		describe(result, suspect, suspect ? suspect->memory : UNKNOWN, meter->load);
+	}
+}
+
+static int read_holders(const char *key, struct roster *holders)
+{
+	struct directory dir;
+	int error = gpulock_directory_open(&dir, false);
+
+	*holders = (struct roster){ 0 };
+	if (error)
+		return error == -ENOENT ? 0 : error;
+	error = gpulock_roster_read_holders(&dir, key, holders);
+	gpulock_directory_close(&dir);
+	return error;
+}
+
+static int examine(const struct reading *reading, const struct inventory *inventory, size_t device,
+		   uint64_t idle_memory, struct outsiders *result)
+{
+	struct tally tally = { .idle_memory = idle_memory };
+	struct party *parties = NULL;
+	struct roster holders;
+	int error = read_holders(inventory->devices[device].id, &holders);
+
+	if (error)
+		return error;
+	error = gpulock_parties_find(&holders, &parties);
+	if (!error) {
+		count_uses(reading, device, &holders, parties, &tally);
+		judge(&tally, &reading->meters[device], result);
+	}
+	free(parties);
+	gpulock_roster_free(&holders);
+	return error;
+}
+
+/* Asks a source the first time that it is needed. */
+static const struct reading *consult(struct survey *survey, enum source source, int64_t deadline)
+{
+	struct worker *worker = &survey->workers[source];
+
+	if (!worker->outcome.time && !worker->outcome.error) {
+		gpulock_worker_ask(worker, deadline);
+		gpulock_survey_wait(survey, deadline, -1);
+		gpulock_worker_stop(worker);
+	}
+	return gpulock_survey_reading(survey, source);
+}
+
+static int failure_of(const struct outcome *outcome)
+{
+	return failure(-outcome->error, "cannot tell who is using the GPU: %s", outcome->message);
+}
+
+/* The driver sees every user's processes. The scan stands in only where it has nothing to say. */
+static int find_on(struct survey *survey, size_t device, uint64_t idle_memory, int64_t deadline,
+		   struct outsiders *result)
+{
+	const struct reading *reading = consult(survey, SOURCE_TELEMETRY, deadline);
+	const struct outcome *telemetry = &survey->workers[SOURCE_TELEMETRY].outcome;
+
+	if (telemetry->error == -ETIMEDOUT)
+		return failure_of(telemetry);
+	if (!reading ||
+	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN))
+		reading = consult(survey, SOURCE_SCAN, deadline);
+	if (!reading)
+		return failure_of(&survey->workers[SOURCE_SCAN].outcome);
+	return examine(reading, &survey->inventory, device, idle_memory, result);
+}
 
 int gpulock_outsiders_find(const struct inventory *inventory, const struct selection *selection,
 			   uint64_t idle_memory, int64_t deadline, struct outsiders *results)
 {
-	(void)idle_memory, (void)deadline;
+	struct survey *survey;
+	int error;
+
 	memset(results, 0, selection->count * sizeof(*results));
-	if (inventory->kind == DEVICE_PLACEHOLDER || inventory->kind == DEVICE_DECLARED)
+	if (!has_driver(inventory))
 		return 0;
-	return failure(ENOTSUP, "cannot tell who is using the GPU: there is no telemetry");
+	error = gpulock_survey_new(&survey);
+	if (error)
+		return error;
+	/* Asking about a card can wake it, so the survey knows of no others. */
+	survey->inventory.kind = inventory->kind;
+	survey->inventory.count = selection->count;
+	for (size_t i = 0; i < selection->count; i++)
+		survey->inventory.devices[i] = inventory->devices[selection->indices[i]];
+	deadline = MIN(deadline, gpulock_clock_now() + DRIVER_PATIENCE);
+	for (size_t i = 0; !error && i < selection->count; i++)
+		error = find_on(survey, i, idle_memory, deadline, &results[i]);
+	gpulock_survey_free(survey);
+	return error;
 }

@@ -2,10 +2,255 @@
 #include "monitor/scan.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
-#include "monitor/nodes.h"
+#include "monitor/fdinfo.h"
+#include "monitor/listing.h"
+
+#define HOST_PID_NAMESPACE 0xeffffffcU /* a constant of the kernel's */
+
+/* A DRM client, and who is charged for it. */
+struct sample {
+	struct client client;
+	size_t device;
+	struct node node;
+	pid_t pid;
+};
+
+struct pass {
+	const struct inventory *inventory;
+	struct buffer *buffer;
+	int proc;
+	pid_t pid;
+	bool on_host, partial;
+	struct sample *samples;
+	size_t sample_count;
+};
+
+/* These keep nodes open on others' behalf. In a container, PID 1 may well be the job. */
+static bool is_caretaker(const struct pass *pass)
+{
+	static const char *const names[] = { "init\n",	  "systemd\n", "systemd-logind\n",
+					     "elogind\n", "seatd\n",   "nvidia-persiste\n" };
+	char path[32], name[32];
+
+	snprintf(path, sizeof(path), "%d/comm", pass->pid);
+	gpulock_read_file(pass->proc, path, name, sizeof(name));
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (!strcmp(name, names[i]))
+			return true;
+	return pass->pid == 1 && pass->on_host;
+}
+
+/* Only newer kernels give a DRM node's PCI address in fdinfo. */
+static void find_pci(struct node node, struct client *client)
+{
+	char name[NODE_PATH_SIZE], path[64], target[PATH_MAX];
+	ssize_t length;
+
+	gpulock_node_path(node, name);
+	snprintf(path, sizeof(path), "/sys/class/drm/%s/device", basename(name));
+	length = readlink(path, target, sizeof(target) - 1);
+	target[MAX(length, 0)] = '\0';
+	snprintf(client->pci, sizeof(client->pci), "%s", basename(target));
+}
+
+static bool serves(struct node node, const char *pci, enum device_kind kind,
+		   const struct device *device)
+{
+	switch (node.kind) {
+	case NODE_NVIDIA:
+		return kind == DEVICE_NVIDIA && node.minor == device->minor;
+	case NODE_DXG:
+		return kind == DEVICE_NVIDIA;
+	case NODE_RENDER:
+		/* The partitions of one AMD card may share its address, but not a render node. */
+		if (kind == DEVICE_AMD)
+			return node.minor == device->minor;
+		/* fall through */
+	case NODE_CARD:
+		return pci[0] && !strcmp(pci, device->pci);
+	default:
+		return false;
+	}
+}
+
+static struct use use_of(const struct sample *sample)
+{
+	return (struct use){ .device = sample->device,
+			     .node = sample->node,
+			     .pid = sample->pid,
+			     .active = UNKNOWN,
+			     .load = UNKNOWN,
+			     .memory = UNKNOWN };
+}
+
+/* Several MIG instances are behind one node. The client, if any, is charged to the last. */
+static bool add_opening(struct pass *pass, struct sample *sample)
+{
+	const struct inventory *inventory = pass->inventory;
+	bool wanted = !has_driver(inventory);
+	struct use use = use_of(sample);
+
+	if (wanted)
+		gpulock_reading_add(pass->buffer, &use);
+	for (size_t i = 0; i < inventory->count; i++) {
+		if (!serves(sample->node, sample->client.pci, inventory->kind,
+			    &inventory->devices[i]))
+			continue;
+		sample->device = use.device = i;
+		gpulock_reading_add(pass->buffer, &use);
+		wanted = true;
+	}
+	return wanted;
+}
+
+static int visit_node(void *data, struct node node, const char *fdinfo)
+{
+	struct pass *pass = data;
+	struct sample sample = { .device = NO_DEVICE, .node = node, .pid = pass->pid }, *grown;
+	bool drm = node.kind == NODE_CARD || node.kind == NODE_RENDER, client = false;
+	char text[8192];
+
+	if (is_caretaker(pass))
+		return 1;
+	if (drm || node.kind == NODE_ACCEL) {
+		gpulock_read_file(pass->proc, fdinfo, text, sizeof(text));
+		client = gpulock_fdinfo_parse(text, gpulock_clock_now(), &sample.client);
+	}
+	if (drm && !sample.client.pci[0])
+		find_pci(node, &sample.client);
+	if (!add_opening(pass, &sample) || !client)
+		return 0;
+	grown = gpulock_array_grow(pass->samples, pass->sample_count, sizeof(sample));
+	if (!grown)
+		return -ENOMEM;
+	pass->samples = grown;
+	pass->samples[pass->sample_count++] = sample;
+	return 0;
+}
+
+static int visit_processes(struct pass *pass, const char *proc)
+{
+	struct listing processes;
+	struct stat namespace;
+	bool saw_init = false;
+	int result = gpulock_listing_open(&processes, AT_FDCWD, "%s", proc);
+
+	if (result)
+		return failure(-result, "cannot list %s: %s", proc, strerror(-result));
+	pass->proc = processes.fd;
+	pass->on_host = !fstatat(pass->proc, "self/ns/pid", &namespace, 0) &&
+			namespace.st_ino == HOST_PID_NAMESPACE;
+	while (result != -ENOMEM && gpulock_listing_next(&processes)) {
+		pass->pid = processes.number;
+		saw_init |= pass->pid == 1;
+		result = gpulock_nodes_walk(pass->proc, pass->pid, visit_node, pass);
+		pass->partial |= result < 0 && result != -ENOENT;
+	}
+	gpulock_listing_close(&processes);
+	/* Under hidepid, other users' processes are not even listed. */
+	pass->partial |= !saw_init || !pass->on_host;
+	return result == -ENOMEM ? failure_memory() : 0;
+}
+
+static int by_client(const void *left, const void *right)
+{
+	const struct client *a = left, *b = right;
+
+	return a->id != b->id ? COMPARE(a->id, b->id) : strcmp(a->pci, b->pci);
+}
+
+static int by_process(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	return a->pid != b->pid ? COMPARE(a->pid, b->pid) : strcmp(a->client.pci, b->client.pci);
+}
+
+static int by_client_then_process(const void *left, const void *right)
+{
+	int order = by_client(left, right);
+
+	return order ? order : by_process(left, right);
+}
+
+/* Duplicated, inherited and passed descriptors repeat a client. The lowest PID is charged. */
+static void drop_repeats(struct pass *pass)
+{
+	size_t last = 0;
+
+	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_client_then_process);
+	for (size_t i = 1; i < pass->sample_count; i++)
+		if (by_client(&pass->samples[last], &pass->samples[i]))
+			pass->samples[++last] = pass->samples[i];
+	pass->sample_count = last + 1;
+}
+
+static int load_since(const struct scanner *scanner, struct sample *sample)
+{
+	const struct sample *before = NULL;
+
+	if (scanner->samples)
+		before = bsearch(sample, scanner->samples, scanner->sample_count, sizeof(*sample),
+				 by_client);
+	return before ? gpulock_fdinfo_load(&before->client, &sample->client) : UNKNOWN;
+}
+
+/* Adds each process's running totals on a device. The reading keeps the greatest. */
+static void charge_clients(const struct scanner *scanner, struct pass *pass)
+{
+	struct use use = { 0 };
+
+	drop_repeats(pass);
+	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_process);
+	for (size_t i = 0; i < pass->sample_count; i++) {
+		struct sample *sample = &pass->samples[i];
+		int64_t load;
+
+		if (!i || by_process(sample, sample - 1) || sample->device != use.device)
+			use = use_of(sample);
+		load = gpulock_amount_add(use.load, load_since(scanner, sample));
+		use.load = (int)MIN(load, 100);
+		use.memory = gpulock_amount_add(use.memory, sample->client.memory);
+		use.active = (int)MIN(MAX(use.memory, use.load), 1);
+		gpulock_reading_add(pass->buffer, &use);
+	}
+	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_client);
+}
+
+int gpulock_scan(struct scanner *scanner, struct buffer *buffer)
+{
+	struct pass pass = { .inventory = scanner->inventory, .buffer = buffer };
+	int error;
+
+	gpulock_reading_start(buffer);
+	error = visit_processes(&pass, scanner->proc);
+	if (error) {
+		free(pass.samples);
+		return error;
+	}
+	if (pass.samples)
+		charge_clients(scanner, &pass);
+	gpulock_scanner_free(scanner);
+	scanner->samples = pass.samples;
+	scanner->sample_count = pass.sample_count;
+	return gpulock_reading_finish(buffer, pass.partial);
+}
+
+void gpulock_scanner_free(struct scanner *scanner)
+{
+	free(scanner->samples);
+	scanner->samples = NULL;
+	scanner->sample_count = 0;
+}
 
 static int stop_at_first(void *data, struct node node, const char *fdinfo)
 {

@@ -1,8 +1,25 @@
-/* Finding the processes that have a GPU open. */
+/* Finding the processes that have a GPU open, in one pass over /proc for all devices. */
 #ifndef GPULOCK_MONITOR_SCAN_H
 #define GPULOCK_MONITOR_SCAN_H
 
 #include <sys/types.h>
+
+#include "monitor/reading.h"
+
+/* Load is a difference of counters, so a scanner remembers its last pass. */
+struct scanner {
+	const char *proc; /* "/proc" */
+	const struct inventory *inventory;
+	struct sample *samples;
+	size_t sample_count;
+};
+
+/*
+ * Builds a reading in `buffer`. Nodes of no known device are left out if the inventory is a
+ * vendor's. A driver that hangs can block this.
+ */
+int gpulock_scan(struct scanner *scanner, struct buffer *buffer);
+void gpulock_scanner_free(struct scanner *scanner);
 
 /*
  * 1 if the process has any GPU's node open; 0 if it has none, or has gone. A negative errno, such

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/reading.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "lock/record.h"
+
+const struct meter gpulock_meter_unknown = { UNKNOWN, UNKNOWN, UNKNOWN, false };
+
+static struct reading *reading_in(struct buffer *buffer)
+{
+	return buffer->failed ? NULL : (struct reading *)buffer->data;
+}
+
+void gpulock_reading_start(struct buffer *buffer)
+{
+	struct reading empty = { 0 };
+
+	for (size_t i = 0; i < MAX_DEVICES; i++)
+		empty.meters[i] = gpulock_meter_unknown;
+	gpulock_buffer_add(buffer, &empty, sizeof(empty));
+}
+
+void gpulock_reading_set_meter(struct buffer *buffer, size_t device, const struct meter *meter)
+{
+	if (reading_in(buffer))
+		reading_in(buffer)->meters[device] = *meter;
+}
+
+void gpulock_reading_add(struct buffer *buffer, const struct use *use)
+{
+	gpulock_buffer_add(buffer, use, sizeof(*use));
+	if (reading_in(buffer))
+		reading_in(buffer)->count++;
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct use *a = left, *b = right;
+
+	if (a->pid != b->pid)
+		return COMPARE(a->pid, b->pid);
+	if (a->device != NO_DEVICE || b->device != NO_DEVICE)
+		return COMPARE(a->device, b->device);
+	if (a->node.kind != b->node.kind)
+		return COMPARE(a->node.kind, b->node.kind);
+	return COMPARE(a->node.minor, b->node.minor);
+}
+
+size_t gpulock_uses_merge(struct use *uses, size_t count)
+{
+	size_t last = 0;
+
+	if (!count)
+		return 0;
+	qsort(uses, count, sizeof(*uses), compare_uses);
+	for (size_t i = 1; i < count; i++) {
+		struct use *use = &uses[last];
+
+		if (compare_uses(use, &uses[i])) {
+			uses[++last] = uses[i];
+			continue;
+		}
+		use->active = MAX(use->active, uses[i].active);
+		use->load = MAX(use->load, uses[i].load);
+		use->memory = MAX(use->memory, uses[i].memory);
+	}
+	return last + 1;
+}
+
+int64_t gpulock_amount_add(int64_t a, int64_t b)
+{
+	return a == UNKNOWN || b == UNKNOWN ? MAX(a, b) : MIN(a + b, MAX_AMOUNT);
+}
+
+static uid_t owner_of(pid_t pid)
+{
+	char path[32], status[512];
+	const char *field;
+	uint64_t uid;
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	gpulock_read_file(AT_FDCWD, path, status, sizeof(status));
+	field = gpulock_text_field(status, "Uid:");
+	return field && gpulock_text_number(&field, 10, UINT32_MAX, &uid) ? uid : UID_UNKNOWN;
+}
+
+/* Neighbours in PID order mostly have one owner, and often are one process. */
+static void look_up(struct use *use, const struct use *previous)
+{
+	bool again = previous && previous->pid == use->pid;
+
+	use->uid = again ? previous->uid : owner_of(use->pid);
+	if (use->uid == UID_UNKNOWN)
+		return;
+	if (previous && previous->uid == use->uid)
+		memcpy(use->user, previous->user, sizeof(use->user));
+	else
+		gpulock_user_name(use->uid, use->user);
+	if (again)
+		memcpy(use->command, previous->command, sizeof(use->command));
+	else
+		gpulock_proc_command(use->pid, use->command);
+}
+
+int gpulock_reading_finish(struct buffer *buffer, bool partial)
+{
+	struct reading *reading = reading_in(buffer);
+
+	if (!reading)
+		return failure_memory();
+	reading->partial = partial;
+	reading->count = gpulock_uses_merge(reading->uses, reading->count);
+	buffer->length = sizeof(*reading) + reading->count * sizeof(struct use);
+	for (size_t i = 0; i < reading->count; i++)
+		look_up(&reading->uses[i], i ? &reading->uses[i - 1] : NULL);
+	return 0;
+}

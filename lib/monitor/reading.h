@@ -1,0 +1,65 @@
+/* What one source knows about the devices and their users. It is flat, to travel from a child. */
+#ifndef GPULOCK_MONITOR_READING_H
+#define GPULOCK_MONITOR_READING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/proc.h"
+#include "device/device.h"
+#include "monitor/nodes.h"
+
+/* Less than any known amount, so that MAX() merges two sources. */
+#define UNKNOWN (-1)
+#define NO_DEVICE MAX_DEVICES
+#define MAX_AMOUNT (INT64_C(1) << 56) /* more bytes than this is junk */
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct meter {
+	int64_t memory_total, memory_used; /* bytes */
+	int load; /* percent */
+	bool listed; /* the driver has said who uses the device */
+};
+
+/* One process on one device. */
+struct use {
+	size_t device; /* an index into the inventory, or NO_DEVICE */
+	struct node node; /* what it has open, if NO_DEVICE */
+	pid_t pid;
+	int active; /* 1 if it uses the device, 0 if it only has it open, or UNKNOWN */
+	int load;
+	int64_t memory;
+	uid_t uid; /* UID_UNKNOWN if /proc does not show the process */
+	char user[USER_SIZE];
+	char command[COMMAND_SIZE];
+};
+
+struct reading {
+	bool partial; /* some processes were out of sight */
+	struct meter meters[MAX_DEVICES];
+	size_t count;
+	struct use uses[];
+};
+
+static inline bool has_driver(const struct inventory *inventory)
+{
+	return inventory->kind == DEVICE_NVIDIA || inventory->kind == DEVICE_AMD;
+}
+
+extern const struct meter gpulock_meter_unknown;
+
+/* A reading is built in an empty buffer. It knows nothing until told. */
+void gpulock_reading_start(struct buffer *buffer);
+void gpulock_reading_set_meter(struct buffer *buffer, size_t device, const struct meter *meter);
+void gpulock_reading_add(struct buffer *buffer, const struct use *use);
+/* Merges what was added twice and looks up each process, which a stuck one can block. */
+int gpulock_reading_finish(struct buffer *buffer, bool partial);
+
+/* Sorts by PID, then device, and merges repeats. Returns how many are left. */
+size_t gpulock_uses_merge(struct use *uses, size_t count);
+/* A sum in which UNKNOWN counts for nothing, unless both are. */
+int64_t gpulock_amount_add(int64_t a, int64_t b);
+
+#endif

@@ -1,0 +1,26 @@
+/* A thread that takes snapshots and hands them over through one slot: the newest replaces the last.
+ */
+#ifndef GPULOCK_MONITOR_SAMPLER_H
+#define GPULOCK_MONITOR_SAMPLER_H
+
+#include "monitor/snapshot.h"
+
+struct sampler;
+
+/* The thread blocks every signal. */
+int gpulock_sampler_start(int64_t interval, struct sampler **sampler);
+/* Frees the sampler, at once even if the driver is stuck. NULL is harmless. */
+void gpulock_sampler_stop(struct sampler *sampler);
+
+/* Applies to the wait that is under way. */
+void gpulock_sampler_set_interval(struct sampler *sampler, int64_t interval);
+
+/* Readable while gpulock_sampler_take() has news. */
+int gpulock_sampler_fd(const struct sampler *sampler);
+/*
+ * Empties the slot; the caller frees the snapshot, which is NULL if there is no new one. Once the
+ * thread has died and the slot is empty, this fails with the reason.
+ */
+int gpulock_sampler_take(struct sampler *sampler, struct snapshot **snapshot);
+
+#endif

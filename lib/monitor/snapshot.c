@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/snapshot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lock/directory.h"
+
+static void read_locks(struct snapshot *snapshot)
+{
+	const struct inventory *inventory = &snapshot->inventory;
+	struct outcome *outcome = &snapshot->sources[SOURCE_LOCKS];
+	const char *keys[MAX_DEVICES];
+	int error = gpulock_directory_path(snapshot->directory);
+
+	for (size_t i = 0; i < inventory->count; i++)
+		keys[i] = inventory->devices[i].id;
+	if (!error)
+		error = gpulock_roster_read(keys, inventory->count, &snapshot->roster);
+	gpulock_outcome_set(outcome, error);
+	outcome->time = snapshot->time = gpulock_clock_wall();
+}
+
+static struct resource *add_resource(struct snapshot *snapshot, const char *key)
+{
+	struct resource *resource = &snapshot->resources[snapshot->resource_count++];
+
+	*resource = (struct resource){ .key = key, .meter = gpulock_meter_unknown };
+	return resource;
+}
+
+static void add_devices(struct snapshot *snapshot, const struct reading *telemetry)
+{
+	for (size_t i = 0; i < snapshot->inventory.count; i++) {
+		const struct device *device = &snapshot->inventory.devices[i];
+		struct resource *resource = add_resource(snapshot, device->id);
+
+		resource->device = device;
+		if (telemetry)
+			resource->meter = telemetry->meters[i];
+		if (resource->meter.memory_total == UNKNOWN && device->memory)
+			resource->meter.memory_total = (int64_t)MIN(device->memory, MAX_AMOUNT);
+	}
+}
+
+static struct resource *resource_for(struct snapshot *snapshot, const char *key)
+{
+	for (size_t i = 0; i < snapshot->inventory.count; i++)
+		if (!strcmp(snapshot->resources[i].key, key))
+			return &snapshot->resources[i];
+	return add_resource(snapshot, key);
+}
+
+static void add_locks(struct snapshot *snapshot, bool named)
+{
+	struct resource *resource = NULL;
+
+	for (size_t i = 0; i < snapshot->roster.count; i++) {
+		const struct roster_entry *entry = &snapshot->roster.entries[i];
+
+		if ((entry->key[0] == KEY_NAMED) != named)
+			continue;
+		if (!resource || strcmp(resource->key, entry->key)) {
+			resource = resource_for(snapshot, entry->key);
+			resource->holders = entry;
+		}
+		resource->holder_count += !entry->waiting;
+		resource->waiter_count += entry->waiting;
+		resource->waiters = resource->holders + resource->holder_count;
+	}
+}
+
+static int list_resources(struct snapshot *snapshot, const struct reading *telemetry)
+{
+	const struct roster *roster = &snapshot->roster;
+	size_t most = snapshot->inventory.count + 1;
+
+	for (size_t i = 1; i < roster->count; i++)
+		most += !!strcmp(roster->entries[i].key, roster->entries[i - 1].key);
+	snapshot->resources = calloc(most, sizeof(struct resource));
+	if (!snapshot->resources)
+		return failure_memory();
+	add_devices(snapshot, telemetry);
+	add_locks(snapshot, false);
+	snapshot->device_count = snapshot->resource_count;
+	add_locks(snapshot, true);
+	return 0;
+}
+
+static bool is_worker(const struct survey *survey, pid_t pid)
+{
+	for (size_t i = 0; i < WORKER_COUNT; i++)
+		if (survey->workers[i].child.pid == pid)
+			return true;
+	return false;
+}
+
+static int merge_readings(struct snapshot *snapshot, const struct survey *survey)
+{
+	const struct reading *telemetry = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
+	const struct reading *scan = gpulock_survey_reading(survey, SOURCE_SCAN);
+	size_t count = 0, most = (telemetry ? telemetry->count : 0) + (scan ? scan->count : 0);
+
+	snapshot->partial = !scan || scan->partial;
+	snapshot->uses = calloc(most + 1, sizeof(struct use));
+	if (!snapshot->uses)
+		return failure_memory();
+	for (size_t i = 0; telemetry && i < telemetry->count; i++)
+		snapshot->uses[count++] = telemetry->uses[i];
+	for (size_t i = 0; scan && i < scan->count; i++)
+		if (!is_worker(survey, scan->uses[i].pid))
+			snapshot->uses[count++] = scan->uses[i];
+	snapshot->use_count = gpulock_uses_merge(snapshot->uses, count);
+	return 0;
+}
+
+static int seat_occupants(struct snapshot *snapshot)
+{
+	struct lineage lineage = { 0 };
+
+	for (size_t i = 0; i < snapshot->use_count; i++) {
+		struct use *use = &snapshot->uses[i];
+		struct resource *resource = use->device == NO_DEVICE
+						    ? &snapshot->unplaced
+						    : &snapshot->resources[use->device];
+		struct occupant *grown = gpulock_array_grow(
+			resource->occupants, resource->occupant_count, sizeof(*grown));
+
+		if (!grown)
+			return failure_memory();
+		if (use->active == UNKNOWN && resource->meter.listed)
+			use->active = 0;
+		resource->occupants = grown;
+		grown[resource->occupant_count++] = (struct occupant){
+			use, gpulock_job_find(resource->holders, resource->holder_count,
+					      snapshot->parties, use->pid, &lineage)
+		};
+	}
+	return 0;
+}
+
+static int fill(struct snapshot *snapshot, const struct survey *survey)
+{
+	int error;
+
+	snapshot->inventory = survey->inventory;
+	for (size_t i = 0; i < WORKER_COUNT; i++)
+		snapshot->sources[i] = survey->workers[i].outcome;
+	read_locks(snapshot);
+	error = gpulock_parties_find(&snapshot->roster, &snapshot->parties);
+	if (!error)
+		error = list_resources(snapshot, gpulock_survey_reading(survey, SOURCE_TELEMETRY));
+	if (!error)
+		error = merge_readings(snapshot, survey);
+	return error ? error : seat_occupants(snapshot);
+}
+
+int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot)
+{
+	int error;
+
+	*snapshot = calloc(1, sizeof(**snapshot));
+	if (!*snapshot)
+		return failure_memory();
+	error = fill(*snapshot, survey);
+	if (error) {
+		gpulock_snapshot_free(*snapshot);
+		*snapshot = NULL;
+	}
+	return error;
+}
+
+int gpulock_snapshot_take(struct snapshot **snapshot)
+{
+	int64_t due = gpulock_clock_now() + SURVEY_PATIENCE;
+	struct survey *survey;
+	int error = gpulock_survey_new(&survey);
+
+	*snapshot = NULL;
+	if (error)
+		return error;
+	gpulock_survey_ask(survey, due);
+	gpulock_survey_wait(survey, due, -1);
+	error = gpulock_snapshot_build(survey, snapshot);
+	gpulock_survey_free(survey);
+	return error;
+}
+
+void gpulock_snapshot_free(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	for (size_t i = 0; i < snapshot->resource_count; i++)
+		free(snapshot->resources[i].occupants);
+	free(snapshot->resources);
+	free(snapshot->unplaced.occupants);
+	free(snapshot->uses);
+	free(snapshot->parties);
+	gpulock_roster_free(&snapshot->roster);
+	free(snapshot);
+}
+
+int gpulock_snapshot_check(const struct snapshot *snapshot)
+{
+	const struct outcome *locks = &snapshot->sources[SOURCE_LOCKS];
+	const struct outcome *inventory = &snapshot->sources[SOURCE_INVENTORY];
+
+	if (locks->error)
+		return failure(-locks->error, "%s", locks->message);
+	return inventory->error == -EINVAL ? failure(EINVAL, "%s", inventory->message) : 0;
+}

@@ -1,0 +1,54 @@
+/* Locks, processes and telemetry at one moment, joined by device. It never changes once built. */
+#ifndef GPULOCK_MONITOR_SNAPSHOT_H
+#define GPULOCK_MONITOR_SNAPSHOT_H
+
+#include <limits.h>
+
+#include "monitor/jobs.h"
+#include "monitor/survey.h"
+
+struct occupant {
+	const struct use *use;
+	const struct roster_entry *holder; /* whose job it is part of; NULL for an outsider */
+};
+
+/* A device or a named lock. */
+struct resource {
+	const char *key;
+	const struct device *device; /* NULL if it is not in the inventory */
+	struct meter meter;
+	const struct roster_entry *holders, *waiters;
+	size_t holder_count, waiter_count;
+	struct occupant *occupants; /* by PID */
+	size_t occupant_count;
+};
+
+struct snapshot {
+	int64_t time; /* by the wall clock */
+	char directory[PATH_MAX];
+	struct outcome sources[SOURCE_COUNT];
+	bool partial; /* the scan could not see every process */
+
+	/* The inventory's devices, then others that are locked, then named locks. */
+	struct resource *resources;
+	size_t device_count, resource_count;
+	struct resource unplaced; /* only occupants, of nodes that match no device */
+
+	/* What the above point into. */
+	struct inventory inventory;
+	struct roster roster;
+	struct party *parties; /* by record */
+	struct use *uses;
+	size_t use_count;
+};
+
+/* Reads the locks and joins them with what the survey has. A source that fails is only noted. */
+int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot);
+/* The same, with a survey of its own. Returns within SURVEY_PATIENCE whatever the driver does. */
+int gpulock_snapshot_take(struct snapshot **snapshot);
+void gpulock_snapshot_free(struct snapshot *snapshot);
+
+/* Fails if the snapshot would mislead: the locks were unreadable, or a variable is malformed. */
+int gpulock_snapshot_check(const struct snapshot *snapshot);
+
+#endif

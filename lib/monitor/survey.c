@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/survey.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RETRY_PAUSE (10 * SECOND) /* starting a driver is too dear to repeat at every tick */
+#define FIRST_LOAD_SPAN (50 * MILLISECOND)
+
+const char *gpulock_source_name(enum source source)
+{
+	static const char *const names[SOURCE_COUNT] = {
+		[SOURCE_INVENTORY] = "inventory",
+		[SOURCE_TELEMETRY] = "telemetry",
+		[SOURCE_SCAN] = "scan",
+		[SOURCE_LOCKS] = "locks",
+	};
+
+	return names[source];
+}
+
+/* Names first: numbering can need the driver where naming does not. */
+static int produce_inventory(void *data, struct buffer *answer)
+{
+	struct inventory *inventory = &((struct survey *)data)->inventory;
+	int error = gpulock_inventory_read(inventory, inventory->count ? NEED_ORDINALS : 0, NEVER);
+
+	if (error) {
+		inventory->count = 0;
+		return error;
+	}
+	for (size_t i = 0; !(inventory->known & NEED_ORDINALS) && i < inventory->count; i++)
+		inventory->devices[i].ordinal = -1;
+	gpulock_buffer_add(answer, inventory, sizeof(*inventory));
+	return 0;
+}
+
+static int produce_telemetry(void *data, struct buffer *answer)
+{
+	struct survey *survey = data;
+
+	if (survey->inventory.kind == DEVICE_AMD)
+		return gpulock_telemetry_amd("/sys", &survey->inventory, answer);
+	return gpulock_telemetry_nvidia(&survey->nvml, &survey->inventory, answer);
+}
+
+/* Counters give a load only the second time that they are read. */
+static int produce_scan(void *data, struct buffer *answer)
+{
+	struct scanner *scanner = &((struct survey *)data)->scanner;
+	bool had_counters = scanner->sample_count;
+	int error = gpulock_scan(scanner, answer);
+
+	if (error || had_counters || !scanner->sample_count)
+		return error;
+	poll(NULL, 0, FIRST_LOAD_SPAN / MILLISECOND);
+	answer->length = 0;
+	return gpulock_scan(scanner, answer);
+}
+
+int gpulock_survey_new(struct survey **result)
+{
+	static const struct worker roles[WORKER_COUNT] = {
+		[SOURCE_INVENTORY] = { .subject = "the driver", .produce = produce_inventory },
+		[SOURCE_TELEMETRY] = { .subject = "the driver", .produce = produce_telemetry },
+		[SOURCE_SCAN] = { .subject = "/proc", .produce = produce_scan },
+	};
+	struct survey *survey = calloc(1, sizeof(*survey));
+
+	*result = survey;
+	if (!survey)
+		return failure_memory();
+	for (size_t i = 0; i < WORKER_COUNT; i++) {
+		survey->workers[i] = roles[i];
+		survey->workers[i].data = survey;
+	}
+	survey->scanner = (struct scanner){ .proc = "/proc", .inventory = &survey->inventory };
+	return 0;
+}
+
+void gpulock_survey_free(struct survey *survey)
+{
+	for (size_t i = 0; survey && i < WORKER_COUNT; i++)
+		gpulock_worker_free(&survey->workers[i]);
+	free(survey);
+}
+
+static void ask_source(struct survey *survey, enum source source, int64_t due)
+{
+	struct worker *worker = &survey->workers[source];
+	int64_t now = gpulock_clock_now();
+
+	if (worker->outcome.error && now < survey->not_before[source])
+		return;
+	survey->not_before[source] = now + RETRY_PAUSE;
+	gpulock_worker_ask(worker, due);
+}
+
+void gpulock_survey_ask(struct survey *survey, int64_t due)
+{
+	if (!survey->inventory_known) {
+		ask_source(survey, SOURCE_INVENTORY, due);
+		return;
+	}
+	if (has_driver(&survey->inventory))
+		ask_source(survey, SOURCE_TELEMETRY, due);
+	ask_source(survey, SOURCE_SCAN, due);
+}
+
+static void adopt_inventory(struct survey *survey, struct worker *worker)
+{
+	const struct inventory *inventory = (const struct inventory *)worker->answer.data;
+	bool first = !survey->inventory_known;
+
+	/* The other workers' readings refer to the first one by position. */
+	if (first || inventory->count == survey->inventory.count)
+		survey->inventory = *inventory;
+	survey->inventory_known = true;
+	worker->answer.length = 0;
+	if (first && inventory->count && !(inventory->known & NEED_ORDINALS))
+		gpulock_worker_ask(worker, worker->due);
+	else
+		gpulock_worker_stop(worker);
+	if (first)
+		gpulock_survey_ask(survey, worker->due);
+}
+
+static void collect(struct survey *survey)
+{
+	for (size_t i = 0; i < WORKER_COUNT; i++)
+		gpulock_worker_collect(&survey->workers[i]);
+	if (survey->workers[SOURCE_INVENTORY].answer.length)
+		adopt_inventory(survey, &survey->workers[SOURCE_INVENTORY]);
+}
+
+bool gpulock_survey_wait(struct survey *survey, int64_t until, int wake_fd)
+{
+	for (;;) {
+		struct pollfd fds[1 + WORKER_COUNT] = { { .fd = wake_fd, .events = POLLIN } };
+		bool last = gpulock_clock_now() >= until;
+		struct timespec left;
+		nfds_t count = 1;
+
+		collect(survey);
+		for (size_t i = 0; i < WORKER_COUNT; i++)
+			if (survey->workers[i].pending)
+				fds[count++] =
+					(struct pollfd){ survey->workers[i].child.fd, POLLIN, 0 };
+		if (count == 1 || last)
+			return count == 1;
+		left = gpulock_clock_until(until);
+		if (ppoll(fds, count, &left, NULL) > 0 && fds[0].revents)
+			return false;
+	}
+}
+
+const struct reading *gpulock_survey_reading(const struct survey *survey, enum source source)
+{
+	const struct worker *worker = &survey->workers[source];
+
+	if (worker->outcome.error || !worker->answer.length)
+		return NULL;
+	return (const struct reading *)worker->answer.data;
+}

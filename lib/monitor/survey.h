@@ -1,0 +1,45 @@
+/* Asking the sources that can hang, side by side, each in a worker of its own. */
+#ifndef GPULOCK_MONITOR_SURVEY_H
+#define GPULOCK_MONITOR_SURVEY_H
+
+#include "base/clock.h"
+#include "monitor/scan.h"
+#include "monitor/telemetry.h"
+#include "monitor/worker.h"
+
+#define SURVEY_PATIENCE (3 * SECOND)
+
+enum source {
+	SOURCE_INVENTORY, /* asked until it answers; the next two need it */
+	SOURCE_TELEMETRY,
+	SOURCE_SCAN,
+	SOURCE_LOCKS, /* needs no worker */
+	SOURCE_COUNT,
+};
+
+#define WORKER_COUNT SOURCE_LOCKS
+
+struct survey {
+	struct inventory inventory; /* empty until it is known */
+	bool inventory_known;
+	struct worker workers[WORKER_COUNT];
+	int64_t not_before[WORKER_COUNT];
+	/* These change only in the workers. */
+	struct nvml nvml;
+	struct scanner scanner;
+};
+
+const char *gpulock_source_name(enum source source);
+
+int gpulock_survey_new(struct survey **survey);
+void gpulock_survey_free(struct survey *survey);
+
+/* Asks every source that is not still busy. */
+void gpulock_survey_ask(struct survey *survey, int64_t due);
+/* True once all have answered. False at `until`, or when `wake_fd`, unless -1, is readable. */
+bool gpulock_survey_wait(struct survey *survey, int64_t until, int wake_fd);
+
+/* The latest from SOURCE_TELEMETRY or SOURCE_SCAN, or NULL. */
+const struct reading *gpulock_survey_reading(const struct survey *survey, enum source source);
+
+#endif

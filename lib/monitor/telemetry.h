@@ -1,0 +1,18 @@
+/* Asking a driver how its devices are used. Each builds a reading in `buffer`, and may hang. */
+#ifndef GPULOCK_MONITOR_TELEMETRY_H
+#define GPULOCK_MONITOR_TELEMETRY_H
+
+#include "device/nvml.h"
+#include "monitor/reading.h"
+
+/* `nvml` starts zeroed. It is opened on first use and stays open, so call this in a child. */
+int gpulock_telemetry_nvidia(struct nvml *nvml, const struct inventory *inventory,
+			     struct buffer *buffer);
+
+/* From amdgpu's and KFD's files in the tree at `sys`, "/sys". */
+int gpulock_telemetry_amd(const char *sys, const struct inventory *inventory,
+			  struct buffer *buffer);
+/* The text of one of those files: a decimal number up to `max`, else UNKNOWN. */
+int64_t gpulock_telemetry_parse_amount(const char *text, int64_t max);
+
+#endif

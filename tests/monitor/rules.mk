@@ -1,0 +1,4 @@
+MONITOR_SUITES := $(filter $(BUILD)/tests/monitor/%,$(PROGRAM_SUITES))
+
+$(MONITOR_SUITES): $(BUILD)/tests/monitor/scene.o
+$(BUILD)/tests/monitor/test_isolation: $(BUILD)/tools/isolation.o

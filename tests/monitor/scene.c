@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/scene.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "gpulock.h"
+
+#define TEXT_SIZE 1024
+
+void scene_enter(void)
+{
+	machine_with_drivers("gpu; gpu");
+	machine_add_nvidia(0, NULL);
+	machine_add_nvidia(1, NULL);
+	machine_enter();
+}
+
+void scene_describe(const char *format, ...)
+{
+	char description[TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(description, sizeof(description), format, args);
+	va_end(args);
+	machine_describe(description);
+}
+
+pid_t scene_start(void (*prepare)(const char *argument), const char *argument)
+{
+	int ready[2];
+	char byte = 0;
+	pid_t pid;
+
+	require(!pipe2(ready, O_CLOEXEC));
+	pid = sandbox_fork();
+	if (!pid) {
+		if (prepare)
+			prepare(argument);
+		require(write(ready[1], &byte, 1) == 1);
+		for (;;)
+			pause();
+	}
+	close(ready[1]);
+	require(read(ready[0], &byte, 1) == 1);
+	close(ready[0]);
+	return pid;
+}
+
+void scene_open(const char *path)
+{
+	require(open(path, O_PATH | O_CLOEXEC) >= 0);
+}
+
+void scene_lock(const char *devices)
+{
+	static struct gpulock_lock *lock;
+	struct gpulock_request *request;
+
+	require(!gpulock_request_new(&request) && !gpulock_request_set_devices(request, devices));
+	require(!gpulock_acquire(request, &lock));
+	gpulock_request_free(request);
+}
+
+void scene_kill(pid_t pid)
+{
+	require(!kill(pid, SIGKILL));
+	sandbox_wait(pid);
+}
+
+void scene_await_call(const char *function, int count)
+{
+	int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);
+
+	while (machine_calls(function) <= count) {
+		require(gpulock_clock_now() < deadline);
+		poll(NULL, 0, 5);
+	}
+}
+
+const struct snapshot *scene_snapshot(void)
+{
+	static struct snapshot *snapshot;
+
+	gpulock_snapshot_free(snapshot);
+	require(!gpulock_snapshot_take(&snapshot) && !gpulock_snapshot_check(snapshot));
+	return snapshot;
+}
+
+const char *scene_json(void)
+{
+	static char *json;
+
+	free(json);
+	require(!gpulock_status_json(&json));
+	return json;
+}
+
+const struct occupant *scene_occupant(const struct resource *resource, pid_t pid)
+{
+	for (size_t i = 0; i < resource->occupant_count; i++)
+		if (resource->occupants[i].use->pid == pid)
+			return &resource->occupants[i];
+	give_up(__FILE__, __LINE__, "process %d is not on %s", pid,
+		resource->key ? resource->key : "any node");
+}
+
+const char *text_of(const char *format, ...)
+{
+	static char texts[4][TEXT_SIZE];
+	static size_t next;
+	char *text = texts[next++ % COUNT_OF(texts)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, TEXT_SIZE, format, args);
+	va_end(args);
+	return text;
+}

@@ -1,0 +1,37 @@
+/* Processes that have GPUs open, and ways to look at them. */
+#ifndef TESTS_MONITOR_SCENE_H
+#define TESTS_MONITOR_SCENE_H
+
+#include "support/command.h"
+#include "support/machine.h"
+
+#include "monitor/snapshot.h"
+
+#define GIB (INT64_C(1) << 30)
+
+/* Enters a machine with two NVIDIA GPUs, and doubles of both libraries. */
+void scene_enter(void);
+/* What the doubles say from now on. */
+void scene_describe(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Starts a process that stays. `prepare`, if not NULL, has run in it by the time this returns. */
+pid_t scene_start(void (*prepare)(const char *argument), const char *argument);
+/* For `prepare`. */
+void scene_open(const char *path);
+void scene_lock(const char *devices);
+void scene_kill(pid_t pid);
+
+/* Waits for one of the doubles' functions to have been called more than `count` times. */
+void scene_await_call(const char *function, int count);
+
+/* Valid until the next call. */
+const struct snapshot *scene_snapshot(void);
+const char *scene_json(void);
+
+/* The process must be there. */
+const struct occupant *scene_occupant(const struct resource *resource, pid_t pid);
+
+/* Like printf(), but the last four results stay valid. */
+const char *text_of(const char *format, ...) PRINTF_LIKE(1, 2);
+
+#endif

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/* Who counts as being in the way of a device. */
+#include "monitor/scene.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "gpulock.h"
+#include "monitor/outsiders.h"
+
+static struct outsiders found[MAX_DEVICES];
+
+static int find_by(const char *list, uint64_t idle_memory, int64_t deadline)
+{
+	static struct inventory inventory;
+	struct selection selection;
+
+	require(!gpulock_inventory_select(&inventory, list, 0, NEVER, &selection));
+	return gpulock_outsiders_find(&inventory, &selection, idle_memory, deadline, found);
+}
+
+static bool is_busy(void)
+{
+	require(!find_by("0", DEFAULT_IDLE_MEMORY, NEVER));
+	return found[0].busy;
+}
+
+static void a_large_process_is_named(void)
+{
+	pid_t pid;
+
+	scene_enter();
+	pid = scene_start(NULL, NULL);
+	scene_describe("gpu; gpu used=22G; process gpu=1 pid=%d memory=20G;"
+		       "process gpu=1 pid=1 memory=2G graphics=1",
+		       pid);
+	require(!find_by("1,0", DEFAULT_IDLE_MEMORY, NEVER));
+	assert_true(found[0].busy);
+	assert_int_equal(found[0].memory, 22 * GIB);
+	assert_contains(found[0].who, text_of("(pid %d, ", pid));
+	assert_contains(found[0].who, "with 20G and 1 more");
+	assert_false(found[1].busy);
+	assert_int_equal(machine_calls("nvmlInit"), 1);
+}
+
+static void a_small_process_counts_only_if_it_computes(void)
+{
+	scene_enter();
+	scene_describe("gpu used=700M load=2; gpu; process pid=1 memory=300M load=2");
+	assert_false(is_busy());
+	assert_int_equal(machine_calls("nvmlDeviceGetHandle"), 1);
+	require(!find_by("0", 300 << 20, NEVER));
+	assert_true(found[0].busy);
+	scene_describe("gpu load=80; gpu; process pid=1 memory=300M load=80");
+	assert_true(is_busy());
+	assert_contains(found[0].who, "at 80% load");
+}
+
+static void the_whole_card_stands_in_for_unknown_figures(void)
+{
+	scene_enter();
+	scene_describe(
+		"gpu load=80; gpu; process pid=1 memory=1M; fail nvmlDeviceGetProcessUtil 3");
+	assert_true(is_busy());
+	assert_contains(found[0].who, "pid 1");
+	scene_describe("gpu used=8G; gpu; process pid=1 memory=?");
+	assert_true(is_busy());
+	assert_contains(found[0].who, "pid 1");
+	scene_describe("gpu used=8G; gpu");
+	assert_true(is_busy());
+	assert_contains(found[0].who, "out of sight with 8G");
+}
+
+static void the_caller_is_no_outsider(void)
+{
+	scene_enter();
+	scene_describe("gpu used=20G load=99; gpu; process pid=%d memory=20G load=99", getpid());
+	assert_false(is_busy());
+}
+
+static void a_job_is_inside_only_where_and_while_it_holds(void)
+{
+	pid_t holder;
+
+	scene_enter();
+	holder = scene_start(scene_lock, "0");
+	scene_describe("gpu used=9G; gpu; process pid=%d memory=8G; process pid=%d gpu=1 memory=8G",
+		       holder, holder);
+	require(!find_by("0,1", DEFAULT_IDLE_MEMORY, NEVER));
+	assert_false(found[0].busy);
+	assert_true(found[1].busy);
+	scene_kill(holder);
+	assert_true(is_busy());
+	assert_contains(found[0].who, text_of("pid %d with 8G", holder));
+}
+
+static void an_open_node_counts_only_without_the_drivers_word(void)
+{
+	pid_t pid;
+
+	scene_enter();
+	scene_start(scene_open, "/dev/nvidia0");
+	assert_false(is_busy());
+	/* NVML does not know this card, and no suite that runs alongside has its node open. */
+	machine_add_nvidia(77, NULL);
+	machine_remove("/dev/nvidia0");
+	machine_remove("/dev/nvidia1");
+	pid = scene_start(scene_open, "/dev/nvidia77");
+	setenv("CUDA_VISIBLE_DEVICES", "GPU-aaaa004d", 1);
+	assert_true(is_busy());
+	assert_contains(found[0].who, text_of("pid %d", pid));
+	assert_contains(found[0].who, "has it open");
+}
+
+static void a_hung_driver_keeps_the_deadline(void)
+{
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvml");
+	assert_int_equal(find_by("0", 0, gpulock_clock_deadline(50)), -ETIMEDOUT);
+	assert_contains(gpulock_message(), "the driver is not answering");
+}
+
+static void amd_users_come_from_kfd(void)
+{
+	machine_without(NVML_LIBRARY);
+	machine_add_amd(0, 0xa1);
+	machine_write("/sys/class/kfd/kfd/proc/1/vram_1000", "4096\n");
+	machine_enter();
+	assert_false(is_busy());
+	machine_write("/sys/class/kfd/kfd/proc/1/vram_1000", "4294967296\n");
+	assert_true(is_busy());
+	assert_contains(found[0].who, "with 4G");
+}
+
+static void declared_devices_cost_no_question(void)
+{
+	machine_with_drivers("gpu; process pid=1 memory=20G");
+	setenv("GPULOCK_DEVICES", "a", 1);
+	assert_false(is_busy());
+	assert_int_equal(machine_calls("nvml"), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		machine_test(a_large_process_is_named),
+		machine_test(a_small_process_counts_only_if_it_computes),
+		machine_test(the_whole_card_stands_in_for_unknown_figures),
+		machine_test(the_caller_is_no_outsider),
+		machine_test(a_job_is_inside_only_where_and_while_it_holds),
+		machine_test(an_open_node_counts_only_without_the_drivers_word),
+		machine_test(a_hung_driver_keeps_the_deadline),
+		machine_test(amd_users_come_from_kfd),
+		machine_test(declared_devices_cost_no_question),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

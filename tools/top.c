@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+/* `top` is a program of its own, so that nothing else loads or needs ncursesw. */
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "command.h"
+
+int command_top(int argc, char **argv)
+{
+	char path[PATH_MAX];
+	ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - 1);
+
+	(void)argc;
+	if (length < 0) {
+		complain("cannot find gpulock-top without /proc/self/exe: %s", strerror(errno));
+		return EXIT_TROUBLE;
+	}
+	path[length] = '\0';
+	*basename(path) = '\0';
+	gpulock_text_append(path, sizeof(path), "gpulock-top");
+	execv(path, argv);
+	if (errno == ENOENT)
+		complain("there is no %s: it is built only where ncursesw is installed "
+			 "(libncurses-dev); 'watch gpulock status' shows the same",
+			 path);
+	else
+		complain("cannot run %s: %s", path, strerror(errno));
+	return EXIT_TROUBLE;
+}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include <curses.h>
+#include <getopt.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "../arguments.h"
+#include "../command.h"
+#include "base/units.h"
+#include "gauges.h"
+#include "gpulock.h"
+#include "monitor/sampler.h"
+#include "screen.h"
+
+static const char help[] =
+	"Usage: gpulock top [-i TIME]\n"
+	"Show who holds each GPU, who is next and who else uses it, live.\n\n"
+	"  -i, --interval TIME  between updates, from 100ms to 1m (default 1s)\n"
+	"  -h, --help           show this help\n\n"
+	"Keys: q quits; + and - lengthen and shorten the interval; the arrows scroll.\n";
+
+static const int64_t intervals[] = { 100, 250, 500, 1000, 2000, 5000, 10000, 30000, 60000 };
+#define LONGEST (COUNT_OF(intervals) - 1)
+
+struct top {
+	struct sampler *sampler;
+	struct snapshot *snapshot;
+	int64_t interval_ms;
+	int offset;
+	bool quit;
+};
+
+static bool parse_interval(const char *text, int64_t *interval_ms)
+{
+	if (gpulock_parse_time(text, interval_ms))
+		complain("%s", gpulock_message());
+	else if (*interval_ms < intervals[0] || *interval_ms > intervals[LONGEST])
+		complain("the interval must be from 100ms to 1m, not '%s'", text);
+	else
+		return true;
+	return false;
+}
+
+static int parse_options(int argc, char **argv, struct top *top)
+{
+	static const struct option options[] = {
+		{ "interval", required_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":i:h", options, NULL)) != -1) {
+		if (option == 'h')
+			return fputs(help, stdout) < 0 ? EXIT_TROUBLE : 0;
+		if (option != 'i')
+			return bad_option(option, argv);
+		if (!parse_interval(optarg, &top->interval_ms))
+			return EXIT_TROUBLE;
+	}
+	return arguments_end(argc, argv);
+}
+
+static void step_interval(struct top *top, bool longer)
+{
+	size_t step = longer ? 0 : LONGEST;
+
+	while (longer && step < LONGEST && intervals[step] <= top->interval_ms)
+		step++;
+	while (!longer && step > 0 && intervals[step] >= top->interval_ms)
+		step--;
+	top->interval_ms = intervals[step];
+	gpulock_sampler_set_interval(top->sampler, top->interval_ms * MILLISECOND);
+}
+
+static void handle_key(struct top *top, int key)
+{
+	if (key == 'q' || key == 'Q')
+		top->quit = true;
+	else if (key == '+' || key == '=' || key == '-')
+		step_interval(top, key != '-');
+	else if (key == KEY_UP || key == KEY_DOWN)
+		top->offset += key == KEY_UP ? -1 : 1;
+	else if (key == KEY_PPAGE || key == KEY_NPAGE)
+		top->offset += (key == KEY_PPAGE ? -1 : 1) * MAX(LINES - 3, 1);
+}
+
+static int take_news(struct top *top)
+{
+	struct snapshot *snapshot;
+	int error = gpulock_sampler_take(top->sampler, &snapshot);
+
+	if (!snapshot)
+		return error;
+	gpulock_snapshot_free(top->snapshot);
+	top->snapshot = snapshot;
+	gauges_record(snapshot);
+	return 0;
+}
+
+static int show(struct top *top)
+{
+	struct pollfd events[] = { { .fd = STDIN_FILENO, .events = POLLIN },
+				   { .fd = gpulock_sampler_fd(top->sampler), .events = POLLIN } };
+	sigset_t resize, usual;
+	int error = 0;
+
+	/* Let in only during the wait, a resize cannot slip by between getch() and it. */
+	sigemptyset(&resize);
+	sigaddset(&resize, SIGWINCH);
+	pthread_sigmask(SIG_BLOCK, &resize, &usual);
+	while (!error && !top->quit) {
+		screen_draw(top->snapshot, top->interval_ms, &top->offset);
+		if (ppoll(events, COUNT_OF(events), NULL, &usual) > 0 &&
+		    events[0].revents & ~POLLIN)
+			break; /* the terminal has gone */
+		for (int key; (key = getch()) != ERR;)
+			handle_key(top, key);
+		error = take_news(top);
+	}
+	return error;
+}
+
+int main(int argc, char **argv)
+{
+	struct top top = { .interval_ms = 1000 };
+	int status, error;
+
+	argv[0] = "top";
+	status = parse_options(argc, argv, &top);
+	if (status != CARRY_ON)
+		return status;
+	if (!screen_open())
+		return EXIT_TROUBLE;
+	error = gpulock_sampler_start(top.interval_ms * MILLISECOND, &top.sampler);
+	if (!error)
+		error = show(&top);
+	screen_close();
+	if (error)
+		complain("%s", gpulock_message());
+	gpulock_sampler_stop(top.sampler);
+	gpulock_snapshot_free(top.snapshot);
+	return error ? EXIT_TROUBLE : 0;
+}
