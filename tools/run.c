@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "command.h"
 #include "device/device.h"
 #include "isolation.h"
@@ -104,6 +105,7 @@ static int run(struct gpulock_request *request, const struct run_options *option
 		return error == -ENODEV ? skip(options) : trouble();
 	remark(options, isolation_warning(isolation_detect()));
 
+	gpulock_process_set_command(options->command);
 	error = acquire(request, &waiter, &lock);
 	if (error)
 		return waiter.signal ? signal_die(waiter.signal) : refuse(options, error);

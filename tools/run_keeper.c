@@ -102,8 +102,7 @@ static void attend_workers(struct gpulock_lock *lock, struct job *job)
 		/* They would die with PID 1 anyway, but perhaps later than the lock. */
 		if (job->wrapper == 1) {
 			kill(worker, SIGKILL);
-		} else if (worker != job->worker) {
-			gpulock_lock_set_pid(lock, worker);
+		} else if (worker != job->worker && gpulock_lock_set_pid(lock, worker) != -ESRCH) {
 			job->worker = worker;
 			signal_wrapper(job, SIGCHLD);
 		}

@@ -14,6 +14,7 @@
 
 #define QUIET_MS 900 /* the first tick comes at about a second */
 #define LONGEST_GAP_MS (10 * 60 * 1000)
+#define WAITING "waiting: "
 #define ERASE_TO_END "\033[K"
 
 /* A write that blocked would outlast the time limit, and cost the waiter its turn. */
@@ -34,14 +35,17 @@ static bool can_redraw(void)
 
 static void redraw(const char *text)
 {
-	char whole[MESSAGE_SIZE], line[MESSAGE_SIZE];
+	static const char prefix[] = "gpulock: " WAITING;
 	struct winsize size = { 0 };
+	char line[MESSAGE_SIZE];
+	size_t width;
 
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-	snprintf(whole, sizeof(whole), "gpulock: %s", text);
+	width = size.ws_col < 4 ? 80 : MIN(size.ws_col, sizeof(line));
 	/* A line that wrapped could not be replaced. No character is wider than it has bytes. */
-	gpulock_text_clean(line, size.ws_col < 4 ? 80 : MIN(size.ws_col, sizeof(line)), whole);
-	fprintf(stderr, "\r%s" ERASE_TO_END, line);
+	gpulock_text_clean(line, width, text);
+	fprintf(stderr, "\r%s%s" ERASE_TO_END, strlen(prefix) + strlen(line) < width ? prefix : "",
+		line);
 }
 
 /* After 1 s, 10 s and 100 s, then every ten minutes; and when a holder is found stopped. */
@@ -52,7 +56,7 @@ static void log_sparsely(struct progress *progress, int64_t waited_ms, const cha
 
 	if (waited_ms < progress->logged_ms + gap_ms && (!stopped || progress->logged_stopped))
 		return;
-	complain("%s", text);
+	complain(WAITING "%s", text);
 	progress->logged_ms = waited_ms;
 	progress->logged_stopped = stopped;
 }

@@ -2,15 +2,13 @@
 # Builds the cuFile example against the real libcufile and runs it, on host memory.
 set -eu
 
-target=${NVIDIA_PREFIX:-/nonexistent}/targets/$(uname -m | sed s/aarch64/sbsa/)-linux
-cuda=$(dirname "$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)")/../include
-skip() {
-	echo "skip: $1"
+set -- "${NVIDIA_PREFIX:-}"/targets/*
+target=$1
+cuda=${CUDA_INCLUDE:-$target/include}
+if [ ! -f "$target/include/cufile.h" ] || [ ! -f "$cuda/cuda.h" ]; then
+	echo "skip: needs conda-forge's libcufile-dev in NVIDIA_PREFIX, and cuda.h in CUDA_INCLUDE"
 	exit 77
-}
-[ -f "$target/include/cufile.h" ] ||
-	skip "NVIDIA_PREFIX does not name a prefix with conda-forge's libcufile-dev"
-[ -f "$target/include/cuda.h" ] || [ -f "$cuda/cuda.h" ] || skip "cufile.h needs cuda.h"
+fi
 
 scratch=$(mktemp -d)
 # Without a udev database, cuFile accepts a file only on tmpfs.

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+#include "run_command/common.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+
+int run_setup(void **state)
+{
+	static char *path;
+
+	if (!path)
+		require(asprintf(&path, "%s:%s", build_path("tests/run_command"), getenv("PATH")) >
+			0);
+	return setenv("PATH", path, 1) || sandbox_setup(state);
+}
+
+pid_t expect_witness(struct command *command)
+{
+	const char *end = command_expect(command, " ready]");
+	const char *start = memrchr(command->out.text, '[', (size_t)(end - command->out.text));
+
+	require(start);
+	return atoi(start + 1);
+}
+
+pid_t start_holder(struct command *holder)
+{
+	command_start(holder, RUN("-d", "a", "witness"), NULL);
+	return expect_witness(holder);
+}
+
+static const char *signal_report(int number)
+{
+	static char report[32];
+
+	snprintf(report, sizeof(report), "[signal %d]", number);
+	return report;
+}
+
+void expect_signal(struct command *command, int number)
+{
+	command_expect(command, signal_report(number));
+}
+
+int count_signal(struct command *command, pid_t wrapper, int number)
+{
+	/* Lower numbers are delivered first, so this one brings up the rear. */
+	require(!kill(wrapper, SIGRTMIN + 1));
+	expect_signal(command, SIGRTMIN + 1);
+	return count_text(command->out.text, signal_report(number));
+}
+
+bool device_is_free(void)
+{
+	struct command attempt;
+	int status = command_complete(&attempt, RUN("-d", "a", "-n", "true"));
+
+	require(status == 0 || status == 75);
+	return !status;
+}
+
+void await_free_device(void)
+{
+	struct command next;
+
+	assert_runs(&next, RUN("-d", "a", "true"), 0);
+}
+
+pid_t stamped_pid(void)
+{
+	return atoi(read_file(scratch_path("locks/a.lock")));
+}
+
+static struct proc_stat stat_of(pid_t pid)
+{
+	struct proc_stat stat;
+
+	require(!gpulock_proc_stat(pid, &stat));
+	return stat;
+}
+
+pid_t parent_of(pid_t pid)
+{
+	return stat_of(pid).parent;
+}
+
+void await_stopped(pid_t pid, bool stopped)
+{
+	await((stat_of(pid).state == 'T') == stopped);
+}
+
+void await_end(pid_t pid)
+{
+	struct pollfd ended = { .fd = gpulock_proc_pidfd(pid), .events = POLLIN };
+
+	if (ended.fd != -ESRCH)
+		require(poll(&ended, 1, PATIENCE_MS) == 1 && !close(ended.fd));
+}
+
+static bool blocks_sigterm(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	return strtoull(gpulock_text_field(read_file(path), "SigBlk:"), NULL, 16) >> (SIGTERM - 1) &
+	       1;
+}
+
+void await_queued(pid_t wrapper)
+{
+	/* It does so as soon as it has a ticket, a second before it says anything. */
+	await(blocks_sigterm(wrapper));
+}
+
+int count_text(const char *text, const char *part)
+{
+	int count = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		count++;
+	return count;
+}

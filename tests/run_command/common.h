@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* What the suites of `gpulock run` share. They contend for the device "a". */
+#ifndef TESTS_RUN_COMMAND_COMMON_H
+#define TESTS_RUN_COMMAND_COMMON_H
+
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "support/command.h"
+
+#define RUN(...) GPULOCK("run", __VA_ARGS__)
+#define RUN_SHELL(script) RUN("-d", "a", "sh", "-c", script)
+
+/* For changes that nothing announces. */
+#define await(condition)                                                                         \
+	for (int64_t deadline = gpulock_clock_deadline(PATIENCE_MS); !(condition); usleep(1000)) \
+	require(gpulock_clock_now() < deadline)
+
+/* The sandbox, with witness.c's program on the PATH. */
+int run_setup(void **state);
+#define wrapper_test(test) cmocka_unit_test_setup_teardown(test, run_setup, sandbox_teardown)
+
+/* Waits for a witness to start, and returns its PID. */
+pid_t expect_witness(struct command *command);
+/* Runs a witness on the device, and returns its PID. */
+pid_t start_holder(struct command *holder);
+void expect_signal(struct command *command, int number);
+/* How often the witness has had a signal, counting any that `wrapper` has yet to pass on. */
+int count_signal(struct command *command, pid_t wrapper, int number);
+
+bool device_is_free(void);
+void await_free_device(void);
+/* The PID on the first line of the device's lock file. */
+pid_t stamped_pid(void);
+
+pid_t parent_of(pid_t pid);
+void await_stopped(pid_t pid, bool stopped);
+void await_end(pid_t pid);
+/* Waits until a wrapper has joined the queue. */
+void await_queued(pid_t wrapper);
+
+int count_text(const char *text, const char *part);
+
+#endif
