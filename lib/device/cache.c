@@ -76,11 +76,8 @@ static int recall_or_find(struct buffer *key, struct search *search, struct inve
 	return error;
 }
 
-int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline)
+int gpulock_inventory_recall(struct search search, struct inventory *inventory)
 {
-	struct search search = {
-		.root = "", .needs = needs, .deadline = deadline, .cancel_fd = -1
-	};
 	struct buffer key = { 0 };
 	int error;
 
@@ -88,4 +85,9 @@ int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int6
 	error = key.failed ? failure_memory() : recall_or_find(&key, &search, inventory);
 	free(key.data);
 	return error;
+}
+
+int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline)
+{
+	return gpulock_inventory_recall((struct search){ "", needs, deadline, -1 }, inventory);
 }

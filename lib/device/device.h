@@ -55,6 +55,13 @@ struct selection {
 /* However far off the deadline, a driver gets this long to answer. */
 #define DRIVER_PATIENCE (60 * SECOND)
 
+struct search {
+	const char *root; /* what /proc, /sys and /dev are under: "" for this machine */
+	unsigned int needs;
+	int64_t deadline;
+	int cancel_fd; /* once readable, it ends a wait for the driver with -ECANCELED; or -1 */
+};
+
 /*
  * Returns by `deadline`, with -ETIMEDOUT if a driver has not answered. A machine with no GPU has
  * the one placeholder, index-0. One whose GPUs are all closed to this process has no device.
@@ -68,6 +75,9 @@ int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int6
  */
 int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
 			     int64_t deadline, struct selection *selection);
+/* The same, for a caller that can be cancelled. */
+int gpulock_inventory_search(struct inventory *inventory, const char *list, struct search search,
+			     struct selection *selection);
 
 /*
  * Adds the variables that show a child exactly `selection`, in order, to `changes`: each is

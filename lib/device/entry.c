@@ -61,11 +61,10 @@ void gpulock_id_normalise(char *id)
 {
 	if (!gpulock_entry_is_uuid(id))
 		return;
-	while (gpulock_entry_is_uuid(id)) {
-		memcpy(id, starts_with(id, "GPU-") ? "GPU-" : "MIG-", TAG_LENGTH);
-		id += TAG_LENGTH;
-	}
-	/* Drivers before R470 call an instance MIG-GPU-<card>/<gi>/<ci>. */
+	/* Drivers before R470 call an instance MIG-GPU-<card>/<gi>/<ci>: two tags, and slashes. */
+	while (gpulock_entry_is_uuid(id))
+		for (const char *tag = starts_with(id, "GPU-") ? "GPU-" : "MIG-"; *tag; tag++)
+			*id++ = *tag;
 	for (; *id; id++)
 		*id = *id == '/' ? '.' : lower(*id);
 }

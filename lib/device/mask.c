@@ -90,8 +90,10 @@ enum mask_kind gpulock_mask_apply_cuda(struct inventory *inventory, const char *
 		/* Which instance stands for its card is the driver's choice. */
 		needs_driver |= whole_card;
 		if (!gpulock_selection_add(&visible, (size_t)position)) {
+			/* A repeat hides every device, whichever was meant. */
 			visible.count = 0;
-			break;
+			gpulock_mask_show(inventory, &visible);
+			return MASK_OF_IDS;
 		}
 	}
 	gpulock_mask_show(inventory, &visible);

@@ -4,10 +4,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "device/cuda.h"
+#include "device/entry.h"
 #include "device/library.h"
 #include "device/mask.h"
 #include "device/nvml.h"
@@ -46,13 +46,16 @@ static int list(const struct search *search, struct inventory *inventory)
 	    !gpulock_library_exists(CUDA_LIBRARY))
 		return 0;
 	error = list_by_library(search, inventory);
+	if (!error && !inventory->count && !inventory->shut_out)
+		error = failure(ENODEV, "NVML finds none; see what dmesg says");
 	if (!is_verdict(error))
 		return error;
 	gpulock_inventory_clear(inventory);
 	if (evidence == NVIDIA_NO_SIGN && error != -EIO)
 		return 0;
-	/* The kernel's names are still right, and only the memory stays unknown. */
-	if (evidence <= NVIDIA_PLAUSIBLE && gpulock_nvidia_list_proc(search, inventory) == evidence)
+	/* The memory may stay unknown. So may MIG, where there is no library to use a card with. */
+	if ((evidence == NVIDIA_COMPLETE || (evidence == NVIDIA_PLAUSIBLE && error == -ENOENT)) &&
+	    gpulock_nvidia_list_proc(search, inventory) == evidence)
 		return 0;
 	return failure(EIO, "cannot identify this machine's NVIDIA GPU: %s", gpulock_message());
 }
@@ -61,10 +64,8 @@ static int list(const struct search *search, struct inventory *inventory)
 static bool uses_mps(const struct search *search)
 {
 	const char *folder = secure_getenv("CUDA_MPS_PIPE_DIRECTORY");
-	char path[PATH_MAX];
 
-	return (folder && folder[0]) ||
-	       !access(gpulock_search_path(search, path, "/tmp/nvidia-mps/control"), F_OK);
+	return (folder && folder[0]) || gpulock_search_exists(search, "/tmp/nvidia-mps/control");
 }
 
 /* By default CUDA puts the fastest card first, by a rule that it does not publish. */
@@ -110,9 +111,6 @@ static int find_match(const struct inventory *inventory, const struct device *se
 	for (size_t i = 0; i < inventory->count; i++)
 		if (!strcmp(inventory->devices[i].id + strlen("GPU"), seen->id + strlen("GPU")))
 			return (int)i;
-	/* On Jetson, and with old MIG names, the two libraries give one device different UUIDs. */
-	if (inventory->count == 1 && !inventory->shut_out)
-		return 0;
 	return failure(EIO, "CUDA has a device %s that cannot be identified; see nvidia-smi -L",
 		       seen->id);
 }
@@ -138,6 +136,17 @@ static int adopt_ordinals(struct inventory *inventory, const struct inventory *s
 	return 0;
 }
 
+/* On Jetson, and with old MIG names, NVML and CUDA give one device different UUIDs. */
+static bool is_known_by_other_name(const struct search *search, const struct inventory *inventory)
+{
+	struct selection visible;
+
+	gpulock_mask_visible(inventory, &visible);
+	return visible.count == 1 &&
+	       (!gpulock_id_is_nvidia(inventory->devices[visible.indices[0]].id) ||
+		(inventory->count == 1 && gpulock_search_exists(search, TEGRA_MARK)));
+}
+
 /* `seen` is room for CUDA's answer. */
 static int number(const struct search *search, struct inventory *inventory, struct inventory *seen)
 {
@@ -160,6 +169,9 @@ static int number(const struct search *search, struct inventory *inventory, stru
 			       "cannot tell how CUDA numbers the GPUs: %s; name devices by UUID%s",
 			       gpulock_message(),
 			       inventory->irregular ? "" : ", or set CUDA_DEVICE_ORDER=PCI_BUS_ID");
+	if (seen->count == 1 && !(doubts & NEED_VISIBILITY) &&
+	    is_known_by_other_name(search, inventory))
+		return 0;
 	/* CUDA shows one process only some MIG instances. A child can be given any of the rest. */
 	return adopt_ordinals(inventory, seen,
 			      has_instances(inventory) && !(doubts & NEED_VISIBILITY));

@@ -5,6 +5,8 @@
 
 #include "device/vendor.h"
 
+#define TEGRA_MARK "/etc/nv_tegra_release"
+
 /* How far the kernel's list can be trusted, from best to worst. */
 enum nvidia_evidence {
 	NVIDIA_COMPLETE,

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/proc.h"
@@ -57,13 +56,6 @@ static int has_numbered(const char *folder, const char *prefix)
 	return found;
 }
 
-static bool exists(const struct search *search, const char *name)
-{
-	char path[PATH_MAX];
-
-	return !access(gpulock_search_path(search, path, "%s", name), F_OK);
-}
-
 /*
  * A card in MIG mode is locked by its instances' names, never by its own. The kernel shows that
  * there are instances, though not their UUIDs, in a folder that some containers leave out.
@@ -76,7 +68,8 @@ static enum nvidia_evidence judge_mig(const struct search *search, int minor)
 
 	if (found > 0)
 		return NVIDIA_UNIDENTIFIED;
-	return !found || (found == -ENOENT && exists(search, DRIVER "/capabilities/mig"))
+	return !found || (found == -ENOENT &&
+			  gpulock_search_exists(search, DRIVER "/capabilities/mig"))
 		       ? NVIDIA_COMPLETE
 		       : NVIDIA_PLAUSIBLE;
 }
@@ -100,8 +93,9 @@ static int add_card(const struct search *search, const char *pci, struct invento
 	/* A container lacks the nodes of others' cards. On a host, the driver makes them on demand.
 	 */
 	if (error == -ENOENT)
-		return exists(search, "/usr/bin/nvidia-modprobe") ? NVIDIA_UNIDENTIFIED
-								  : NVIDIA_COMPLETE;
+		return gpulock_search_exists(search, "/usr/bin/nvidia-modprobe")
+			       ? NVIDIA_UNIDENTIFIED
+			       : NVIDIA_COMPLETE;
 	if (error == -EACCES || error == -EPERM) {
 		inventory->shut_out = NVIDIA_NO_ACCESS;
 		return NVIDIA_COMPLETE;
@@ -132,7 +126,7 @@ static enum nvidia_evidence look_for_signs(const struct search *search)
 	char path[PATH_MAX];
 
 	if (has_numbered(gpulock_search_path(search, path, "/dev"), "nvidia") > 0 ||
-	    exists(search, "/etc/nv_tegra_release"))
+	    gpulock_search_exists(search, TEGRA_MARK))
 		return NVIDIA_UNIDENTIFIED;
 	return NVIDIA_NO_SIGN;
 }

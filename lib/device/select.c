@@ -131,17 +131,25 @@ static int check_list(const char *list, unsigned int *needs)
 	return 0;
 }
 
-int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
-			     int64_t deadline, struct selection *selection)
+int gpulock_inventory_search(struct inventory *inventory, const char *list, struct search search,
+			     struct selection *selection)
 {
 	int required = gpulock_gpu_required();
-	int error = required < 0 ? required : check_list(list, &needs);
+	int error = required < 0 ? required : check_list(list, &search.needs);
 
+	search.needs |= NEED_VISIBILITY;
 	if (!error)
-		error = gpulock_inventory_read(inventory, needs | NEED_VISIBILITY, deadline);
+		error = gpulock_inventory_recall(search, inventory);
 	if (error)
 		return error;
 	if (required && inventory->kind == DEVICE_PLACEHOLDER)
 		return failure(ENXIO, "this machine has no GPU, and GPULOCK_REQUIRE_GPU is set");
 	return gpulock_inventory_choose(inventory, list, selection);
+}
+
+int gpulock_inventory_select(struct inventory *inventory, const char *list, unsigned int needs,
+			     int64_t deadline, struct selection *selection)
+{
+	return gpulock_inventory_search(inventory, list, (struct search){ "", needs, deadline, -1 },
+					selection);
 }

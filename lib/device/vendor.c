@@ -45,6 +45,13 @@ char *gpulock_search_path(const struct search *search, char path[PATH_MAX], cons
 	return path;
 }
 
+bool gpulock_search_exists(const struct search *search, const char *name)
+{
+	char path[PATH_MAX];
+
+	return !access(gpulock_search_path(search, path, "%s", name), F_OK);
+}
+
 int gpulock_node_access(const char *path)
 {
 	return access(path, R_OK | W_OK) ? negative_errno() : 0;

@@ -10,13 +10,6 @@
 
 #define ALL_NEEDS (NEED_ORDINALS | NEED_MEMORY | NEED_VISIBILITY)
 
-struct search {
-	const char *root; /* what /proc, /sys and /dev are under: "" for this machine */
-	unsigned int needs;
-	int64_t deadline;
-	int cancel_fd; /* or -1 */
-};
-
 struct vendor {
 	/* Fills an empty inventory, and gives ordinals. Finding nothing is no error. */
 	int (*find)(const struct search *search, struct inventory *inventory);
@@ -32,6 +25,8 @@ int gpulock_vendor_find(enum device_kind kind, const struct search *search,
 			struct inventory *inventory);
 /* Asks each vendor in turn. Unlike gpulock_inventory_read(), it remembers nothing. */
 int gpulock_inventory_find(const struct search *search, struct inventory *inventory);
+/* The same through the cache, which holds one answer for the whole process. */
+int gpulock_inventory_recall(struct search search, struct inventory *inventory);
 /* The second half of gpulock_inventory_select(). */
 int gpulock_inventory_choose(struct inventory *inventory, const char *list,
 			     struct selection *selection);
@@ -47,6 +42,7 @@ int gpulock_ask_driver(const struct search *search, const char *what, child_fn *
 /* A path under the search's root. Returns `path`. */
 char *gpulock_search_path(const struct search *search, char path[PATH_MAX], const char *format, ...)
 	PRINTF_LIKE(3, 4);
+bool gpulock_search_exists(const struct search *search, const char *name);
 
 /*
  * 0 if this process may open a device node, else a negative errno. It heeds cgroups, and does not
