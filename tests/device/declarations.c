@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Compiles only if our declarations agree with NVIDIA's. The doubles are defined from the same
+ * lists, so this holds them to the headers too. Define CHECK_CUDA or CHECK_NVML.
+ */
+#include <stddef.h>
+
+#include "device/nvml.h"
+#include "support/doubles/compute.h"
+
+#define SAME(ours, theirs) _Static_assert((long long)(ours) == (long long)(theirs), #ours)
+#define SAME_SIZE(ours, theirs) SAME(sizeof(struct ours), sizeof(theirs))
+#define SAME_FIELD(ours, our_field, theirs, their_field)                       \
+	SAME(offsetof(struct ours, our_field), offsetof(theirs, their_field)); \
+	SAME(sizeof(((struct ours *)0)->our_field), sizeof(((theirs *)0)->their_field))
+#define SAME_FUNCTION(result, symbol, parameters) \
+	_Static_assert(__builtin_types_compatible_p(__typeof__(symbol), result parameters), #symbol)
+
+#ifdef CHECK_CUDA
+#include <cuda.h>
+
+SAME(sizeof(int), sizeof(CUresult));
+SAME(CUDA_OK, CUDA_SUCCESS);
+SAME(CUDA_BAD_VALUE, CUDA_ERROR_INVALID_VALUE);
+SAME(CUDA_NO_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
+SAME(CUDA_UNINITIALISED, CUDA_ERROR_NOT_INITIALIZED);
+SAME(CUDA_STUB, CUDA_ERROR_STUB_LIBRARY);
+SAME(CUDA_UNAVAILABLE, CUDA_ERROR_DEVICE_UNAVAILABLE);
+SAME(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
+SAME(CUDA_BAD_DEVICE, CUDA_ERROR_INVALID_DEVICE);
+SAME(CUDA_UNLICENSED, CUDA_ERROR_DEVICE_NOT_LICENSED);
+SAME(CUDA_NO_CONTEXT, CUDA_ERROR_INVALID_CONTEXT);
+SAME(CUDA_BAD_PTX, CUDA_ERROR_INVALID_PTX);
+SAME(CUDA_NO_SYMBOL, CUDA_ERROR_NOT_FOUND);
+SAME(CUDA_NOT_READY, CUDA_ERROR_SYSTEM_NOT_READY);
+SAME(CUDA_MISMATCH, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
+SAME(CUDA_NOT_COMPATIBLE, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE);
+SAME(CUDA_NO_MPS, CUDA_ERROR_MPS_CONNECTION_FAILED);
+#if CUDA_VERSION >= 13000
+SAME(CUDA_DRIVER_TOO_OLD, CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER);
+#endif
+
+SAME_SIZE(cuda_uuid, CUuuid);
+#define cuda_uuid CUuuid_st
+
+#define X(member, symbol, parameters) SAME_FUNCTION(CUresult, symbol, parameters);
+CUDA_FUNCTIONS(X)
+COMPUTE_FUNCTIONS(X)
+#endif
+
+#ifdef CHECK_NVML
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <nvml.h>
+
+SAME(sizeof(int), sizeof(nvmlReturn_t));
+SAME(NVML_OK, NVML_SUCCESS);
+SAME(NVML_UNINITIALISED, NVML_ERROR_UNINITIALIZED);
+SAME(NVML_BAD_ARGUMENT, NVML_ERROR_INVALID_ARGUMENT);
+SAME(NVML_UNSUPPORTED, NVML_ERROR_NOT_SUPPORTED);
+SAME(NVML_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);
+SAME(NVML_NOT_FOUND, NVML_ERROR_NOT_FOUND);
+SAME(NVML_TOO_SMALL, NVML_ERROR_INSUFFICIENT_SIZE);
+SAME(NVML_NO_DRIVER, NVML_ERROR_DRIVER_NOT_LOADED);
+SAME(NVML_NO_LIBRARY, NVML_ERROR_LIBRARY_NOT_FOUND);
+SAME(NVML_GPU_LOST, NVML_ERROR_GPU_IS_LOST);
+SAME(NVML_BLOCKED, NVML_ERROR_OPERATING_SYSTEM);
+SAME(NVML_MISMATCH, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+SAME(NVML_NO_GPU, NVML_ERROR_GPU_NOT_FOUND);
+SAME(NVML_TEXT_SIZE, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+SAME(NVML_TEXT_SIZE, NVML_DEVICE_NAME_V2_BUFFER_SIZE);
+SAME(NVML_UNKNOWN_MEMORY, NVML_VALUE_NOT_AVAILABLE);
+SAME(NVML_MEMORY_V2, nvmlMemory_v2);
+
+SAME_SIZE(nvml_pci, nvmlPciInfo_t);
+SAME_FIELD(nvml_pci, domain, nvmlPciInfo_t, domain);
+SAME_FIELD(nvml_pci, bus, nvmlPciInfo_t, bus);
+SAME_FIELD(nvml_pci, device, nvmlPciInfo_t, device);
+SAME_FIELD(nvml_pci, bus_id, nvmlPciInfo_t, busId);
+
+SAME_SIZE(nvml_memory, nvmlMemory_t);
+SAME_FIELD(nvml_memory, total, nvmlMemory_t, total);
+SAME_FIELD(nvml_memory, used, nvmlMemory_t, used);
+
+SAME_SIZE(nvml_memory_v2, nvmlMemory_v2_t);
+SAME_FIELD(nvml_memory_v2, version, nvmlMemory_v2_t, version);
+SAME_FIELD(nvml_memory_v2, total, nvmlMemory_v2_t, total);
+SAME_FIELD(nvml_memory_v2, used, nvmlMemory_v2_t, used);
+
+SAME_SIZE(nvml_utilisation, nvmlUtilization_t);
+SAME_FIELD(nvml_utilisation, gpu, nvmlUtilization_t, gpu);
+
+SAME_SIZE(nvml_process_v1, nvmlProcessInfo_v1_t);
+SAME_FIELD(nvml_process_v1, pid, nvmlProcessInfo_v1_t, pid);
+SAME_FIELD(nvml_process_v1, memory, nvmlProcessInfo_v1_t, usedGpuMemory);
+
+SAME_SIZE(nvml_process, nvmlProcessInfo_t);
+SAME_FIELD(nvml_process, pid, nvmlProcessInfo_t, pid);
+SAME_FIELD(nvml_process, memory, nvmlProcessInfo_t, usedGpuMemory);
+SAME_FIELD(nvml_process, gpu_instance, nvmlProcessInfo_t, gpuInstanceId);
+SAME_FIELD(nvml_process, compute_instance, nvmlProcessInfo_t, computeInstanceId);
+
+SAME_SIZE(nvml_sample, nvmlProcessUtilizationSample_t);
+SAME_FIELD(nvml_sample, pid, nvmlProcessUtilizationSample_t, pid);
+SAME_FIELD(nvml_sample, time_us, nvmlProcessUtilizationSample_t, timeStamp);
+SAME_FIELD(nvml_sample, compute, nvmlProcessUtilizationSample_t, smUtil);
+
+#define nvml_pci nvmlPciInfo_st
+#define nvml_memory nvmlMemory_st
+#define nvml_memory_v2 nvmlMemory_v2_st
+#define nvml_utilisation nvmlUtilization_st
+#define nvml_process_v1 nvmlProcessInfo_v1_st
+#define nvml_process nvmlProcessInfo_v2_st
+#define nvml_sample nvmlProcessUtilizationSample_st
+
+#define X(member, symbol, parameters) SAME_FUNCTION(nvmlReturn_t, symbol, parameters);
+NVML_FUNCTIONS(X)
+#endif

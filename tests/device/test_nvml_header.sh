@@ -1,0 +1,6 @@
+#!/bin/sh
+set -eu
+# shellcheck source=tests/device/toolkit.sh
+. "$TEST_SOURCE/tests/device/toolkit.sh"
+
+check_declarations nvml.h CHECK_NVML

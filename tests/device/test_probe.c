@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* The probe, in C and as a command. */
+#include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "device/cuda.h"
+#include "device/expect.h"
+#include "support/command.h"
+
+static struct command command;
+
+#define assert_probes(count, error, expected, words)                        \
+	do {                                                                \
+		enum gpulock_state state;                                   \
+                                                                            \
+		assert_refused(gpulock_probe(count, &state), error, words); \
+		assert_int_equal(state, expected);                          \
+	} while (0)
+
+/* Only a real AMD GPU could show through the doubles. */
+static void with_cuda(const char *description)
+{
+	if (!access("/dev/kfd", F_OK))
+		machine_enter();
+	machine_with_drivers(description);
+}
+
+static int start_cuda(void)
+{
+	return ((int (*)(unsigned int))dlsym(dlopen(CUDA_LIBRARY, RTLD_NOW), "cuInit"))(0);
+}
+
+static void test_usable(void)
+{
+	with_cuda("gpu; gpu");
+	assert_probes(2, 0, GPULOCK_USABLE, "2 NVIDIA GPUs");
+	assert_int_equal(gpulock_probe(GPULOCK_ALL, NULL), 0);
+	assert_probes(3, ENODEV, GPULOCK_NO_DEVICE, "needs 3");
+	assert_refused(gpulock_probe(0, NULL), EINVAL, "1 or more");
+	set_mask("");
+	assert_probes(1, ENODEV, GPULOCK_NO_DEVICE, "CUDA_VISIBLE_DEVICES is ''");
+}
+
+static void test_no_driver(void)
+{
+	machine_without(CUDA_LIBRARY);
+	machine_enter();
+	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, "no NVIDIA driver");
+}
+
+static void test_stubs_old_and_new(void)
+{
+	with_cuda("stub");
+	assert_probes(1, ENODEV, GPULOCK_STUB, build_path("tests/doubles/libcuda.so.1"));
+	machine_describe("fail cu -1");
+	assert_probes(1, ENODEV, GPULOCK_STUB, "stub");
+	require(gpulock_is_stub(34) == 1 && gpulock_is_stub(-1) == 1);
+	require(!gpulock_is_stub(0) && !gpulock_is_stub(35) && !gpulock_is_stub(100));
+}
+
+static void test_broken_host_never_skips(void)
+{
+	static const char *const codes[] = { "3",   "4",   "36",  "46",	 "101", "102",
+					     "304", "802", "803", "804", "805", "999" };
+	char text[64];
+
+	with_cuda("");
+	for (size_t i = 0; i < COUNT_OF(codes); i++) {
+		snprintf(text, sizeof(text), "gpu; fail cuInit %s", codes[i]);
+		machine_describe(text);
+		assert_probes(1, EIO, GPULOCK_BROKEN_HOST, codes[i]);
+	}
+	machine_describe("gpu; fail cuDeviceGetUuid 999");
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "999");
+}
+
+static void test_require_gpu_fails_a_skip(void)
+{
+	setenv("GPULOCK_REQUIRE_GPU", "1", 1);
+	with_cuda("stub");
+	assert_probes(1, ENXIO, GPULOCK_STUB, "GPULOCK_REQUIRE_GPU");
+	machine_describe("gpu");
+	assert_probes(1, 0, GPULOCK_USABLE, "1 NVIDIA GPU");
+	assert_probes(2, ENXIO, GPULOCK_NO_DEVICE, "GPULOCK_REQUIRE_GPU");
+}
+
+static void test_declared_devices_are_usable(void)
+{
+	with_cuda("stub");
+	setenv("GPULOCK_DEVICES", "a,b", 1);
+	assert_probes(2, 0, GPULOCK_USABLE, "2 declared devices");
+	set_mask("1");
+	assert_probes(2, ENODEV, GPULOCK_NO_DEVICE, "needs 2");
+	setenv("GPULOCK_DEVICES", "a,a", 1);
+	assert_probes(1, EINVAL, GPULOCK_BROKEN_HOST, "GPULOCK_DEVICES");
+	assert_int_equal(machine_calls(""), 0);
+}
+
+static void test_amd(void)
+{
+	machine_with_drivers("");
+	machine_add_amd(0, 7);
+	machine_enter();
+	assert_probes(1, 0, GPULOCK_USABLE, "1 AMD GPU");
+	setenv("ROCR_VISIBLE_DEVICES", "", 1);
+	assert_probes(1, ENODEV, GPULOCK_NO_DEVICE, "ROCR_VISIBLE_DEVICES");
+	machine_describe("stub");
+	assert_probes(1, ENODEV, GPULOCK_STUB, "stub");
+}
+
+static void test_caller_with_cuda_running(void)
+{
+	pid_t pid;
+
+	with_cuda("gpu; gpu");
+	assert_int_equal(start_cuda(), 0);
+	set_mask("");
+	assert_probes(2, 0, GPULOCK_USABLE, "2 NVIDIA GPUs");
+	assert_int_equal(machine_calls("cuInit"), 1);
+	pid = sandbox_fork();
+	if (!pid) {
+		assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "forked after cuInit");
+		_exit(0);
+	}
+	assert_int_equal(sandbox_wait(pid), 0);
+}
+
+static void test_command(void)
+{
+	with_cuda("gpu");
+	assert_runs(&command, GPULOCK("probe"), 0);
+	assert_string_equal(command.out.text, "usable: this process can use 1 NVIDIA GPU\n");
+	assert_runs(&command, GPULOCK("probe", "--json", "-g", " 2"), 77);
+	assert_string_equal(
+		command.out.text,
+		"{\"version\": 1, \"state\": \"no_device\", \"message\": \"this process "
+		"can use 1 NVIDIA GPU, but needs 2\"}\n");
+	machine_describe("gpu; fail cuInit 803");
+	assert_runs(&command, GPULOCK("probe", "--gpus=ALL"), 125);
+	assert_contains(command.out.text, "broken host: ");
+	assert_runs(&command, GPULOCK("probe", "--help"), 0);
+	assert_contains(command.out.text, "Exit status");
+}
+
+static void test_command_refuses_bad_input(void)
+{
+	static const char *const bad[] = { "-g0", "-g-1", "-gx", "-g", "--nope", "extra" };
+
+	for (size_t i = 0; i < COUNT_OF(bad); i++) {
+		assert_runs(&command, GPULOCK("probe", bad[i]), 125);
+		assert_string_equal(command.out.text, "");
+		assert_contains(command.err.text, "gpulock: ");
+	}
+	setenv("GPULOCK_REQUIRE_GPU", "maybe", 1);
+	assert_runs(&command, GPULOCK("probe"), 125);
+	assert_contains(command.err.text, "'maybe'");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		machine_test(test_usable),
+		machine_test(test_no_driver),
+		machine_test(test_stubs_old_and_new),
+		machine_test(test_broken_host_never_skips),
+		machine_test(test_require_gpu_fails_a_skip),
+		machine_test(test_declared_devices_are_usable),
+		machine_test(test_amd),
+		machine_test(test_caller_with_cuda_running),
+		machine_test(test_command),
+		machine_test(test_command_refuses_bad_input),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
