@@ -95,8 +95,6 @@ static void put_entry(struct buffer *out, const struct snapshot *snapshot,
 	put_bool(out, "stopped", entry->stopped || party->stopped);
 	if (entry->waiting)
 		put_number(out, "count", entry->count);
-	else
-		put_bool(out, "ended", party->ended);
 	end(out, "}");
 }
 

@@ -79,8 +79,6 @@ static struct row row_of_entry(const struct snapshot *snapshot, const struct ros
 		gpulock_format_age(row.age, snapshot->time / SECOND - record->since);
 	if (entry->stopped || party->stopped)
 		remark(&row, "[stopped] ");
-	if (party->ended)
-		remark(&row, "[ended] ");
 	return row;
 }
 
@@ -130,7 +128,7 @@ static void draw_holder(const struct table *table, const struct resource *resour
 		const struct use *use = resource->occupants[i].use;
 
 		if (resource->occupants[i].holder == holder && use->pid != party->pid &&
-		    (use->active || party->ended) && workers++ < table->most_rows)
+		    workers++ < table->most_rows)
 			draw_process(table->view, use, STYLE_FAINT, " worker");
 	}
 	draw_omitted(table, workers, "workers");

@@ -90,13 +90,9 @@ static void translate(const struct roster *roster, const struct process *self,
 
 static struct party party_of(const struct record *record, const struct process *self)
 {
-	struct party party = { .pid = record->process.pid, .keeper = record->keeper };
-
 	if (record->process.pid_ns && record->process.pid_ns != self->pid_ns)
 		return (struct party){ .foreign = true };
-	party.ended = party.pid && party.keeper != party.pid &&
-		      gpulock_process_liveness(&record->process) == PROCESS_GONE;
-	return party;
+	return (struct party){ .pid = record->process.pid, .keeper = record->keeper };
 }
 
 /* A long queue is mostly one user's sweep. */
@@ -160,7 +156,7 @@ static const struct roster_entry *holder_named(const struct roster_entry *holder
 	for (const struct roster_entry *holder = holders; holder < holders + count; holder++) {
 		const struct party *party = &parties[holder->record];
 
-		if (party->pid == pid && !party->ended && (!named || holder->depth > named->depth))
+		if (party->pid == pid && (!named || holder->depth > named->depth))
 			named = holder;
 		if (party->keeper == pid && !kept)
 			kept = holder;

@@ -8,7 +8,6 @@
 struct party {
 	pid_t pid, keeper;
 	bool foreign; /* the record is from another PID namespace */
-	bool ended; /* the process has gone, and its keeper holds on for what it left */
 	bool stopped; /* set only for a foreign one: the roster knows about the rest */
 	char user[USER_SIZE]; /* empty if unknown */
 };

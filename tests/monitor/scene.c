@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "gpulock.h"
+#include "support/actor.h"
 
 #define TEXT_SIZE 1024
 
@@ -56,14 +56,9 @@ void scene_open(const char *path)
 	require(open(path, O_PATH | O_CLOEXEC) >= 0);
 }
 
-void scene_lock(const char *devices)
+void become_another_user(void)
 {
-	static struct gpulock_lock *lock;
-	struct gpulock_request *request;
-
-	require(!gpulock_request_new(&request) && !gpulock_request_set_devices(request, devices));
-	require(!gpulock_acquire(request, &lock));
-	gpulock_request_free(request);
+	become_user(USER_B);
 }
 
 void scene_kill(pid_t pid)
@@ -72,14 +67,27 @@ void scene_kill(pid_t pid)
 	sandbox_wait(pid);
 }
 
+static void scene_pause(int64_t deadline)
+{
+	require(gpulock_clock_now() < deadline);
+	poll(NULL, 0, 5);
+}
+
+void scene_await_state(pid_t pid, char state)
+{
+	int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);
+	struct proc_stat stat;
+
+	while (gpulock_proc_stat(pid, &stat) || stat.state != state)
+		scene_pause(deadline);
+}
+
 void scene_await_call(const char *function, int count)
 {
 	int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);
 
-	while (machine_calls(function) <= count) {
-		require(gpulock_clock_now() < deadline);
-		poll(NULL, 0, 5);
-	}
+	while (machine_calls(function) <= count)
+		scene_pause(deadline);
 }
 
 const struct snapshot *scene_snapshot(void)
@@ -107,6 +115,14 @@ const struct occupant *scene_occupant(const struct resource *resource, pid_t pid
 			return &resource->occupants[i];
 	give_up(__FILE__, __LINE__, "process %d is not on %s", pid,
 		resource->key ? resource->key : "any node");
+}
+
+void check_order(const char *file, int line, const char *text, const char *const parts[])
+{
+	for (; *parts; parts++) {
+		check_contains(file, line, text, *parts);
+		text = strstr(text, *parts) + strlen(*parts);
+	}
 }
 
 const char *text_of(const char *format, ...)

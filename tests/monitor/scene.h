@@ -18,8 +18,12 @@ void scene_describe(const char *format, ...) PRINTF_LIKE(1, 2);
 pid_t scene_start(void (*prepare)(const char *argument), const char *argument);
 /* For `prepare`. */
 void scene_open(const char *path);
-void scene_lock(const char *devices);
+
+/* For command_start(), as root. */
+void become_another_user(void);
+
 void scene_kill(pid_t pid);
+void scene_await_state(pid_t pid, char state);
 
 /* Waits for one of the doubles' functions to have been called more than `count` times. */
 void scene_await_call(const char *function, int count);
@@ -30,6 +34,9 @@ const char *scene_json(void);
 
 /* The process must be there. */
 const struct occupant *scene_occupant(const struct resource *resource, pid_t pid);
+
+void check_order(const char *file, int line, const char *text, const char *const parts[]);
+#define assert_in_order(text, ...) check_order(__FILE__, __LINE__, text, ARGV(__VA_ARGS__))
 
 /* Like printf(), but the last four results stay valid. */
 const char *text_of(const char *format, ...) PRINTF_LIKE(1, 2);

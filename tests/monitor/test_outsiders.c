@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "gpulock.h"
 #include "monitor/outsiders.h"
+#include "support/actor.h"
 
 static struct outsiders found[MAX_DEVICES];
 
@@ -80,18 +80,18 @@ static void the_caller_is_no_outsider(void)
 
 static void a_job_is_inside_only_where_and_while_it_holds(void)
 {
-	pid_t holder;
+	struct actor *holder;
 
 	scene_enter();
-	holder = scene_start(scene_lock, "0");
+	holder = start_holder(NULL, "device=0");
 	scene_describe("gpu used=9G; gpu; process pid=%d memory=8G; process pid=%d gpu=1 memory=8G",
-		       holder, holder);
+		       holder->pid, holder->pid);
 	require(!find_by("0,1", DEFAULT_IDLE_MEMORY, NEVER));
 	assert_false(found[0].busy);
 	assert_true(found[1].busy);
-	scene_kill(holder);
+	actor_kill(holder);
 	assert_true(is_busy());
-	assert_contains(found[0].who, text_of("pid %d with 8G", holder));
+	assert_contains(found[0].who, text_of("pid %d with 8G", holder->pid));
 }
 
 static void an_open_node_counts_only_without_the_drivers_word(void)

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -68,8 +67,6 @@ static void *stay(void *unused)
 
 static void the_first_thread_may_have_exited(void)
 {
-	int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);
-	struct proc_stat stat;
 	pthread_t thread;
 	pid_t pid;
 
@@ -80,10 +77,7 @@ static void the_first_thread_may_have_exited(void)
 		require(!pthread_create(&thread, NULL, stay, NULL));
 		syscall(SYS_exit, 0);
 	}
-	while (!gpulock_proc_stat(pid, &stat) && stat.state != 'Z' &&
-	       gpulock_clock_now() < deadline)
-		poll(NULL, 0, 1);
-	assert_int_equal(stat.state, 'Z');
+	scene_await_state(pid, 'Z');
 	assert_int_equal(gpulock_scan_has_gpu(pid), 1);
 	scene_kill(pid);
 }
@@ -117,6 +111,18 @@ static void an_unreadable_process_makes_the_view_partial(void)
 	assert_contains(scene_json(), "\"partial\": true");
 }
 
+static _Noreturn void come_and_go(void)
+{
+	scene_open("/dev/nvidia0");
+	for (;;) {
+		pid_t pid = sandbox_fork();
+
+		if (!pid)
+			_exit(0);
+		sandbox_wait(pid);
+	}
+}
+
 static void processes_may_vanish_during_a_pass(void)
 {
 	pid_t steady;
@@ -124,8 +130,7 @@ static void processes_may_vanish_during_a_pass(void)
 	scene_enter();
 	steady = scene_start(scene_open, "/dev/nvidia0");
 	if (!sandbox_fork())
-		for (;;)
-			scene_kill(scene_start(scene_open, "/dev/nvidia0"));
+		come_and_go();
 	for (int i = 0; i < 10; i++) {
 		const struct snapshot *snapshot = scene_snapshot();
 

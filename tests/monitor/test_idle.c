@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+/* What `gpulock run` does about outsiders, end to end. */
+#include "monitor/scene.h"
+
+#define SHOW_IDS "sh", "-c", "echo $GPULOCK_IDS"
+
+static struct command command;
+
+static void a_card_without_outsiders_is_preferred(void)
+{
+	scene_enter();
+	scene_describe("gpu used=20G; gpu; process pid=1 memory=20G");
+	assert_runs(&command, GPULOCK("run", SHOW_IDS), 0);
+	assert_string_equal(command.out.text, GPU_ID(1) "\n");
+	assert_runs(&command, GPULOCK("run", "-d0", SHOW_IDS), 0);
+	assert_string_equal(command.out.text, GPU_ID(0) "\n");
+	assert_int_equal(machine_calls("nvmlInit"), 1);
+}
+
+static void idle_waits_until_the_last_jobs_memory_is_freed(void)
+{
+	pid_t last;
+
+	scene_enter();
+	last = scene_start(NULL, NULL);
+	scene_describe("gpu used=20G; gpu; process pid=%d memory=20G", last);
+	command_start(&command, GPULOCK("run", "-d0", "--idle", SHOW_IDS), NULL);
+	command_expect_error(&command, text_of("pid %d", last));
+	assert_string_equal(command.out.text, "");
+	scene_describe("gpu; gpu");
+	assert_finishes(&command, 0);
+	assert_string_equal(command.out.text, GPU_ID(0) "\n");
+}
+
+static void idle_times_out_naming_the_process(void)
+{
+	const char *last_line;
+
+	scene_enter();
+	scene_describe("gpu used=20G; gpu; process pid=1 memory=20G");
+	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "-n", SHOW_IDS), 75);
+	assert_in_order(command.err.text, "pid 1", "with 20G");
+	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "-w1.5", SHOW_IDS), 75);
+	last_line = memrchr(command.err.text, '\n', command.err.length - 1);
+	assert_in_order(last_line ? last_line : command.err.text, "pid 1", "with 20G");
+	assert_string_equal(command.out.text, "");
+}
+
+static void a_small_idle_process_does_not_block_the_card(void)
+{
+	scene_enter();
+	scene_describe("gpu used=400M; gpu; process pid=1 memory=300M");
+	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "-n", "true"), 0);
+	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "--idle-mem=200M", "-n", "true"), 75);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		machine_test(a_card_without_outsiders_is_preferred),
+		machine_test(idle_waits_until_the_last_jobs_memory_is_freed),
+		machine_test(idle_times_out_naming_the_process),
+		machine_test(a_small_idle_process_does_not_block_the_card),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
