@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/proc.h"
@@ -53,21 +54,29 @@ static bool is_exiting(pid_t pid)
 	return readlink(path, &byte, 1) < 0 && errno == ENOENT;
 }
 
-static bool is_zombie(pid_t pid)
+/* One that we may not look into, such as ssh-agent, does not count: it might never end. */
+static bool is_worker(pid_t pid, bool was_one)
 {
 	struct proc_stat stat;
 
-	return gpulock_proc_stat(pid, &stat) || stat.state == 'Z';
-}
-
-/* One that we may not look into, such as ssh-agent, does not count: it might never end. */
-static bool is_worker(pid_t pid)
-{
 	if (!is_descendant(pid))
 		return false;
 	if (gpulock_scan_has_gpu(pid) > 0)
 		return true;
-	return is_exiting(pid) && !worker_await(pid) && !is_zombie(pid);
+	if (!is_exiting(pid) || gpulock_proc_stat(pid, &stat))
+		return false;
+	/* A zombie with threads is still exiting, or is a daemon whose main thread has left. */
+	if (stat.state == 'Z')
+		return stat.threads > 1 && !worker_await(pid) && was_one;
+	return !worker_await(pid);
+}
+
+/* After `unshare -p`, /proc still numbers the processes of the old namespace. */
+static bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 && atoi(self) == getpid();
 }
 
 pid_t worker_find(pid_t known)
@@ -76,16 +85,16 @@ pid_t worker_find(pid_t known)
 	pid_t worker = 0;
 	DIR *proc;
 
-	if (known && is_worker(known))
+	if (known && is_worker(known, true))
 		return known;
-	proc = opendir("/proc");
+	proc = proc_is_ours() ? opendir("/proc") : NULL;
 	if (!proc)
 		return 0;
 	while (!worker && (entry = readdir(proc))) {
 		const char *name = entry->d_name;
 		uint64_t pid;
 
-		if (gpulock_text_number(&name, 10, INT32_MAX, &pid) && is_worker((pid_t)pid))
+		if (gpulock_text_number(&name, 10, INT32_MAX, &pid) && is_worker((pid_t)pid, false))
 			worker = (pid_t)pid;
 	}
 	closedir(proc);

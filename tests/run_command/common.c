@@ -26,7 +26,7 @@ pid_t expect_witness(struct command *command)
 	return atoi(start + 1);
 }
 
-pid_t start_holder(struct command *holder)
+pid_t start_witness(struct command *holder)
 {
 	command_start(holder, RUN("-d", "a", "witness"), NULL);
 	return expect_witness(holder);

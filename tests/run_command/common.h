@@ -25,7 +25,7 @@ int run_setup(void **state);
 /* Waits for a witness to start, and returns its PID. */
 pid_t expect_witness(struct command *command);
 /* Runs a witness on the device, and returns its PID. */
-pid_t start_holder(struct command *holder);
+pid_t start_witness(struct command *holder);
 void expect_signal(struct command *command, int number);
 /* How often the witness has had a signal, counting any that `wrapper` has yet to pass on. */
 int count_signal(struct command *command, pid_t wrapper, int number);

@@ -1,4 +1,4 @@
-RUN_SUITES := $(filter $(BUILD)/tests/run_command/%,$(patsubst %.c,$(BUILD)/%,$(SUITE_SOURCES)))
+RUN_SUITES := $(filter $(BUILD)/tests/run_command/%,$(PROGRAM_SUITES))
 
 $(RUN_SUITES): $(BUILD)/tests/run_command/common.o $(COMMAND) $(BUILD)/tests/run_command/witness
 

@@ -113,7 +113,7 @@ static void it_inherits_what_the_wrapper_did_and_no_more(void **state)
 static void it_stays_in_the_process_group_and_session(void **state)
 {
 	struct command holder;
-	pid_t command = start_holder(&holder);
+	pid_t command = start_witness(&holder);
 
 	(void)state;
 	assert_int_equal(getpgid(command), holder.pid);

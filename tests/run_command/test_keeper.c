@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The lock lasts as long as the job uses the GPU, whichever process goes first. */
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "run_command/common.h"
+#include "support/actor.h"
 
 /* A background job's stdin is /dev/null unless it is redirected. */
 #define WITH_INPUT "exec 3<&0; "
@@ -42,7 +41,7 @@ static void tell_script(void)
 static void killing_the_wrapper_leaves_it_held(void **state)
 {
 	struct command holder;
-	pid_t command = start_holder(&holder);
+	pid_t command = start_witness(&holder);
 
 	(void)state;
 	kill(holder.pid, SIGKILL);
@@ -58,7 +57,7 @@ static void killing_the_wrapper_leaves_it_held(void **state)
 static void killing_the_whole_group_frees_it(void **state)
 {
 	struct command holder;
-	pid_t keeper = parent_of(start_holder(&holder));
+	pid_t keeper = parent_of(start_witness(&holder));
 
 	(void)state;
 	kill(-holder.pid, SIGKILL);
@@ -71,7 +70,7 @@ static void the_keeper_shrugs_off_signals_and_pins_nothing(void **state)
 {
 	struct command holder;
 	char path[32], folder[8] = "";
-	pid_t keeper = parent_of(start_holder(&holder));
+	pid_t keeper = parent_of(start_witness(&holder));
 
 	(void)state;
 	assert_int_equal(getsid(keeper), keeper);
@@ -187,11 +186,8 @@ static void become_init(void)
 	sigaddset(&awaited, SIGTERM);
 	sigaddset(&awaited, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &awaited, NULL);
-	require(!unshare(CLONE_NEWPID | CLONE_NEWNS));
-	init = sandbox_fork();
+	init = fork_container();
 	if (!init) {
-		require(!mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
-		require(!mount("proc", "/proc", "proc", 0, NULL));
 		sigprocmask(SIG_UNBLOCK, &awaited, NULL);
 		return;
 	}
@@ -201,24 +197,12 @@ static void become_init(void)
 	_exit(WIFEXITED(status) ? WEXITSTATUS(status) : 1);
 }
 
-static void need_namespaces(void)
-{
-	pid_t child;
-
-	need_root();
-	child = sandbox_fork();
-	if (!child)
-		_exit(unshare(CLONE_NEWPID | CLONE_NEWNS));
-	if (sandbox_wait(child))
-		skip_because("cannot make namespaces");
-}
-
 static void as_pid_1_it_heeds_signals_while_waiting_and_after(void **state)
 {
 	struct command holder, waiter;
 
 	(void)state;
-	need_namespaces();
+	need_containers();
 	command_start(&holder, RUN_SHELL("echo started; exec cat"), become_init);
 	command_expect(&holder, "started");
 	command_start(&waiter, RUN("-d", "a", "true"), become_init);
@@ -236,7 +220,7 @@ static void as_pid_1_it_ends_workers_before_the_lock(void **state)
 	struct command run;
 
 	(void)state;
-	need_namespaces();
+	need_containers();
 	make_gpu_node();
 	start_script(&run, LEAVE_WORKER " exit 7", become_init);
 	assert_int_equal(command_wait(&run), 7);

@@ -170,24 +170,6 @@ static void hidden_gpus_are_a_skip_or_an_error(void **state)
 	assert_refused(RUN("--skip-no-gpu", "echo"), "GPULOCK_REQUIRE_GPU");
 }
 
-static void the_placeholder_is_announced(void **state)
-{
-	struct command run;
-
-	(void)state;
-	unsetenv("GPULOCK_DEVICES");
-	command_complete(&run, RUN("printenv", "GPULOCK_IDS"));
-	if (!access("/dev/nvidiactl", F_OK) || !access("/dev/kfd", F_OK) ||
-	    !access("/dev/dxg", F_OK))
-		skip_because("needs a machine with no GPU");
-	assert_string_equal(run.out.text, "index-0\n");
-	assert_contains(run.err.text, "placeholder index-0");
-	assert_prints(RUN("-q", "echo"), "\n");
-	assert_runs(&run, RUN("--skip-no-gpu", "true"), 77);
-	setenv("GPULOCK_REQUIRE_GPU", "1", 1);
-	assert_refused(RUN("echo"), "GPULOCK_REQUIRE_GPU");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,7 +184,6 @@ int main(void)
 		wrapper_test(an_unwritable_directory_is_named),
 		wrapper_test(too_few_gpus_is_a_skip_unless_they_were_promised),
 		wrapper_test(hidden_gpus_are_a_skip_or_an_error),
-		wrapper_test(the_placeholder_is_announced),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,7 @@ static void each_signal_arrives_once(void **state)
 	struct command holder;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		kill(holder.pid, numbers[i]);
 		assert_int_equal(count_signal(&holder, holder.pid, numbers[i]), 1);
@@ -24,7 +24,7 @@ static void the_lock_is_held_while_the_command_cleans_up(void **state)
 	struct command holder, next;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	command_start(&next, RUN("-d", "a", "test", "-e", "clean"), NULL);
 	await_queued(next.pid);
 	kill(holder.pid, SIGTERM);
@@ -78,7 +78,7 @@ static void what_was_ignored_on_entry_stays_ignored(void **state)
 	struct command holder, run;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	command_start(&run, RUN("-d", "a", "witness"), ignore_hangup);
 	await_queued(run.pid);
 	kill(run.pid, SIGHUP);
@@ -118,7 +118,7 @@ static void the_wrapper_stops_and_goes_on_with_the_command(void **state)
 {
 	static const int stops[] = { SIGTSTP, SIGSTOP, SIGTTIN };
 	struct command holder;
-	pid_t command = start_holder(&holder);
+	pid_t command = start_witness(&holder);
 	const pid_t targets[] = { command, holder.pid, -holder.pid };
 
 	(void)state;

@@ -206,7 +206,7 @@ static void a_wait_is_one_line_that_fits_and_is_erased(void **state)
 	const char *line;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	terminal_start_bash(&background);
 	command_send(&background, WRAPPED "true &\n");
 	terminal_start_bash(&bash);

@@ -16,7 +16,7 @@ static void assert_names(const char *text, pid_t pid)
 static void giving_up_names_the_holder(void **state)
 {
 	struct command holder, run;
-	pid_t command = start_holder(&holder);
+	pid_t command = start_witness(&holder);
 	int64_t deadline = gpulock_clock_deadline(50);
 
 	(void)state;
@@ -37,7 +37,7 @@ static void a_signal_ends_the_wait_and_leaves_nothing(void **state)
 	struct command holder, run;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
 		command_start(&run, RUN("-d", "b,a", "echo"), NULL);
 		await_queued(run.pid);
@@ -54,7 +54,7 @@ static void a_waiter_can_be_stopped_and_resized(void **state)
 	struct command holder, run;
 
 	(void)state;
-	start_holder(&holder);
+	start_witness(&holder);
 	command_start(&run, RUN("-d", "a", "true"), NULL);
 	await_queued(run.pid);
 	kill(run.pid, SIGWINCH);
@@ -80,7 +80,7 @@ static void clog_stderr(void)
 static void a_log_gets_few_and_plain_lines(void **state)
 {
 	struct command holder, told, quiet, clogged;
-	pid_t command = start_holder(&holder);
+	pid_t command = start_witness(&holder);
 
 	(void)state;
 	command_start(&clogged, RUN("-d", "a", "true"), clog_stderr);

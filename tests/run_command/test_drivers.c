@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/* The options that depend on what the driver says, against doubles. */
+#include "run_command/common.h"
+#include "support/machine.h"
+
+#define SHOW_MASK "printenv", "CUDA_VISIBLE_DEVICES"
+
+static struct command run;
+
+static void enter_with_two_gpus(const char *description)
+{
+	machine_with_drivers(description);
+	machine_add_nvidia(0, NULL);
+	machine_add_nvidia(1, NULL);
+	machine_enter();
+}
+
+static void the_mask_is_numbers_or_uuids(void)
+{
+	enter_with_two_gpus("gpu; gpu");
+	assert_runs(&run, RUN("-d", "1,0", SHOW_MASK), 0);
+	assert_string_equal(run.out.text, "1,0\n");
+	assert_runs(&run, RUN("-d", "1", "--uuid", SHOW_MASK), 0);
+	assert_string_equal(run.out.text, GPU_ID(1) "\n");
+	assert_int_equal(machine_calls(""), 0);
+}
+
+static void a_card_that_an_outsider_uses_comes_last(void)
+{
+	enter_with_two_gpus("gpu used=20G; gpu; process pid=1 memory=20G");
+	assert_runs(&run, RUN(SHOW_MASK), 0);
+	assert_string_equal(run.out.text, "1\n");
+	assert_runs(&run, RUN("-n", "-d", "0", "true"), 0);
+}
+
+static void idle_waits_for_memory_to_be_freed(void)
+{
+	enter_with_two_gpus("gpu used=20G; gpu; process pid=1 memory=20G");
+	assert_runs(&run, RUN("--idle", "-n", "-d", "0", "true"), 75);
+	assert_contains(run.err.text, "(pid 1,");
+	command_start(&run, RUN("--idle", "-d", "0", "true"), NULL);
+	command_expect_error(&run, "(pid 1,");
+	machine_describe("gpu; gpu");
+	assert_finishes(&run, 0);
+}
+
+static void a_small_idle_process_is_not_in_the_way(void)
+{
+	enter_with_two_gpus("gpu used=300M; gpu; process pid=1 memory=300M");
+	assert_runs(&run, RUN("--idle", "-n", "-d", "0", "true"), 0);
+	assert_runs(&run, RUN("--idle", "--idle-mem", "200M", "-n", "-d", "0", "true"), 75);
+}
+
+static void a_stub_is_a_skip_and_a_broken_host_is_not(void)
+{
+	machine_with_drivers("stub");
+	machine_enter();
+	assert_runs(&run, RUN("--skip-no-gpu", "echo"), 77);
+	assert_contains(run.err.text, "stub");
+	assert_string_equal(run.out.text, "");
+	machine_describe("gpu; fail cuInit 803");
+	assert_runs(&run, RUN("--skip-no-gpu", "echo"), 125);
+	assert_string_equal(run.out.text, "");
+}
+
+static void the_placeholder_is_announced(void)
+{
+	machine_with_drivers("stub");
+	machine_enter();
+	assert_runs(&run, RUN("printenv", "GPULOCK_IDS"), 0);
+	assert_string_equal(run.out.text, "index-0\n");
+	assert_contains(run.err.text, "placeholder index-0");
+	assert_runs(&run, RUN("-q", "true"), 0);
+	assert_string_equal(run.err.text, "");
+	setenv("GPULOCK_REQUIRE_GPU", "1", 1);
+	assert_runs(&run, RUN("true"), 125);
+	assert_contains(run.err.text, "GPULOCK_REQUIRE_GPU");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		machine_test(the_mask_is_numbers_or_uuids),
+		machine_test(a_card_that_an_outsider_uses_comes_last),
+		machine_test(idle_waits_for_memory_to_be_freed),
+		machine_test(a_small_idle_process_is_not_in_the_way),
+		machine_test(a_stub_is_a_skip_and_a_broken_host_is_not),
+		machine_test(the_placeholder_is_announced),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
