@@ -72,6 +72,7 @@ struct job {
 	_Atomic pid_t command;
 	_Atomic bool stamped;
 	_Atomic int stop; /* the signal that the command is stopped by, else 0 */
+	_Atomic bool stop_is_new; /* until the wrapper has acted on it */
 	_Atomic int status; /* from wait(), once it has ended */
 	_Atomic bool ended;
 	_Atomic pid_t worker; /* who keeps the lock held after that */

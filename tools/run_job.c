@@ -103,6 +103,7 @@ void job_execute(struct job *job)
 void job_note(struct job *job, int status)
 {
 	job->stop = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+	job->stop_is_new = WIFSTOPPED(status);
 	if (WIFEXITED(status) || WIFSIGNALED(status)) {
 		job->status = status;
 		job->ended = true;

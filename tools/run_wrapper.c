@@ -2,6 +2,7 @@
 /* The wrapper, once it has the lock: stands in for the command until that has ended. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -43,6 +44,8 @@ static bool should_forward(const struct job *job, pid_t keeper, const siginfo_t 
 {
 	pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
 
+	if (info->si_signo == SIGCHLD)
+		return false;
 	if (signal_was_ignored(info->si_signo) && info->si_signo != SIGCONT)
 		return false;
 	if (sender && (sender == job->wrapper || sender == keeper || sender == job->command))
@@ -84,25 +87,25 @@ static bool reap(struct job *job, pid_t *keeper)
 	return !job->ended && !waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT);
 }
 
+static void stop_with_command(struct job *job, pid_t keeper)
+{
+	/* Once for each stop: word that the command has gone on may come late, or never. */
+	int number = atomic_exchange(&job->stop_is_new, false) ? job->stop : 0;
+
+	/* The keeper sends SIGSTOP itself, as that cannot be raised and then withdrawn. */
+	if (number && (number != SIGSTOP || !keeper))
+		signal_stop(number, &job->stop);
+}
+
 static void attend(struct job *job, pid_t keeper)
 {
-	siginfo_t info = { .si_signo = SIGCHLD };
+	siginfo_t info;
 
-	do {
-		int stop;
-
-		if (info.si_signo != SIGCHLD) {
-			if (should_forward(job, keeper, &info))
-				forward(job, keeper, info.si_signo);
-			continue;
-		}
-		if (!reap(job, &keeper))
-			return;
-		/* The keeper sends SIGSTOP itself, as that cannot be raised and then withdrawn. */
-		stop = job->stop;
-		if (stop && (stop != SIGSTOP || !keeper))
-			signal_stop(stop, &job->stop);
-	} while (signal_take(&info, true) > 0);
+	while (reap(job, &keeper)) {
+		stop_with_command(job, keeper);
+		if (signal_take(&info, true) > 0 && should_forward(job, keeper, &info))
+			forward(job, keeper, info.si_signo);
+	}
 }
 
 static int end_like_command(const struct job *job)

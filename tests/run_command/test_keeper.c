@@ -109,7 +109,8 @@ static void a_daemon_does_not_keep_it(void **state)
 	struct command run;
 
 	(void)state;
-	start_script(&run, WITH_INPUT DAEMON "& " UNTIL_TOLD, NULL);
+	/* It has a child that it never reaps. */
+	start_script(&run, WITH_INPUT "(true & exec " DAEMON ") & " UNTIL_TOLD, NULL);
 	expect_witness(&run);
 	tell_script();
 	assert_int_equal(command_wait(&run), 0);

@@ -53,8 +53,8 @@ static void reading_ctrl_z_and_fg(void **state)
 		for (int round = 0; round < 2; round++) {
 			assert_reads(&bash);
 			command_send(&bash, CTRL_Z);
-			expect_status(&bash, "<148>");
 			await_stopped(wrapper_of(command), true);
+			expect_status(&bash, "<148>");
 			assert_runs(&other, RUN("-n", "-d", "a", "true"), 75);
 			assert_contains(other.err.text, "stopped");
 			command_send(&bash, "fg\n");
