@@ -8,12 +8,13 @@
 #include "lock/stamp.h"
 #include "lock/ticket.h"
 
-static bool all_stale(const struct file *file)
+/* Says how many slots have been stamped, if every record is stale. */
+static bool all_stale(const struct file *file, uint32_t *slots)
 {
 	struct record record;
 	int ret;
 
-	for (uint32_t slot = 0; (ret = gpulock_stamp_next(file, &slot, &record)) > 0; slot++)
+	for (*slots = 0; (ret = gpulock_stamp_next(file, slots, &record)) > 0; ++*slots)
 		if (gpulock_stamp_lingers(&record))
 			return false;
 	return !ret;
@@ -27,32 +28,31 @@ static void unlink_bell(const struct directory *dir, const char *key, uint32_t s
 	gpulock_file_unlink(&bell);
 }
 
-/* Every slot that was ever stamped lies within the file, and may have left a bell. */
-static void unlink_bells(const struct file *file, const char *key, uint32_t slot)
+/* Removes the file, the bell of `slot`, and those of the stamped slots from `first` on. */
+static bool remove_lock(const struct file *file, const char *key, uint32_t first, uint32_t slot)
 {
-	struct stat st;
-
-	unlink_bell(file->dir, key, slot);
-	if (fstat(file->fd, &st))
-		return;
-	for (uint32_t i = 0; i < MAX_HOLDERS && gpulock_stamp_span(i).start < st.st_size; i++)
-		if (i != slot)
-			unlink_bell(file->dir, key, i);
-}
-
-bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot)
-{
-	bool removed = false;
+	uint32_t slots;
 
 	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL))
 		return false;
-	if (!gpulock_file_recheck(file) && all_stale(file)) {
+	if (!gpulock_file_recheck(file) && all_stale(file, &slots)) {
 		/* Bells first: once the lock file is gone, they may be a new holder's. */
-		unlink_bells(file, key, slot);
-		removed = gpulock_file_unlink(file);
+		for (uint32_t i = first; i < slots; i++)
+			unlink_bell(file->dir, key, i);
+		if (slot >= MAX(slots, first))
+			unlink_bell(file->dir, key, slot);
+		if (gpulock_file_unlink(file))
+			return true;
 	}
 	gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
-	return removed;
+	return false;
+}
+
+void gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot)
+{
+	/* A device keeps its first bell: making one costs a third of a lock, and devices are few.
+	 */
+	remove_lock(file, key, key[0] == KEY_NAMED ? 0 : 1, slot);
 }
 
 struct sweep {
@@ -76,7 +76,7 @@ static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);
 	if (!ret)
-		ret = gpulock_tidy_lock(&file, key, slot);
+		ret = remove_lock(&file, key, 0, slot);
 	gpulock_file_close(&file);
 	return ret;
 }
@@ -89,22 +89,30 @@ static int sweep_seat(const struct sweep *sweep, uint32_t seat)
 	return ret ? ret : gpulock_ticket_vacate_seat(&file, seat);
 }
 
+static bool exists(const struct sweep *sweep, const char *name)
+{
+	struct stat st;
+
+	return !fstatat(sweep->dir.fd, name, &st, AT_SYMLINK_NOFOLLOW);
+}
+
 static int sweep_entry(void *data, const char *name)
 {
 	const struct sweep *sweep = data;
+	char key[KEY_SIZE], principal[FILE_NAME_SIZE];
 	enum file_kind kind;
-	char key[KEY_SIZE];
 	uint32_t number;
-	struct stat st;
+	bool existed;
 	int ret;
 
 	/* An earlier entry may have taken this one with it. */
-	if (!gpulock_name_parse(name, &kind, key, &number) ||
-	    fstatat(sweep->dir.fd, name, &st, AT_SYMLINK_NOFOLLOW))
+	if (!gpulock_name_parse(name, &kind, key, &number) || !exists(sweep, name))
 		return 0;
+	gpulock_name_format(principal, key[0] ? FILE_LOCK : FILE_TICKET, key, number);
+	existed = exists(sweep, principal);
 	ret = key[0] ? sweep_lock(sweep, key, number) : sweep_seat(sweep, number);
-	if (ret > 0 && fstatat(sweep->dir.fd, name, &st, AT_SYMLINK_NOFOLLOW))
-		sweep->report(sweep->data, name);
+	if (ret > 0 && existed)
+		sweep->report(sweep->data, principal);
 	return ret >= 0 || ret == -EAGAIN || ret == -EEXIST ? 0 : ret;
 }
 

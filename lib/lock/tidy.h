@@ -6,11 +6,11 @@
 #include "lock/file.h"
 
 /* Removes an open lock file and its bells, `slot`'s included, if nobody holds any of it. */
-bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot);
+void gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot);
 
 /*
- * Removes the stale lock files, tickets and FIFOs that the caller may remove, telling `report` each
- * name. A missing directory is not an error, and files that are not ours are left alone.
+ * Removes the stale lock files and tickets that the caller may remove, telling `report` each name,
+ * and their bells. A missing directory is not an error; files that are not ours are left alone.
  */
 int gpulock_tidy_directory(void (*report)(void *data, const char *name), void *data);
 

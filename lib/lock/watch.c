@@ -12,9 +12,9 @@
 
 int gpulock_bell_keep(struct file *bell)
 {
-	int ret = gpulock_file_create(bell, S_IFIFO);
+	int ret = gpulock_file_open(bell, S_IFIFO, O_RDWR);
 
-	if (ret == -EEXIST && gpulock_file_unlink(bell))
+	if (ret == -ENOENT || (ret == -EEXIST && gpulock_file_unlink(bell)))
 		ret = gpulock_file_create(bell, S_IFIFO);
 	return ret;
 }
