@@ -2,16 +2,17 @@
 #ifndef GPULOCK_MONITOR_LISTING_H
 #define GPULOCK_MONITOR_LISTING_H
 
-#include <dirent.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/macros.h"
 
 struct listing {
-	DIR *dir;
 	int fd;
 	int number; /* the current entry */
 	const char *name; /* the same, as text */
+	long at, length;
+	uint64_t entries[512];
 };
 
 /* The path is relative to `at`, as for openat(). */

@@ -31,7 +31,7 @@ struct survey {
 
 const char *gpulock_source_name(enum source source);
 
-int gpulock_survey_new(struct survey **survey);
+int gpulock_survey_new(struct survey **result);
 void gpulock_survey_free(struct survey *survey);
 
 /* Asks every source that is not still busy. */
