@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* How often each path calls the driver, which can take seconds to start on a real machine. */
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "bench/locks.h"
+#include "bench/table.h"
+#include "support/doubles/state.h"
+
+#define LOG "driver.log"
+#define NO_NAMESPACE 77
+
+void lock_repeatedly(int times)
+{
+	for (int i = 0; i < times; i++) {
+		struct held held;
+
+		take(&held, OURS, 0);
+		give(&held);
+	}
+}
+
+static bool put(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+
+	return fd >= 0 && dprintf(fd, "%s", text) >= 0 && !close(fd);
+}
+
+static bool hide_machine(void)
+{
+	char map[32];
+
+	snprintf(map, sizeof(map), "0 %u 1", geteuid());
+	if (unshare(CLONE_NEWNS)) {
+		char groups[32];
+
+		snprintf(groups, sizeof(groups), "0 %u 1", getegid());
+		if (unshare(CLONE_NEWUSER | CLONE_NEWNS) || !put("/proc/self/uid_map", map) ||
+		    !put("/proc/self/setgroups", "deny") || !put("/proc/self/gid_map", groups))
+			return false;
+	}
+	return !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) && put("null", "") &&
+	       !mount("/dev/null", "null", NULL, MS_BIND, NULL) &&
+	       !mount("none", "/proc/driver", "tmpfs", 0, NULL) &&
+	       !mount("none", "/dev", "tmpfs", 0, NULL) && put("/dev/null", "") &&
+	       !mount("null", "/dev/null", NULL, MS_BIND, NULL);
+}
+
+/* What the kernel module would show of the doubles' cards. */
+static void show_cards(void)
+{
+	static const char *const folders[] = { "", "gpus", "capabilities", "capabilities/mig" };
+	char path[96], text[256];
+
+	for (size_t i = 0; i < COUNT_OF(folders); i++) {
+		snprintf(path, sizeof(path), "/proc/driver/nvidia/%s", folders[i]);
+		must(!mkdir(path, 0755));
+	}
+	for (int gpu = 0; gpu < DEVICES; gpu++) {
+		int length = snprintf(path, sizeof(path), "/proc/driver/nvidia/gpus/0000:%02x:00.0",
+				      gpu + 1);
+
+		must(!mkdir(path, 0755));
+		snprintf(path + length, sizeof(path) - length, "/information");
+		snprintf(text, sizeof(text),
+			 "Model: " DOUBLE_NAME "\nGPU UUID: " DOUBLE_GPU_UUID
+			 "\nDevice Minor: %d\n",
+			 gpu, gpu);
+		must(put(path, text));
+		snprintf(path, sizeof(path), "/dev/nvidia%d", gpu);
+		must(put(path, ""));
+	}
+}
+
+/* Negative if the machine cannot be faked here. */
+static int count_calls(const char *const argv[], bool procfs)
+{
+	int status, calls = 0;
+	FILE *log = fopen(LOG, "w+e");
+	pid_t pid = spawn();
+
+	if (!pid) {
+		if (!hide_machine())
+			_exit(NO_NAMESPACE);
+		if (procfs)
+			show_cards();
+		use_doubles(true);
+		setenv("DOUBLE_LOG", LOG, 1);
+		finish(start(argv, -1));
+		_exit(0);
+	}
+	must(log && waitpid(pid, &status, 0) == pid);
+	for (int c; (c = getc(log)) != EOF;)
+		calls += c == '\n';
+	fclose(log);
+	must(!status || WEXITSTATUS(status) == NO_NAMESPACE);
+	return status ? -1 : calls;
+}
+
+static void add_row(const char *path, int calls)
+{
+	table_row("driver calls, %s", path);
+	table_value(OURS, calls);
+}
+
+#define RUN(...) ARGV(setting.gpulock, "run", __VA_ARGS__, "true")
+
+void bench_driver(void)
+{
+	const char *const *once = ARGV(setting.self, "--lock", "1");
+	char uuid[64];
+	int first;
+
+	work_in(setting.disk);
+	first = count_calls(once, false);
+	if (first < 0) {
+		fputs("driver calls are left out: they need a mount namespace\n", stderr);
+		return;
+	}
+	add_row("first `device_lock`", count_calls(once, true));
+	add_row("the same without procfs", first);
+	add_row("100 more without procfs",
+		count_calls(ARGV(setting.self, "--lock", "101"), false) - first);
+	table_at_most(MUST, 0);
+	snprintf(uuid, sizeof(uuid), DOUBLE_GPU_UUID, 1);
+	add_row("`run -d UUID`", count_calls(RUN("-d", uuid), true));
+	table_at_most(MUST, 0);
+	add_row("`run -d 1`", count_calls(RUN("-d", "1"), true));
+	table_at_most(MUST, 0);
+	add_row("`run --name`", count_calls(RUN("--name", "data"), true));
+	add_row("`run -g 1`", count_calls(RUN("-g", "1"), true));
+	add_row("`run --mem 8G`", count_calls(RUN("--mem", "8G"), true));
+	add_row("`run --idle`", count_calls(RUN("--idle"), true));
+	add_row("`status`", count_calls(ARGV(setting.gpulock, "status"), true));
+	add_row("`probe`", count_calls(ARGV(setting.gpulock, "probe"), true));
+}

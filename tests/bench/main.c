@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+/* Usage: bench BUILD [ROW...], with PYTHON, PEER and TIMELINE as rules.mk sets them. */
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/proc.h"
+#include "base/text.h"
+#include "bench/job.h"
+#include "bench/table.h"
+
+#define DISK "/var/tmp"
+#define MEMORY "/dev/shm"
+
+struct setting setting;
+
+static const struct {
+	const char *name;
+	void (*measure)(void);
+} rows[] = {
+	{ "cycle", bench_cycle },
+	{ "handover", bench_handover },
+	{ "kill", bench_kill },
+	{ "queue", bench_queue },
+	{ "long-queue", bench_long_queue },
+	{ "run", bench_run },
+	{ "sleep", bench_sleep },
+	{ "busy", bench_busy },
+	{ "status", bench_status },
+	{ "mixed", bench_mixed },
+	{ "driver", bench_driver },
+};
+
+void work_in(const char *folder)
+{
+	char locks[PATH_MAX + 8];
+
+	snprintf(locks, sizeof(locks), "%s/locks", folder);
+	must(!chdir(folder) && !setenv("GPULOCK_DIR", locks, 1));
+}
+
+void use_doubles(bool doubles)
+{
+	setenv("GPULOCK_DEVICES", doubles ? "" : "a,b,c,d", 1);
+	setenv("DOUBLE_MACHINE", "gpu; gpu; gpu; gpu", 1);
+	if (doubles)
+		setenv("LD_LIBRARY_PATH", setting.doubles, 1);
+	else
+		unsetenv("LD_LIBRARY_PATH");
+}
+
+/* Not fork(), whose cost would be added to both sides of a ratio. */
+static pid_t try_start(const char *const argv[], int output)
+{
+	posix_spawn_file_actions_t actions;
+	pid_t pid;
+
+	posix_spawn_file_actions_init(&actions);
+	if (output < 0) {
+		posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+		posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+	} else {
+		posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+	}
+	if (posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ))
+		pid = -1;
+	posix_spawn_file_actions_destroy(&actions);
+	return pid;
+}
+
+pid_t start(const char *const argv[], int output)
+{
+	pid_t pid = try_start(argv, output);
+
+	if (pid < 0)
+		die("cannot start %s", argv[0]);
+	return pid;
+}
+
+void await_sleep(pid_t pid)
+{
+	struct proc_stat stat;
+
+	for (;; sleep_for(100 * MICROSECOND)) {
+		must(!gpulock_proc_stat(pid, &stat) && stat.state != 'Z');
+		if (stat.state == 'S')
+			return;
+	}
+}
+
+static bool works(const char *const argv[])
+{
+	pid_t pid = try_start(argv, -1);
+	int status;
+
+	return pid > 0 && waitpid(pid, &status, 0) == pid && !status;
+}
+
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static void prepare(const char *build)
+{
+	if (chdir(build) || !realpath("gpulock", setting.gpulock) ||
+	    !realpath("tests/doubles", setting.doubles))
+		die("%s lacks the command or the doubles; use 'make bench'", build);
+	must(realpath("/proc/self/exe", setting.self));
+	unsetenv("GPULOCK_TOKEN");
+	unsetenv("GPULOCK_IDS");
+	unsetenv("CUDA_VISIBLE_DEVICES");
+	/* Otherwise flock(1) would spend time loading a locale. */
+	setenv("LC_ALL", "C", 1);
+	use_doubles(false);
+	setting.has_flock = works(ARGV("flock", "--version"));
+	setting.timeline = variable("TIMELINE");
+	setting.peer = variable("PEER");
+	setting.python = setting.peer ? variable("PYTHON") : NULL;
+	if (setting.python && !works(ARGV(setting.python, "-c", "import filelock")))
+		setting.python = NULL;
+	make_scratch(setting.disk, DISK);
+	make_scratch(setting.memory, MEMORY);
+}
+
+/* Prints the rest of the last line in a file that has `key`, up to one of `ends`. */
+static bool print_field(const char *path, const char *key, const char *ends)
+{
+	char line[4096], found[128] = "";
+	FILE *file = fopen(path, "re");
+
+	must(file);
+	while (fgets(line, sizeof(line), file)) {
+		const char *at = strstr(line, key);
+
+		if (at) {
+			at += strlen(key);
+			snprintf(found, sizeof(found), "%.*s", (int)strcspn(at, ends), at);
+		}
+	}
+	fclose(file);
+	fputs(found, stdout);
+	return found[0];
+}
+
+static void print_filesystem(const char *folder)
+{
+	char key[32];
+
+	printf("%s (", folder);
+	for (int length = (int)strlen(folder); length; length--) {
+		snprintf(key, sizeof(key), " %.*s ", length, folder);
+		if (print_field("/proc/mounts", key, " "))
+			break;
+	}
+	putchar(')');
+}
+
+static void print_notes(void)
+{
+	struct utsname system;
+
+	must(!uname(&system));
+	printf("\nLinux %s, %ld cores of ", system.release, sysconf(_SC_NPROCESSORS_ONLN));
+	if (!print_field("/proc/cpuinfo", "model name\t: ", "\n"))
+		fputs(system.machine, stdout);
+	printf(". Queues in ");
+	print_filesystem(MEMORY);
+	printf(", the rest in ");
+	print_filesystem(DISK);
+	printf(".\nA pair is the median and the 99th percentile.%s%s\n",
+	       setting.has_flock ? "" : " flock(1) is not installed.",
+	       setting.python ? "" : " filelock is not installed.");
+}
+
+static size_t find_row(const char *name)
+{
+	char names[256] = "";
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		if (!strcmp(name, rows[i].name))
+			return i;
+		gpulock_text_append(names, sizeof(names), " %s", rows[i].name);
+	}
+	die("there is no row '%s'; choose from%s", name, names);
+}
+
+int main(int argc, char **argv)
+{
+	bool chosen[COUNT_OF(rows)] = { false };
+
+	if (argc == 3 && !strcmp(argv[1], "--job")) {
+		job_main(strtoul(argv[2], NULL, 10));
+		return 0;
+	}
+	if (argc == 3 && !strcmp(argv[1], "--lock")) {
+		lock_repeatedly((int)strtol(argv[2], NULL, 10));
+		return 0;
+	}
+	if (argc < 2)
+		die("usage: bench BUILD [ROW...]");
+	for (int i = 2; i < argc; i++)
+		chosen[find_row(argv[i])] = true;
+	prepare(argv[1]);
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		int64_t started = gpulock_clock_now();
+
+		if (argc > 2 && !chosen[i])
+			continue;
+		rows[i].measure();
+		fprintf(stderr, "measured %s in %.1f s\n", rows[i].name,
+			(double)(gpulock_clock_now() - started) / SECOND);
+	}
+	table_print();
+	print_notes();
+	return 0;
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "bench/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+#define CELL_SIZE 80
+
+static struct row {
+	char title[CELL_SIZE], cells[COLUMNS][CELL_SIZE];
+	double values[SUBJECTS];
+} rows[64] = {
+	{ .cells = { "gpulock", "flock", "bare", "polled", "filelock", "must reach", "aim" } },
+};
+
+static struct row *last = rows;
+
+void samples_add(struct samples *samples, double value)
+{
+	samples->values = gpulock_array_grow(samples->values, samples->count, sizeof(value));
+	must(samples->values);
+	samples->values[samples->count++] = value;
+}
+
+static int by_value(const void *a, const void *b)
+{
+	double first = *(const double *)a, second = *(const double *)b;
+
+	return (first > second) - (first < second);
+}
+
+double samples_percentile(struct samples *samples, unsigned int percent)
+{
+	must(samples->count);
+	qsort(samples->values, samples->count, sizeof(double), by_value);
+	return samples->values[(samples->count * percent + 99) / 100 - 1];
+}
+
+void samples_clear(struct samples *samples)
+{
+	free(samples->values);
+	*samples = (struct samples){ 0 };
+}
+
+void table_row(const char *format, ...)
+{
+	va_list args;
+
+	must(++last < rows + COUNT_OF(rows));
+	va_start(args, format);
+	vsnprintf(last->title, CELL_SIZE, format, args);
+	va_end(args);
+}
+
+static void append_number(char *cell, const char *before, double value)
+{
+	int decimals = value >= 100 || value == (int)value ? 0 : value >= 10 ? 1 : 2;
+
+	gpulock_text_append(cell, CELL_SIZE, "%s%.*f", before, decimals, value);
+}
+
+void table_value(enum subject subject, double value)
+{
+	last->values[subject] = value;
+	append_number(last->cells[subject], "", value);
+}
+
+void table_pair(enum subject subject, double median, double tail)
+{
+	table_value(subject, median);
+	append_number(last->cells[subject], " / ", tail);
+}
+
+void table_samples(struct samples samples[SUBJECTS])
+{
+	for (enum subject s = 0; s < SUBJECTS; s++) {
+		if (samples[s].count)
+			table_pair(s, samples_percentile(&samples[s], 50),
+				   samples_percentile(&samples[s], 99));
+		samples_clear(&samples[s]);
+	}
+}
+
+double table_get(enum subject subject)
+{
+	return last->values[subject];
+}
+
+static const char *verdict(bool met)
+{
+	return met ? "met" : "MISSED";
+}
+
+void table_at_most(enum goal goal, double limit)
+{
+	snprintf(last->cells[goal], CELL_SIZE, "%g: %s", limit, verdict(table_get(OURS) <= limit));
+}
+
+void table_at_least(enum goal goal, double limit)
+{
+	snprintf(last->cells[goal], CELL_SIZE, "%g: %s", limit, verdict(table_get(OURS) >= limit));
+}
+
+void table_multiple(enum goal goal, double factor, enum subject of)
+{
+	double ratio;
+
+	if (!last->cells[of][0])
+		return;
+	ratio = table_get(OURS) / table_get(of);
+	if (goal == MUST)
+		snprintf(last->cells[goal], CELL_SIZE, "%gx %.16s: %s, %.2fx", factor,
+			 rows->cells[of], verdict(ratio <= factor), ratio);
+	else
+		snprintf(last->cells[goal], CELL_SIZE, "%gx: %s", factor, verdict(ratio <= factor));
+}
+
+/* The title is column -1. */
+static const char *text_at(const struct row *row, int column)
+{
+	return column < 0 ? row->title : row->cells[column];
+}
+
+/* A NULL row is the rule under the heading. */
+static void print_row(const struct row *row)
+{
+	for (int column = -1; column < COLUMNS; column++) {
+		char rule[CELL_SIZE] = "";
+		size_t width = 0;
+
+		for (const struct row *other = rows; other <= last; other++)
+			width = MAX(width, strlen(text_at(other, column)));
+		memset(rule, '-', width);
+		printf("| %-*s ", (int)width, row ? text_at(row, column) : rule);
+	}
+	puts("|");
+}
+
+void table_print(void)
+{
+	print_row(rows);
+	print_row(NULL);
+	for (const struct row *row = rows + 1; row <= last; row++)
+		print_row(row);
+}

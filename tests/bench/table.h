@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Samples, and the table that they end up in. */
+#ifndef TESTS_BENCH_TABLE_H
+#define TESTS_BENCH_TABLE_H
+
+#include "bench/bench.h"
+
+/* Starts zeroed. */
+struct samples {
+	double *values;
+	size_t count;
+};
+
+void samples_add(struct samples *samples, double value);
+/* By nearest rank. */
+double samples_percentile(struct samples *samples, unsigned int percent);
+void samples_clear(struct samples *samples);
+
+enum goal {
+	MUST = SUBJECTS,
+	AIM,
+	COLUMNS,
+};
+
+/* Starts a row. The calls below fill in the latest. */
+void table_row(const char *format, ...) PRINTF_LIKE(1, 2);
+void table_value(enum subject subject, double value);
+void table_pair(enum subject subject, double median, double tail);
+/* The median and 99th percentile of each subject that has samples, which are then cleared. */
+void table_samples(struct samples samples[SUBJECTS]);
+double table_get(enum subject subject);
+
+/* Goals for our own figure. A multiple of something that was not measured is left out. */
+void table_at_most(enum goal goal, double limit);
+void table_at_least(enum goal goal, double limit);
+void table_multiple(enum goal goal, double factor, enum subject of);
+
+/* As Markdown. */
+void table_print(void);
+
+#endif
