@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: MIT
+"""Taking, using and releasing locks."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from ctypes import POINTER, byref, c_char_p, c_void_p
+from typing import TYPE_CHECKING, TypedDict
+
+from ._errors import Error, RequestError, check
+from ._library import PREFER_IDLE, REQUIRE_IDLE, UUID_MASK, lib
+from ._request import new_request
+from ._wait import Progress, Wait, log_sparsely
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+    from fractions import Fraction
+
+    from typing_extensions import Unpack
+
+# The handle of every lock that this process holds. Only release() takes one out: a program that
+# has dropped its Lock may well be using the GPU still.
+_handles: dict[Lock, c_void_p] = {}
+os.register_at_fork(after_in_child=_handles.clear)
+
+
+class Lock:
+    """A lock that is held until release(), the end of its `with` block, or the process's end."""
+
+    def __init__(self, handle: c_void_p, has_devices: bool) -> None:
+        # Read at once, so that only release() needs the handle, whatever other threads do.
+        indices = range(check(lib.gpulock_lock_count(handle)))
+        self.ids: tuple[str, ...] = tuple(lib.gpulock_lock_id(handle, i).decode() for i in indices)
+        self.ordinals: tuple[int, ...] = tuple(
+            check(lib.gpulock_lock_ordinal(handle, i)) for i in indices if has_devices
+        )
+        self._changes = _read_changes(handle)
+
+    @property
+    def held(self) -> bool:
+        """False after release(), and in a forked child."""
+        return self in _handles
+
+    def release(self) -> None:
+        """From any thread. Does nothing if the lock is not held."""
+        # Of several threads only one gets past `del`, and no signal handler runs right after it.
+        try:
+            handle = _handles[self]
+            del _handles[self]
+        except KeyError:
+            return
+        check(lib.gpulock_release(handle))
+
+    def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
+        """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
+        variables = dict(os.environ if base is None else base)
+        _apply(self._changes, variables)
+        return variables
+
+    @contextlib.contextmanager
+    def nested(self) -> Iterator[Lock]:
+        """Meanwhile this process and its new children lock within this lock. Ordinals stay."""
+        names = self._changes.keys() & {"GPULOCK_TOKEN", "GPULOCK_DIR"}
+        before = {name: os.environ.get(name) for name in names}
+        try:
+            _apply({name: self._changes[name] for name in names}, os.environ)
+            yield self
+        finally:
+            _apply(before, os.environ)
+
+    def __enter__(self) -> Lock:
+        if not self.held:
+            raise Error(errno.EPERM, f"this process no longer holds {', '.join(self.ids)}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def __repr__(self) -> str:
+        return f"<gpulock.Lock {','.join(self.ids)} {'held' if self.held else 'not held'}>"
+
+
+def _read_changes(handle: c_void_p) -> dict[str, str | None]:
+    changes = POINTER(c_char_p)()
+    check(lib.gpulock_lock_environment(handle, byref(changes)))
+    entries = itertools.takewhile(bool, (changes[i] for i in itertools.count()))
+    parts = (os.fsdecode(entry).partition("=") for entry in entries)
+    return {name: value if is_set else None for name, is_set, value in parts}
+
+
+def _apply(changes: Mapping[str, str | None], variables: MutableMapping[str, str]) -> None:
+    for name, value in changes.items():
+        if value is None:
+            variables.pop(name, None)
+        else:
+            variables[name] = value
+
+
+def acquire(
+    *,
+    devices: int | str | Iterable[int | str] | None = None,
+    count: int | str | None = None,
+    name: str | None = None,
+    shared: bool = False,
+    fraction: float | Fraction | str | None = None,
+    memory: float | str | None = None,
+    timeout: float | timedelta | str | None = None,
+    label: str | None = None,
+    idle: bool = False,
+    idle_memory: float | str | None = None,
+    uuid: bool = False,
+    progress: Progress | None = None,
+) -> Lock:
+    """Waits for all that is asked for, by default any one GPU. Arguments are as in `gpulock run`.
+
+    `progress(waited_seconds, ahead, text)` is called when a wait begins, once a second, and after
+    signals. An exception from it, or from a signal handler, ends the wait with nothing held.
+    """
+    options = {
+        "device": devices,
+        "gpus": count,
+        "name": name,
+        "fraction": fraction,
+        "mem": memory,
+        "wait": timeout,
+        "label": label,
+        "idle-mem": idle_memory,
+    }
+    flags = PREFER_IDLE | (REQUIRE_IDLE if idle else 0) | (UUID_MASK if uuid else 0)
+    wait = Wait(log_sparsely() if progress is None else progress)
+    handle = c_void_p()
+    try:
+        with new_request(options, shared, flags) as request:
+            check(lib.gpulock_request_set_progress(request, wait.callback, None))
+            result = lib.gpulock_acquire(request, byref(handle))
+            wait.raise_error()
+            check(result)
+        lock = Lock(handle, has_devices=name is None)
+    except BaseException:
+        # A Ctrl-C may land when the lock has just been won.
+        lib.gpulock_release(handle)
+        raise
+    _handles[lock] = handle
+    return lock
+
+
+class _Terms(TypedDict, total=False):
+    shared: bool
+    fraction: float | Fraction | str | None
+    timeout: float | timedelta | str | None
+    label: str | None
+    progress: Progress | None
+
+
+class _DeviceTerms(_Terms, total=False):
+    memory: float | str | None
+    idle: bool
+    idle_memory: float | str | None
+    uuid: bool
+
+
+def device_lock(device: int | str = 0, **terms: Unpack[_DeviceTerms]) -> Lock:
+    """Waits for one GPU: its CUDA ordinal as this process sees it, or its id."""
+    return acquire(devices=[device], **terms)
+
+
+def named_lock(name: str, **terms: Unpack[_Terms]) -> Lock:
+    """Waits for a named mutex, which involves no GPU."""
+    if name is None:
+        raise RequestError(errno.EINVAL, "a named lock needs a name")
+    return acquire(name=name, **terms)
+
+
+def held() -> list[Lock]:
+    """This process's locks, oldest first, including any that it has lost track of."""
+    return list(_handles)

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+"""The probe, the status and the version."""
+
+import json
+import os
+
+import pytest
+from support import finish, parties
+
+import gpulock
+
+PROBE = "import gpulock; p = gpulock.probe(); print(p.state.name, bool(p), p.skip, p.message)"
+
+
+@pytest.mark.parametrize(
+    ("machine", "required", "verdict", "text"),
+    [
+        ("gpu", "0", "USABLE True False", "1 NVIDIA GPU"),
+        ("stub", "0", "STUB False True", "libcuda.so.1"),
+        ("stub", "1", "STUB False False", "GPULOCK_REQUIRE_GPU"),
+        ("gpu; fail cuInit 803", "0", "BROKEN_HOST False False", "803"),
+    ],
+)
+def test_probe(doubles, start, machine, required, verdict, text):
+    doubles(machine)
+    output = finish(start("-c", PROBE, env={**os.environ, "GPULOCK_REQUIRE_GPU": required}))
+    assert output.startswith(verdict)
+    assert text in output
+
+
+def test_probe_counts():
+    assert gpulock.probe(2)
+    assert gpulock.probe(3).state is gpulock.State.NO_DEVICE
+    for count in (0, -1, (1 << 32) + 1):
+        with pytest.raises(gpulock.RequestError):
+            gpulock.probe(count)
+
+
+def test_status_is_the_commands(start):
+    with gpulock.device_lock(1, label='"größe"'):
+        ours = parties("holders")
+        theirs = json.loads(finish(start("status", "--json", program="gpulock")))
+    assert ours == parties("holders", theirs)
+    assert [(party["pid"], party["label"]) for party in ours] == [(os.getpid(), '"größe"')]
+
+
+def test_version_is_the_commands(start):
+    assert gpulock.__version__ in finish(start("--version", program="gpulock")).split()

@@ -1,0 +1,7 @@
+#!/bin/sh
+# The Python package: locks, waits and signals, the probe and the status.
+set -eu
+# shellcheck source=tests/python/common.sh
+. "$TEST_SOURCE/tests/python/common.sh"
+
+run_pytest locks.py waits.py machine.py

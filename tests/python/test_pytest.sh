@@ -1,0 +1,7 @@
+#!/bin/sh
+# The pytest plugin, and the examples under the real pytest.
+set -eu
+# shellcheck source=tests/python/common.sh
+. "$TEST_SOURCE/tests/python/common.sh"
+
+run_pytest plugin.py examples.py

@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: MIT
+"""Signals, threads and progress during a wait."""
+
+import os
+import signal
+import threading
+
+import pytest
+from support import finish, is_free, parties, until
+
+import gpulock
+from gpulock import _lock
+
+# Says "waiting" at each report, and "signal" for SIGUSR1.
+WAITER = """
+import gpulock, os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"signal\\n"))
+with gpulock.device_lock(0, progress=lambda *_: os.write(1, b"waiting\\n")):
+    with open("order", "a") as order:
+        print(os.getpid(), file=order)
+"""
+
+
+def expect(child, line):
+    assert line in iter(child.stdout.readline, "")
+
+
+@pytest.fixture
+def waiter(start):
+    def waiter():
+        child = start("-c", WAITER)
+        expect(child, "waiting\n")
+        return child
+
+    return waiter
+
+
+@pytest.fixture
+def handle():
+    """Installs a handler for the length of a case."""
+    before = {}
+    yield lambda number, handler: before.setdefault(number, signal.signal(number, handler))
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 3)])
+def test_a_handler_that_raises_ends_the_wait(waiter, number, status):
+    with gpulock.device_lock(0):
+        child = waiter()
+        child.send_signal(number)
+        assert "Exception ignored" not in finish(child, status)
+    assert not os.path.exists("order")
+
+
+def test_a_harmless_signal_keeps_the_place_in_the_queue(waiter, tmp_path):
+    with gpulock.device_lock(0):
+        first, second = waiter(), waiter()
+        for _ in range(3):
+            first.send_signal(signal.SIGUSR1)
+            expect(first, "signal\n")
+            expect(first, "waiting\n")
+    finish(first)
+    finish(second)
+    assert (tmp_path / "order").read_text().split() == [str(first.pid), str(second.pid)]
+
+
+def test_other_threads_run_and_can_interrupt(holder, handle):
+    def interrupt():
+        until(lambda: parties("waiters"))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    handle(signal.SIGINT, signal.default_int_handler)
+    holder("-d1")
+    thread = threading.Thread(target=interrupt)
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        gpulock.acquire(count=2)
+    thread.join()
+    assert not parties("waiters")
+    assert is_free(0)
+
+
+def test_an_interrupt_as_the_lock_is_won_leaves_nothing_held(monkeypatch):
+    def win_then_interrupt(*arguments, real=_lock.lib.gpulock_acquire):
+        assert real(*arguments) == 0
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_lock.lib, "gpulock_acquire", win_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        gpulock.device_lock(0)
+    assert not parties("holders")
+    assert not gpulock.held()
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_an_interrupt_at_any_moment_is_raised_and_loses_no_lock(holder, handle):
+    def take_turns_until_interrupted(microseconds):
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+        gpulock.device_lock(0).release()
+        # With a limit, so that a swallowed interrupt is a failure and not a hang.
+        gpulock.device_lock(1, timeout=30)
+
+    handle(signal.SIGALRM, signal.default_int_handler)
+    holder("-d1")
+    for microseconds in range(1, 900, 3):
+        with pytest.raises(KeyboardInterrupt):
+            take_turns_until_interrupted(microseconds)
+        for lock in gpulock.held():
+            lock.release()
+        assert is_free(0)
+
+
+def test_progress_explains_the_wait_and_may_end_it(holder, waiter):
+    def progress(*report):
+        raise LookupError(*report)
+
+    holder("-d0", "--label", "hog")
+    waiter()
+    with pytest.raises(LookupError) as caught:
+        gpulock.device_lock(0, progress=progress)
+    waited, ahead, text = caught.value.args
+    assert (type(waited), ahead) == (float, 1)
+    assert "hog" in text
+
+
+def test_a_long_wait_is_logged(start):
+    with gpulock.device_lock(0, label="hog"):
+        child = start("-c", "import gpulock; gpulock.device_lock(0)")
+        line = child.stdout.readline()
+    assert line.startswith("gpulock: waiting: ")
+    assert "hog" in line
+    finish(child)
