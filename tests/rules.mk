@@ -10,6 +10,9 @@ CMOCKA_LIBS ?= $(shell pkg-config --libs cmocka 2>/dev/null || echo -lcmocka)
 
 $(BUILD)/tests/%.o: ALL_CPPFLAGS += -Itests $(CMOCKA_CFLAGS)
 
+# Every cmocka test takes a state, which few have a use for.
+$(BUILD)/tests/%.o: WARNINGS += -Wno-unused-parameter
+
 $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
 	$(RM) $@
 	$(AR) qcs $@ $^

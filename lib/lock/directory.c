@@ -85,9 +85,14 @@ static int open_to_all(int fd)
 	return fchmod(fd, DIRECTORY_MODE);
 }
 
+static int open_unfollowed(const char *path)
+{
+	return gpulock_fd_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+}
+
 static int open_path_to_all(const char *path)
 {
-	int fd = gpulock_fd_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+	int fd = open_unfollowed(path);
 	int ret = fd < 0 ? -1 : open_to_all(fd);
 
 	gpulock_fd_close(&fd);
@@ -97,8 +102,14 @@ static int open_path_to_all(const char *path)
 static void make_parents(char *path)
 {
 	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		int fd;
+
 		*slash = '\0';
-		mkdir(path, 0755);
+		/* Whatever the umask, other users have to get through. */
+		fd = mkdir(path, 0755) ? -1 : open_unfollowed(path);
+		if (fd >= 0)
+			fchmod(fd, 0755);
+		gpulock_fd_close(&fd);
 		*slash = '/';
 	}
 }
@@ -131,7 +142,7 @@ static int open_path(struct directory *dir)
 {
 	struct stat st;
 
-	dir->fd = gpulock_fd_open(AT_FDCWD, dir->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+	dir->fd = open_unfollowed(dir->path);
 	if (dir->fd < 0 && errno != ENOENT && !lstat(dir->path, &st) && S_ISLNK(st.st_mode)) {
 		if (st.st_uid && st.st_uid != geteuid())
 			return failure(ELOOP,

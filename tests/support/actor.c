@@ -219,7 +219,7 @@ bool actor_answered(struct actor *actor)
 	return actor->last.kind != ACTOR_WAITING;
 }
 
-static void require_waiting(struct actor *actor)
+void actor_next_report(struct actor *actor)
 {
 	require(actor->last.kind == ACTOR_WAITING && listen_for(actor, PATIENCE_MS));
 	if (actor->last.kind != ACTOR_WAITING)
@@ -233,7 +233,7 @@ void actor_still_waits(struct actor *actor)
 	require(!actor_answered(actor));
 	for (int i = 0; i < 2; i++) {
 		kill(actor->pid, SIGURG);
-		require_waiting(actor);
+		actor_next_report(actor);
 	}
 }
 
@@ -250,7 +250,7 @@ struct actor *start_waiter(const struct role *role, const char *words)
 {
 	struct actor *actor = actor_start(role, words);
 
-	require_waiting(actor);
+	actor_next_report(actor);
 	return actor;
 }
 

@@ -57,6 +57,8 @@ struct actor *start_waiter(const struct role *role, const char *words);
 
 /* Waits for the result of its request. */
 int actor_result(struct actor *actor);
+/* Waits for its next report, which comes once a second, and requires that it still waits. */
+void actor_next_report(struct actor *actor);
 /* Requires that it looks again from now on, and still has to wait. */
 void actor_still_waits(struct actor *actor);
 /* Has it been answered by now? */

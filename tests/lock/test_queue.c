@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* First come, first served; and what a wait reports. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lock/mark.h"
+#include "lock/roster.h"
+#include "support/locks.h"
+
+static void waiters_are_served_in_order_and_know_their_place(void **state)
+{
+	struct actor *actors[8];
+
+	actors[0] = start_holder(NULL, "device=a");
+	for (size_t i = 1; i < COUNT_OF(actors); i++) {
+		actors[i] = start_waiter(NULL, "device=a");
+		assert_int_equal(actors[i]->last.ahead, i - 1);
+	}
+	assert_contains(actors[7]->last.text, "; 6 ahead");
+	actor_kill(actors[3]);
+	actor_still_waits(actors[7]);
+	assert_int_equal(actors[7]->last.ahead, 5);
+	for (size_t i = 0; i < COUNT_OF(actors); i++)
+		if (i != 3)
+			actor_release(actors[i]);
+}
+
+static void relocking_goes_to_the_back(void **state)
+{
+	struct gpulock_lock *lock;
+	struct actor *waiter;
+
+	require(!device_lock(0, &lock));
+	waiter = start_waiter(NULL, "device=a");
+	actor_stop(waiter);
+	device_unlock(lock);
+	assert_int_equal(device_trylock(0, &lock), -EBUSY);
+	assert_contains(gpulock_message(), "promised to an earlier request; 1 ahead");
+	actor_continue(waiter);
+	assert_int_equal(actor_result(waiter), 0);
+}
+
+static void stopped_waiter_is_passed_over_and_keeps_its_place(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct actor *stopped = start_waiter(NULL, "device=a");
+	struct actor *passer = start_waiter(NULL, "device=a");
+	struct actor *last = start_waiter(NULL, "device=a");
+	struct roster roster;
+
+	actor_stop(stopped);
+	actor_release(holder);
+	assert_int_equal(actor_result(passer), 0);
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count >= 3);
+	assert_true(roster.entries[1].waiting && roster.entries[1].stopped);
+	gpulock_roster_free(&roster);
+	actor_continue(stopped);
+	actor_still_waits(stopped);
+	assert_int_equal(stopped->last.ahead, 0);
+	actor_release(passer);
+	assert_int_equal(actor_result(stopped), 0);
+	actor_still_waits(last);
+}
+
+static void stopped_holder_keeps_the_lock_and_is_reported(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a shared");
+
+	start_holder(NULL, "device=a shared");
+	actor_stop(holder);
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	assert_contains(gpulock_message(), ", stopped) since ");
+	assert_contains(gpulock_message(), "and 1 other");
+}
+
+static int cancel_by_pipe(void *fd, int64_t waited_ms, int ahead, const char *text)
+{
+	return write(*(int *)fd, "", 1) != 1;
+}
+
+static int cancel_after_a_second(void *calls, int64_t waited_ms, int ahead, const char *text)
+{
+	++*(int *)calls;
+	return waited_ms >= 1000;
+}
+
+static void waits_can_be_cancelled(void **state)
+{
+	struct gpulock_request *request = request_from("device=a,b");
+	struct gpulock_lock *lock;
+	int cancel[2];
+
+	start_holder(NULL, "device=b");
+	require(!pipe(cancel));
+	gpulock_request_set_cancel_fd(request, cancel[0]);
+	gpulock_request_set_progress(request, cancel_by_pipe, &cancel[1]);
+	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
+	assert_int_equal(count_lock_files("+"), 0);
+	assert_int_equal(try_words("device=a wait=0"), 0);
+	close(cancel[0]);
+	close(cancel[1]);
+	gpulock_request_set_progress(request, NULL, NULL);
+	gpulock_request_set_cancel_fd(request, 1000);
+	assert_int_equal(gpulock_acquire(request, &lock), -EBADF);
+	gpulock_request_free(request);
+}
+
+static void waiter_sleeps_between_reports(void **state)
+{
+	struct gpulock_request *request = request_from("device=a");
+	struct rusage before, after;
+	struct gpulock_lock *lock;
+	int calls = 0;
+
+	start_holder(NULL, "device=a");
+	gpulock_request_set_progress(request, cancel_after_a_second, &calls);
+	getrusage(RUSAGE_THREAD, &before);
+	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
+	getrusage(RUSAGE_THREAD, &after);
+	assert_in_range(calls, 1, 2);
+	/* Backing off would have slept 15 times by now. The rest is for waits on the disk. */
+	assert_in_range(after.ru_nvcsw - before.ru_nvcsw, 0, 12);
+	gpulock_request_free(request);
+}
+
+static void holder_may_pass_one_who_waits_for_it(void **state)
+{
+	struct gpulock_lock *first, *second;
+	struct actor *both;
+
+	require(!device_lock(0, &first));
+	both = start_waiter(NULL, "device=a,b");
+	assert_int_equal(device_trylock(1, &second), -EBUSY);
+	assert_int_equal(device_lock(1, &second), 0);
+	device_unlock(first);
+	actor_still_waits(both);
+	device_unlock(second);
+	assert_int_equal(actor_result(both), 0);
+}
+
+static void queue_starts_again_when_numbers_run_out(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a"), *waiter;
+	struct scope scope = { .key = "a" };
+	struct directory dir;
+
+	require(!gpulock_directory_open(&dir, false));
+	require(!gpulock_mark_waiter(&dir, gpulock_mark_queue(&scope),
+				     (struct place){ MAX_NUMBER - 1, 7 }));
+	waiter = start_waiter(NULL, "device=a");
+	actor_stop(waiter);
+	gpulock_directory_close(&dir);
+	actor_continue(waiter);
+	actor_still_waits(waiter);
+	assert_int_equal(count_lock_files(".ticket"), 1);
+	actor_release(holder);
+	assert_int_equal(actor_result(waiter), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		sandbox_test(waiters_are_served_in_order_and_know_their_place),
+		sandbox_test(relocking_goes_to_the_back),
+		sandbox_test(stopped_waiter_is_passed_over_and_keeps_its_place),
+		sandbox_test(stopped_holder_keeps_the_lock_and_is_reported),
+		sandbox_test(waits_can_be_cancelled),
+		sandbox_test(waiter_sleeps_between_reports),
+		sandbox_test(holder_may_pass_one_who_waits_for_it),
+		sandbox_test(queue_starts_again_when_numbers_run_out),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

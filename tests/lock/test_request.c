@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* What the setters accept and refuse. */
+#include <errno.h>
+
+#include "support/locks.h"
+
+static void bad_values_are_refused_and_change_nothing(void **state)
+{
+	static const char *const bad[][3] = {
+		{ "gpus", "0", "from 1 to 128" },   { "gpus", "129", "from 1 to 128" },
+		{ "gpus", "-1", "'-1'" },	    { "gpus", "2 x", "'2 x'" },
+		{ "name", "", "not a name" },	    { "name", "a/b", "'a/b'" },
+		{ "fraction", "0", "more than 0" }, { "fraction", "5/4", "at most 1" },
+		{ "fraction", "half", "'half'" },   { "mem", "0", "more than 0" },
+		{ "mem", "8", "needs a unit" },	    { "idle-mem", "lots", "'lots'" },
+		{ "wait", "soon", "'soon'" },	    { "colour", "red", "'colour'" },
+	};
+	struct gpulock_request *request = request_from("device=b");
+	char label[LABEL_SIZE + 1] = "";
+	struct gpulock_lock *lock;
+
+	for (size_t i = 0; i < COUNT_OF(bad); i++) {
+		assert_int_equal(gpulock_request_parse(request, bad[i][0], bad[i][1]), -EINVAL);
+		assert_contains(gpulock_message(), bad[i][2]);
+	}
+	memset(label, 'x', LABEL_SIZE);
+	assert_int_equal(gpulock_request_set_label(request, label), -EINVAL);
+	assert_int_equal(gpulock_request_set_name(request, label + LABEL_SIZE - 65), -EINVAL);
+	assert_int_equal(gpulock_request_set_fraction(request, 1, 0), -EINVAL);
+	assert_int_equal(gpulock_request_set_flags(request, 0x100), -EINVAL);
+	assert_int_equal(gpulock_request_set_cancel_fd(request, -2), -EBADF);
+	assert_int_equal(gpulock_request_parse(request, "idle-mem", "0"), 0);
+	assert_int_equal(gpulock_acquire(request, &lock), 0);
+	assert_contains(read_file(lock_path("b.lock")), "\nslots=0=720721\n");
+	gpulock_release(lock);
+	gpulock_request_free(request);
+}
+
+static void null_pointers_are_errors(void **state)
+{
+	struct gpulock_request *request = request_from("");
+	const char *const *changes;
+	struct gpulock_lock *lock;
+	const int results[] = {
+		gpulock_request_new(NULL),
+		gpulock_request_set_devices(NULL, "0"),
+		gpulock_request_set_devices(request, NULL),
+		gpulock_request_set_count(NULL, 1),
+		gpulock_request_set_name(NULL, "x"),
+		gpulock_request_set_name(request, NULL),
+		gpulock_request_set_shared(NULL),
+		gpulock_request_set_timeout(NULL, 1),
+		gpulock_request_set_label(NULL, "x"),
+		gpulock_request_set_label(request, NULL),
+		gpulock_request_set_cancel_fd(NULL, 0),
+		gpulock_request_set_progress(NULL, NULL, NULL),
+		gpulock_request_set_flags(NULL, 0),
+		gpulock_request_set_idle_memory(NULL, 0),
+		gpulock_request_parse(request, NULL, "x"),
+		gpulock_request_parse(request, "name", NULL),
+		gpulock_acquire(NULL, &lock),
+		gpulock_lock_count(NULL),
+		gpulock_lock_ordinal(NULL, 0),
+		gpulock_lock_environment(NULL, &changes),
+		gpulock_lock_set_pid(NULL, 1),
+		gpulock_lock_fork(NULL),
+	};
+
+	for (size_t i = 0; i < COUNT_OF(results); i++)
+		assert_int_equal(results[i], -EINVAL);
+	assert_null(gpulock_lock_id(NULL, 0));
+	gpulock_request_free(request);
+	gpulock_request_free(NULL);
+}
+
+static void label_cannot_forge_a_record_or_reach_the_terminal(void **state)
+{
+	start_holder(NULL, "device=a label=x\nslots=0=0\x1b[2J\xc3\xa9");
+	assert_contains(read_file(lock_path("a.lock")),
+			"\nlabel=x\\x0aslots=0=0\\x1b[2J\xc3\xa9\n");
+	assert_int_equal(try_words("device=a shared wait=0"), -EBUSY);
+	assert_null(strpbrk(gpulock_message(), "\n\x1b"));
+}
+
+static void environment_shows_a_child_its_devices(void **state)
+{
+	const char *const *changes, *const *again;
+	struct gpulock_lock *lock;
+	char all[1024] = "";
+
+	require(!acquire_words("device=d,b", &lock) && !gpulock_lock_environment(lock, &changes));
+	for (size_t i = 0; changes[i]; i++)
+		gpulock_text_append(all, sizeof(all), " %s ", changes[i]);
+	assert_contains(all, " CUDA_VISIBLE_DEVICES=3,1 ");
+	assert_contains(all, " GPULOCK_IDS=d,b ");
+	assert_contains(all, " GPULOCK_COUNT=2 ");
+	assert_int_equal(gpulock_lock_ordinal(lock, 0), 3);
+	assert_int_equal(gpulock_lock_environment(lock, &again), 0);
+	assert_ptr_equal(again, changes);
+	gpulock_release(lock);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		sandbox_test(bad_values_are_refused_and_change_nothing),
+		sandbox_test(null_pointers_are_errors),
+		sandbox_test(label_cannot_forge_a_record_or_reach_the_terminal),
+		sandbox_test(environment_shows_a_child_its_devices),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
