@@ -78,9 +78,13 @@ static int acquire_devices(const struct gpulock_request *request, struct wish *w
 {
 	struct idle_judge judge = { .request = request, .lock = lock, .wish = wish };
 	struct inventory *inventory = &lock->inventory;
-	int ret = gpulock_inventory_select(inventory, request->devices,
-					   request->terms.memory ? NEED_MEMORY : 0, wish->deadline,
-					   &lock->selection);
+	struct search search = {
+		.root = "",
+		.needs = request->terms.memory ? NEED_MEMORY : 0,
+		.deadline = wish->deadline,
+		.cancel_fd = request->terms.cancel_fd,
+	};
+	int ret = gpulock_inventory_search(inventory, request->devices, search, &lock->selection);
 
 	if (!ret)
 		ret = count_needed(request, lock->selection.count, &wish->needed);

@@ -15,15 +15,14 @@ static bool is_required(const struct idle_judge *judge)
 	return judge->request->flags & GPULOCK_REQUIRE_IDLE;
 }
 
-/* Starting NVML is costly, so the longer outsiders stay, the less often we ask about them. */
-static bool objections_stand(const struct idle_judge *judge)
+/* Are too few left, going by the last look? */
+static bool objections_block(const struct wish *wish)
 {
-	const struct wish *wish = judge->wish;
 	size_t hopeful = 0;
 
 	for (size_t i = 0; i < wish->count; i++)
 		hopeful += wish->candidates[i].free && !wish->candidates[i].objection[0];
-	return hopeful < wish->needed && gpulock_clock_now() < judge->next_look;
+	return hopeful < wish->needed;
 }
 
 static void rate(const struct idle_judge *judge, struct candidate *candidate,
@@ -44,7 +43,10 @@ int gpulock_idle_judge(void *data, size_t free_count)
 	struct outsiders *outsiders;
 	int ret;
 
-	if (is_required(judge) ? objections_stand(judge) : free_count == wish->needed)
+	if (!is_required(judge) && free_count == wish->needed)
+		return 0;
+	/* Starting NVML is costly, so the longer outsiders stay, the less often we ask. */
+	if (objections_block(wish) && now < judge->next_look)
 		return 0;
 	outsiders = calloc(wish->count, sizeof(*outsiders));
 	if (!outsiders)
@@ -59,6 +61,9 @@ int gpulock_idle_judge(void *data, size_t free_count)
 	if (!judge->first_look)
 		judge->first_look = now;
 	judge->next_look = now + MIN((now - judge->first_look) / 10, LONGEST_GAP);
+	/* If time ran out during the look, the last one says who was in the way. */
+	if (ret == -ETIMEDOUT && objections_block(wish))
+		return 0;
 	/* A preference is not worth failing for. */
 	return is_required(judge) ? ret : 0;
 }

@@ -72,6 +72,20 @@ int gpulock_proc_stat(pid_t pid, struct proc_stat *stat)
 	return gpulock_proc_parse_stat(text, stat) ? 0 : -EINVAL;
 }
 
+bool gpulock_proc_is_ancestor(pid_t pid)
+{
+	struct proc_stat stat = { .parent = getppid() };
+
+	/* Bounded, because reused PIDs could lead in a circle. */
+	for (int depth = 0; depth < 1024 && stat.parent; depth++) {
+		if (stat.parent == pid)
+			return true;
+		if (gpulock_proc_stat(stat.parent, &stat))
+			break;
+	}
+	return false;
+}
+
 void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE])
 {
 	char path[32] = "/proc/self/cmdline", text[2 * COMMAND_SIZE];

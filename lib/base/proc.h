@@ -24,6 +24,9 @@ ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size);
 bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat);
 int gpulock_proc_stat(pid_t pid, struct proc_stat *stat);
 
+/* Is `pid` the caller's parent, or an ancestor of that? */
+bool gpulock_proc_is_ancestor(pid_t pid);
+
 /* The command line, printable and cut to fit; empty if unknown. PID 0 is the caller. */
 void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE]);
 

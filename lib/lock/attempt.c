@@ -55,7 +55,9 @@ static int follow_token(struct contender *c)
 		if (ret)
 			enter(c, &entry);
 	}
-	c->moved = sum_of_grants(c->hold) != before;
+	/* A number from one queue means nothing in another. */
+	if (sum_of_grants(c->hold) != before)
+		gpulock_queue_quit(&c->ticket);
 	return ret;
 }
 
@@ -74,11 +76,11 @@ static int weigh(struct contender *c)
 			return failure(ELOOP, "locks on %s are nested %d deep, which is the limit",
 				       wish->candidates[i].title, MAX_DEPTH);
 		claim->weight = terms->weight;
-		c->standings[i].too_small =
+		claim->too_small =
 			terms->memory &&
 			!gpulock_weigh_memory(terms->memory, wish->candidates[i].capacity, within,
 					      &claim->weight);
-		if (c->standings[i].too_small && --possible < wish->needed)
+		if (claim->too_small && --possible < wish->needed)
 			return failure(ERANGE, "%s is more memory than %s%s has",
 				       gpulock_format_size(size, terms->memory),
 				       within->depth ? "the enclosing lock on " : "",
@@ -112,7 +114,7 @@ static int look(struct contender *c, size_t i)
 	struct load load;
 	int ret;
 
-	if (c->standings[i].too_small)
+	if (claim->too_small)
 		return -EBUSY;
 	ret = gpulock_queue_check_turn(&c->ticket, claim, &c->watch);
 	if (ret == -EBUSY)

@@ -8,7 +8,6 @@
 
 /* What is known about one candidate. */
 struct standing {
-	bool too_small; /* for the memory that is asked for */
 	bool may_pass; /* we hold something that those ahead of us may be waiting for */
 	unsigned int free_ticks; /* how many times running it was free, but not our turn */
 	uint64_t load;
@@ -21,7 +20,6 @@ struct contender {
 	struct ticket ticket;
 	struct watch watch;
 	bool ticked; /* this attempt is the first of a tick */
-	bool moved; /* a claim's scope has changed, so the ticket is out of date */
 	struct standing standings[MAX_KEYS];
 };
 

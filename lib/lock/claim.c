@@ -47,6 +47,7 @@ int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *wat
 	const struct path *within = &claim->scope.within;
 	int ret = gpulock_mark_survey(claim->file.dir, &claim->scope, load);
 
+	claim->lingerer = 0;
 	if (ret)
 		return ret;
 	if (!gpulock_load_admits(load, claim->weight)) {
@@ -130,18 +131,17 @@ static int reap_slot(const struct file *file, uint32_t slot, struct record *reco
 		return ret == -EAGAIN ? LOCKED : ret;
 	ret = gpulock_stamp_read(file, slot, record);
 	if (ret > 0)
-		ret = gpulock_stamp_lingers(record) ? LINGERS : gpulock_stamp_erase(file, slot);
+		ret = gpulock_stamp_lingers(record) ? LINGERS : gpulock_stamp_blank(file, slot);
 	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
 		return negative_errno();
 	return ret;
 }
 
-/* Clears stale records, adds the others to the load, and decides whether we fit. */
-static int reap(struct claim *claim, struct load *load, struct watch *watch)
+/* Clears stale records, and adds the others to the load. Returns how many of those linger. */
+static int count_records(struct claim *claim, struct load *load, struct watch *watch)
 {
-	bool slot_in_use = load->slots[claim->slot];
-	int refusal = -EAGAIN, ret;
 	struct record record;
+	int lingering = 0, ret;
 
 	for (uint32_t slot = 0; (ret = gpulock_stamp_next(&claim->file, &slot, &record)) > 0;
 	     slot++) {
@@ -153,25 +153,43 @@ static int reap(struct claim *claim, struct load *load, struct watch *watch)
 			ret = reap_slot(&claim->file, slot, &record);
 		if (ret < 0)
 			break;
-		slot_in_use |= slot == claim->slot && ret == LINGERS;
+		/* Even if it belongs to another scope, it must not be written over. */
+		if (ret == LINGERS && slot == claim->slot)
+			claim->occupied = slot + 1;
 		step = gpulock_path_step_in(&record.path, &claim->scope.within);
 		if (ret == STALE || !step)
 			continue;
 		gpulock_load_add(load, *step);
 		if (ret == LINGERS) {
 			gpulock_watch_process(watch, record.process.pid);
-			refusal = -EBUSY;
+			claim->lingerer = record.process.pid;
+			lingering++;
 		}
 	}
-	if (ret)
-		return ret;
-	if (!gpulock_load_admits(load, claim->weight)) {
-		watch_holders(claim, load, watch);
-		return refusal;
+	return ret ? ret : lingering;
+}
+
+/* Decides whether we fit, given the marks and the records that are not stale. */
+static int reap(struct claim *claim, struct load *marked, struct watch *watch)
+{
+	struct load load = *marked;
+	int lingering = count_records(claim, &load, watch);
+
+	if (lingering < 0)
+		return lingering;
+	if (gpulock_load_admits(&load, claim->weight)) {
+		/* Two in one slot would be counted as one. */
+		if (load.slots[claim->slot])
+			claim->occupied = claim->slot + 1;
+		return claim->occupied > claim->slot ? -EAGAIN : 0;
 	}
-	if (slot_in_use)
-		claim->occupied = claim->slot + 1;
-	return slot_in_use ? -EAGAIN : 0;
+	claim->occupied = 0;
+	if (!lingering)
+		return -EAGAIN;
+	/* Not our own bell, which we are about to ring. */
+	marked->slots[claim->slot] = 0;
+	watch_holders(claim, marked, watch);
+	return -EBUSY;
 }
 
 int gpulock_claim_restamp(struct claim *claim, struct record *record)

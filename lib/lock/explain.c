@@ -64,7 +64,7 @@ static const struct record *add_holders(char *text, const struct claim *claim,
 static size_t first_in_the_way(const struct contender *c)
 {
 	for (size_t i = 0; i < c->wish->count; i++)
-		if (!c->wish->candidates[i].free && !c->standings[i].too_small)
+		if (!c->wish->candidates[i].free && !c->hold->claims[i].too_small)
 			return i;
 	return 0;
 }

@@ -105,7 +105,10 @@ int gpulock_file_recheck(const struct file *file)
 
 	if (fstatat(file->dir->fd, file->name, &now, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT ? -EAGAIN : failed_to(file, "examine");
-	return now.st_dev == file->stat.st_dev && now.st_ino == file->stat.st_ino ? 0 : -EAGAIN;
+	if (now.st_dev != file->stat.st_dev || now.st_ino != file->stat.st_ino)
+		return -EAGAIN;
+	/* A hard link could have been taken away while we first looked. */
+	return now.st_nlink == 1 ? 0 : -EAGAIN;
 }
 
 int gpulock_file_write(const struct file *file, const void *data, size_t size, off_t offset)

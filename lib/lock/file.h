@@ -4,6 +4,7 @@
 #define GPULOCK_LOCK_FILE_H
 
 #include <sys/stat.h>
+#include <sys/types.h>
 
 #include "lock/directory.h"
 #include "lock/names.h"

@@ -7,12 +7,13 @@
 #define TIE_BREAKS 8
 
 /*
- * The last waiter numbered below `limit`: 1, 0 or an error. Each question costs the kernel a walk
- * over every mark, so ask few: the number just below, and then by halves.
+ * The last waiter numbered from `least` and below `limit`: 1, 0 or an error. Each question costs
+ * the kernel a walk over every mark, so ask few: the number just below, and then by halves.
  */
-static int find_last(const struct directory *dir, int64_t queue, uint32_t limit, struct place *last)
+static int find_last(const struct directory *dir, int64_t queue, uint32_t least, uint32_t limit,
+		     struct place *last)
 {
-	int ret = gpulock_mark_find_waiter(dir, queue, 0, limit, last);
+	int ret = gpulock_mark_find_waiter(dir, queue, least, limit, last);
 
 	if (ret <= 0)
 		return ret;
@@ -35,14 +36,12 @@ static int draw_number(struct ticket *ticket, const struct claim *claims, size_t
 		const struct directory *dir = claim->file.dir;
 		int64_t queue = gpulock_mark_queue(&claim->scope);
 		struct place last;
-		int ret = gpulock_mark_find_waiter(dir, queue, number, MAX_NUMBER, &last);
+		int ret = claim->too_small ? 0 : find_last(dir, queue, number, MAX_NUMBER, &last);
 
-		if (ret > 0)
-			ret = find_last(dir, queue, MAX_NUMBER, &last);
 		if (ret < 0)
 			return ret;
 		if (ret)
-			number = MAX(number, last.number + 1);
+			number = last.number + 1;
 	}
 	ticket->place.number = number;
 	return number < MAX_NUMBER ? 0 : -EAGAIN;
@@ -56,9 +55,12 @@ static int mark_places(const struct ticket *ticket, const struct claim *claims, 
 
 	for (const struct claim *claim = claims; claim < claims + count; claim++) {
 		int64_t queue = gpulock_mark_queue(&claim->scope);
-		int ret = gpulock_mark_waiter(claim->file.dir, queue, ticket->place);
 		struct place other;
+		int ret;
 
+		if (claim->too_small)
+			continue;
+		ret = gpulock_mark_waiter(claim->file.dir, queue, ticket->place);
 		if (!ret)
 			ret = gpulock_mark_find_waiter(claim->file.dir, queue, number, number + 1,
 						       &other);
@@ -69,12 +71,22 @@ static int mark_places(const struct ticket *ticket, const struct claim *claims, 
 	return tied;
 }
 
+static void leave(struct ticket *ticket)
+{
+	/* Should this fail, the marks count for nothing once the ticket is gone or stale. */
+	if (ticket->file.fd >= 0)
+		gpulock_mark_clear_waiter(ticket->file.dir);
+	gpulock_ticket_leave(ticket);
+}
+
 int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 		       const struct claim *claims, size_t claim_count, size_t needed)
 {
 	bool returning = ticket->place.number < MAX_NUMBER;
-	int ret = gpulock_ticket_seat(ticket, claims->file.dir);
+	int ret;
 
+	leave(ticket);
+	ret = gpulock_ticket_seat(ticket, claims->file.dir);
 	/* Two who arrive together draw again. A tie that remains only means that they race. */
 	for (int draws = 1; !ret; draws++) {
 		if (!returning)
@@ -89,16 +101,14 @@ int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 			return 0;
 		ret = gpulock_mark_clear_waiter(claims->file.dir);
 	}
-	gpulock_queue_leave(ticket);
+	gpulock_queue_quit(ticket);
 	return ret;
 }
 
-void gpulock_queue_leave(struct ticket *ticket)
+void gpulock_queue_quit(struct ticket *ticket)
 {
-	/* Should this fail, the marks count for nothing once the ticket is gone or stale. */
-	if (ticket->file.fd >= 0)
-		gpulock_mark_clear_waiter(ticket->file.dir);
-	gpulock_ticket_leave(ticket);
+	leave(ticket);
+	ticket->place.number = MAX_NUMBER;
 }
 
 static int wait_behind(const struct directory *dir, int64_t queue, struct place ahead,
@@ -129,7 +139,7 @@ int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *cl
 	/* Bounded, in case what looks like a queue is some other program's lock on the directory.
 	 */
 	for (int passed = 0; passed < MAX_WAITERS; passed++) {
-		ret = find_last(dir, queue, ahead.number, &ahead);
+		ret = find_last(dir, queue, 0, ahead.number, &ahead);
 		if (ret <= 0)
 			return ret;
 		ret = gpulock_ticket_is_fresh(dir, ahead);
@@ -161,7 +171,7 @@ int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim)
 	int budget = COUNTED_EXACTLY;
 	struct place last;
 
-	if (find_last(dir, queue, ticket->place.number, &last) <= 0)
+	if (find_last(dir, queue, 0, ticket->place.number, &last) <= 0)
 		return 0;
 	return count_waiters(dir, queue, 0, last.number + 1, &budget);
 }

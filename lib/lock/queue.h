@@ -10,13 +10,13 @@
 #include "lock/ticket.h"
 
 /*
- * Joins the claims' queues: last, or at the number that the ticket has already. -EAGAIN while the
+ * Joins the claims' queues last or, if it is in them, again with new files. -EAGAIN while the
  * numbers are used up, which lasts until those who have one are served.
  */
 int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 		       const struct claim *claims, size_t claim_count, size_t needed);
-/* The ticket keeps its number, so it can join again in the same place. */
-void gpulock_queue_leave(struct ticket *ticket);
+/* Leaves the queues and gives up the number. Harmless if the ticket is in none. */
+void gpulock_queue_quit(struct ticket *ticket);
 
 /* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is just ahead. */
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,

@@ -110,6 +110,14 @@ int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct rec
 	return write_slot(file, slot, text, record->process.pid);
 }
 
+int gpulock_stamp_blank(const struct file *file, uint32_t slot)
+{
+	char text[RECORD_SIZE];
+
+	blank(text, sizeof(text));
+	return gpulock_file_write(file, text, sizeof(text), gpulock_stamp_span(slot).start);
+}
+
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 {
 	struct record record;

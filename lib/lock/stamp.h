@@ -21,6 +21,7 @@ int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *r
 
 /* Writes a holder's record, and its PID on the first line. */
 int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct record *record);
+int gpulock_stamp_blank(const struct file *file, uint32_t slot);
 /* Blanks a record, and gives the first line to the latest holder that is left. */
 int gpulock_stamp_erase(const struct file *file, uint32_t slot);
 

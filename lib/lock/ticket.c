@@ -98,8 +98,9 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct record *recor
 	/* Of one width, so that a new number can be written over the old. */
 	gpulock_buffer_printf(&text, "number=%07u\ncount=%zu\n", ticket->place.number, needed);
 	for (const struct claim *claim = claims; claim < claims + claim_count; claim++)
-		gpulock_buffer_printf(&text, "want=%s:%u:%u\n", claim->scope.key,
-				      claim->scope.within.depth, claim->weight);
+		if (!claim->too_small)
+			gpulock_buffer_printf(&text, "want=%s:%u:%u\n", claim->scope.key,
+					      claim->scope.within.depth, claim->weight);
 	ret = text.failed ? failure_memory()
 			  : gpulock_file_write(&ticket->file, text.data, text.length, 0);
 	free(text.data);

@@ -11,6 +11,8 @@
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* A request that does not wait still sees a race through, until the pauses reach this. */
 #define RACE_PAUSE (20 * MILLISECOND)
+/* How often a wait follows the directory being removed and made again. */
+#define MAX_REMOVALS 100
 
 struct wait {
 	struct contender contender;
@@ -27,13 +29,26 @@ static int give_up(const struct contender *c, int error, const char *why)
 	return failure(error, "%s%s", why, text);
 }
 
-static bool blocks_itself(const struct contender *c)
+/* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
+static bool is_behind_own_job(const struct hold *hold, const struct claim *claim)
 {
+	return claim->lingerer && hold->token && gpulock_proc_is_ancestor(claim->lingerer);
+}
+
+static int check_deadlock(const struct contender *c)
+{
+	const char *why = "this thread would wait for ever on its own lock: ";
 	size_t possible = 0;
 
-	for (size_t i = 0; i < c->wish->count; i++)
-		possible += !c->standings[i].too_small && !gpulock_hold_blocks(&c->hold->claims[i]);
-	return possible < c->wish->needed;
+	for (size_t i = 0; i < c->wish->count; i++) {
+		const struct claim *claim = &c->hold->claims[i];
+
+		if (is_behind_own_job(c->hold, claim))
+			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
+		else
+			possible += !claim->too_small && !gpulock_hold_blocks(claim);
+	}
+	return possible < c->wish->needed ? give_up(c, EDEADLK, why) : 0;
 }
 
 static int check_limits(const struct wait *wait, bool raced)
@@ -44,9 +59,7 @@ static int check_limits(const struct wait *wait, bool raced)
 		return raced && wait->pause < RACE_PAUSE ? 0 : give_up(c, EBUSY, "");
 	if (gpulock_clock_now() >= c->wish->deadline)
 		return give_up(c, ETIMEDOUT, "timed out: ");
-	if (c->wish->deadline == NEVER && blocks_itself(c))
-		return give_up(c, EDEADLK, "this thread would wait for ever on its own lock: ");
-	return 0;
+	return c->wish->deadline == NEVER ? check_deadlock(c) : 0;
 }
 
 static bool is_queued(const struct contender *c)
@@ -56,7 +69,6 @@ static bool is_queued(const struct contender *c)
 
 static int join(struct contender *c)
 {
-	gpulock_queue_leave(&c->ticket);
 	return gpulock_queue_join(&c->ticket, &c->hold->record, c->hold->claims, c->hold->count,
 				  c->wish->needed);
 }
@@ -132,13 +144,9 @@ static int tick(struct wait *wait)
 /* Nobody else can see a directory that was removed, so there is nothing in it to keep. */
 static int start_afresh(struct contender *c)
 {
-	int ret;
-
-	gpulock_queue_leave(&c->ticket);
-	c->ticket = NO_TICKET;
+	gpulock_queue_quit(&c->ticket);
 	gpulock_directory_close(&c->hold->dir);
-	ret = gpulock_directory_open(&c->hold->dir, true);
-	return ret ? ret : -EAGAIN;
+	return gpulock_directory_open(&c->hold->dir, true);
 }
 
 /* Does what has to follow a failed attempt, up to the moment for the next. */
@@ -149,37 +157,32 @@ static int bide(struct wait *wait, bool raced)
 
 	if (ret)
 		return ret;
-	if (c->wish->terms->timeout_ms && (!is_queued(c) || c->moved)) {
+	if (c->wish->terms->timeout_ms && !is_queued(c)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
 		ret = join(c);
-		if (ret != -EAGAIN && ret != -ESTALE)
-			return ret;
-		if (ret == -ESTALE && (ret = start_afresh(c)) != -EAGAIN)
+		if (ret != -EAGAIN)
 			return ret;
 		raced = true;
 	}
 	ret = doze(wait, raced || c->watch.blind);
-	if (ret)
-		return ret;
-	ret = tick(wait);
-	return ret == -ESTALE ? 0 : ret;
+	return ret ? ret : tick(wait);
 }
 
 static int contend(struct wait *wait)
 {
 	struct contender *c = &wait->contender;
+	int removals = 0, ret;
 
-	for (;;) {
-		int ret = gpulock_attempt(c);
-
-		if (ret == -ESTALE)
+	do {
+		ret = gpulock_attempt(c);
+		if (!ret)
+			return 0;
+		if (ret == -EBUSY || ret == -EAGAIN)
+			ret = bide(wait, ret == -EAGAIN);
+		if (ret == -ESTALE && removals++ < MAX_REMOVALS)
 			ret = start_afresh(c);
-		if (ret != -EBUSY && ret != -EAGAIN)
-			return ret;
-		ret = bide(wait, ret == -EAGAIN);
-		if (ret)
-			return ret;
-	}
+	} while (!ret);
+	return ret;
 }
 
 /* A signal that arrived between two sleeps would be missed, so let them in only during one. */
@@ -213,7 +216,7 @@ int gpulock_wish_fulfil(const struct wish *wish, struct hold **hold)
 	wait.next_tick = wait.started + TICK;
 	ret = wish->terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	gpulock_watch_clear(&c->watch);
-	gpulock_queue_leave(&c->ticket);
+	gpulock_queue_quit(&c->ticket);
 	if (ret) {
 		gpulock_hold_release(c->hold);
 		return ret;

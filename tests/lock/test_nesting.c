@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Locks within locks. */
 #include <errno.h>
-#include <stdio.h>
+#include <unistd.h>
 
 #include "lock/token.h"
 #include "support/locks.h"
@@ -156,6 +156,41 @@ static void malformed_token_is_named(void **state)
 		0);
 }
 
+static void orphan_joins_the_back_of_the_outer_queue(void **state)
+{
+	struct actor *parent = start_holder(NULL, "device=a");
+	struct actor *child = start_holder(WITHIN(parent), "device=a");
+	struct actor *first = start_waiter(NULL, "device=a");
+	struct actor *second = start_waiter(NULL, "device=a");
+	struct actor *orphan = start_waiter(WITHIN(parent), "device=a");
+
+	actor_release(parent);
+	actor_still_waits(orphan);
+	assert_int_equal(orphan->last.ahead, 2);
+	actor_release(child);
+	actor_release(first);
+	actor_release(second);
+	assert_int_equal(actor_result(orphan), 0);
+}
+
+static void name_the_parent(struct gpulock_lock *lock)
+{
+	require(!gpulock_lock_set_pid(lock, getppid()));
+}
+
+static void job_that_lost_its_keeper_refuses_its_children(void **state)
+{
+	struct actor *keeper =
+		start_holder(&(struct role){ .holding = name_the_parent }, "device=a");
+	struct actor *child;
+
+	actor_kill(keeper);
+	child = actor_start(WITHIN(keeper), "device=a");
+	assert_int_equal(actor_result(child), -EDEADLK);
+	assert_contains(child->last.text, "lost its keeper");
+	start_waiter(NULL, "device=a");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -169,6 +204,8 @@ int main(void)
 		sandbox_test(siblings_do_not_pass_each_other),
 		sandbox_test(depth_is_limited),
 		sandbox_test(malformed_token_is_named),
+		sandbox_test(orphan_joins_the_back_of_the_outer_queue),
+		sandbox_test(job_that_lost_its_keeper_refuses_its_children),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

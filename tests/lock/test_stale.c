@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -210,6 +211,31 @@ static void reaping_removes_only_what_is_stale(void **state)
 	assert_int_equal(actor_result(waiter), 0);
 }
 
+static void lingering_child_keeps_its_ancestors_slot(void **state)
+{
+	struct record record = record_for(start_sleeper());
+
+	record.path = (struct path){ 2, { { 0, WEIGHT_WHOLE / 2 }, { 1, WEIGHT_EXCLUSIVE } } };
+	leave_record("a.lock", &record);
+	start_holder(NULL, "device=a fraction=1/2");
+	assert_int_equal(try_words("device=a fraction=1/2 wait=0"), -EBUSY);
+}
+
+static void waiter_sleeps_behind_a_lingering_record(void **state)
+{
+	struct record record = record_for(start_sleeper());
+	int events = inotify_init1(IN_NONBLOCK);
+	char buffer[4096];
+
+	leave_record("a.lock", &record);
+	require(inotify_add_watch(events, lock_path("a.lock"), IN_OPEN | IN_CLOSE) >= 0);
+	assert_int_equal(try_words("device=a wait=100ms"), -ETIMEDOUT);
+	assert_int_equal(try_words("device=a fraction=1/2 wait=100ms"), -ETIMEDOUT);
+	/* Each look opens and closes the file. */
+	assert_in_range(read(events, buffer, sizeof(buffer)) / sizeof(struct inotify_event), 4, 24);
+	close(events);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -223,6 +249,8 @@ int main(void)
 		sandbox_test(bare_pid_counts_while_it_could_be_the_writer),
 		sandbox_test(lock_outlives_its_keeper_for_the_named_job),
 		sandbox_test(reaping_removes_only_what_is_stale),
+		sandbox_test(lingering_child_keeps_its_ancestors_slot),
+		sandbox_test(waiter_sleeps_behind_a_lingering_record),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

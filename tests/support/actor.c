@@ -219,22 +219,31 @@ bool actor_answered(struct actor *actor)
 	return actor->last.kind != ACTOR_WAITING;
 }
 
-void actor_next_report(struct actor *actor)
+static void require_waiting(const struct actor *actor)
 {
-	require(actor->last.kind == ACTOR_WAITING && listen_for(actor, PATIENCE_MS));
 	if (actor->last.kind != ACTOR_WAITING)
 		give_up(__FILE__, __LINE__, "did not wait: %d, %s", actor->last.result,
 			actor->last.text);
 }
 
+void actor_next_report(struct actor *actor)
+{
+	require_waiting(actor);
+	require(listen_for(actor, PATIENCE_MS));
+	require_waiting(actor);
+}
+
 void actor_still_waits(struct actor *actor)
 {
+	actor_answered(actor);
 	/* The first report may be about a look that began earlier. */
-	require(!actor_answered(actor));
 	for (int i = 0; i < 2; i++) {
-		kill(actor->pid, SIGURG);
-		actor_next_report(actor);
+		require_waiting(actor);
+		/* A signal that comes while it is awake is lost, so keep nudging. */
+		for (int nudges = 0; !kill(actor->pid, SIGURG) && !listen_for(actor, 1); nudges++)
+			require(nudges < PATIENCE_MS);
 	}
+	require_waiting(actor);
 }
 
 struct actor *start_holder(const struct role *role, const char *words)
