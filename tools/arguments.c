@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "arguments.h"
 
-#include <getopt.h>
 #include <stdio.h>
 
 #include "command.h"
@@ -15,13 +14,13 @@ int arguments_parse(int argc, char **argv, const char *help, bool *json)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, ":h", json ? options : options + 1, NULL)) != -1) {
+	while ((option = next_option(argc, argv, "h", json ? options : options + 1)) != -1) {
 		if (option == 'h') {
 			fputs(help, stdout);
 			return 0;
 		}
 		if (option != 'j' || !json)
-			return bad_option(option, argv);
+			return EXIT_TROUBLE;
 		*json = true;
 	}
 	return arguments_end(argc, argv);

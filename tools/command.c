@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "command.h"
 
-#include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,15 +20,21 @@ void complain(const char *format, ...)
 	fprintf(stderr, "gpulock: %s\n", clean);
 }
 
-int bad_option(int result, char **argv)
+int next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
-	const char *word = argv[optind - 1];
-	char letter[] = { '-', (char)optopt, '\0' };
+	/* With "+" no argument is skipped, so this is the one that is about to be read. */
+	const char *word = optind < argc ? argv[optind] : "";
+	char all[64], letter[3] = "-";
+	int result;
 
-	if (optopt && strncmp(word, "--", 2))
-		word = letter;
+	snprintf(all, sizeof(all), "+:%s", letters);
+	optarg = NULL;
+	result = getopt_long(argc, argv, all, options, NULL);
+	if (result != '?' && result != ':')
+		return result;
+	letter[1] = (char)optopt;
 	complain(result == ':' ? "option '%s' needs a value; see 'gpulock %s --help'"
 			       : "unknown option '%s'; see 'gpulock %s --help'",
-		 word, argv[0]);
-	return EXIT_TROUBLE;
+		 strncmp(word, "--", 2) ? letter : word, argv[0]);
+	return '?';
 }

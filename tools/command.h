@@ -3,6 +3,8 @@
 #ifndef GPULOCK_TOOLS_COMMAND_H
 #define GPULOCK_TOOLS_COMMAND_H
 
+#include <getopt.h>
+
 #include "base/macros.h"
 
 #define EXIT_NOT_OBTAINED 75
@@ -11,8 +13,8 @@
 
 /* Prints "gpulock: " and one printable line on stderr. */
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
-/* Explains getopt_long()'s '?' or ':' (start the options with ":"). Returns EXIT_TROUBLE. */
-int bad_option(int result, char **argv);
+/* Like getopt_long(), stopping at the first operand. It explains a bad option, and returns '?'. */
+int next_option(int argc, char **argv, const char *letters, const struct option *options);
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);

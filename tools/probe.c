@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -80,7 +79,7 @@ int command_probe(int argc, char **argv)
 	int count = 1, option;
 	bool json = false;
 
-	while ((option = getopt_long(argc, argv, ":g:h", options, NULL)) != -1) {
+	while ((option = next_option(argc, argv, "g:h", options)) != -1) {
 		switch (option) {
 		case 'g':
 			if (!parse_count(optarg, &count))
@@ -93,7 +92,7 @@ int command_probe(int argc, char **argv)
 			fputs(help, stdout);
 			return 0;
 		default:
-			return bad_option(option, argv);
+			return EXIT_TROUBLE;
 		}
 	}
 	if (optind < argc) {

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The command line of `gpulock run`. */
-#include <getopt.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -156,12 +155,9 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 	int key;
 
 	*options = (struct run_options){ .conflict_status = EXIT_NOT_OBTAINED };
-	while (optarg = NULL,
-	       (key = getopt_long(argc, argv, "+:d:g:snw:E:qh", known, NULL)) != -1) {
-		if (key == '?' || key == ':') {
-			bad_option(key, argv);
+	while ((key = next_option(argc, argv, "d:g:snw:E:qh", known)) != -1) {
+		if (key == '?')
 			return false;
-		}
 		if (key == 'h') {
 			fputs(help, stdout);
 			return true;

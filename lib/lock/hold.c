@@ -131,6 +131,16 @@ int gpulock_hold_grant(struct hold *hold, struct buffer *token)
 	return token->failed ? failure_memory() : check_length(token->length);
 }
 
+static int restamp(struct hold *hold, struct record *record)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < hold->count; i++)
+		if (hold->claims[i].stamped)
+			ret = gpulock_claim_restamp(&hold->claims[i], record);
+	return ret;
+}
+
 /* A child that has yet to exec has our command line, which says no more than the record does. */
 static void adopt_command(struct record *record)
 {
@@ -158,10 +168,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid)
 	hold->record.keeper = getpid();
 	if (pid != hold->record.keeper)
 		adopt_command(&hold->record);
-	for (size_t i = 0; !ret && i < hold->count; i++)
-		if (hold->claims[i].stamped)
-			ret = gpulock_claim_restamp(&hold->claims[i], &hold->record);
-	return ret;
+	return restamp(hold, &hold->record);
 }
 
 static pid_t fork_keeping(const struct hold *hold)
@@ -188,12 +195,20 @@ static pid_t fork_keeping(const struct hold *hold)
 
 pid_t gpulock_hold_fork(struct hold *hold)
 {
+	struct record nobody = hold->record;
 	pid_t pid = check_ours(hold);
 
+	if (pid)
+		return pid;
+	/* A child killed before it has stamped must not leave the lock in our name. */
+	nobody.process.pid_ns = 0;
+	pid = restamp(hold, &nobody);
 	if (!pid)
 		pid = fork_keeping(hold);
-	if (pid < 0)
+	if (pid < 0) {
+		restamp(hold, &hold->record);
 		return pid;
+	}
 	unlist(hold);
 	if (pid) {
 		for (size_t i = 0; i < hold->count; i++)
@@ -204,7 +219,7 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	}
 	hold->epoch = gpulock_fd_epoch();
 	gpulock_hold_remember(hold);
-	/* Should this fail, the lock is held all the same, in the parent's name. */
+	/* Should this fail, the kernel lock holds all the same. */
 	gpulock_hold_set_pid(hold, getpid());
 	return 0;
 }

@@ -137,9 +137,16 @@ static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 int gpulock_stamp_erase(const struct file *file, uint32_t slot)
 {
 	char text[HEADER_SIZE + RECORD_SIZE];
+	int ret;
 
 	blank(text + HEADER_SIZE, RECORD_SIZE);
-	return write_slot(file, slot, text, latest_other_holder(file, slot));
+	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
+	/* The record would count for as long as we live. A hole is blank too, and needs no space.
+	 */
+	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			      gpulock_stamp_span(slot).start, RECORD_SIZE))
+		return 0;
+	return ret;
 }
 
 bool gpulock_stamp_lingers(const struct record *record)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <curses.h>
-#include <getopt.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -52,11 +51,11 @@ static int parse_options(int argc, char **argv, struct top *top)
 	};
 	int option;
 
-	while ((option = getopt_long(argc, argv, ":i:h", options, NULL)) != -1) {
+	while ((option = next_option(argc, argv, "i:h", options)) != -1) {
 		if (option == 'h')
 			return fputs(help, stdout) < 0 ? EXIT_TROUBLE : 0;
 		if (option != 'i')
-			return bad_option(option, argv);
+			return EXIT_TROUBLE;
 		if (!parse_interval(optarg, &top->interval_ms))
 			return EXIT_TROUBLE;
 	}
