@@ -1,0 +1,111 @@
+# shellcheck shell=sh
+# What these suites share. Each works in a scratch folder, with a lock directory of its own.
+set -eu
+
+scratch=$(mktemp -d)
+cd "$scratch"
+# Closing descriptor 9 ends whatever hold() started.
+trap 'exec 9>&-; wait; rm -rf "$scratch"' EXIT
+trap 'exit 1' INT TERM
+export LC_ALL=C GPULOCK_DIR="$scratch/locks"
+unset CUDA_VISIBLE_DEVICES DESTDIR GPULOCK_DEVICES GPULOCK_REQUIRE_GPU GPULOCK_TOKEN
+flags="-Wall -Wextra -Wshadow -Werror${SANITIZE:+ -fsanitize=$SANITIZE}"
+
+fail() {
+	echo "FAIL: $*" >&2
+	exit 1
+}
+
+skip() {
+	echo "skip: $*"
+	exit 77
+}
+
+need() {
+	for tool; do command -v "$tool" >/dev/null || skip "$tool is not installed"; done
+}
+
+# expect STATUS COMMAND...: runs it, with its output in the file "out".
+expect() {
+	wanted=$1 status=0
+	shift
+	"$@" >out 2>&1 || status=$?
+	[ $status = "$wanted" ] || fail "$* exited $status, not $wanted: $(cat out)"
+}
+
+# said PATTERN: the last expect's command printed this.
+said() {
+	grep -Eq -- "$1" out || fail "no '$1' in: $(cat out)"
+}
+
+# same WHAT FILE FILE
+same() {
+	[ -s "$2" ] || fail "$1: found nothing in $2"
+	diff -u "$2" "$3" >&2 || fail "$1 disagree"
+}
+
+# Prints the functions that the version script exports.
+exported() {
+	sed -n 's/^\t\([a-z_0-9]*\);$/\1/p' "$TEST_SOURCE/lib/libgpulock.map" | sort
+}
+
+# Other suites are using the build, so nothing is rebuilt.
+run_make() {
+	make -s --no-print-directory -C "$TEST_SOURCE" -o all BUILD="$TEST_BUILD" LDCONFIG=: "$@"
+}
+
+# Installs into $prefix, where the compiler, CMake and the shell then find it, as a user's would.
+install_here() {
+	prefix=$scratch/prefix
+	run_make install PREFIX="$prefix" >/dev/null
+	PATH=$prefix/bin:$PATH
+	flags="$flags -I$prefix/include -L$prefix/lib -Wl,-rpath,$prefix/lib"
+}
+
+# compile COMPILER PROGRAM SOURCE [FLAG...]
+compile() {
+	compiler=$1 program=$2 source=$TEST_SOURCE/$3
+	shift 3
+	# shellcheck disable=SC2086 # lists of words
+	$compiler $flags -o "$program" "$source" "$@"
+}
+
+# hold [OPTION...]: takes a lock, and keeps it until let_go. The wrapper's PID is $holder.
+hold() {
+	rm -f gate ready
+	mkfifo gate ready
+	gpulock run -q "$@" -- sh -c 'echo $$; exec cat' <gate >ready &
+	holder=$!
+	exec 9>gate
+	read -r holders_command <ready || fail "could not take the lock"
+}
+
+let_go() {
+	exec 9>&-
+	wait "$holder"
+}
+
+kill_holder() {
+	kill -KILL "$holders_command"
+	let_go 2>/dev/null || :
+}
+
+# await_waiters COUNT PID: until so many are queued. It is a failure if PID ends first.
+await_waiters() {
+	until [ "$(gpulock status | grep -c '^  queue [0-9]')" -ge "$1" ]; do
+		kill -0 "$2" 2>/dev/null || fail "process $2 did not wait for the lock"
+		sleep 0.05
+	done
+}
+
+# The subcommands that --help lists.
+subcommands() {
+	gpulock --help | sed -n 's/^  \([a-z][a-z]*\)  .*/\1/p' | sort
+}
+
+# Those that can run here: top is built only with ncursesw.
+runnable_subcommands() {
+	subcommands | while read -r command; do
+		if gpulock "$command" --help >/dev/null 2>&1; then echo "$command"; fi
+	done
+}

@@ -1,0 +1,18 @@
+.PHONY: test distcheck check-deb check-musl
+
+test: ## install what the suites lack, as root or not, then build and check
+	+@tests/setup-and-check
+
+distcheck: dist ## build, check and install the tarball; DISTCHECK=all runs every suite
+	+tests/adopt/check-dist $(TARBALL) $(DISTCHECK)
+
+check-deb: deb ## install the Debian package, try it and remove it (as root)
+	tests/adopt/check-deb $(BUILD)/gpulock_$(VERSION)_$$(dpkg --print-architecture).deb
+
+check-musl: ## build with musl-gcc, and run the suites that need no cmocka
+	$(MAKE) CC=musl-gcc BUILD=$(BUILD)/musl PROGRAM_SUITES= check \
+		SUITES='$(patsubst %,tests/adopt/test_%.sh,install symbols examples)'
+
+# test_cmocka.sh builds programs of its own.
+check: export CMOCKA_CFLAGS := $(CMOCKA_CFLAGS)
+check: export CMOCKA_LIBS := $(CMOCKA_LIBS)

@@ -1,0 +1,46 @@
+#!/bin/sh
+# The arguments of gpulock_add_test() and gpulock_discover_tests(), and what they refuse.
+# shellcheck source=tests/adopt/common.sh
+. "$TEST_SOURCE/tests/adopt/common.sh"
+
+need cmake ctest
+install_here
+export GPULOCK_DEVICES=a:8G,b:8G
+configure() {
+	cmake -S "$TEST_SOURCE/tests/adopt/cmake" -DCMAKE_PREFIX_PATH="$prefix" "$@"
+}
+
+check_results() {
+	expect 8 ctest --verbose "$@"
+	said ': <a b><><c;d><]]><\$\{e}>$'
+	said ': a,b$'
+	said 'holder .* 1/4 .* share$'
+	said ': /$'
+	said 'too_many .*Skipped'
+	said 'too_big .*Failed'
+	said 'failing .*Failed'
+	said 'later .*Passed'
+	said 'ran --extra --gtest_filter=Plain.Passes on a,b here$'
+	said 'gpu:Plain.Skips .*Skipped'
+	said 'gpu:Plain.DISABLED_Off .*Disabled'
+	said 'gpu:Typed/0.Works .*Passed'
+	said 'gpu:Some/Values.Work/0 .*Passed'
+	said ' 2 tests failed out of 12$'
+}
+
+expect 0 configure -B single
+check_results --test-dir single
+if command -v ninja >/dev/null; then
+	expect 0 configure -B multi -G 'Ninja Multi-Config'
+	check_results --test-dir multi -C debug
+fi
+
+refused() {
+	expect 1 configure -B single -DCALL="$1"
+	said "$2"
+}
+refused 'gpulock_add_test(NAME x)' 'COMMAND are required'
+refused 'gpulock_add_test(NAME x COMMAND y GPUS)' 'GPUS needs a value'
+refused 'gpulock_add_test(NAME x GPU 2 COMMAND y)' 'unknown arguments: GPU'
+refused 'gpulock_discover_tests(x FRACTION 1 MEMORY 1G)' 'not both'
+refused 'find_package(gpulock 2 REQUIRED)' 'compatible'
