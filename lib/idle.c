@@ -54,7 +54,7 @@ int gpulock_idle_judge(void *data, size_t free_count)
 	ret = gpulock_outsiders_find(
 		&judge->lock->inventory, &judge->lock->selection, judge->request->idle_memory,
 		MIN(wish->deadline, now + (is_required(judge) ? DRIVER_PATIENCE : LOOK_TIME)),
-		outsiders);
+		judge->request->terms.cancel_fd, outsiders);
 	for (size_t i = 0; !ret && i < wish->count; i++)
 		rate(judge, &wish->candidates[i], &outsiders[i]);
 	free(outsiders);
@@ -65,5 +65,5 @@ int gpulock_idle_judge(void *data, size_t free_count)
 	if (ret == -ETIMEDOUT && objections_block(wish))
 		return 0;
 	/* A preference is not worth failing for. */
-	return is_required(judge) ? ret : 0;
+	return is_required(judge) || ret == -ECANCELED ? ret : 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A snapshot as JSON. gpulock-status(1) documents the keys, which are permanent. */
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "gpulock.h"
@@ -204,16 +205,12 @@ static void put_snapshot(struct buffer *out, const struct snapshot *snapshot)
 	end(out, "}");
 }
 
-int gpulock_status_json(char **json)
+static int describe(char **json)
 {
 	struct buffer out = { 0 };
 	struct snapshot *snapshot;
-	int error;
+	int error = gpulock_snapshot_take(&snapshot);
 
-	if (!json)
-		return failure(EINVAL, "there is nowhere to put the status: the pointer is NULL");
-	*json = NULL;
-	error = gpulock_snapshot_take(&snapshot);
 	if (!error)
 		error = gpulock_snapshot_check(snapshot);
 	if (!error)
@@ -224,5 +221,19 @@ int gpulock_status_json(char **json)
 		return failure_memory();
 	}
 	*json = out.data;
+	return error;
+}
+
+int gpulock_status_json(char **json)
+{
+	int cancel_state, error;
+
+	if (!json)
+		return failure(EINVAL, "there is nowhere to put the status: the pointer is NULL");
+	*json = NULL;
+	/* A cancelled thread would leave its workers unreaped. */
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	error = describe(json);
+	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }

@@ -15,6 +15,7 @@ struct row {
 	enum style style;
 	const char *role, *user, *text;
 	char pid[16], share[16], age[UNITS_SIZE], memory[UNITS_SIZE], load[16], remarks[96];
+	bool stopped;
 };
 
 static const char *or_dash(const char *text)
@@ -32,7 +33,7 @@ static void draw_row(struct view *view, const struct row *row)
 		  or_dash(row->user));
 	view_put(view, rest, " %7s %5s %6s %5s %4s  ", or_dash(row->pid), row->share, row->age,
 		 row->memory, row->load);
-	view_put(view, STYLE_ALERT, "%s", row->remarks);
+	view_put(view, row->stopped ? STYLE_ALERT : STYLE_FAINT, "%s", row->remarks);
 	view_put(view, rest, "%s", or_dash(row->text));
 	view_end_line(view);
 }
@@ -77,7 +78,8 @@ static struct row row_of_entry(const struct snapshot *snapshot, const struct ros
 	set_share(&row, entry->weight);
 	if (record->since)
 		gpulock_format_age(row.age, snapshot->time / SECOND - record->since);
-	if (entry->stopped || party->stopped)
+	row.stopped = entry->stopped || party->stopped;
+	if (row.stopped)
 		remark(&row, "[stopped] ");
 	return row;
 }
@@ -100,7 +102,9 @@ static void draw_process(struct view *view, const struct use *use, enum style st
 	set_usage(&row, use->memory, use->load);
 	if (use->device == NO_DEVICE) {
 		gpulock_node_path(use->node, node);
-		row.role = basename(node) + (use->node.kind == NODE_RENDER ? strlen("render") : 0);
+		row.role = strrchr(node, '/') + 1;
+		if (use->node.kind == NODE_RENDER)
+			row.role += strlen("render");
 	}
 	draw_row(view, &row);
 }
@@ -279,12 +283,32 @@ static void draw_notes(struct view *view, const struct snapshot *snapshot)
 
 static void draw_legend(struct view *view, const struct snapshot *snapshot)
 {
-	static const struct row legend = { STYLE_FAINT, "",	 "USER", "LABEL OR COMMAND",
-					   "PID",	"SHARE", "AGE",	 "MEM",
-					   "LOAD",	"" };
+	static const struct row legend = {
+		.style = STYLE_FAINT,
+		.role = "",
+		.user = "USER",
+		.pid = "PID",
+		.share = "SHARE",
+		.age = "AGE",
+		.memory = "MEM",
+		.load = "LOAD",
+		.text = "LABEL OR COMMAND",
+	};
 
 	if (snapshot->roster.count || snapshot->use_count)
 		draw_row(view, &legend);
+}
+
+static void draw_name(const struct table *table, const struct resource *resource)
+{
+	draw_heading(table, resource, "Name ");
+	view_end_line(table->view);
+	draw_locks(table, resource);
+}
+
+static bool has_rows(const struct resource *resource)
+{
+	return resource->holder_count || resource->waiter_count || resource->occupant_count;
 }
 
 void table_draw(const struct table *table)
@@ -292,12 +316,13 @@ void table_draw(const struct table *table)
 	const struct snapshot *snapshot = table->snapshot;
 
 	draw_legend(table->view, snapshot);
-	for (size_t i = 0; i < snapshot->device_count; i++)
-		draw_device(table, i);
-	for (size_t i = snapshot->device_count; i < snapshot->resource_count; i++) {
-		draw_heading(table, &snapshot->resources[i], "Name ");
-		view_end_line(table->view);
-		draw_locks(table, &snapshot->resources[i]);
+	for (size_t i = 0; i < snapshot->resource_count; i++) {
+		if (i && has_rows(&snapshot->resources[i - 1]))
+			view_end_line(table->view);
+		if (i < snapshot->device_count)
+			draw_device(table, i);
+		else
+			draw_name(table, &snapshot->resources[i]);
 	}
 	if (snapshot->unplaced.occupant_count) {
 		view_wrap(table->view, STYLE_TITLE, 0, "Other device nodes");

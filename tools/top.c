@@ -18,8 +18,9 @@ int command_top(int argc, char **argv)
 		complain("cannot find gpulock-top without /proc/self/exe: %s", strerror(errno));
 		return EXIT_TROUBLE;
 	}
+	while (length && path[length - 1] != '/')
+		length--;
 	path[length] = '\0';
-	*basename(path) = '\0';
 	gpulock_text_append(path, sizeof(path), "gpulock-top");
 	execv(path, argv);
 	if (errno == ENOENT)

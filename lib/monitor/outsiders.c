@@ -14,6 +14,13 @@
 /* A desktop's compositor stays below this, in percent. */
 #define BUSY_LOAD 5
 
+struct inquiry {
+	struct survey *survey;
+	uint64_t idle_memory;
+	int64_t deadline;
+	int cancel_fd;
+};
+
 /* What is on one device. */
 struct tally {
 	uint64_t idle_memory;
@@ -146,16 +153,19 @@ static int examine(const struct reading *reading, const struct inventory *invent
 }
 
 /* Asks a source the first time that it is needed. */
-static const struct reading *consult(struct survey *survey, enum source source, int64_t deadline)
+static const struct reading *consult(const struct inquiry *inquiry, enum source source)
 {
-	struct worker *worker = &survey->workers[source];
+	struct worker *worker = &inquiry->survey->workers[source];
 
 	if (!worker->outcome.time && !worker->outcome.error) {
-		gpulock_worker_ask(worker, deadline);
-		gpulock_survey_wait(survey, deadline, -1);
+		gpulock_worker_ask(worker, inquiry->deadline);
+		gpulock_survey_wait(inquiry->survey, inquiry->deadline, inquiry->cancel_fd);
+		if (worker->pending && !worker->outcome.error)
+			gpulock_outcome_set(&worker->outcome,
+					    failure(ECANCELED, "the wait was cancelled"));
 		gpulock_worker_stop(worker);
 	}
-	return gpulock_survey_reading(survey, source);
+	return gpulock_survey_reading(inquiry->survey, source);
 }
 
 static int failure_of(const struct outcome *outcome)
@@ -164,24 +174,25 @@ static int failure_of(const struct outcome *outcome)
 }
 
 /* The driver sees every user's processes. The scan stands in only where it has nothing to say. */
-static int find_on(struct survey *survey, size_t device, uint64_t idle_memory, int64_t deadline,
-		   struct outsiders *result)
+static int find_on(const struct inquiry *inquiry, size_t device, struct outsiders *result)
 {
-	const struct reading *reading = consult(survey, SOURCE_TELEMETRY, deadline);
+	const struct survey *survey = inquiry->survey;
+	const struct reading *reading = consult(inquiry, SOURCE_TELEMETRY);
 	const struct outcome *telemetry = &survey->workers[SOURCE_TELEMETRY].outcome;
 
-	if (telemetry->error == -ETIMEDOUT)
+	if (telemetry->error == -ETIMEDOUT || telemetry->error == -ECANCELED)
 		return failure_of(telemetry);
 	if (!reading ||
 	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN))
-		reading = consult(survey, SOURCE_SCAN, deadline);
+		reading = consult(inquiry, SOURCE_SCAN);
 	if (!reading)
 		return failure_of(&survey->workers[SOURCE_SCAN].outcome);
-	return examine(reading, &survey->inventory, device, idle_memory, result);
+	return examine(reading, &survey->inventory, device, inquiry->idle_memory, result);
 }
 
 int gpulock_outsiders_find(const struct inventory *inventory, const struct selection *selection,
-			   uint64_t idle_memory, int64_t deadline, struct outsiders *results)
+			   uint64_t idle_memory, int64_t deadline, int cancel_fd,
+			   struct outsiders *results)
 {
 	struct survey *survey;
 	int error;
@@ -197,9 +208,9 @@ int gpulock_outsiders_find(const struct inventory *inventory, const struct selec
 	survey->inventory.count = selection->count;
 	for (size_t i = 0; i < selection->count; i++)
 		survey->inventory.devices[i] = inventory->devices[selection->indices[i]];
-	deadline = MIN(deadline, gpulock_clock_now() + DRIVER_PATIENCE);
 	for (size_t i = 0; !error && i < selection->count; i++)
-		error = find_on(survey, i, idle_memory, deadline, &results[i]);
+		error = find_on(&(struct inquiry){ survey, idle_memory, deadline, cancel_fd }, i,
+				&results[i]);
 	gpulock_survey_free(survey);
 	return error;
 }

@@ -16,8 +16,12 @@ struct outsiders {
 	char who[256]; /* if busy: "alice (pid 7, python train.py) with 20G" */
 };
 
-/* Fills one result for each selected device, by `deadline`. On failure nothing is known. */
+/*
+ * Fills one result for each selected device. On failure nothing is known: -ETIMEDOUT at `deadline`,
+ * -ECANCELED once `cancel_fd` (or -1) is readable.
+ */
 int gpulock_outsiders_find(const struct inventory *inventory, const struct selection *selection,
-			   uint64_t idle_memory, int64_t deadline, struct outsiders *results);
+			   uint64_t idle_memory, int64_t deadline, int cancel_fd,
+			   struct outsiders *results);
 
 #endif

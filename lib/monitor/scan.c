@@ -53,13 +53,16 @@ static bool is_caretaker(const struct pass *pass)
 static void find_pci(struct node node, struct client *client)
 {
 	char name[NODE_PATH_SIZE], path[64], target[PATH_MAX];
+	const char *slash;
 	ssize_t length;
 
 	gpulock_node_path(node, name);
-	snprintf(path, sizeof(path), "/sys/class/drm/%s/device", basename(name));
+	snprintf(path, sizeof(path), "/sys/class/drm/%s/device", strrchr(name, '/') + 1);
 	length = readlink(path, target, sizeof(target) - 1);
 	target[MAX(length, 0)] = '\0';
-	snprintf(client->pci, sizeof(client->pci), "%s", basename(target));
+	slash = strrchr(target, '/');
+	if (slash)
+		gpulock_text_append(client->pci, sizeof(client->pci), "%s", slash + 1);
 }
 
 static bool serves(struct node node, const char *pci, enum device_kind kind,

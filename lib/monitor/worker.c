@@ -19,11 +19,11 @@ void gpulock_outcome_set(struct outcome *outcome, int error)
 	snprintf(outcome->message, sizeof(outcome->message), "%s", error ? gpulock_message() : "");
 }
 
+/* No signal interrupts this: the child blocks them all, and the parent sends only one byte. */
 static bool send_all(int fd, const void *bytes, size_t length)
 {
 	for (size_t sent = 0; sent < length;) {
-		ssize_t result = TEMP_FAILURE_RETRY(
-			send(fd, (const char *)bytes + sent, length - sent, MSG_NOSIGNAL));
+		ssize_t result = send(fd, (const char *)bytes + sent, length - sent, MSG_NOSIGNAL);
 
 		if (result < 0)
 			return false;
@@ -54,7 +54,7 @@ static void serve(void *data, int fd)
 {
 	char question;
 
-	while (TEMP_FAILURE_RETRY(read(fd, &question, 1)) == 1 && answer_once(data, fd))
+	while (read(fd, &question, 1) == 1 && answer_once(data, fd))
 		;
 }
 

@@ -2,6 +2,8 @@
 /* What `gpulock run` does about outsiders, end to end. */
 #include "monitor/scene.h"
 
+#include <signal.h>
+
 #define SHOW_IDS "sh", "-c", "echo $GPULOCK_IDS"
 
 static struct command command;
@@ -54,6 +56,17 @@ static void a_small_idle_process_does_not_block_the_card(void)
 	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "--idle-mem=200M", "-n", "true"), 75);
 }
 
+static void a_signal_ends_the_wait_for_a_hung_driver(void)
+{
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvml");
+	command_start(&command, GPULOCK("run", "-d0", "--idle", SHOW_IDS), NULL);
+	scene_await_call("nvmlInit", 0);
+	require(!kill(command.pid, SIGINT));
+	assert_finishes(&command, KILLED_BY(SIGINT));
+	assert_string_equal(command.out.text, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -61,6 +74,7 @@ int main(void)
 		machine_test(idle_waits_until_the_last_jobs_memory_is_freed),
 		machine_test(idle_times_out_naming_the_process),
 		machine_test(a_small_idle_process_does_not_block_the_card),
+		machine_test(a_signal_ends_the_wait_for_a_hung_driver),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

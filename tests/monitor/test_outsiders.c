@@ -3,12 +3,14 @@
 #include "monitor/scene.h"
 
 #include <errno.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "monitor/outsiders.h"
 #include "support/actor.h"
 
 static struct outsiders found[MAX_DEVICES];
+static int cancel_fd = -1;
 
 static int find_by(const char *list, uint64_t idle_memory, int64_t deadline)
 {
@@ -16,7 +18,8 @@ static int find_by(const char *list, uint64_t idle_memory, int64_t deadline)
 	struct selection selection;
 
 	require(!gpulock_inventory_select(&inventory, list, 0, NEVER, &selection));
-	return gpulock_outsiders_find(&inventory, &selection, idle_memory, deadline, found);
+	return gpulock_outsiders_find(&inventory, &selection, idle_memory, deadline, cancel_fd,
+				      found);
 }
 
 static bool is_busy(void)
@@ -112,12 +115,14 @@ static void an_open_node_counts_only_without_the_drivers_word(void)
 	assert_contains(found[0].who, "has it open");
 }
 
-static void a_hung_driver_keeps_the_deadline(void)
+static void a_hung_driver_yields_to_deadline_and_cancellation(void)
 {
 	scene_enter();
 	scene_describe("gpu; gpu; hang nvml");
 	assert_int_equal(find_by("0", 0, gpulock_clock_deadline(50)), -ETIMEDOUT);
 	assert_contains(gpulock_message(), "the driver is not answering");
+	cancel_fd = eventfd(1, EFD_CLOEXEC);
+	assert_int_equal(find_by("0", 0, NEVER), -ECANCELED);
 }
 
 static void amd_users_come_from_kfd(void)
@@ -149,7 +154,7 @@ int main(void)
 		machine_test(the_caller_is_no_outsider),
 		machine_test(a_job_is_inside_only_where_and_while_it_holds),
 		machine_test(an_open_node_counts_only_without_the_drivers_word),
-		machine_test(a_hung_driver_keeps_the_deadline),
+		machine_test(a_hung_driver_yields_to_deadline_and_cancellation),
 		machine_test(amd_users_come_from_kfd),
 		machine_test(declared_devices_cost_no_question),
 	};

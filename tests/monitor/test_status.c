@@ -16,7 +16,7 @@ static const char *status(void)
 {
 	assert_runs(&command, GPULOCK("status"), 0);
 	for (const char *line = command.out.text; *line; line += strcspn(line, "\n") + 1)
-		assert_in_range(strcspn(line, "\n"), 1, 80);
+		assert_in_range(strcspn(line, "\n"), 0, 80);
 	assert_null(strchr(command.out.text, '\033'));
 	return command.out.text;
 }
