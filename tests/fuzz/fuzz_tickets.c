@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* The input is a ticket, with a NUL in place of its record's padding; and it is a file name. */
+#include "fuzz/fuzz.h"
+#include "lock/ticket.h"
+
+static void read_ticket(const char *text, size_t size)
+{
+	size_t head = strnlen(text, RECORD_SIZE), skip = MIN(head + 1, size);
+	char *raw = calloc(1, RECORD_SIZE + size - skip + 1);
+	struct ticket_text ticket;
+
+	ensure(raw);
+	memset(raw, ' ', RECORD_SIZE);
+	memcpy(raw, text, head);
+	memcpy(raw + RECORD_SIZE, text + skip, size - skip);
+	if (gpulock_ticket_parse(raw, &ticket)) {
+		ensure_sound_record(&ticket.record);
+		ensure(ticket.record.process.pid > 0 && ticket.number < MAX_NUMBER);
+		ensure(ticket.count <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
+		for (size_t i = 0; i < ticket.want_count; i++) {
+			const struct want *want = &ticket.wants[i];
+
+			ensure_sound_key(want->key);
+			ensure(strstr(raw + RECORD_SIZE, want->key));
+			ensure(want->depth < MAX_DEPTH && want->weight <= WEIGHT_EXCLUSIVE);
+		}
+	}
+	free(raw);
+}
+
+/* `reap` removes what this accepts. */
+static void read_name(const char *name)
+{
+	char key[KEY_SIZE], again[FILE_NAME_SIZE];
+	enum file_kind kind;
+	uint32_t number;
+
+	if (!gpulock_name_parse(name, &kind, key, &number))
+		return;
+	gpulock_name_format(again, kind, key, number);
+	ensure(!strcmp(name, again) && !strchr(name, '/'));
+	if (kind == FILE_TICKET || kind == FILE_SEAT_BELL) {
+		ensure(!key[0] && number < MAX_WAITERS);
+	} else {
+		ensure_sound_key(key);
+		ensure(number < MAX_HOLDERS);
+	}
+}
+
+/* However a key is spelt, its files are never taken for another's. */
+static void name_files(const char *key, uint32_t slot)
+{
+	for (enum file_kind kind = FILE_LOCK; kind <= FILE_SLOT_BELL; kind++) {
+		char name[FILE_NAME_SIZE], found_key[KEY_SIZE];
+		enum file_kind found_kind;
+		uint32_t found_slot;
+
+		gpulock_name_format(name, kind, key, slot);
+		ensure(gpulock_name_parse(name, &found_kind, found_key, &found_slot));
+		ensure(found_kind == kind && !strcmp(found_key, key));
+		ensure(kind == FILE_LOCK || found_slot == slot);
+	}
+}
+
+void fuzz(char *text, size_t size)
+{
+	read_ticket(text, size);
+	read_name(text);
+	if (gpulock_key_is_valid(text))
+		name_files(text, size % MAX_HOLDERS);
+}

@@ -1,0 +1,21 @@
+# The fuzzers need clang, and have a build of their own. A failing input is left in it, to be
+# passed to the target by hand.
+
+FUZZ_CC ?= clang
+FUZZ_SECONDS ?= 3
+FUZZ_SEED ?= 1
+FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
+FUZZ_TARGETS ?= $(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%)
+FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
+
+$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/tools/isolation.o $(STATIC)
+	$(LINK) -fsanitize=fuzzer
+
+.PHONY: fuzz fuzzers
+
+fuzzers: $(FUZZERS)
+
+fuzz: ## fuzz each parser, or those in FUZZ_TARGETS, for FUZZ_SECONDS
+	@$(MAKE) -s fuzzers BUILD=$(BUILD)/fuzz CC=$(FUZZ_CC) CFLAGS='-O1 -g' \
+		SANITIZE=fuzzer-no-link,address,undefined
+	@tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS) $(FUZZ_SEED) $(FUZZ_TARGETS)
