@@ -41,20 +41,29 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return 0;
 }
 
+static pid_t minded;
+
+static void pass_on(int number)
+{
+	kill(minded, number);
+}
+
 void make_scratch(char path[PATH_MAX], const char *parent)
 {
+	struct sigaction action = { .sa_handler = pass_on, .sa_flags = SA_RESTART };
 	int status;
-	pid_t pid;
 
 	snprintf(path, PATH_MAX, "%s/gpulock-%s-XXXXXX", parent, program_invocation_short_name);
 	if (!mkdtemp(path) || chmod(path, 01777))
 		die("cannot make a folder in %s: %s", parent, strerror(errno));
 	must(!prctl(PR_SET_CHILD_SUBREAPER, 1));
-	pid = spawn();
-	if (!pid)
+	minded = spawn();
+	if (!minded)
 		return;
+	must(!sigaction(SIGINT, &action, NULL) && !sigaction(SIGTERM, &action, NULL));
+	must(waitpid(minded, &status, 0) == minded);
 	signal(SIGINT, SIG_IGN);
-	must(waitpid(pid, &status, 0) == pid);
+	signal(SIGTERM, SIG_IGN);
 	/* Orphans may make files until they are gone. */
 	while (wait(NULL) > 0)
 		;

@@ -65,8 +65,9 @@ static double serve(enum subject subject, int length, struct samples *turns)
 		if (!pid)
 			wait_in(crowd, subject, length, &gate);
 		crowd->pids[i] = pid;
-		await(&crowd->arrived);
 	}
+	for (int i = 0; i < length; i++)
+		await(&crowd->arrived);
 	for (int i = 0; i < length; i++)
 		await_sleep(crowd->pids[i]);
 	crowd->times[0] = gpulock_clock_now();
@@ -112,7 +113,8 @@ void bench_queue(void)
 	double cost;
 
 	short_cost = compare(100, 15, POLLED);
-	cost = compare(1000, 5, POLLED);
+	/* So many pollers would keep every core busy before the queue had formed. */
+	cost = compare(1000, 5, BARE);
 	table_multiple(MUST, 3, BARE);
 	add_growth(cost);
 	table_at_most(MUST, 2);
@@ -122,7 +124,6 @@ void bench_long_queue(void)
 {
 	if (!short_cost)
 		short_cost = compare(100, 15, BARE);
-	/* So many pollers would keep every core busy before the queue had formed. */
 	add_growth(compare(LONGEST, 1, BARE));
 	/* Flat, give or take the noise. */
 	table_at_most(AIM, 1.25);

@@ -62,8 +62,9 @@ static void draw_wait(const struct canvas *canvas, const struct job *job, int y)
 
 	fprintf(canvas->file, "<path d='M%.1f %dv8m0-4H%.1fm0-4v8' stroke='%s' fill='none'/>\n",
 		from, y - 8, to, kinds[job->kind].colour);
-	fprintf(canvas->file, "<text x='%.1f' y='%d' fill='%s'>waits %.2f s</text>\n", to + 5, y,
-		kinds[job->kind].colour, (double)(job->started - job->asked) / SECOND);
+	fprintf(canvas->file,
+		"<text x='%.1f' y='%d' fill='%s' text-anchor='end'>waits %.2f s</text>\n", from - 5,
+		y, kinds[job->kind].colour, (double)(job->started - job->asked) / SECOND);
 }
 
 /* The job that started next after `time`, or NULL. */
