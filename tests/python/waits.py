@@ -9,7 +9,7 @@ import pytest
 from support import finish, is_free, parties, until
 
 import gpulock
-from gpulock import _lock
+from gpulock._library import lib
 
 # Says "waiting" at each report, and "signal" for SIGUSR1.
 WAITER = """
@@ -84,11 +84,11 @@ def test_other_threads_run_and_can_interrupt(holder, handle):
 
 
 def test_an_interrupt_as_the_lock_is_won_leaves_nothing_held(monkeypatch):
-    def win_then_interrupt(*arguments, real=_lock.lib.gpulock_acquire):
+    def win_then_interrupt(*arguments, real=lib.gpulock_acquire):
         assert real(*arguments) == 0
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_lock.lib, "gpulock_acquire", win_then_interrupt)
+    monkeypatch.setattr(lib, "gpulock_acquire", win_then_interrupt)
     with pytest.raises(KeyboardInterrupt):
         gpulock.device_lock(0)
     assert not parties("holders")
@@ -97,15 +97,24 @@ def test_an_interrupt_as_the_lock_is_won_leaves_nothing_held(monkeypatch):
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_an_interrupt_at_any_moment_is_raised_and_loses_no_lock(holder, handle):
+    armed = []
+
+    def interrupt_once(*_):
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        if armed:
+            raise armed.pop()
+
     def take_turns_until_interrupted(microseconds):
-        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+        armed.append(KeyboardInterrupt)
+        # It repeats, because a signal just before the library sleeps waits for its next tick.
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6, 0.01)
         gpulock.device_lock(0).release()
         # With a limit, so that a swallowed interrupt is a failure and not a hang.
         gpulock.device_lock(1, timeout=30)
 
-    handle(signal.SIGALRM, signal.default_int_handler)
+    handle(signal.SIGALRM, interrupt_once)
     holder("-d1")
-    for microseconds in range(1, 900, 3):
+    for microseconds in range(1, 1500, 3):
         with pytest.raises(KeyboardInterrupt):
             take_turns_until_interrupted(microseconds)
         for lock in gpulock.held():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypedDict
 from ._errors import Error, RequestError, check
 from ._library import PREFER_IDLE, REQUIRE_IDLE, UUID_MASK, lib
 from ._request import new_request
-from ._wait import Progress, Wait, log_sparsely
+from ._wait import Progress, log_sparsely, wait_for
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -47,13 +47,8 @@ class Lock:
 
     def release(self) -> None:
         """From any thread. Does nothing if the lock is not held."""
-        # Of several threads only one gets past `del`, and no signal handler runs right after it.
-        try:
-            handle = _handles[self]
-            del _handles[self]
-        except KeyError:
-            return
-        check(lib.gpulock_release(handle))
+        # gpulock_release(_handles.pop(self, None)), with no room for an interrupt between the two.
+        check(next(map(lib.gpulock_release, map(_handles.pop, [self], [None]))))
 
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
@@ -87,8 +82,8 @@ class Lock:
 def _read_changes(handle: c_void_p) -> dict[str, str | None]:
     changes = POINTER(c_char_p)()
     check(lib.gpulock_lock_environment(handle, byref(changes)))
-    entries = itertools.takewhile(bool, (changes[i] for i in itertools.count()))
-    parts = (os.fsdecode(entry).partition("=") for entry in entries)
+    entries = itertools.takewhile(bool, map(changes.__getitem__, itertools.count()))
+    parts = [os.fsdecode(entry).partition("=") for entry in entries]
     return {name: value if is_set else None for name, is_set, value in parts}
 
 
@@ -131,21 +126,19 @@ def acquire(
         "idle-mem": idle_memory,
     }
     flags = PREFER_IDLE | (REQUIRE_IDLE if idle else 0) | (UUID_MASK if uuid else 0)
-    wait = Wait(log_sparsely() if progress is None else progress)
-    handle = c_void_p()
+    handle, lock = c_void_p(), None
     try:
         with new_request(options, shared, flags) as request:
-            check(lib.gpulock_request_set_progress(request, wait.callback, None))
-            result = lib.gpulock_acquire(request, byref(handle))
-            wait.raise_error()
-            check(result)
+            wait_for(request, handle, log_sparsely() if progress is None else progress)
         lock = Lock(handle, has_devices=name is None)
+        _handles[lock] = handle
+        return lock
     except BaseException:
         # A Ctrl-C may land when the lock has just been won.
+        if lock is not None:
+            _handles.pop(lock, None)
         lib.gpulock_release(handle)
         raise
-    _handles[lock] = handle
-    return lock
 
 
 class _Terms(TypedDict, total=False):

@@ -12,9 +12,11 @@ from __future__ import annotations
 import functools
 import logging
 from collections.abc import Iterator
+from ctypes import byref, c_void_p
 from typing import Callable
 
-from ._library import progress_fn
+from ._errors import check
+from ._library import lib, progress_fn
 
 Progress = Callable[[float, int, str], object]
 
@@ -36,35 +38,38 @@ def log_sparsely() -> Progress:
     return progress
 
 
-class Wait:
-    """`callback` is for the library. It cancels the wait if an exception is raised in it."""
+def wait_for(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
+    """Calls gpulock_acquire(). `handle` may have been set even if this raises."""
+    report = Exception()  # its __init__ is a built-in that stores any arguments
+    raised: BaseException | None = None
 
-    def __init__(self, progress: Progress) -> None:
-        self._error: BaseException | None = None
-        # An exception's __init__ is a built-in that stores any arguments.
-        self._report = Exception()
-        watcher = self._watch(progress)
-        next(watcher, CANCEL)
-        self.raise_error()
-
-        class Callback:
-            """ctypes calls this with the library's arguments, then turns the result into an int."""
-
-            __init__ = staticmethod(functools.partial(Exception.__init__, self._report))
-            __index__ = staticmethod(functools.partial(next, watcher, CANCEL))
-
-        self.callback = progress_fn(Callback)
-
-    def raise_error(self) -> None:
-        if self._error is not None:
-            raise self._error
-
-    def _watch(self, progress: Progress) -> Iterator[int]:
+    def watch() -> Iterator[int]:
+        nonlocal raised
         try:
             yield GO_ON
-            while True:
-                _, waited_ms, ahead, text = self._report.args
+            while report.args:
+                _, waited_ms, ahead, text = report.args
                 progress(waited_ms / 1000, ahead, text.decode(errors="replace"))
                 yield GO_ON
         except BaseException as error:
-            self._error = error
+            raised = error
+
+    resume = functools.partial(next, watch(), CANCEL)
+
+    class Callback:
+        """ctypes calls this with the library's arguments, then turns the result into an int."""
+
+        __init__ = staticmethod(functools.partial(Exception.__init__, report))
+        __index__ = staticmethod(resume)
+
+    callback = progress_fn(Callback)
+    check(lib.gpulock_request_set_progress(request, callback, None))
+    try:
+        if resume() == GO_ON:
+            check(lib.gpulock_acquire(request, byref(handle)))
+    finally:
+        # Left to the garbage collector, the generator could swallow an interrupt as it ended.
+        report.args = ()
+        resume()
+        if raised is not None:
+            raise raised from raised.__cause__  # not from the library's "cancelled"
