@@ -7,10 +7,10 @@ using gpulock::Lock;
 using gpulock::Request;
 using std::chrono::milliseconds;
 
-static_assert(!std::is_copy_constructible<Lock>::value && !std::is_copy_assignable<Lock>::value &&
-		      std::is_nothrow_move_constructible<Lock>::value &&
-		      std::is_nothrow_move_assignable<Lock>::value,
-	      "a lock can be moved, but not copied");
+static_assert(!std::is_copy_constructible<Lock>::value, "no copies");
+static_assert(!std::is_copy_assignable<Lock>::value, "no copies");
+static_assert(std::is_nothrow_move_constructible<Lock>::value, "moves");
+static_assert(std::is_nothrow_move_assignable<Lock>::value, "moves");
 
 static bool is_free(const char *device)
 {
