@@ -8,7 +8,10 @@ cd "$scratch"
 trap 'exec 9>&-; wait; rm -rf "$scratch"' EXIT
 trap 'exit 1' INT TERM
 export LC_ALL=C GPULOCK_DIR="$scratch/locks"
-unset CUDA_VISIBLE_DEVICES DESTDIR GPULOCK_DEVICES GPULOCK_REQUIRE_GPU GPULOCK_TOKEN
+unset CUDA_VISIBLE_DEVICES GPULOCK_DEVICES GPULOCK_REQUIRE_GPU GPULOCK_TOKEN
+# Given to `make check`, these would send our trial installations to the real folders.
+unset DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR CMAKEDIR PKGCONFIGDIR TMPFILESDIR \
+	BASHCOMPDIR ZSHCOMPDIR
 flags="-Wall -Wextra -Wshadow -Werror${SANITIZE:+ -fsanitize=$SANITIZE}"
 
 fail() {
