@@ -10,7 +10,7 @@
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
 
-static int acquire_name(const struct gpulock_request *request, struct wish *wish,
+static int acquire_name(const struct gpulock_request *request, struct wish wish,
 			struct gpulock_lock *lock)
 {
 	struct candidate candidate = { 0 };
@@ -20,9 +20,9 @@ static int acquire_name(const struct gpulock_request *request, struct wish *wish
 		return failure(EINVAL, "a named lock has no devices, count, memory or idleness");
 	snprintf(candidate.key, sizeof(candidate.key), "%c%s", KEY_NAMED, request->name);
 	snprintf(candidate.title, sizeof(candidate.title), "the lock %s", request->name);
-	wish->candidates = &candidate;
-	wish->count = wish->needed = 1;
-	return gpulock_wish_fulfil(wish, &lock->hold);
+	wish.candidates = &candidate;
+	wish.count = wish.needed = 1;
+	return gpulock_wish_fulfil(&wish, &lock->hold);
 }
 
 static int count_needed(const struct gpulock_request *request, size_t available, size_t *needed)
@@ -73,58 +73,59 @@ static void keep_only_held(struct gpulock_lock *lock)
 	selection->count = held;
 }
 
-static int acquire_devices(const struct gpulock_request *request, struct wish *wish,
+static int acquire_devices(const struct gpulock_request *request, struct wish wish,
 			   struct gpulock_lock *lock)
 {
-	struct idle_judge judge = { .request = request, .lock = lock, .wish = wish };
+	struct idle_judge judge = { .request = request, .lock = lock, .wish = &wish };
 	struct inventory *inventory = &lock->inventory;
 	struct search search = {
 		.root = "",
 		.needs = request->terms.memory ? NEED_MEMORY : 0,
-		.deadline = wish->deadline,
+		.deadline = wish.deadline,
 		.cancel_fd = request->terms.cancel_fd,
 	};
 	int ret = gpulock_inventory_search(inventory, request->devices, search, &lock->selection);
 
 	if (!ret)
-		ret = count_needed(request, lock->selection.count, &wish->needed);
+		ret = count_needed(request, lock->selection.count, &wish.needed);
 	if (ret)
 		return ret;
-	wish->count = lock->selection.count;
-	wish->candidates = calloc(wish->count, sizeof(*wish->candidates));
-	if (!wish->candidates)
+	wish.count = lock->selection.count;
+	wish.candidates = calloc(wish.count, sizeof(*wish.candidates));
+	if (!wish.candidates)
 		return failure_memory();
-	for (size_t i = 0; !ret && i < wish->count; i++)
+	for (size_t i = 0; !ret && i < wish.count; i++)
 		ret = describe(request, inventory, &inventory->devices[lock->selection.indices[i]],
-			       &wish->candidates[i]);
+			       &wish.candidates[i]);
 	if (request->flags & (GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE)) {
-		wish->judge = gpulock_idle_judge;
-		wish->judge_data = &judge;
+		wish.judge = gpulock_idle_judge;
+		wish.judge_data = &judge;
 	}
 	if (!ret)
-		ret = gpulock_wish_fulfil(wish, &lock->hold);
+		ret = gpulock_wish_fulfil(&wish, &lock->hold);
 	if (!ret)
 		keep_only_held(lock);
-	free(wish->candidates);
+	free(wish.candidates);
 	return ret;
 }
 
-int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock **result)
+int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock **lock)
 {
-	struct gpulock_lock *lock;
+	struct gpulock_lock *won;
 	struct wish wish = { 0 };
 	int ret, cancel_state;
 
-	if (result)
-		*result = NULL;
-	if (!request || !result)
+	if (lock)
+		*lock = NULL;
+	if (!request || !lock)
 		return failure_null();
-	lock = malloc(sizeof(*lock));
-	if (!lock)
+	won = malloc(sizeof(*won));
+	if (!won)
 		return failure_memory();
-	memset(lock, 0, offsetof(struct gpulock_lock, inventory));
-	memcpy(lock->name, request->name, sizeof(lock->name));
-	lock->by_uuid = request->flags & GPULOCK_UUID_MASK;
+	/* The inventory is large, and is filled only as far as it is used. */
+	memset(won, 0, offsetof(struct gpulock_lock, inventory));
+	memcpy(won->name, request->name, sizeof(won->name));
+	won->by_uuid = request->flags & GPULOCK_UUID_MASK;
 	wish.terms = &request->terms;
 	/* A request that does not queue still has to hear from the driver. */
 	wish.deadline =
@@ -132,12 +133,11 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 
 	/* A thread cancelled halfway would leave its ticket or its lock for good. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	ret = lock->name[0] ? acquire_name(request, &wish, lock)
-			    : acquire_devices(request, &wish, lock);
+	ret = won->name[0] ? acquire_name(request, wish, won) : acquire_devices(request, wish, won);
 	pthread_setcancelstate(cancel_state, NULL);
 	if (ret)
-		free(lock);
+		free(won);
 	else
-		*result = lock;
+		*lock = won;
 	return ret;
 }

@@ -11,14 +11,14 @@
 #define KNOWN_FLAGS \
 	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE)
 
-int gpulock_request_new(struct gpulock_request **result)
+int gpulock_request_new(struct gpulock_request **request)
 {
-	if (!result)
+	if (!request)
 		return failure_null();
-	*result = malloc(sizeof(**result));
-	if (!*result)
+	*request = malloc(sizeof(**request));
+	if (!*request)
 		return failure_memory();
-	**result = (struct gpulock_request){
+	**request = (struct gpulock_request){
 		.idle_memory = DEFAULT_IDLE_MEMORY,
 		.terms = { .weight = WEIGHT_EXCLUSIVE, .timeout_ms = -1, .cancel_fd = -1 },
 	};

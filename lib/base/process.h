@@ -28,7 +28,7 @@ enum liveness {
 };
 
 /* The caller and its command line, read once per process. `command` may be NULL. */
-void gpulock_process_self(struct process *self, char command[COMMAND_SIZE]);
+void gpulock_process_self(struct process *process, char command[COMMAND_SIZE]);
 /* What this process, though not its children, gives as its command line from now on. */
 void gpulock_process_set_command(char *const *argv);
 /* Another process in the caller's PID namespace. */

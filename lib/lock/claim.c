@@ -178,6 +178,7 @@ static int reap(struct claim *claim, struct load *marked, struct watch *watch)
 	if (lingering < 0)
 		return lingering;
 	if (gpulock_load_admits(&load, claim->weight)) {
+		claim->lingerer = 0;
 		/* Two in one slot would be counted as one. */
 		if (load.slots[claim->slot])
 			claim->occupied = claim->slot + 1;
@@ -243,10 +244,10 @@ void gpulock_claim_forget(struct claim *claim)
 /* Someone who is queued will want the files next. */
 static bool is_wanted(const struct claim *claim)
 {
-	struct place place;
+	int64_t place;
 
-	return gpulock_mark_find_waiter(claim->file.dir, gpulock_mark_queue(&claim->scope), 0,
-					MAX_NUMBER, &place) > 0;
+	return gpulock_mark_find_waiter(gpulock_mark_queue(claim->file.dir, &claim->scope), 0,
+					LAST_PLACE, &place) > 0;
 }
 
 static int first_error(int first, int second)

@@ -18,7 +18,7 @@ struct hold {
 };
 
 /* Opens the directory. The caller initialises every claim. */
-int gpulock_hold_new(size_t count, const char *label, struct hold **hold);
+int gpulock_hold_new(size_t count, const char *label, struct hold **result);
 /* Notes that the calling thread has won it. */
 void gpulock_hold_remember(struct hold *hold);
 /* Gives up what is held, unless this is a forked child, and frees the rest. */

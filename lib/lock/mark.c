@@ -19,10 +19,9 @@
 #define HOLDERS_WIDTH (MAX_HOLDERS * SLOT_WIDTH)
 #define GRANTS (INT64_C(2) << 61)
 #define WAITERS (INT64_C(3) << 61)
-#define QUEUE_WIDTH ((int64_t)MAX_NUMBER * MAX_WAITERS)
 
 _Static_assert(WEIGHT_EXCLUSIVE + 1 < SLOT_WIDTH, "neighbouring marks must not touch");
-_Static_assert(HOLDERS_WIDTH == INT64_C(1) << 30 && QUEUE_WIDTH == INT64_C(1) << 33, "see above");
+_Static_assert(HOLDERS_WIDTH == INT64_C(1) << 30 && LAST_PLACE == INT64_C(1) << 33, "see above");
 
 /* Of "KEY/SLOT/SLOT", with the first `depth` slots of the path. */
 static uint64_t scope_hash(const char *key, const struct path *path, unsigned int depth)
@@ -117,30 +116,27 @@ int gpulock_mark_clear_holder(const struct directory *dir)
 	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct span){ 0, WAITERS });
 }
 
-int64_t gpulock_mark_queue(const struct scope *scope)
+struct queue gpulock_mark_queue(const struct directory *dir, const struct scope *scope)
 {
 	uint64_t hash = scope_hash(scope->key, &scope->within, scope->within.depth);
 
 	/* The last queue would end past the last offset. */
-	return WAITERS + (int64_t)MIN(hash >> 36, (1U << 28) - 2) * QUEUE_WIDTH;
+	return (struct queue){ dir,
+			       WAITERS + (int64_t)MIN(hash >> 36, (1U << 28) - 2) * LAST_PLACE };
 }
 
-int gpulock_mark_waiter(const struct directory *dir, int64_t queue, struct place place)
+int gpulock_mark_waiter(struct queue queue, int64_t place)
 {
-	return set(dir, queue + (int64_t)place.number * MAX_WAITERS + place.seat, 1);
+	return set(queue.dir, queue.start + place, 1);
 }
 
-int gpulock_mark_find_waiter(const struct directory *dir, int64_t queue, uint32_t from, uint32_t to,
-			     struct place *place)
+int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place)
 {
-	struct span span = { queue + (int64_t)from * MAX_WAITERS,
-			     queue + (int64_t)to * MAX_WAITERS };
-	int ret = gpulock_bytes_find(dir->fd, span, &span);
+	struct span span = { queue.start + from, queue.start + to };
+	int ret = gpulock_bytes_find(queue.dir->fd, span, &span);
 
-	if (ret > 0) {
-		place->number = (uint32_t)((span.start - queue) / MAX_WAITERS);
-		place->seat = (uint32_t)((span.start - queue) % MAX_WAITERS);
-	}
+	if (ret > 0)
+		*place = span.start - queue.start;
 	return ret;
 }
 

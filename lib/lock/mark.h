@@ -24,19 +24,25 @@ int gpulock_mark_is_granted(const struct directory *dir, const struct scope *sco
 /* Drops a holder's marks, pins and grants in one step. */
 int gpulock_mark_clear_holder(const struct directory *dir);
 
-/* Waiters: the number gives the order, and the seat names the ticket's files. */
+/*
+ * Waiters: a place is a number and a seat, and lower places go first. The seat names the ticket's
+ * files, and breaks the tie between two who drew the same number.
+ */
 #define MAX_NUMBER (UINT32_C(1) << 20)
+#define PLACE(number, seat) ((int64_t)(number)*MAX_WAITERS + (seat))
+#define NUMBER_OF(place) ((uint32_t)((place) / MAX_WAITERS))
+#define SEAT_OF(place) ((uint32_t)((place) % MAX_WAITERS))
+#define LAST_PLACE PLACE(MAX_NUMBER, 0) /* behind every waiter */
 
-struct place {
-	uint32_t number, seat;
+struct queue {
+	const struct directory *dir;
+	int64_t start;
 };
 
-/* Where a scope's queue begins; the calls below take it. */
-int64_t gpulock_mark_queue(const struct scope *scope);
-int gpulock_mark_waiter(const struct directory *dir, int64_t queue, struct place place);
-/* Some waiter numbered from `from` up to but not including `to`: 1, 0 or an error. */
-int gpulock_mark_find_waiter(const struct directory *dir, int64_t queue, uint32_t from, uint32_t to,
-			     struct place *place);
+struct queue gpulock_mark_queue(const struct directory *dir, const struct scope *scope);
+int gpulock_mark_waiter(struct queue queue, int64_t place);
+/* Some waiter whose place is from `from` up to but not including `to`: 1, 0 or an error. */
+int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place);
 int gpulock_mark_clear_waiter(const struct directory *dir);
 
 #endif

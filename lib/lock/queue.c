@@ -3,72 +3,56 @@
 
 #include <errno.h>
 
-#define COUNTED_EXACTLY 100
-#define TIE_BREAKS 8
+#define COUNTED 100
+
+static struct queue queue_of(const struct claim *claim)
+{
+	return gpulock_mark_queue(claim->file.dir, &claim->scope);
+}
+
+static int64_t place_of(const struct ticket *ticket)
+{
+	return MIN(PLACE(ticket->number, ticket->seat), LAST_PLACE);
+}
 
 /*
- * The last waiter numbered from `least` and below `limit`: 1, 0 or an error. Each question costs
- * the kernel a walk over every mark, so ask few: the number just below, and then by halves.
+ * A waiter with the highest number among those from place `from` up to `to`: 1, 0 or an error.
+ * Each question costs the kernel a walk over every mark, so ask few: the number just below, and
+ * then by halves.
  */
-static int find_last(const struct directory *dir, int64_t queue, uint32_t least, uint32_t limit,
-		     struct place *last)
+static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last)
 {
-	int ret = gpulock_mark_find_waiter(dir, queue, least, limit, last);
+	int ret = gpulock_mark_find_waiter(queue, from, to, last);
 
 	if (ret <= 0)
 		return ret;
-	for (uint32_t from = limit - 1; last->number + 1 < limit;
-	     from = (last->number + 1 + limit) / 2) {
-		ret = gpulock_mark_find_waiter(dir, queue, from, limit, last);
+	for (uint32_t guess = NUMBER_OF(to) - 1; NUMBER_OF(*last) + 1 < NUMBER_OF(to);
+	     guess = (NUMBER_OF(*last) + 1 + NUMBER_OF(to)) / 2) {
+		ret = gpulock_mark_find_waiter(queue, PLACE(guess, 0), to, last);
 		if (ret < 0)
 			return ret;
 		if (!ret)
-			limit = from;
+			to = PLACE(guess, 0);
 	}
 	return 1;
 }
 
 static int draw_number(struct ticket *ticket, const struct claim *claims, size_t count)
 {
-	uint32_t number = 0;
-
+	ticket->number = 0;
 	for (const struct claim *claim = claims; claim < claims + count; claim++) {
-		const struct directory *dir = claim->file.dir;
-		int64_t queue = gpulock_mark_queue(&claim->scope);
-		struct place last;
-		int ret = claim->too_small ? 0 : find_last(dir, queue, number, MAX_NUMBER, &last);
-
-		if (ret < 0)
-			return ret;
-		if (ret)
-			number = last.number + 1;
-	}
-	ticket->place.number = number;
-	return number < MAX_NUMBER ? 0 : -EAGAIN;
-}
-
-/* Returns 1 if someone else has drawn the same number, 0, or an error. */
-static int mark_places(const struct ticket *ticket, const struct claim *claims, size_t count)
-{
-	uint32_t number = ticket->place.number;
-	int tied = 0;
-
-	for (const struct claim *claim = claims; claim < claims + count; claim++) {
-		int64_t queue = gpulock_mark_queue(&claim->scope);
-		struct place other;
+		int64_t last;
 		int ret;
 
 		if (claim->too_small)
 			continue;
-		ret = gpulock_mark_waiter(claim->file.dir, queue, ticket->place);
-		if (!ret)
-			ret = gpulock_mark_find_waiter(claim->file.dir, queue, number, number + 1,
-						       &other);
+		ret = find_last(queue_of(claim), PLACE(ticket->number, 0), LAST_PLACE, &last);
 		if (ret < 0)
 			return ret;
-		tied |= ret;
+		if (ret)
+			ticket->number = NUMBER_OF(last) + 1;
 	}
-	return tied;
+	return ticket->number < MAX_NUMBER ? 0 : -EAGAIN;
 }
 
 static void leave(struct ticket *ticket)
@@ -79,99 +63,92 @@ static void leave(struct ticket *ticket)
 	gpulock_ticket_leave(ticket);
 }
 
+void gpulock_queue_quit(struct ticket *ticket)
+{
+	leave(ticket);
+	ticket->number = MAX_NUMBER;
+}
+
 int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 		       const struct claim *claims, size_t claim_count, size_t needed)
 {
-	bool returning = ticket->place.number < MAX_NUMBER;
 	int ret;
 
 	leave(ticket);
 	ret = gpulock_ticket_seat(ticket, claims->file.dir);
-	/* Two who arrive together draw again. A tie that remains only means that they race. */
-	for (int draws = 1; !ret; draws++) {
-		if (!returning)
-			ret = draw_number(ticket, claims, claim_count);
-		if (!ret)
-			ret = gpulock_ticket_write(ticket, record, claims, claim_count, needed);
-		if (!ret)
-			ret = mark_places(ticket, claims, claim_count);
-		if (ret < 0)
-			break;
-		if (!ret || returning || draws == TIE_BREAKS)
-			return 0;
-		ret = gpulock_mark_clear_waiter(claims->file.dir);
-	}
-	gpulock_queue_quit(ticket);
+	if (!ret && ticket->number == MAX_NUMBER)
+		ret = draw_number(ticket, claims, claim_count);
+	if (!ret)
+		ret = gpulock_ticket_write(ticket, record, claims, claim_count, needed);
+	for (const struct claim *claim = claims; !ret && claim < claims + claim_count; claim++)
+		if (!claim->too_small)
+			ret = gpulock_mark_waiter(queue_of(claim), place_of(ticket));
+	if (ret)
+		gpulock_queue_quit(ticket);
 	return ret;
 }
 
-void gpulock_queue_quit(struct ticket *ticket)
+/* The nearest waiter before place `to` that is still refreshing its ticket: 1, 0 or an error. */
+static int find_fresh(struct queue queue, int64_t to, int64_t *ahead)
 {
-	leave(ticket);
-	ticket->place.number = MAX_NUMBER;
-}
+	int ret = find_last(queue, 0, to, ahead);
 
-static int wait_behind(const struct directory *dir, int64_t queue, struct place ahead,
-		       struct watch *watch)
-{
-	struct place still;
-	struct file bell;
-	int ret;
-
-	gpulock_file_init(&bell, dir, FILE_SEAT_BELL, NULL, ahead.seat);
-	gpulock_watch_bell(watch, &bell);
-	/* Had it left before we opened the bell, that could be the bell of someone behind us. */
-	ret = gpulock_mark_find_waiter(dir, queue, ahead.number, ahead.number + 1, &still);
-	if (ret < 0)
-		return ret;
-	watch->blind |= !ret || still.seat != ahead.seat;
-	return -EBUSY;
+	/* Bounded, in case what looks like a queue is another program's lock on the directory. */
+	for (int passed = 0; ret > 0 && passed < 2 * MAX_WAITERS; passed++) {
+		ret = gpulock_ticket_is_fresh(queue.dir, *ahead);
+		if (ret)
+			return ret;
+		/* Before moving past its number, see whether another drew the same. */
+		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
+		if (!ret) {
+			to = *ahead;
+			ret = find_last(queue, 0, to, ahead);
+		}
+	}
+	return MIN(ret, 0);
 }
 
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
 			     struct watch *watch)
 {
-	const struct directory *dir = claim->file.dir;
-	int64_t queue = gpulock_mark_queue(&claim->scope);
-	struct place ahead = ticket->place;
-	int ret;
+	struct queue queue = queue_of(claim);
+	struct file bell;
+	int64_t ahead;
+	int ret = find_fresh(queue, place_of(ticket), &ahead);
 
-	/* Bounded, in case what looks like a queue is some other program's lock on the directory.
-	 */
-	for (int passed = 0; passed < MAX_WAITERS; passed++) {
-		ret = find_last(dir, queue, 0, ahead.number, &ahead);
-		if (ret <= 0)
-			return ret;
-		ret = gpulock_ticket_is_fresh(dir, ahead);
-		if (ret)
-			return ret < 0 ? ret : wait_behind(dir, queue, ahead, watch);
-	}
-	return 0;
+	if (ret <= 0)
+		return ret;
+	gpulock_file_init(&bell, queue.dir, FILE_SEAT_BELL, NULL, SEAT_OF(ahead));
+	gpulock_watch_bell(watch, &bell);
+	/* Had it left before we opened the bell, that could be the bell of someone behind us. */
+	ret = gpulock_mark_find_waiter(queue, ahead, ahead + 1, &ahead);
+	if (ret < 0)
+		return ret;
+	watch->blind |= !ret;
+	return -EBUSY;
 }
 
-static int count_waiters(const struct directory *dir, int64_t queue, uint32_t from, uint32_t to,
-			 int *budget)
+/* Counts numbers, not places: in a queue with no gaps, no question then goes unanswered. */
+static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *budget)
 {
-	struct place place;
+	int64_t place;
 	int count = 0;
 
-	while (gpulock_mark_find_waiter(dir, queue, from, to, &place) > 0) {
+	while (gpulock_mark_find_waiter(queue, PLACE(from, 0), PLACE(to, 0), &place) > 0) {
 		if (--*budget < 0)
-			return count + (int)(to - place.number);
-		count += 1 + count_waiters(dir, queue, from, place.number, budget);
-		from = place.number + 1;
+			return count + (int)(to - NUMBER_OF(place));
+		count += 1 + count_numbers(queue, from, NUMBER_OF(place), budget);
+		from = NUMBER_OF(place) + 1;
 	}
 	return count;
 }
 
 int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim)
 {
-	const struct directory *dir = claim->file.dir;
-	int64_t queue = gpulock_mark_queue(&claim->scope);
-	int budget = COUNTED_EXACTLY;
-	struct place last;
+	int budget = COUNTED;
+	int64_t last;
 
-	if (find_last(dir, queue, 0, ticket->place.number, &last) <= 0)
+	if (find_last(queue_of(claim), 0, place_of(ticket), &last) <= 0)
 		return 0;
-	return count_waiters(dir, queue, 0, last.number + 1, &budget);
+	return count_numbers(queue_of(claim), 0, NUMBER_OF(last) + 1, &budget);
 }

@@ -22,7 +22,7 @@ void gpulock_queue_quit(struct ticket *ticket);
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
 			     struct watch *watch);
 
-/* How many are ahead: exact up to 100, and beyond that counting some who have left. */
+/* How many are ahead: a tie counts once, and beyond 100 some who have left count too. */
 int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim);
 
 #endif

@@ -136,7 +136,7 @@ static int add_waiter(struct roster *roster, const struct directory *dir, uint32
 			.weight = ticket.wants[i].weight,
 			.depth = ticket.wants[i].depth,
 			.count = ticket.count,
-			.order = ticket.number,
+			.order = PLACE(ticket.number, seat),
 		};
 
 		ret = add_entry(roster, ticket.wants[i].key, entry);

@@ -50,7 +50,7 @@ bool gpulock_ticket_vacate_seat(struct file *file, uint32_t seat)
 void gpulock_ticket_leave(struct ticket *ticket)
 {
 	if (ticket->file.fd >= 0)
-		gpulock_ticket_vacate_seat(&ticket->file, ticket->place.seat);
+		gpulock_ticket_vacate_seat(&ticket->file, ticket->seat);
 	gpulock_file_close(&ticket->bell);
 }
 
@@ -60,7 +60,7 @@ static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t
 
 	if (ret)
 		return ret;
-	ticket->place.seat = seat;
+	ticket->seat = seat;
 	gpulock_file_init(&ticket->bell, dir, FILE_SEAT_BELL, NULL, seat);
 	ret = gpulock_bell_is_watched(&ticket->bell) ? -EAGAIN : gpulock_bell_keep(&ticket->bell);
 	/* A dead waiter's ticket must not pass for ours. */
@@ -95,8 +95,7 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct record *recor
 
 	gpulock_record_format(record, head);
 	gpulock_buffer_add(&text, head, sizeof(head));
-	/* Of one width, so that a new number can be written over the old. */
-	gpulock_buffer_printf(&text, "number=%07u\ncount=%zu\n", ticket->place.number, needed);
+	gpulock_buffer_printf(&text, "number=%07u\ncount=%zu\n", ticket->number, needed);
 	for (const struct claim *claim = claims; claim < claims + claim_count; claim++)
 		if (!claim->too_small)
 			gpulock_buffer_printf(&text, "want=%s:%u:%u\n", claim->scope.key,
@@ -183,20 +182,20 @@ static int peek(struct file *file, char *text, size_t size, off_t offset)
 	return ret < 0 ? (int)ret : 1;
 }
 
-int gpulock_ticket_is_fresh(const struct directory *dir, struct place place)
+int gpulock_ticket_is_fresh(const struct directory *dir, int64_t place)
 {
 	struct file file;
 	uint64_t number;
 	char text[32];
 	int ret;
 
-	gpulock_file_init(&file, dir, FILE_TICKET, NULL, place.seat);
+	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
 	ret = peek(&file, text, sizeof(text), RECORD_SIZE);
 	gpulock_file_close(&file);
 	if (ret <= 0)
 		return ret;
 	/* After a deletion, the file in that seat may be another waiter's. */
-	return read_number(text, "number=", MAX_NUMBER, &number) && number == place.number &&
+	return read_number(text, "number=", MAX_NUMBER, &number) && number == NUMBER_OF(place) &&
 	       was_refreshed(&file);
 }
 

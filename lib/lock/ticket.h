@@ -15,11 +15,12 @@
 #define TICKET_LIFE (3 * TICK)
 
 struct ticket {
-	struct place place; /* the number is MAX_NUMBER until it has one */
+	uint32_t number; /* MAX_NUMBER until it has one */
+	uint32_t seat;
 	struct file file, bell;
 };
 
-#define NO_TICKET ((struct ticket){ .place.number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
+#define NO_TICKET ((struct ticket){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
 
 /* A ticket as others read it. */
 struct ticket_text {
@@ -44,7 +45,7 @@ int gpulock_ticket_refresh(const struct ticket *ticket);
 void gpulock_ticket_leave(struct ticket *ticket);
 
 /* Is the waiter at `place` still refreshing its ticket? 1, 0 or an error. */
-int gpulock_ticket_is_fresh(const struct directory *dir, struct place place);
+int gpulock_ticket_is_fresh(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
 			bool *fresh);

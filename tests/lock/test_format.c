@@ -72,7 +72,7 @@ static void old_files_are_read_whole(void **state)
 	record = &roster.records[roster.entries[2].record];
 	assert_string_equal(roster.entries[2].key, "b");
 	assert_true(roster.entries[2].waiting);
-	assert_int_equal(roster.entries[2].order, 5);
+	assert_int_equal(roster.entries[2].order, 5 * 8192 + 3);
 	assert_int_equal(record->process.pid, 4300);
 	assert_string_equal(record->label, "bench");
 	gpulock_roster_free(&roster);

@@ -189,6 +189,10 @@ static void job_that_lost_its_keeper_refuses_its_children(void **state)
 	assert_int_equal(actor_result(child), -EDEADLK);
 	assert_contains(child->last.text, "lost its keeper");
 	start_waiter(NULL, "device=a");
+	assert_int_equal(actor_result(actor_start(WITHIN(keeper), "device=a")), -EDEADLK);
+	keeper = start_holder(&(struct role){ .holding = name_the_parent }, "device=b shared");
+	actor_kill(keeper);
+	assert_int_equal(try_within(keeper, "device=b shared"), 0);
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "lock/bytes.h"
 #include "lock/mark.h"
 #include "lock/roster.h"
 #include "support/locks.h"
@@ -147,8 +148,7 @@ static void queue_starts_again_when_numbers_run_out(void **state)
 	struct directory dir;
 
 	require(!gpulock_directory_open(&dir, false));
-	require(!gpulock_mark_waiter(&dir, gpulock_mark_queue(&scope),
-				     (struct place){ MAX_NUMBER - 1, 7 }));
+	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, &scope), PLACE(MAX_NUMBER - 1, 7)));
 	waiter = start_waiter(NULL, "device=a");
 	actor_stop(waiter);
 	gpulock_directory_close(&dir);
@@ -157,6 +157,23 @@ static void queue_starts_again_when_numbers_run_out(void **state)
 	assert_int_equal(count_lock_files(".ticket"), 1);
 	actor_release(holder);
 	assert_int_equal(actor_result(waiter), 0);
+}
+
+static void dead_twin_does_not_hide_a_waiter(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=b");
+	struct scope scope = { .key = "a" };
+	struct directory dir;
+
+	require(!gpulock_directory_open(&dir, false));
+	write_file(lock_path("+0.fifo/keeps the waiter out of seat 0"), "");
+	/* The kernel reports the locks of the oldest owner first. */
+	require(!gpulock_bytes_lock(dir.fd, F_RDLCK, (struct span){ 0, 1 }));
+	start_waiter(NULL, "device=a,b");
+	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, &scope), PLACE(0, 0)));
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	gpulock_directory_close(&dir);
+	actor_release(holder);
 }
 
 int main(void)
@@ -170,6 +187,7 @@ int main(void)
 		sandbox_test(waiter_sleeps_between_reports),
 		sandbox_test(holder_may_pass_one_who_waits_for_it),
 		sandbox_test(queue_starts_again_when_numbers_run_out),
+		sandbox_test(dead_twin_does_not_hide_a_waiter),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
