@@ -105,10 +105,10 @@ static int weigh(struct contender *c)
 static int look_out_of_turn(struct contender *c, size_t i, struct load *load)
 {
 	struct standing *standing = &c->standings[i];
-	int ret = -EBUSY;
+	int ret;
 
-	if (standing->may_pass || gpulock_hold_any())
-		ret = gpulock_claim_look(&c->hold->claims[i], load, NULL);
+	standing->behind = !standing->may_pass && !gpulock_hold_any();
+	ret = standing->behind ? -EBUSY : gpulock_claim_look(&c->hold->claims[i], load, NULL);
 	if (ret) {
 		standing->free_ticks = 0;
 		return ret;
@@ -123,9 +123,11 @@ static int look(struct contender *c, size_t i)
 	struct load load;
 	int ret;
 
+	c->standings[i].behind = false;
 	if (claim->too_small)
 		return -EBUSY;
-	ret = gpulock_queue_check_turn(&c->ticket, claim, &c->watch);
+	ret = gpulock_queue_check_turn(&c->ticket, claim, c->wish->deadline, &c->watch,
+				       &c->standings[i].ahead);
 	if (ret == -EBUSY)
 		ret = look_out_of_turn(c, i, &load);
 	else if (!ret)
@@ -215,12 +217,37 @@ static int take_best(struct contender *c)
 	return dropped ? dropped : failure(-ret, "%s", cause);
 }
 
+/*
+ * Most of a long queue wakes only to find the same waiter ahead. Seeing that must not cost a walk
+ * over the marks, or the ticks alone would swamp the machine.
+ */
+static bool is_futile(const struct contender *c)
+{
+	size_t hopeful = 0;
+
+	if (!c->watch.quiet || c->watch.blind || gpulock_hold_any())
+		return false;
+	for (size_t i = 0; i < c->wish->count; i++) {
+		const struct claim *claim = &c->hold->claims[i];
+
+		if (c->standings[i].behind)
+			hopeful += gpulock_queue_defers_to(&c->ticket, claim,
+							   c->standings[i].ahead) <= 0;
+		else
+			hopeful += !claim->too_small;
+	}
+	return hopeful < c->wish->needed;
+}
+
 int gpulock_attempt(struct contender *c)
 {
-	int ret = c->hold->token ? follow_token(c) : 0;
 	bool raced = false;
+	int ret;
 
+	if (is_futile(c))
+		return -EBUSY;
 	gpulock_watch_clear(&c->watch);
+	ret = c->hold->token ? follow_token(c) : 0;
 	if (!ret)
 		ret = weigh(c);
 	if (!ret)

@@ -10,6 +10,8 @@
 struct standing {
 	bool may_pass; /* we hold something that those ahead of us may be waiting for */
 	unsigned int free_ticks; /* how many times running it was free, but not our turn */
+	bool behind; /* it is an earlier waiter's turn, and we may not pass */
+	int64_t ahead; /* that waiter's place */
 	uint64_t load;
 };
 

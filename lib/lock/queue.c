@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #define COUNTED 100
+#define PASSED_REGARDLESS 64
 
 static struct queue queue_of(const struct claim *claim)
 {
@@ -17,8 +18,8 @@ static int64_t place_of(const struct ticket *ticket)
 
 /*
  * A waiter with the highest number among those from place `from` up to `to`: 1, 0 or an error.
- * Each question costs the kernel a walk over every mark, so ask few: the number just below, and
- * then by halves.
+ * Each question costs the kernel a walk over every mark, so ask few: the number just below a
+ * waiter's own, then in growing strides from the first answer, then by halves.
  */
 static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last)
 {
@@ -26,8 +27,11 @@ static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last
 
 	if (ret <= 0)
 		return ret;
-	for (uint32_t guess = NUMBER_OF(to) - 1; NUMBER_OF(*last) + 1 < NUMBER_OF(to);
-	     guess = (NUMBER_OF(*last) + 1 + NUMBER_OF(to)) / 2) {
+	for (int64_t stride = 0; NUMBER_OF(*last) + 1 < NUMBER_OF(to); stride = 2 * stride + 1) {
+		uint32_t low = NUMBER_OF(*last) + 1, high = NUMBER_OF(to);
+		int64_t guess =
+			!stride && to < LAST_PLACE ? high - 1 : low + MIN(stride, (high - low) / 2);
+
 		ret = gpulock_mark_find_waiter(queue, PLACE(guess, 0), to, last);
 		if (ret < 0)
 			return ret;
@@ -88,17 +92,33 @@ int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 	return ret;
 }
 
-/* The nearest waiter before place `to` that is still refreshing its ticket: 1, 0 or an error. */
-static int find_fresh(struct queue queue, int64_t to, int64_t *ahead)
+int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *claim, int64_t place)
 {
-	int ret = find_last(queue, 0, to, ahead);
+	int state = gpulock_ticket_state(claim->file.dir, place);
+
+	if (state == TICKET_STALE)
+		return gpulock_clock_now() < ticket->lenient_until;
+	return state < 0 ? state : state == TICKET_FRESH;
+}
+
+/* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
+static int find_ahead(const struct ticket *ticket, const struct claim *claim, int64_t deadline,
+		      int64_t *ahead)
+{
+	struct queue queue = queue_of(claim);
+	int64_t to = place_of(ticket);
+	int ret = to < LAST_PLACE ? find_last(queue, 0, to, ahead)
+				  : gpulock_mark_find_waiter(queue, 0, to, ahead);
 
 	/* Bounded, in case what looks like a queue is another program's lock on the directory. */
 	for (int passed = 0; ret > 0 && passed < 2 * MAX_WAITERS; passed++) {
-		ret = gpulock_ticket_is_fresh(queue.dir, *ahead);
+		/* Passing thousands of stopped waiters must not outlast the time limit. */
+		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
+			return 1;
+		ret = gpulock_queue_defers_to(ticket, claim, *ahead);
 		if (ret)
 			return ret;
-		/* Before moving past its number, see whether another drew the same. */
+		/* Before moving past it, see that nobody is in between, such as a twin. */
 		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
 		if (!ret) {
 			to = *ahead;
@@ -109,19 +129,17 @@ static int find_fresh(struct queue queue, int64_t to, int64_t *ahead)
 }
 
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
-			     struct watch *watch)
+			     int64_t deadline, struct watch *watch, int64_t *ahead)
 {
-	struct queue queue = queue_of(claim);
+	int ret = find_ahead(ticket, claim, deadline, ahead);
 	struct file bell;
-	int64_t ahead;
-	int ret = find_fresh(queue, place_of(ticket), &ahead);
 
 	if (ret <= 0)
 		return ret;
-	gpulock_file_init(&bell, queue.dir, FILE_SEAT_BELL, NULL, SEAT_OF(ahead));
+	gpulock_file_init(&bell, claim->file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(*ahead));
 	gpulock_watch_bell(watch, &bell);
 	/* Had it left before we opened the bell, that could be the bell of someone behind us. */
-	ret = gpulock_mark_find_waiter(queue, ahead, ahead + 1, &ahead);
+	ret = gpulock_mark_find_waiter(queue_of(claim), *ahead, *ahead + 1, ahead);
 	if (ret < 0)
 		return ret;
 	watch->blind |= !ret;

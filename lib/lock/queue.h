@@ -18,9 +18,11 @@ int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 /* Leaves the queues and gives up the number. Harmless if the ticket is in none. */
 void gpulock_queue_quit(struct ticket *ticket);
 
-/* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is just ahead. */
+/* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is `ahead`. */
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
-			     struct watch *watch);
+			     int64_t deadline, struct watch *watch, int64_t *ahead);
+/* Does the earlier waiter at `place` still count? 1, 0 or an error. Walks no marks. */
+int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *claim, int64_t place);
 
 /* How many are ahead: a tie counts once, and beyond 100 some who have left count too. */
 int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim);

@@ -182,7 +182,7 @@ static int peek(struct file *file, char *text, size_t size, off_t offset)
 	return ret < 0 ? (int)ret : 1;
 }
 
-int gpulock_ticket_is_fresh(const struct directory *dir, int64_t place)
+int gpulock_ticket_state(const struct directory *dir, int64_t place)
 {
 	struct file file;
 	uint64_t number;
@@ -192,11 +192,13 @@ int gpulock_ticket_is_fresh(const struct directory *dir, int64_t place)
 	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
 	ret = peek(&file, text, sizeof(text), RECORD_SIZE);
 	gpulock_file_close(&file);
-	if (ret <= 0)
+	if (ret < 0)
 		return ret;
 	/* After a deletion, the file in that seat may be another waiter's. */
-	return read_number(text, "number=", MAX_NUMBER, &number) && number == NUMBER_OF(place) &&
-	       was_refreshed(&file);
+	if (!ret || !read_number(text, "number=", MAX_NUMBER, &number) ||
+	    number != NUMBER_OF(place))
+		return TICKET_MISSING;
+	return was_refreshed(&file) ? TICKET_FRESH : TICKET_STALE;
 }
 
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,

@@ -17,6 +17,7 @@
 struct ticket {
 	uint32_t number; /* MAX_NUMBER until it has one */
 	uint32_t seat;
+	int64_t lenient_until; /* we were late ourselves, so others may be: pass nobody yet */
 	struct file file, bell;
 };
 
@@ -44,8 +45,14 @@ int gpulock_ticket_refresh(const struct ticket *ticket);
 /* Removes its files and rings its bell. The number is kept. */
 void gpulock_ticket_leave(struct ticket *ticket);
 
-/* Is the waiter at `place` still refreshing its ticket? 1, 0 or an error. */
-int gpulock_ticket_is_fresh(const struct directory *dir, int64_t place);
+enum ticket_state {
+	TICKET_MISSING,
+	TICKET_STALE,
+	TICKET_FRESH,
+};
+
+/* The state of the ticket of the waiter at `place`, or an error. */
+int gpulock_ticket_state(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
 			bool *fresh);

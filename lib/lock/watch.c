@@ -63,16 +63,19 @@ void gpulock_watch_clear(struct watch *watch)
 {
 	while (watch->count)
 		gpulock_fd_close(&watch->fds[--watch->count].fd);
-	watch->blind = false;
+	watch->blind = watch->quiet = false;
 }
 
 int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int64_t until, const sigset_t *mask)
 {
 	struct timespec left = gpulock_clock_until(until);
 	struct pollfd *cancel = &watch->fds[watch->count];
+	int ready;
 
 	*cancel = (struct pollfd){ .fd = cancel_fd, .events = POLLIN };
-	if (ppoll(watch->fds, watch->count + 1, &left, mask) < 0)
+	ready = ppoll(watch->fds, watch->count + 1, &left, mask);
+	watch->quiet = !ready;
+	if (ready < 0)
 		return errno == EINTR ? -EINTR : failure_errno("cannot wait for the lock");
 	if (cancel->revents & POLLNVAL)
 		return failure(EBADF, "the cancel descriptor, %d, is not open", cancel_fd);

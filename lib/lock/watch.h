@@ -22,6 +22,7 @@ bool gpulock_bell_is_watched(struct file *bell);
 /* What one sleep waits for. Starts zeroed. */
 struct watch {
 	bool blind; /* something in the way cannot be watched, so look again soon */
+	bool quiet; /* the last sleep ran its full time */
 	size_t count;
 	struct pollfd fds[MAX_WATCHED + 1]; /* and one to cancel by */
 	uint64_t bells[MAX_WATCHED]; /* hashes of names, so that none is opened twice */

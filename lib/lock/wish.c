@@ -18,6 +18,8 @@ struct wait {
 	struct contender contender;
 	int64_t started, next_tick, pause;
 	bool announced;
+	int ahead, repeats; /* of the last report */
+	char text[MESSAGE_SIZE];
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 };
 
@@ -76,16 +78,19 @@ static int join(struct contender *c)
 static int report(struct wait *wait)
 {
 	const struct terms *terms = wait->contender.wish->terms;
-	char text[MESSAGE_SIZE];
-	int64_t waited;
-	int ahead;
+	/* Finding out is the dear part of a tick, so those far back hear the same for a while. */
+	bool repeat = wait->announced && ++wait->repeats <= wait->ahead / 50;
+	int64_t waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
 
 	wait->announced = true;
 	if (!terms->progress)
 		return 0;
-	ahead = gpulock_explain(&wait->contender, text);
-	waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
-	return terms->progress(terms->progress_data, waited, ahead, text) ? -ECANCELED : 0;
+	if (!repeat) {
+		wait->ahead = gpulock_explain(&wait->contender, wait->text);
+		wait->repeats = 0;
+	}
+	return terms->progress(terms->progress_data, waited, wait->ahead, wait->text) ? -ECANCELED
+										      : 0;
 }
 
 static int64_t wake_time(struct wait *wait, bool blind)
@@ -136,6 +141,9 @@ static int tick(struct wait *wait)
 	c->ticked = now >= wait->next_tick;
 	if (!c->ticked)
 		return 0;
+	/* After a suspend, or on a swamped machine, those ahead are as late as we are. */
+	if (now > wait->next_tick + TICK)
+		c->ticket.lenient_until = now + TICKET_LIFE;
 	wait->next_tick = now + TICK;
 	ret = is_queued(c) ? gpulock_ticket_refresh(&c->ticket) : 0;
 	return ret == -EAGAIN ? join(c) : ret;
@@ -144,6 +152,7 @@ static int tick(struct wait *wait)
 /* Nobody else can see a directory that was removed, so there is nothing in it to keep. */
 static int start_afresh(struct contender *c)
 {
+	gpulock_watch_clear(&c->watch);
 	gpulock_queue_quit(&c->ticket);
 	gpulock_directory_close(&c->hold->dir);
 	return gpulock_directory_open(&c->hold->dir, true);

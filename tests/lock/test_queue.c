@@ -176,6 +176,23 @@ static void dead_twin_does_not_hide_a_waiter(void **state)
 	actor_release(holder);
 }
 
+static void order_survives_everyone_being_held_up(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct actor *first = start_waiter(NULL, "device=a");
+	struct actor *second = start_waiter(NULL, "device=a");
+
+	actor_stop(first);
+	actor_stop(second);
+	actor_release(holder);
+	/* Once a newcomer has got past them, both their tickets are stale. */
+	assert_int_equal(try_words("device=a"), 0);
+	actor_continue(second);
+	actor_still_waits(second);
+	actor_continue(first);
+	assert_int_equal(actor_result(first), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,6 +205,7 @@ int main(void)
 		sandbox_test(holder_may_pass_one_who_waits_for_it),
 		sandbox_test(queue_starts_again_when_numbers_run_out),
 		sandbox_test(dead_twin_does_not_hide_a_waiter),
+		sandbox_test(order_survives_everyone_being_held_up),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
