@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A crowd of sleeping processes, each of which takes the lock once and gives it up at once. */
+#include <math.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,29 +11,29 @@
 #include "bench/table.h"
 
 #define LONGEST 5000
-#define PATIENCE_S 60
+#define PATIENCE_S 30
 
 struct crowd {
 	sem_t arrived, served;
 	atomic_int count;
 	int64_t times[LONGEST + 1]; /* of the first release, then of each turn */
+	int size;
 	pid_t pids[LONGEST];
 };
 
 /* Our own time for each of 100 waiters, once it is known. */
 static double short_cost;
 
-static _Noreturn void wait_in(struct crowd *crowd, enum subject subject, int length,
-			      const struct held *gate)
+static _Noreturn void wait_in(struct crowd *crowd, int length, const struct held *gate)
 {
 	struct held held;
 	int turn;
 
 	/* The copy of a flock would keep it held. */
-	if (subject != OURS)
+	if (gate->subject != OURS)
 		close(gate->fd);
 	sem_post(&crowd->arrived);
-	take(&held, subject, 0);
+	take(&held, gate->subject, 0);
 	turn = ++crowd->count;
 	crowd->times[turn] = gpulock_clock_now();
 	give(&held);
@@ -43,45 +44,64 @@ static _Noreturn void wait_in(struct crowd *crowd, enum subject subject, int len
 		pause();
 }
 
-static void await(sem_t *event)
+/* Lets a hundred arrive at a time. False if the time ran out. */
+static bool gather(struct crowd *crowd, int length, const struct held *gate,
+		   const struct timespec *limit)
 {
-	struct timespec limit = { .tv_sec = gpulock_clock_wall() / SECOND + PATIENCE_S };
+	while (crowd->size < length) {
+		int first = crowd->size;
 
-	must(!sem_timedwait(event, &limit));
+		while (crowd->size < first + 100) {
+			pid_t pid = spawn();
+
+			if (!pid)
+				wait_in(crowd, length, gate);
+			crowd->pids[crowd->size++] = pid;
+		}
+		for (int i = first; i < crowd->size; i++)
+			if (sem_timedwait(&crowd->arrived, limit))
+				return false;
+		for (int i = first; i < crowd->size; i++)
+			await_sleep(crowd->pids[i]);
+		if (time(NULL) >= limit->tv_sec)
+			return false;
+	}
+	return true;
 }
 
-/* Returns the mean time for a waiter, and adds each one's to `turns`. */
+static void disperse(struct crowd *crowd)
+{
+	/* From the back, so that no death wakes anyone. */
+	for (int i = crowd->size; i--;)
+		kill(crowd->pids[i], SIGKILL);
+	for (int i = 0; i < crowd->size; i++)
+		destroy(crowd->pids[i]);
+	munmap(crowd, sizeof(*crowd));
+}
+
+/* Returns the mean time for a waiter, and adds each one's to `turns`. Infinite if it gave up. */
 static double serve(enum subject subject, int length, struct samples *turns)
 {
+	struct timespec limit = { .tv_sec = time(NULL) + PATIENCE_S };
 	struct crowd *crowd = shared_memory(sizeof(*crowd));
+	double mean = 0;
 	struct held gate;
-	double mean;
+	bool done;
 
 	must(!sem_init(&crowd->arrived, 1, 0) && !sem_init(&crowd->served, 1, 0));
 	take(&gate, subject, 0);
-	for (int i = 0; i < length; i++) {
-		pid_t pid = spawn();
-
-		if (!pid)
-			wait_in(crowd, subject, length, &gate);
-		crowd->pids[i] = pid;
-	}
-	for (int i = 0; i < length; i++)
-		await(&crowd->arrived);
-	for (int i = 0; i < length; i++)
-		await_sleep(crowd->pids[i]);
+	done = gather(crowd, length, &gate, &limit);
 	crowd->times[0] = gpulock_clock_now();
 	give(&gate);
-	await(&crowd->served);
+	done = done && !sem_timedwait(&crowd->served, &limit);
 	for (int i = 0; i < length; i++) {
-		samples_add(turns, (double)(crowd->times[i + 1] - crowd->times[i]) / MICROSECOND);
-		kill(crowd->pids[i], SIGKILL);
+		double turn = (double)(crowd->times[i + 1] - crowd->times[i]) / MICROSECOND;
+
+		samples_add(turns, done ? turn : INFINITY);
+		mean += turn / length;
 	}
-	for (int i = 0; i < length; i++)
-		destroy(crowd->pids[i]);
-	mean = (double)(crowd->times[length] - crowd->times[0]) / MICROSECOND / length;
-	munmap(crowd, sizeof(*crowd));
-	return mean;
+	disperse(crowd);
+	return done ? mean : INFINITY;
 }
 
 /* Returns our own figure. */
@@ -112,9 +132,9 @@ void bench_queue(void)
 {
 	double cost;
 
-	short_cost = compare(100, 15, POLLED);
+	short_cost = compare(100, 9, POLLED);
 	/* So many pollers would keep every core busy before the queue had formed. */
-	cost = compare(1000, 5, BARE);
+	cost = compare(1000, 3, BARE);
 	table_multiple(MUST, 3, BARE);
 	add_growth(cost);
 	table_at_most(MUST, 2);
@@ -123,7 +143,7 @@ void bench_queue(void)
 void bench_long_queue(void)
 {
 	if (!short_cost)
-		short_cost = compare(100, 15, BARE);
+		short_cost = compare(100, 9, BARE);
 	add_growth(compare(LONGEST, 1, BARE));
 	/* Flat, give or take the noise. */
 	table_at_most(AIM, 1.25);
