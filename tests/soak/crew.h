@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The workers as seen from outside. For root, they are of several users and PID namespaces. */
+#ifndef TESTS_SOAK_CREW_H
+#define TESTS_SOAK_CREW_H
+
+#include "soak/worker.h"
+
+/* Returns who they are, in words. */
+const char *crew_start(struct board *board, uint64_t seed);
+/* Kills them all. */
+void crew_end(void);
+
+/* Returns once the worker has stopped. */
+void crew_stop(int worker);
+void crew_continue(int worker);
+void crew_interrupt(int worker);
+/* Kills a worker wherever it is, and starts another. */
+void crew_replace(int worker);
+/* Reaps the dead, and ends the run if one had failed. */
+void crew_check(void);
+
+#endif

@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Usage: soak GPULOCK SEED GRANTS KILLS SECONDS
+ * Harasses a crew of workers until both goals are reached, or SECONDS have passed if that is not 0.
+ * The seed fixes every choice, but not the scheduler's.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "bench/harness.h"
+#include "gpulock.h"
+#include "soak/crew.h"
+
+#define LOCKS "locks"
+#define GRANTS_PER_KILL 19
+#define ROUND (2 * SECOND)
+#define ROUNDS_PER_REPORT 15
+#define PATIENCE (30 * SECOND)
+
+/* A deleted file can hold everyone up for a second, and a long stop outlasts a ticket. */
+#define DELETIONS_PER_ROUND 8
+#define ROUNDS_PER_LONG_STOP 20
+#define LONG_STOP (4200 * MILLISECOND)
+
+/* Far more than the reusable seats and slots of so few workers come to. */
+#define MOST_FILES 1000
+#define MOST_BYTES (2 << 20)
+
+static struct board *board;
+static uint64_t state;
+static unsigned long kills, stops, deletions;
+static int most_files;
+
+struct census {
+	int files;
+	off_t bytes;
+	char chosen[NAME_MAX + 1]; /* any one of them */
+};
+
+static struct census take_census(void)
+{
+	struct census census = { 0 };
+	uint64_t choices = draw(&state, UINT32_MAX);
+	DIR *dir = opendir(LOCKS);
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		struct stat st;
+
+		if (fstatat(dirfd(dir), entry->d_name, &st, 0) || S_ISDIR(st.st_mode))
+			continue;
+		census.bytes += st.st_size;
+		if (!draw(&choices, (uint32_t)++census.files))
+			snprintf(census.chosen, sizeof(census.chosen), "%s", entry->d_name);
+	}
+	if (dir)
+		closedir(dir);
+	return census;
+}
+
+/* Leftover tickets outnumber the lock files, which matter more, so those get half the turns. */
+static void delete_a_file(void)
+{
+	int key = (int)draw(&state, 2 * KEYS);
+	char path[PATH_MAX];
+
+	if (key < KEYS)
+		snprintf(path, sizeof(path), LOCKS "/%s%c.lock", key < DEVICES ? "" : "@",
+			 'a' + key);
+	else
+		snprintf(path, sizeof(path), LOCKS "/%s", take_census().chosen);
+	deletions += !unlink(path);
+}
+
+static int any_worker(void)
+{
+	return (int)draw(&state, WORKERS);
+}
+
+static void stop_a_worker(int64_t time)
+{
+	int worker = any_worker();
+
+	crew_stop(worker);
+	sleep_for(time);
+	crew_continue(worker);
+	stops++;
+}
+
+static void harass(int64_t until)
+{
+	int64_t next_deletion = 0;
+
+	for (int64_t now; (now = gpulock_clock_now()) < until; crew_check()) {
+		sleep_for(draw(&state, 4 * MILLISECOND));
+		crew_interrupt(any_worker());
+		if (kills * GRANTS_PER_KILL < board->grants) {
+			crew_replace(any_worker());
+			kills++;
+		}
+		if (!draw(&state, 20))
+			stop_a_worker(draw(&state, 5 * MILLISECOND));
+		if (now >= next_deletion) {
+			delete_a_file();
+			next_deletion = now + ROUND / DELETIONS_PER_ROUND;
+		}
+	}
+}
+
+/* A kill might undo a wedge, so now and then every request has to end without one. */
+static void bring_to_rest(unsigned int round)
+{
+	int64_t deadline = gpulock_clock_now() + PATIENCE;
+
+	board->rest = round;
+	for (int worker = 0; worker < WORKERS; worker++) {
+		for (; board->resting[worker] != round; sleep_for(MILLISECOND)) {
+			crew_check();
+			if (gpulock_clock_now() > deadline)
+				die("WEDGED: worker %d's request does not end", worker);
+		}
+	}
+}
+
+/* Those who were killed may still be dying, so this waits too. */
+static void check_all_free(void)
+{
+	for (int key = 0; key < KEYS; key++) {
+		char name[] = { (char)('a' + key), '\0' };
+		struct gpulock_request *request;
+		struct gpulock_lock *lock;
+
+		must(!gpulock_request_new(&request) &&
+		     !gpulock_request_parse(request, key < DEVICES ? "device" : "name", name) &&
+		     !gpulock_request_set_timeout(request, PATIENCE / MILLISECOND));
+		if (gpulock_acquire(request, &lock))
+			die("WEDGED: nobody is inside, but %s", gpulock_message());
+		must(!gpulock_release(lock));
+		gpulock_request_free(request);
+	}
+}
+
+static void check_size(void)
+{
+	struct census census = take_census();
+
+	most_files = MAX(most_files, census.files);
+	if (census.files > MOST_FILES || census.bytes > MOST_BYTES)
+		die("GROWTH: the directory has %d files of %lld bytes", census.files,
+		    (long long)census.bytes);
+}
+
+static void check_reap(const char *gpulock)
+{
+	struct census census;
+	pid_t pid = spawn();
+
+	if (!pid) {
+		must(freopen("/dev/null", "w", stdout));
+		execl(gpulock, "gpulock", "reap", (char *)NULL);
+		die("cannot run %s", gpulock);
+	}
+	finish(pid);
+	census = take_census();
+	if (census.files)
+		die("GROWTH: reap left %d files, such as %s", census.files, census.chosen);
+}
+
+static void report(int64_t elapsed)
+{
+	printf("%4" PRId64 " s: %lu grants (%lu nested), %lu refused, %lu cancelled; %lu kills, "
+	       "%lu stops, %lu deletions; at most %d files\n",
+	       elapsed / SECOND, board->grants, board->nested, board->refusals,
+	       board->cancellations, kills, stops, deletions, most_files);
+	fflush(stdout);
+}
+
+static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
+{
+	int64_t started = gpulock_clock_now(), end = length ? started + length : NEVER;
+
+	for (unsigned int round = 1;; round++) {
+		int64_t now = gpulock_clock_now();
+		/* However slow the machine, a run does not end before it has tested something. */
+		bool over = now >= end && board->nested && kills && stops && deletions;
+
+		if (over || (board->grants >= grant_goal && kills >= kill_goal))
+			break;
+		board->rest = 0;
+		harass(now < end ? MIN(now + ROUND, end) : now + ROUND);
+		if (round % ROUNDS_PER_LONG_STOP == 5)
+			stop_a_worker(LONG_STOP);
+		bring_to_rest(round);
+		check_size();
+		check_all_free();
+		if (round % ROUNDS_PER_REPORT == 0)
+			report(gpulock_clock_now() - started);
+	}
+	report(gpulock_clock_now() - started);
+}
+
+static uint64_t number(const char *argument)
+{
+	const char *text = argument;
+	uint64_t value;
+
+	if (!gpulock_text_number(&text, 10, UINT32_MAX, &value) || *text)
+		die("'%s' is not a number", argument);
+	return value;
+}
+
+int main(int argc, char **argv)
+{
+	char gpulock[PATH_MAX], scratch[PATH_MAX];
+
+	if (argc != 6 || !realpath(argv[1], gpulock))
+		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS");
+	state = number(argv[2]);
+	make_scratch(scratch, "/tmp");
+	must(!chdir(scratch) && !clearenv() && !setenv("GPULOCK_DIR", LOCKS, 1) &&
+	     !setenv("GPULOCK_DEVICES", "a:24G,b:24G,c:24G,d:24G", 1));
+	board = shared_memory(sizeof(*board));
+	ledger_open();
+	printf("seed %s: %d workers, as %s\n", argv[2], WORKERS, crew_start(board, ~state));
+	soak(number(argv[3]), number(argv[4]), (int64_t)number(argv[5]) * SECOND);
+	crew_end();
+	check_reap(gpulock);
+	puts("no overlap, no wedge, and nothing left after reap");
+	return 0;
+}

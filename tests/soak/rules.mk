@@ -1,0 +1,15 @@
+SOAK := $(BUILD)/tests/soak/soak
+SOAK_SEED ?= 1
+SOAK_GRANTS ?= 1000000
+SOAK_KILLS ?= 50000
+SOAK_SECONDS ?= 0
+
+$(SOAK): $(call objects,$(wildcard tests/soak/*.c) tests/bench/harness.c) $(STATIC)
+	$(LINK)
+
+.PHONY: soak
+
+soak: $(SOAK) $(COMMAND) ## a million random grants, with kills; SOAK_SECONDS=30 cuts it short
+	@$(SOAK) $(COMMAND) $(SOAK_SEED) $(SOAK_GRANTS) $(SOAK_KILLS) $(SOAK_SECONDS)
+
+check-build: $(SOAK)
