@@ -6,7 +6,7 @@ set -eu
 GPULOCK_DIR=$(mktemp -d)
 export GPULOCK_DIR
 unset GPULOCK_TOKEN
-trap 'rm -rf "$GPULOCK_DIR"' EXIT
+trap 'touch "$GPULOCK_DIR/seen"; wait; rm -rf "$GPULOCK_DIR"' EXIT
 trap 'exit 130' INT TERM
 # With no GPU this locks a placeholder. If there is one that we may not use, declare a device.
 if ! gpulock run -q -d 0 true; then
@@ -28,7 +28,7 @@ job='say starts; sleep 1; say ends'
 
 # The first job works until we have had our look, or until this script is gone.
 start train "say starts
-	while [ -d '$GPULOCK_DIR' ] && [ ! -e '$GPULOCK_DIR/seen' ]; do sleep 0.1; done
+	while kill -0 $$ && [ ! -e '$GPULOCK_DIR/seen' ]; do sleep 0.1; done
 	say 'is killed, with no chance to unlock'; kill -KILL \$\$"
 start test-a "$job" --fraction 1/2
 start test-b "$job" --fraction 1/2
