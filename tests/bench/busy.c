@@ -37,8 +37,8 @@ static pid_t start_gate(enum subject subject)
 
 	for (int device = 0; !pid && device < DEVICES; device++)
 		take(&held, subject, device);
-	while (!pid)
-		pause();
+	if (!pid)
+		sleep_for_ever();
 	await_sleep(pid);
 	return pid;
 }

@@ -119,8 +119,8 @@ static double look_at(int processes, struct samples *megabytes)
 
 	for (int i = 0; i < processes; i++) {
 		pids[i] = spawn();
-		while (!pids[i])
-			pause();
+		if (!pids[i])
+			sleep_for_ever();
 	}
 	for (int i = 0; i < LOOKS; i++)
 		samples_add(times,

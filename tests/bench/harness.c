@@ -117,6 +117,12 @@ void sleep_for(int64_t time)
 		;
 }
 
+void sleep_for_ever(void)
+{
+	for (;;)
+		pause();
+}
+
 uint32_t draw(uint64_t *state, uint32_t limit)
 {
 	*state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);

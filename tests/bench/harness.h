@@ -32,6 +32,7 @@ void finish(pid_t pid);
 void destroy(pid_t pid);
 
 void sleep_for(int64_t time);
+_Noreturn void sleep_for_ever(void);
 
 /* From 0 up to but not including `limit`. The same state gives the same sequence. */
 uint32_t draw(uint64_t *state, uint32_t limit);

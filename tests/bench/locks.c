@@ -70,6 +70,7 @@ void take(struct held *held, enum subject subject, int device)
 		must(!device_lock(device, &held->lock));
 		return;
 	}
+	must(subject < COUNT_OF(baselines) && baselines[subject].take);
 	snprintf(held->path, sizeof(held->path), "%c.%s", 'a' + device, baselines[subject].suffix);
 	baselines[subject].take(held);
 }

@@ -40,8 +40,7 @@ static _Noreturn void wait_in(struct crowd *crowd, int length, const struct held
 	if (turn == length)
 		sem_post(&crowd->served);
 	/* Exiting costs more than a turn does, so it comes later. */
-	for (;;)
-		pause();
+	sleep_for_ever();
 }
 
 /* Lets a hundred arrive at a time. False if the time ran out. */

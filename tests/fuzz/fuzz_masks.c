@@ -7,14 +7,19 @@
 
 #define CARD(n) "GPU-aaaa000" #n "-1111-2222-3333-444455556666"
 
-static const struct device nvidia[] = {
+struct card {
+	const char *id, *parent;
+	uint32_t gpu_instance;
+};
+
+static const struct card nvidia[] = {
 	{ .id = CARD(0) },
 	{ .id = CARD(1) },
 	{ .id = "MIG-bbbb0000-1111-2222-3333-444455556666", .parent = CARD(2) },
 	{ .id = "MIG-" CARD(2) ".1.0", .parent = CARD(2), .gpu_instance = 1 },
 };
 
-static const struct device amd[] = {
+static const struct card amd[] = {
 	{ .id = "GPU-00000000000000a1" },
 	{ .id = "GPU-00000000000000a2" },
 	{ .id = "GPU-b000000000000000" },
@@ -22,12 +27,18 @@ static const struct device amd[] = {
 
 static struct inventory inventory;
 
-static void fill(enum device_kind kind, const struct device *devices, size_t count)
+static void fill(enum device_kind kind, const struct card *cards, size_t count)
 {
 	gpulock_inventory_clear(&inventory);
 	inventory.kind = kind;
-	for (size_t i = 0; i < count; i++)
-		ensure(!gpulock_inventory_add(&inventory, &devices[i]));
+	for (size_t i = 0; i < count; i++) {
+		struct device device = { .gpu_instance = cards[i].gpu_instance };
+
+		gpulock_text_append(device.id, NAME_SIZE, "%s", cards[i].id);
+		if (cards[i].parent)
+			gpulock_text_append(device.parent, NAME_SIZE, "%s", cards[i].parent);
+		ensure(!gpulock_inventory_add(&inventory, &device));
+	}
 }
 
 /* The ordinals must be 0 to some N, each once. */

@@ -6,7 +6,7 @@
 #include "soak/worker.h"
 
 /* Returns who they are, in words. */
-const char *crew_start(struct board *board, uint64_t seed);
+const char *crew_start(struct board *shared, uint64_t seed);
 /* Kills them all. */
 void crew_end(void);
 

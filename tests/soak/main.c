@@ -17,13 +17,12 @@
 #include "gpulock.h"
 #include "soak/crew.h"
 
-#define LOCKS "locks"
 #define GRANTS_PER_KILL 19
 #define ROUND (2 * SECOND)
 #define ROUNDS_PER_REPORT 15
 #define PATIENCE (30 * SECOND)
 
-/* A deleted file can hold everyone up for a second, and a long stop outlasts a ticket. */
+/* A deleted FIFO can hold everyone up for a second, and a long stop outlasts a ticket. */
 #define DELETIONS_PER_ROUND 8
 #define ROUNDS_PER_LONG_STOP 20
 #define LONG_STOP (4200 * MILLISECOND)
@@ -34,7 +33,7 @@
 
 static struct board *board;
 static uint64_t state;
-static unsigned long kills, stops, deletions;
+static unsigned long kills, stops;
 static int most_files;
 
 struct census {
@@ -63,18 +62,12 @@ static struct census take_census(void)
 	return census;
 }
 
-/* Leftover tickets outnumber the lock files, which matter more, so those get half the turns. */
 static void delete_a_file(void)
 {
-	int key = (int)draw(&state, 2 * KEYS);
 	char path[PATH_MAX];
 
-	if (key < KEYS)
-		snprintf(path, sizeof(path), LOCKS "/%s%c.lock", key < DEVICES ? "" : "@",
-			 'a' + key);
-	else
-		snprintf(path, sizeof(path), LOCKS "/%s", take_census().chosen);
-	deletions += !unlink(path);
+	snprintf(path, sizeof(path), LOCKS "/%s", take_census().chosen);
+	board->deletions += !unlink(path);
 }
 
 static int any_worker(void)
@@ -176,7 +169,7 @@ static void report(int64_t elapsed)
 	printf("%4" PRId64 " s: %lu grants (%lu nested), %lu refused, %lu cancelled; %lu kills, "
 	       "%lu stops, %lu deletions; at most %d files\n",
 	       elapsed / SECOND, board->grants, board->nested, board->refusals,
-	       board->cancellations, kills, stops, deletions, most_files);
+	       board->cancellations, kills, stops, board->deletions, most_files);
 	fflush(stdout);
 }
 
@@ -187,7 +180,7 @@ static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
 	for (unsigned int round = 1;; round++) {
 		int64_t now = gpulock_clock_now();
 		/* However slow the machine, a run does not end before it has tested something. */
-		bool over = now >= end && board->nested && kills && stops && deletions;
+		bool over = now >= end && board->nested && kills && stops && board->deletions;
 
 		if (over || (board->grants >= grant_goal && kills >= kill_goal))
 			break;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "bench/harness.h"
@@ -177,11 +178,21 @@ static void invite(struct gpulock_lock *lock, struct visit *visit)
 			snprintf(visit->token, sizeof(visit->token), "%s", *change + sizeof(TOKEN));
 }
 
+/* The worst moment to delete a lock file is while it is held, and above all by a nested holder. */
+static bool delete_lock_file(int key)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), LOCKS "/%s%c.lock", key < DEVICES ? "" : "@", 'a' + key);
+	return !unlink(path);
+}
+
 /* `visit` comes with the chains that were inherited. */
 static void stay(struct board *board, struct gpulock_lock *lock, const struct plan *plan,
 		 struct visit *visit)
 {
 	unsigned int held = keys_held(lock, plan), depth;
+	bool deleted;
 
 	visit->keys = held;
 	depth = extend_chains(visit, plan->share);
@@ -191,7 +202,10 @@ static void stay(struct board *board, struct gpulock_lock *lock, const struct pl
 	ledger_enter(visit);
 	board->grants += depth > 0;
 	board->nested += depth > 1;
-	sleep_for(pick(visit->token[0] ? 2 * MILLISECOND : 100 * MICROSECOND));
+	deleted = one_in(depth > 1 ? 10 : 100) && delete_lock_file(pick_key(held));
+	board->deletions += deleted;
+	/* Longer where others need time to come in, rightly or wrongly. */
+	sleep_for(pick(visit->token[0] || deleted ? 2 * MILLISECOND : 100 * MICROSECOND));
 	ledger_leave((int)(visit->id % WORKERS));
 }
 
