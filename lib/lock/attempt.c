@@ -11,13 +11,6 @@
 /* Out of turn only what has been free, and left alone, on this many ticks running. */
 #define TICKS_TO_PASS 2
 
-/* Its job may live on by its record. If so, we must get far enough to see that we wait for it. */
-static void note_departure(struct contender *c, const struct token_entry *entry)
-{
-	for (size_t i = 0; i < c->wish->count; i++)
-		c->standings[i].may_pass |= !strcmp(c->hold->claims[i].scope.key, entry->scope.key);
-}
-
 static void enter(struct contender *c, const struct token_entry *entry)
 {
 	for (size_t i = 0; i < c->wish->count; i++) {
@@ -62,7 +55,7 @@ static int follow_token(struct contender *c)
 		if (ret)
 			enter(c, &entry);
 		else
-			note_departure(c, &entry);
+			c->orphaned = true;
 	}
 	/* A number from one queue means nothing in another. */
 	if (sum_of_grants(c->hold) != before)

@@ -21,6 +21,7 @@ struct contender {
 	struct hold *hold;
 	struct ticket ticket;
 	struct watch watch;
+	bool orphaned; /* the owner of an entry in our token has gone */
 	bool ticked; /* this attempt is the first of a tick */
 	struct standing standings[MAX_KEYS];
 };
@@ -29,6 +30,6 @@ struct contender {
  * Returns 0 with the claims held. -EBUSY: what is in the way is in the watch. -EAGAIN: we lost a
  * race, and may win the next. On any failure nothing is held.
  */
-int gpulock_attempt(struct contender *contender);
+int gpulock_attempt(struct contender *c);
 
 #endif

@@ -47,7 +47,6 @@ int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *wat
 	const struct path *within = &claim->scope.within;
 	int ret = gpulock_mark_survey(claim->file.dir, &claim->scope, load);
 
-	claim->lingerer = 0;
 	if (ret)
 		return ret;
 	if (!gpulock_load_admits(load, claim->weight)) {
@@ -162,7 +161,6 @@ static int count_records(struct claim *claim, struct load *load, struct watch *w
 		gpulock_load_add(load, *step);
 		if (ret == LINGERS) {
 			gpulock_watch_process(watch, record.process.pid);
-			claim->lingerer = record.process.pid;
 			lingering++;
 		}
 	}
@@ -178,7 +176,6 @@ static int reap(struct claim *claim, struct load *marked, struct watch *watch)
 	if (lingering < 0)
 		return lingering;
 	if (gpulock_load_admits(&load, claim->weight)) {
-		claim->lingerer = 0;
 		/* Two in one slot would be counted as one. */
 		if (load.slots[claim->slot])
 			claim->occupied = claim->slot + 1;

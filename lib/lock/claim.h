@@ -12,7 +12,6 @@ struct claim {
 	uint32_t weight;
 	uint32_t slot; /* where we are, or where we will try first */
 	uint32_t occupied; /* slots below this turned out to be in use */
-	pid_t lingerer; /* a process that was in the way by its record alone, or 0 */
 	bool too_small; /* the key can never hold what is asked for, so it is not queued for */
 	bool stamped;
 	struct file file;

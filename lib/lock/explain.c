@@ -97,3 +97,11 @@ int gpulock_explain(const struct contender *c, char text[MESSAGE_SIZE])
 	gpulock_roster_free(&roster);
 	return ahead;
 }
+
+int gpulock_explain_failure(const struct contender *c, int error, const char *prefix)
+{
+	char text[MESSAGE_SIZE];
+
+	gpulock_explain(c, text);
+	return failure(error, "%s%s", prefix, text);
+}

@@ -38,11 +38,12 @@ static int add_entry(struct roster *roster, const char *key, struct roster_entry
 }
 
 static int add_holder(struct roster *roster, const char *key, uint32_t slot,
-		      const struct record *record)
+		      const struct record *record, bool lingering)
 {
 	const struct process *process = &record->process;
 	struct roster_entry entry = {
 		.stopped = process->pid && gpulock_process_liveness(process) == PROCESS_STOPPED,
+		.lingering = lingering,
 		.weight = record->path.steps[record->path.depth - 1].weight,
 		.depth = record->path.depth - 1,
 		.order = (uint64_t)record->since * MAX_HOLDERS + slot,
@@ -67,7 +68,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 		ret = is_locked(file, slot);
 		if (ret > 0 || (!ret && gpulock_stamp_lingers(&record))) {
 			gpulock_load_add(seen, record.path.steps[0]);
-			ret = add_holder(roster, key, slot, &record);
+			ret = add_holder(roster, key, slot, &record, !ret);
 		}
 		if (ret)
 			break;
@@ -94,7 +95,7 @@ static int add_unstamped(struct roster *roster, const struct file *file, const s
 		if (ret || !after.slots[slot])
 			continue;
 		record.path.steps[0] = (struct step){ slot, after.slots[slot] - 1 };
-		ret = add_holder(roster, scope->key, slot, &record);
+		ret = add_holder(roster, scope->key, slot, &record, false);
 	}
 	return MIN(ret, 0);
 }

@@ -14,6 +14,7 @@ struct roster_entry {
 	char key[KEY_SIZE];
 	bool waiting;
 	bool stopped; /* a holder in state T, or a waiter that is being passed over */
+	bool lingering; /* a holder by its record alone, with no kernel lock */
 	uint32_t weight;
 	unsigned int depth; /* how many holders it is nested within */
 	unsigned int count; /* how many of the keys that it waits for a waiter needs */

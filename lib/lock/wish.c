@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/random.h"
+#include "lock/deadlock.h"
 #include "lock/explain.h"
 
 /* With nothing to watch, look again after this long, doubling up to a tick. */
@@ -17,51 +18,22 @@
 struct wait {
 	struct contender contender;
 	int64_t started, next_tick, pause;
-	bool announced;
+	bool announced, was_late;
 	int ahead, repeats; /* of the last report */
 	char text[MESSAGE_SIZE];
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 };
-
-static int give_up(const struct contender *c, int error, const char *why)
-{
-	char text[MESSAGE_SIZE];
-
-	gpulock_explain(c, text);
-	return failure(error, "%s%s", why, text);
-}
-
-/* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
-static bool is_behind_own_job(const struct hold *hold, const struct claim *claim)
-{
-	return claim->lingerer && hold->token && gpulock_proc_is_ancestor(claim->lingerer);
-}
-
-static int check_deadlock(const struct contender *c)
-{
-	const char *why = "this thread would wait for ever on its own lock: ";
-	size_t possible = 0;
-
-	for (size_t i = 0; i < c->wish->count; i++) {
-		const struct claim *claim = &c->hold->claims[i];
-
-		if (is_behind_own_job(c->hold, claim))
-			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
-		else
-			possible += !claim->too_small && !gpulock_hold_blocks(claim);
-	}
-	return possible < c->wish->needed ? give_up(c, EDEADLK, why) : 0;
-}
 
 static int check_limits(const struct wait *wait, bool raced)
 {
 	const struct contender *c = &wait->contender;
 
 	if (!c->wish->terms->timeout_ms)
-		return raced && wait->pause < RACE_PAUSE ? 0 : give_up(c, EBUSY, "");
+		return raced && wait->pause < RACE_PAUSE ? 0
+							 : gpulock_explain_failure(c, EBUSY, "");
 	if (gpulock_clock_now() >= c->wish->deadline)
-		return give_up(c, ETIMEDOUT, "timed out: ");
-	return c->wish->deadline == NEVER ? check_deadlock(c) : 0;
+		return gpulock_explain_failure(c, ETIMEDOUT, "timed out: ");
+	return c->wish->deadline == NEVER ? gpulock_deadlock_check(c) : 0;
 }
 
 static bool is_queued(const struct contender *c)
@@ -71,6 +43,8 @@ static bool is_queued(const struct contender *c)
 
 static int join(struct contender *c)
 {
+	/* Another seat is another place, so what we were watching proves nothing. */
+	gpulock_watch_clear(&c->watch);
 	return gpulock_queue_join(&c->ticket, &c->hold->record, c->hold->claims, c->hold->count,
 				  c->wish->needed);
 }
@@ -128,7 +102,8 @@ static int doze(struct wait *wait, bool blind)
 		return 0;
 	}
 	if (ret == -EINTR || ret == -ECANCELED)
-		return give_up(c, -ret, ret == -EINTR ? "interrupted: " : "cancelled: ");
+		return gpulock_explain_failure(c, -ret,
+					       ret == -EINTR ? "interrupted: " : "cancelled: ");
 	return ret;
 }
 
@@ -136,14 +111,17 @@ static int tick(struct wait *wait)
 {
 	struct contender *c = &wait->contender;
 	int64_t now = gpulock_clock_now();
+	bool late;
 	int ret;
 
 	c->ticked = now >= wait->next_tick;
 	if (!c->ticked)
 		return 0;
 	/* After a suspend, or on a swamped machine, those ahead are as late as we are. */
-	if (now > wait->next_tick + TICK)
+	late = now > wait->next_tick + TICK;
+	if (late && !wait->was_late)
 		c->ticket.lenient_until = now + TICKET_LIFE;
+	wait->was_late = late;
 	wait->next_tick = now + TICK;
 	ret = is_queued(c) ? gpulock_ticket_refresh(&c->ticket) : 0;
 	return ret == -EAGAIN ? join(c) : ret;
