@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from ._errors import Error, RequestError, check
 from ._library import PREFER_IDLE, REQUIRE_IDLE, UUID_MASK, lib
-from ._request import new_request
+from ._request import describe
 from ._wait import Progress, log_sparsely, wait_for
 
 if TYPE_CHECKING:
@@ -126,10 +126,14 @@ def acquire(
         "idle-mem": idle_memory,
     }
     flags = PREFER_IDLE | (REQUIRE_IDLE if idle else 0) | (UUID_MASK if uuid else 0)
-    handle, lock = c_void_p(), None
+    request, handle, lock = c_void_p(), c_void_p(), None
     try:
-        with new_request(options, shared, flags) as request:
+        try:
+            check(lib.gpulock_request_new(byref(request)))
+            describe(request, options, shared, flags)
             wait_for(request, handle, log_sparsely() if progress is None else progress)
+        finally:
+            lib.gpulock_request_free(request)
         lock = Lock(handle, has_devices=name is None)
         _handles[lock] = handle
         return lock

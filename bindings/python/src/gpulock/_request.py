@@ -3,11 +3,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from ctypes import byref, c_void_p
+from collections.abc import Iterable, Mapping
+from ctypes import c_void_p
 from datetime import timedelta
 
 from ._errors import RequestError, check
@@ -35,19 +34,12 @@ def _parse(request: c_void_p, option: str, value: object) -> None:
     check(lib.gpulock_request_parse(request, option.encode(), text))
 
 
-@contextlib.contextmanager
-def new_request(options: Mapping[str, object], shared: bool, flags: int) -> Iterator[c_void_p]:
+def describe(request: c_void_p, options: Mapping[str, object], shared: bool, flags: int) -> None:
     """`options` has the names that gpulock_request_parse() knows. None leaves one unset."""
     if bool(shared) + (options["fraction"] is not None) + (options["mem"] is not None) > 1:
         raise RequestError(errno.EINVAL, "give only one of shared, fraction and memory")
-    request = c_void_p()
-    try:
-        check(lib.gpulock_request_new(byref(request)))
-        for option, value in options.items():
-            _parse(request, option, value)
-        if shared:
-            check(lib.gpulock_request_set_shared(request))
-        check(lib.gpulock_request_set_flags(request, flags))
-        yield request
-    finally:
-        lib.gpulock_request_free(request)
+    for option, value in options.items():
+        _parse(request, option, value)
+    if shared:
+        check(lib.gpulock_request_set_shared(request))
+    check(lib.gpulock_request_set_flags(request, flags))

@@ -38,38 +38,43 @@ def log_sparsely() -> Progress:
     return progress
 
 
+def _callback(store: Callable[..., None], answer: Callable[[], int]) -> object:
+    """A C function that does `store(*arguments); return answer()` without entering Python code."""
+
+    class Callback:
+        # ctypes calls the class, then turns the instance into an int.
+        __init__ = staticmethod(store)
+        __index__ = staticmethod(answer)
+
+    return progress_fn(Callback)
+
+
 def wait_for(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
     """Calls gpulock_acquire(). `handle` may have been set even if this raises."""
     report = Exception()  # its __init__ is a built-in that stores any arguments
     raised: BaseException | None = None
+    waiting = True
 
     def watch() -> Iterator[int]:
         nonlocal raised
         try:
-            yield GO_ON
-            while report.args:
-                _, waited_ms, ahead, text = report.args
-                progress(waited_ms / 1000, ahead, text.decode(errors="replace"))
+            while waiting:
+                if report.args:
+                    _, waited_ms, ahead, text = report.args
+                    progress(waited_ms / 1000, ahead, text.decode(errors="replace"))
                 yield GO_ON
         except BaseException as error:
             raised = error
 
     resume = functools.partial(next, watch(), CANCEL)
-
-    class Callback:
-        """ctypes calls this with the library's arguments, then turns the result into an int."""
-
-        __init__ = staticmethod(functools.partial(Exception.__init__, report))
-        __index__ = staticmethod(resume)
-
-    callback = progress_fn(Callback)
-    check(lib.gpulock_request_set_progress(request, callback, None))
     try:
+        callback = _callback(functools.partial(Exception.__init__, report), resume)
+        check(lib.gpulock_request_set_progress(request, callback, None))
         if resume() == GO_ON:
             check(lib.gpulock_acquire(request, byref(handle)))
     finally:
         # Left to the garbage collector, the generator could swallow an interrupt as it ended.
-        report.args = ()
+        waiting = False
         resume()
         if raised is not None:
             raise raised from raised.__cause__  # not from the library's "cancelled"
