@@ -9,5 +9,5 @@ $(FAULT_SUITES): private ALL_LDLIBS += $(FAULT_WRAPPED:%=-Wl,--wrap=%)
 .PHONY: check-sweeps
 
 check-sweeps: $(FAULT_SUITES) ## kill, stop and fail the library at every step, with every error
-	@SWEEP_ALL=1 tests/run $(BUILD) $^
+	@SWEEP_ALL='*' tests/run $(BUILD) $^
 	@grep -h '^swept' $(BUILD)/logs/faults-*.log

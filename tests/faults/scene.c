@@ -4,9 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "faults/company.h"
 #include "faults/trace.h"
 #include "lock/roster.h"
 #include "lock/tidy.h"
@@ -101,6 +104,37 @@ static void end_the_queue(void)
 	release_blocker();
 }
 
+static void hold_among_junk(void)
+{
+	leave_the_dead();
+	hold_a();
+	unlink(scratch_path("locks/a.0.fifo"));
+	require(!mkdir(scratch_path("locks/a.0.fifo"), 0755));
+}
+
+static void stamp_as_a_script(void)
+{
+	char text[16];
+
+	start_job();
+	snprintf(text, sizeof(text), "%d\n", job);
+	write_file(scratch_path("locks/a.lock"), text);
+	require(!chmod(scratch_path("locks/a.lock"), 0666));
+}
+
+static void remove_directory(void)
+{
+	release_blocker();
+	company_deletes_files();
+	require(!rmdir(scratch_path("locks")));
+}
+
+static void start_a_queue_unstamped(void)
+{
+	start_a_queue();
+	require(!unlink(scratch_path("locks/a.lock")));
+}
+
 /* The library has to move its first descriptor off 0, and to grow its table for it. */
 static void crowd_descriptors(void)
 {
@@ -192,7 +226,7 @@ static void play_roster(const struct gpulock_request *request)
 
 	(void)request;
 	/* One holder, and one waiter for two: an error must not pass for an empty list. */
-	if (report(gpulock_roster_read((const char *[]){ "b" }, 1, &roster)))
+	if (report(gpulock_roster_read((const char *[]){ "a", "b" }, 2, &roster)))
 		require(roster.count == 3);
 	gpulock_roster_free(&roster);
 }
@@ -263,6 +297,11 @@ const struct scene scenes[] = {
 	{ "wait_for_a_job", "device=a", LONG_MS, .set = leave_a_job, .unblock = kill_job,
 	  .needs_files = true },
 	{ "wait_in_a_queue", "device=a", LONG_MS, .set = start_a_queue, .unblock = end_the_queue },
+	{ "wait_for_a_script", "device=a", LONG_MS, .set = stamp_as_a_script, .unblock = kill_job,
+	  .needs_files = true },
+	{ "wait_among_junk", "device=a", LONG_MS, .set = hold_among_junk,
+	  .unblock = release_blocker },
+	{ "directory_removed", "device=a", LONG_MS, .set = hold_a, .unblock = remove_directory },
 	{ "hand_over", "device=a", LONG_MS, .follower = true },
 	{ "after_the_dead", "device=a", .set = leave_the_dead },
 	{ "shared", "device=a shared", LONG_MS, .rival = "device=a" },
@@ -284,6 +323,8 @@ const struct scene scenes[] = {
 	{ "fork_child", "device=a", .play = play_fork, .in_child = true },
 	{ "roster", "device=a", .set = start_a_queue, .unblock = end_the_queue, .needs_files = true,
 	  .play = play_roster },
+	{ "roster_unstamped", "device=a", .set = start_a_queue_unstamped, .unblock = end_the_queue,
+	  .needs_files = true, .play = play_roster },
 	{ "reap", "device=a", .partner = "device=b", .set = leave_the_dead, .play = play_reap },
 	{ "range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,
 	  .play = play_range },

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -51,9 +52,11 @@ static struct outcome {
 static struct gpulock_request *request;
 static char whereabouts[256];
 
-static bool sweep_all(void)
+static bool sweep_all(enum fault fault)
 {
-	return getenv("SWEEP_ALL");
+	const char *pattern = getenv("SWEEP_ALL");
+
+	return pattern && !fnmatch(pattern, fault_names[fault], 0);
 }
 
 bool report(int result)
@@ -132,7 +135,7 @@ static void choose_error(const struct fallible *fallible)
 	while (fallible->errors[count])
 		count++;
 	run.failing = fallible;
-	run.error = fallible->errors[(sweep_all() ? run.choice : run.step) % count];
+	run.error = fallible->errors[(sweep_all(run.fault) ? run.choice : run.step) % count];
 }
 
 static void strike(const struct call *call, const struct fallible *fallible)
@@ -292,7 +295,7 @@ static void make_run(struct run plan)
 /* Returns the number of runs that met their fault. */
 static unsigned int sweep_scene(const struct scene *scene, enum fault fault)
 {
-	unsigned int stride = sweep_all() ? 1 : SAMPLING;
+	unsigned int stride = sweep_all(fault) ? 1 : SAMPLING;
 	struct run plan = { scene, fault, .step = 1 + fault % stride };
 	unsigned int runs = 0;
 
@@ -304,7 +307,7 @@ static unsigned int sweep_scene(const struct scene *scene, enum fault fault)
 	require(!try_words("device=a"));
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = time_out }, NULL);
 	for (make_run(plan); run.hit; make_run(plan)) {
-		bool more = sweep_all() && run.failing && run.failing->errors[plan.choice + 1];
+		bool more = sweep_all(fault) && run.failing && run.failing->errors[plan.choice + 1];
 
 		runs++;
 		plan.choice = more ? plan.choice + 1 : 0;

@@ -26,7 +26,8 @@ enum fault {
 
 /*
  * Sweeps each scene of a list as a cmocka test, and returns the number that failed. Unless
- * SWEEP_ALL is set it only samples: one step in eleven, and one of that step's errors.
+ * the pattern in SWEEP_ALL matches the fault's name it only samples: one step in eleven, and one of
+ * that step's errors.
  */
 int sweep(const struct scene *list, enum fault fault);
 

@@ -142,7 +142,7 @@ static void test_flaw(void **state)
 	if (!pid) {
 		dup2(log, STDOUT_FILENO);
 		dup2(log, STDERR_FILENO);
-		setenv("SWEEP_ALL", "1", 1);
+		setenv("SWEEP_ALL", "*", 1);
 		_exit(sweep(list, flaw->fault));
 	}
 	require(waitpid(pid, &status, 0) == pid && pread(log, output, sizeof(output) - 1, 0) > 0);

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+/*
+ * gcov writes its counters out in exit(), but the suites' children end by _exit() or SIGKILL, and
+ * often as another user. So forked children count in their parent's memory, and it writes for all.
+ */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+extern char counters_start[], counters_end[];
+
+static pid_t owner;
+
+static void replace_counters(int sharing)
+{
+	if (mmap(counters_start, (size_t)(counters_end - counters_start), PROT_READ | PROT_WRITE,
+		 sharing | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		abort();
+}
+
+void share_counters(void);
+
+__attribute__((constructor)) void share_counters(void)
+{
+	owner = getpid();
+	replace_counters(MAP_SHARED);
+}
+
+/* Runs before gcov's own destructor, so that a child that does call exit() counts nothing twice. */
+__attribute__((destructor)) static void leave_counters(void)
+{
+	if (getpid() != owner)
+		replace_counters(MAP_PRIVATE);
+}

@@ -1,0 +1,45 @@
+# Reads `gcov --branch-probabilities --branch-counts --stdout`, and prints how many branches were
+# taken in each folder. Fails below the targets. Lists the lines that fall short in the file `missed`.
+
+function show(name, hit, all, target) {
+	printf "%-16s %5d of %5d branches  %5.1f%%", name, hit, all, all ? 100 * hit / all : 0
+	print target ? "  (at least " target "%)" : ""
+	if (target && (!all || 100 * hit < target * all))
+		failed = 1
+}
+
+/^ *-: *0:Source:/ {
+	sub(/.*Source:/, "")
+	file = folder = $0
+	sub(/\/[^\/]*$/, "", folder)
+	next
+}
+
+/^ *[-#=0-9*]+: *[0-9]+:/ {
+	line = $0
+	sub(/^[^:]*: */, "", line)
+	next
+}
+
+# An inline function in a header would count once for each file that uses it.
+$1 == "branch" && file ~ /^lib\/.*\.c$/ {
+	if (!branches[folder]++)
+		folders[++count] = folder
+	if ($3 == "taken" && $4 > 0)
+		taken[folder]++
+	else if (!listed[file, line]++)
+		print file ":" line > missed
+}
+
+END {
+	for (i = 1; i <= count; i++) {
+		if (folders[i] == "lib/lock")
+			continue
+		show(folders[i], taken[folders[i]], branches[folders[i]])
+		rest_taken += taken[folders[i]]
+		rest += branches[folders[i]]
+	}
+	show("all of those", rest_taken, rest, 85)
+	show("lib/lock", taken["lib/lock"], branches["lib/lock"], 95)
+	exit failed
+}
