@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lock/directory.h"
+#include "lock/roster.h"
 
 /* Enough sleeps for the subject to refresh its ticket. */
 #define SLEEPS_BLOCKED 2
@@ -21,7 +21,7 @@ static struct company {
 	const char *rival;
 	struct party partner, intruder;
 	struct actor *follower;
-	bool blocked, followed, inside;
+	bool blocked, followed, inside, deleted;
 	unsigned int sleeps;
 } company;
 
@@ -130,10 +130,28 @@ static void expect_alone(void)
 	expect(ret == -EBUSY, "a rival got %d: %s", ret, gpulock_message());
 }
 
+/* A record in a file that was unlinked would tell nobody that its process lingers. */
+static void expect_stamp(void)
+{
+	struct roster roster;
+	bool found = false;
+
+	require(!gpulock_roster_read(NULL, 0, &roster));
+	for (size_t i = 0; i < roster.count; i++) {
+		pid_t pid = roster.records[roster.entries[i].record].process.pid;
+
+		found |= !roster.entries[i].waiting && pid && pid != getpid();
+	}
+	gpulock_roster_free(&roster);
+	expect(found, "the subject's stamp cannot be found");
+}
+
 void company_sees_entry(void)
 {
 	company.inside = true;
 	expect_alone();
+	if (!company.deleted && strcmp(company.rival, RANGE))
+		expect_stamp();
 	follow();
 }
 
@@ -172,6 +190,7 @@ void company_deletes_files(void)
 {
 	struct directory dir;
 
+	company.deleted = true;
 	if (gpulock_directory_open(&dir, false))
 		return;
 	require(!gpulock_directory_list(&dir, delete_file, &dir));

@@ -13,13 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "faults/company.h"
 #include "faults/errors.h"
 
-/* Each sleep of the subject's ends at once, and its clock says that it took this long. */
-#define SLEEP_LENGTH (600 * MILLISECOND)
 #define MAX_CALLS 20000
 #define SAMPLING 11
 
@@ -171,8 +168,7 @@ static void check_open_flags(uint64_t flags)
 	expect(flags & O_CLOEXEC, "an open without O_CLOEXEC");
 }
 
-/* Returns true if the call is a sleep, and has been slept. */
-static bool observe(const struct call *call)
+static void observe(const struct call *call)
 {
 	if (call->number == CALL_ENTER)
 		company_sees_entry();
@@ -182,11 +178,8 @@ static bool observe(const struct call *call)
 		check_open_flags(call->args[2]);
 	else if (call->number == SYS_fcntl && call->args[1] == F_OFD_SETLKW)
 		company_sees_wait(true);
-	if (call->number != SYS_ppoll && call->number != SYS_clock_nanosleep)
-		return false;
-	company_sees_wait(false);
-	trace_skip_time(SLEEP_LENGTH);
-	return true;
+	else if (call->number == SYS_ppoll || call->number == SYS_clock_nanosleep)
+		company_sees_wait(false);
 }
 
 static void step(const struct call *call)
@@ -195,18 +188,18 @@ static void step(const struct call *call)
 	bool counts = (call->pid != run.subject) == run.scene->in_child &&
 		      (fallible || run.fault < FAIL_ONCE);
 	bool struck = counts && ++run.steps == run.step;
-	bool fails, slept;
+	bool fails;
 
 	if (struck)
 		strike(call, fallible);
 	if (struck && run.killed)
 		return;
 	fails = struck ? run.error : counts && still_fails(fallible);
-	slept = observe(call);
+	observe(call);
 	if (call->number == SYS_pwrite64 || call->number == SYS_fallocate)
 		run.unwritable = fails;
-	if (fails || slept)
-		trace_answer(call, fails ? -run.error : 0);
+	if (fails)
+		trace_answer(call, -run.error);
 	else
 		trace_allow(call);
 }

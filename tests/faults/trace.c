@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -25,11 +24,11 @@
 
 static pid_t leader;
 static int listener, lifeline;
-static int64_t *skipped; /* shared with the child */
 
 /* These are the child's. */
 static bool traced;
 static long blocks;
+static int64_t skipped;
 
 static bool may_allocate(void)
 {
@@ -90,12 +89,43 @@ WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 	int ret = __real_clock_gettime(clock, now);
 
 	if (traced && clock == CLOCK_MONOTONIC) {
-		int64_t nanoseconds = now->tv_nsec + *skipped;
+		int64_t nanoseconds = now->tv_nsec + skipped;
 
 		now->tv_sec += nanoseconds / SECOND;
 		now->tv_nsec = nanoseconds % SECOND;
 	}
 	return ret;
+}
+
+static int skip_if_slept(int result, const struct timespec *length)
+{
+	if (traced && !result)
+		skipped += length->tv_sec * SECOND + length->tv_nsec;
+	return result;
+}
+
+static const struct timespec *shorten(const struct timespec *length)
+{
+	static const struct timespec none;
+
+	return traced ? &none : length;
+}
+
+WRAP(int, nanosleep, const struct timespec *length, struct timespec *left)
+{
+	return skip_if_slept(__real_nanosleep(shorten(length), left), length);
+}
+
+WRAP(int, ppoll, struct pollfd *fds, nfds_t n, const struct timespec *limit, const sigset_t *mask)
+{
+	return skip_if_slept(__real_ppoll(fds, n, shorten(limit), mask), limit);
+}
+
+/* What _FORTIFY_SOURCE makes of ppoll(). */
+WRAP(int, __ppoll_chk, struct pollfd *fds, nfds_t n, const struct timespec *limit,
+     const sigset_t *mask)
+{
+	return __wrap_ppoll(fds, n, limit, mask);
 }
 
 /* From here on, every call but the one that hands over the listener waits for an answer. */
@@ -156,11 +186,7 @@ pid_t trace_start(void (*prepare)(void), void (*function)(void))
 {
 	int sockets[2];
 
-	if (!skipped)
-		skipped = mmap(NULL, sizeof(*skipped), PROT_READ | PROT_WRITE,
-			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	require(skipped != MAP_FAILED && !prctl(PR_SET_CHILD_SUBREAPER, 1));
-	*skipped = 0;
+	require(!prctl(PR_SET_CHILD_SUBREAPER, 1));
 	require(!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
 	leader = sandbox_fork();
 	if (!leader)
@@ -213,11 +239,6 @@ void trace_allow(const struct call *call)
 void trace_answer(const struct call *call, int result)
 {
 	require(respond((struct seccomp_notif_resp){ .id = call->id, .error = result }));
-}
-
-void trace_skip_time(int64_t nanoseconds)
-{
-	*skipped += nanoseconds;
 }
 
 void trace_finish(void)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Runs a function in a child, one system call at a time. A seccomp listener does the stepping:
- * unlike ptrace it needs no code for each architecture, and follows forks by itself.
+ * unlike ptrace it needs no code for each architecture, and follows forks by itself. The child's
+ * sleeps take no time: one that nothing cuts short moves its clock on instead.
  */
 #ifndef TESTS_FAULTS_TRACE_H
 #define TESTS_FAULTS_TRACE_H
@@ -34,8 +35,6 @@ bool trace_next(struct call *call);
 /* Either lets the kernel make the call, or has it return `result`, 0 or a negative errno. */
 void trace_allow(const struct call *call);
 void trace_answer(const struct call *call, int result);
-/* Moves the child's monotonic clock on, so that its waits need take no time. */
-void trace_skip_time(int64_t nanoseconds);
 /* Kills whatever is left, and waits for it. */
 void trace_finish(void);
 
