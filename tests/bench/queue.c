@@ -124,7 +124,7 @@ static double compare(int length, int rounds, enum subject last)
 static void add_growth(double cost)
 {
 	table_row("  as a multiple of the cost at 100");
-	table_value(OURS, cost / short_cost);
+	table_value(OURS, isfinite(short_cost) ? cost / short_cost : INFINITY);
 }
 
 void bench_queue(void)

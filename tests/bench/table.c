@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "bench/table.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,9 +60,12 @@ void table_row(const char *format, ...)
 
 static void append_number(char *cell, const char *before, double value)
 {
-	int decimals = value >= 100 || value == (int)value ? 0 : value >= 10 ? 1 : 2;
+	int decimals = !(value < 100) || value == (int)value ? 0 : value >= 10 ? 1 : 2;
 
-	gpulock_text_append(cell, CELL_SIZE, "%s%.*f", before, decimals, value);
+	if (isfinite(value))
+		gpulock_text_append(cell, CELL_SIZE, "%s%.*f", before, decimals, value);
+	else if (!cell[0])
+		gpulock_text_append(cell, CELL_SIZE, "gave up");
 }
 
 void table_value(enum subject subject, double value)
@@ -110,7 +114,7 @@ void table_multiple(enum goal goal, double factor, enum subject of)
 {
 	double ratio;
 
-	if (!last->cells[of][0])
+	if (!last->cells[of][0] || !isfinite(table_get(of)))
 		return;
 	ratio = table_get(OURS) / table_get(of);
 	if (goal == MUST)
