@@ -22,10 +22,13 @@ run_pytest() {
 	find_python 'import pytest, xdist; pytest.version_tuple' ||
 		skip "no Python 3.9 with pytest 7 and pytest-xdist (python3-pytest, python3-pytest-xdist)"
 	cd "$TEST_SOURCE/tests/python" || return
+	status=0
 	PATH=$TEST_BUILD:$PATH LD_LIBRARY_PATH=$TEST_BUILD${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
 		PYTHONPATH=$TEST_SOURCE/bindings/python/src PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
 		PYTEST_PLUGINS=xdist.plugin,gpulock.pytest_plugin \
-		"$python" -m pytest -q -rs --basetemp="$scratch/pytest" "$@"
+		"$python" -m pytest -q -rs --basetemp="$scratch/pytest" "$@" >"$scratch/log" || status=$?
+	sed 's/^SKIPPED [^ ]* [^ ]* /skip: /' "$scratch/log"
+	return "$status"
 }
 
 scratch=$(mktemp -d)

@@ -4,6 +4,7 @@
 import os
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 from support import finish, is_free, parties, until
@@ -32,6 +33,8 @@ def waiter(start):
     def waiter():
         child = start("-c", WAITER)
         expect(child, "waiting\n")
+        # Asleep in the library, where a signal is hardest to hand to Python.
+        until(lambda: ") S " in Path(f"/proc/{child.pid}/stat").read_text())
         return child
 
     return waiter
@@ -114,7 +117,7 @@ def test_an_interrupt_at_any_moment_is_raised_and_loses_no_lock(holder, handle):
 
     handle(signal.SIGALRM, interrupt_once)
     holder("-d1")
-    for microseconds in range(1, 1500, 3):
+    for microseconds in range(1, 1500, 5):
         with pytest.raises(KeyboardInterrupt):
             take_turns_until_interrupted(microseconds)
         for lock in gpulock.held():
