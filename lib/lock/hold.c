@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/random.h"
-#include "lock/mark.h"
+#include "lock/ticket.h"
 #include "lock/token.h"
 
 /* Guarded by the global lock. A forked child inherits the list, but owns nothing on it. */
@@ -63,6 +63,7 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	}
 	gpulock_record_self(&hold->record, label);
 	hold->epoch = gpulock_fd_epoch();
+	hold->seat = -1;
 	hold->count = count;
 	*result = hold;
 	return 0;
@@ -104,6 +105,8 @@ int gpulock_hold_release(struct hold *hold)
 	if (is_ours(hold)) {
 		if (won)
 			ret = gpulock_claim_drop(hold->claims, hold->count);
+		if (!ret && hold->seat >= 0)
+			gpulock_ticket_clear_seat(&hold->dir, (uint32_t)hold->seat);
 		gpulock_directory_close(&hold->dir);
 	}
 	free(hold->token);

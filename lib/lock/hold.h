@@ -13,6 +13,7 @@ struct hold {
 	struct directory dir;
 	struct record record;
 	char *token; /* as inherited, or NULL */
+	int seat; /* where it waited, or -1 */
 	size_t count;
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
 };

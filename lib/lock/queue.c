@@ -59,18 +59,26 @@ static int draw_number(struct ticket *ticket, const struct claim *claims, size_t
 	return ticket->number < MAX_NUMBER ? 0 : -EAGAIN;
 }
 
-static void leave(struct ticket *ticket)
+static void leave(struct ticket *ticket, bool tidy)
 {
 	/* Should this fail, the marks count for nothing once the ticket is gone or stale. */
 	if (ticket->file.fd >= 0)
 		gpulock_mark_clear_waiter(ticket->file.dir);
-	gpulock_ticket_leave(ticket);
+	gpulock_ticket_leave(ticket, tidy);
 }
 
 void gpulock_queue_quit(struct ticket *ticket)
 {
-	leave(ticket);
+	leave(ticket, true);
 	ticket->number = MAX_NUMBER;
+}
+
+int gpulock_queue_finish(struct ticket *ticket)
+{
+	int seat = ticket->file.fd >= 0 ? (int)ticket->seat : -1;
+
+	leave(ticket, false);
+	return seat;
 }
 
 int gpulock_queue_join(struct ticket *ticket, const struct record *record,
@@ -78,7 +86,7 @@ int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 {
 	int ret;
 
-	leave(ticket);
+	leave(ticket, true);
 	ret = gpulock_ticket_seat(ticket, claims->file.dir);
 	if (!ret && ticket->number == MAX_NUMBER)
 		ret = draw_number(ticket, claims, claim_count);

@@ -17,6 +17,11 @@ int gpulock_queue_join(struct ticket *ticket, const struct record *record,
 		       const struct claim *claims, size_t claim_count, size_t needed);
 /* Leaves the queues and gives up the number. Harmless if the ticket is in none. */
 void gpulock_queue_quit(struct ticket *ticket);
+/*
+ * The same for a waiter that has won. Removing its files would be a third of the hand-over, so it
+ * returns their seat, or -1, to be cleared later.
+ */
+int gpulock_queue_finish(struct ticket *ticket);
 
 /* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is `ahead`. */
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,

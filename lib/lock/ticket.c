@@ -15,7 +15,7 @@
 #define TICKET_SIZE (RECORD_SIZE + 1024 + MAX_KEYS * WANT_SIZE)
 #define GUESSES 13 /* the last of which ranges over half the seats */
 
-int gpulock_ticket_lock_seat(struct file *file, const struct directory *dir, uint32_t seat)
+static int lock_seat(struct file *file, const struct directory *dir, uint32_t seat)
 {
 	int ret;
 
@@ -30,33 +30,46 @@ int gpulock_ticket_lock_seat(struct file *file, const struct directory *dir, uin
 	return ret;
 }
 
-bool gpulock_ticket_vacate_seat(struct file *file, uint32_t seat)
+/* The ticket is locked. */
+static bool remove_files(const struct file *file, uint32_t seat)
 {
-	bool removed = false;
 	struct file bell;
 
-	/* If ours was deleted, the names may be someone else's by now. */
-	if (!gpulock_file_recheck(file)) {
-		gpulock_file_init(&bell, file->dir, FILE_SEAT_BELL, NULL, seat);
-		gpulock_file_unlink(&bell);
-		removed = gpulock_file_unlink(file);
-	}
-	if (!removed)
-		gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
-	gpulock_file_close(file);
-	return removed;
+	gpulock_file_init(&bell, file->dir, FILE_SEAT_BELL, NULL, seat);
+	gpulock_file_unlink(&bell);
+	return gpulock_file_unlink(file);
 }
 
-void gpulock_ticket_leave(struct ticket *ticket)
+static void unlock_seat(struct file *file)
 {
-	if (ticket->file.fd >= 0)
-		gpulock_ticket_vacate_seat(&ticket->file, ticket->seat);
+	if (file->fd >= 0)
+		gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
+	gpulock_file_close(file);
+}
+
+int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
+{
+	struct file file;
+	int ret = lock_seat(&file, dir, seat);
+
+	if (!ret)
+		ret = remove_files(&file, seat);
+	unlock_seat(&file);
+	return ret;
+}
+
+void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
+{
+	/* If ours was deleted, the names may be someone else's by now. */
+	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
+		remove_files(&ticket->file, ticket->seat);
 	gpulock_file_close(&ticket->bell);
+	unlock_seat(&ticket->file);
 }
 
 static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t seat)
 {
-	int ret = gpulock_ticket_lock_seat(&ticket->file, dir, seat);
+	int ret = lock_seat(&ticket->file, dir, seat);
 
 	if (ret)
 		return ret;
@@ -67,7 +80,7 @@ static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t
 	if (!ret && ticket->file.stat.st_size && ftruncate(ticket->file.fd, 0))
 		ret = failure_errno("cannot empty %s/%s", dir->path, ticket->file.name);
 	if (ret)
-		gpulock_ticket_leave(ticket);
+		gpulock_ticket_leave(ticket, true);
 	return ret;
 }
 

@@ -42,8 +42,8 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct record *recor
 			 const struct claim *claims, size_t claim_count, size_t needed);
 /* -EAGAIN if its files were deleted. */
 int gpulock_ticket_refresh(const struct ticket *ticket);
-/* Removes its files and rings its bell. The number is kept. */
-void gpulock_ticket_leave(struct ticket *ticket);
+/* Rings its bell, after removing its files if `tidy`. The number is kept. */
+void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
 
 enum ticket_state {
 	TICKET_MISSING,
@@ -59,9 +59,7 @@ int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticke
 /* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */
 bool gpulock_ticket_parse(const char *raw, struct ticket_text *text);
 
-/* Opens and locks a seat's ticket; -EAGAIN if it is taken. */
-int gpulock_ticket_lock_seat(struct file *file, const struct directory *dir, uint32_t seat);
-/* Removes a locked seat's files if it may, and closes the ticket. */
-bool gpulock_ticket_vacate_seat(struct file *file, uint32_t seat);
+/* Removes an empty seat's files: 1; 0 if it may not; -EAGAIN if the seat is taken; or an error. */
+int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat);
 
 #endif

@@ -81,14 +81,6 @@ static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 	return ret;
 }
 
-static int sweep_seat(const struct sweep *sweep, uint32_t seat)
-{
-	struct file file;
-	int ret = gpulock_ticket_lock_seat(&file, &sweep->dir, seat);
-
-	return ret ? ret : gpulock_ticket_vacate_seat(&file, seat);
-}
-
 static bool exists(const struct sweep *sweep, const char *name)
 {
 	struct stat st;
@@ -110,7 +102,8 @@ static int sweep_entry(void *data, const char *name)
 		return 0;
 	gpulock_name_format(principal, key[0] ? FILE_LOCK : FILE_TICKET, key, number);
 	existed = exists(sweep, principal);
-	ret = key[0] ? sweep_lock(sweep, key, number) : sweep_seat(sweep, number);
+	ret = key[0] ? sweep_lock(sweep, key, number)
+		     : gpulock_ticket_clear_seat(&sweep->dir, number);
 	if (ret > 0 && existed)
 		sweep->report(sweep->data, principal);
 	return ret >= 0 || ret == -EAGAIN || ret == -EEXIST ? 0 : ret;

@@ -3,6 +3,7 @@
 #include "lock/wish.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "base/random.h"
 #include "lock/deadlock.h"
@@ -78,8 +79,13 @@ static int64_t wake_time(struct wait *wait, bool blind)
 		wait->pause = 0;
 		return until;
 	}
-	wait->pause = wait->pause ? 2 * wait->pause : FIRST_PAUSE;
-	wait->pause = MIN(wait->pause, 2 * TICK);
+	if (!wait->pause) {
+		/* A dying process rings its bell before its marks go, and we may have its CPU. */
+		wait->pause = FIRST_PAUSE / 2;
+		sched_yield();
+		return 0;
+	}
+	wait->pause = MIN(2 * wait->pause, 2 * TICK);
 	/* At random within the pause, so that two who collided do not collide again. */
 	soon = gpulock_clock_now() + wait->pause / 2 +
 	       (int64_t)(gpulock_random() % (uint64_t)(wait->pause / 2));
@@ -203,11 +209,12 @@ int gpulock_wish_fulfil(const struct wish *wish, struct hold **hold)
 	wait.next_tick = wait.started + TICK;
 	ret = wish->terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	gpulock_watch_clear(&c->watch);
-	gpulock_queue_quit(&c->ticket);
 	if (ret) {
+		gpulock_queue_quit(&c->ticket);
 		gpulock_hold_release(c->hold);
 		return ret;
 	}
+	c->hold->seat = gpulock_queue_finish(&c->ticket);
 	gpulock_hold_remember(c->hold);
 	*hold = c->hold;
 	return 0;
