@@ -247,30 +247,41 @@ static bool is_wanted(const struct claim *claim)
 					LAST_PLACE, &place) > 0;
 }
 
-static int first_error(int first, int second)
+/* Leaves nothing of ours in the file that could keep anyone out. */
+static int vacate(struct claim *claim)
 {
-	return first ? first : second;
+	struct file *file = &claim->file;
+	int ret = 0, unlocked;
+
+	/* The usual case. Removing the file does the work of blanking and unlocking. */
+	if (claim->stamped && !claim->slot && !is_wanted(claim) &&
+	    gpulock_tidy_lock(file, claim->scope.key, 0, TIDY_OWN_FIRST_RECORD)) {
+		gpulock_file_close(file);
+		return 0;
+	}
+	if (claim->stamped)
+		ret = gpulock_stamp_erase(file, claim->slot);
+	unlocked = gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
+	return ret ? ret : unlocked;
 }
 
 int gpulock_claim_drop(struct claim *claims, size_t count)
 {
-	int ret = 0;
+	int ret = gpulock_mark_clear_holder(claims->file.dir);
 
-	for (struct claim *claim = claims; claim < claims + count; claim++)
-		if (claim->stamped)
-			ret = first_error(ret, gpulock_stamp_erase(&claim->file, claim->slot));
-	/* Closing would not unlock while a child that is about to exec has a copy. */
-	ret = first_error(ret, gpulock_mark_clear_holder(claims->file.dir));
-	for (struct claim *claim = claims; claim < claims + count; claim++)
-		if (claim->file.fd >= 0)
-			ret = first_error(ret,
-					  gpulock_bytes_lock(claim->file.fd, F_UNLCK, SPAN_ALL));
+	for (struct claim *claim = claims; claim < claims + count; claim++) {
+		int vacated = claim->file.fd < 0 ? 0 : vacate(claim);
+
+		ret = ret ? ret : vacated;
+	}
 	for (struct claim *claim = claims; claim < claims + count; claim++)
 		ring_bells(claim);
 	for (struct claim *claim = claims; claim < claims + count; claim++) {
-		/* A record that we failed to blank would count for as long as we live. */
-		if (claim->file.fd >= 0 && (ret || !is_wanted(claim)))
-			gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot);
+		/* After a failure, even if it is wanted: our record would count while we live. */
+		if (claim->file.fd >= 0 && (ret || !is_wanted(claim))) {
+			gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot, 0);
+			gpulock_file_unlock(&claim->file);
+		}
 		gpulock_claim_forget(claim);
 	}
 	return ret;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "lock/bytes.h"
 
 void gpulock_file_init(struct file *file, const struct directory *dir, enum file_kind kind,
 		       const char *key, uint32_t number)
@@ -142,4 +143,11 @@ bool gpulock_file_unlink(const struct file *file)
 void gpulock_file_close(struct file *file)
 {
 	gpulock_fd_close(&file->fd);
+}
+
+void gpulock_file_unlock(struct file *file)
+{
+	if (file->fd >= 0)
+		gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
+	gpulock_file_close(file);
 }

@@ -47,5 +47,7 @@ ssize_t gpulock_file_read(const struct file *file, void *data, size_t size, off_
 /* False if it may not be removed, as another user's file may not. Nothing depends on it. */
 bool gpulock_file_unlink(const struct file *file);
 void gpulock_file_close(struct file *file);
+/* Unlocks and closes. Closing alone would not do while a child about to exec has a copy. */
+void gpulock_file_unlock(struct file *file);
 
 #endif

@@ -65,11 +65,16 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 	int ret;
 
 	for (uint32_t slot = 0; (ret = gpulock_stamp_next(file, &slot, &record)) > 0; slot++) {
-		ret = is_locked(file, slot);
-		if (ret > 0 || (!ret && gpulock_stamp_lingers(&record))) {
-			gpulock_load_add(seen, record.path.steps[0]);
-			ret = add_holder(roster, key, slot, &record, !ret);
-		}
+		int locked = is_locked(file, slot);
+
+		/* Read it again: its holder may have left, and lived on, since we first did. */
+		ret = locked ? locked : gpulock_stamp_read(file, slot, &record);
+		if (ret < 0)
+			break;
+		if (!ret || (!locked && !gpulock_stamp_lingers(&record)))
+			continue;
+		gpulock_load_add(seen, record.path.steps[0]);
+		ret = add_holder(roster, key, slot, &record, !locked);
 		if (ret)
 			break;
 	}

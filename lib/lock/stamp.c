@@ -27,19 +27,19 @@ struct span gpulock_stamp_span(uint32_t slot)
 static void parse_bare(const struct file *file, char *text, struct record *record)
 {
 	const char *at = gpulock_text_trim(text);
-	struct stat st;
+	const struct stat *st = &file->stat;
 	uint64_t pid;
 
 	gpulock_record_unknown(record);
-	if (!gpulock_text_number(&at, 10, INT32_MAX, &pid) || *at || pid <= 1 ||
-	    fstat(file->fd, &st) || st.st_mtime < 0 || st.st_mtime >= NEVER / SECOND ||
-	    gpulock_process_started_after((pid_t)pid, st.st_mtime * SECOND + st.st_mtim.tv_nsec))
+	if (!gpulock_text_number(&at, 10, INT32_MAX, &pid) || *at || pid <= 1 || st->st_mtime < 0 ||
+	    st->st_mtime >= NEVER / SECOND ||
+	    gpulock_process_started_after((pid_t)pid, st->st_mtime * SECOND + st->st_mtim.tv_nsec))
 		return;
 	gpulock_process_identify((pid_t)pid, &record->process);
 	gpulock_proc_command((pid_t)pid, record->command);
 	record->keeper = (pid_t)pid;
-	record->uid = st.st_uid;
-	record->since = st.st_mtime;
+	record->uid = st->st_uid;
+	record->since = st->st_mtime;
 }
 
 static int read_slot(const struct file *file, uint32_t slot, struct record *record)

@@ -40,13 +40,6 @@ static bool remove_files(const struct file *file, uint32_t seat)
 	return gpulock_file_unlink(file);
 }
 
-static void unlock_seat(struct file *file)
-{
-	if (file->fd >= 0)
-		gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
-	gpulock_file_close(file);
-}
-
 int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
 {
 	struct file file;
@@ -54,7 +47,7 @@ int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
 
 	if (!ret)
 		ret = remove_files(&file, seat);
-	unlock_seat(&file);
+	gpulock_file_unlock(&file);
 	return ret;
 }
 
@@ -64,7 +57,7 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
 	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
 		remove_files(&ticket->file, ticket->seat);
 	gpulock_file_close(&ticket->bell);
-	unlock_seat(&ticket->file);
+	gpulock_file_unlock(&ticket->file);
 }
 
 static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t seat)

@@ -8,13 +8,13 @@
 #include "lock/stamp.h"
 #include "lock/ticket.h"
 
-/* Says how many slots have been stamped, if every record is stale. */
-static bool all_stale(const struct file *file, uint32_t *slots)
+/* Says how many slots have been stamped, if every record from slot *count on is stale. */
+static bool all_stale(const struct file *file, uint32_t *count)
 {
 	struct record record;
 	int ret;
 
-	for (*slots = 0; (ret = gpulock_stamp_next(file, slots, &record)) > 0; ++*slots)
+	for (; (ret = gpulock_stamp_next(file, count, &record)) > 0; ++*count)
 		if (gpulock_stamp_lingers(&record))
 			return false;
 	return !ret;
@@ -28,31 +28,22 @@ static void unlink_bell(const struct directory *dir, const char *key, uint32_t s
 	gpulock_file_unlink(&bell);
 }
 
-/* Removes the file, the bell of `slot`, and those of the stamped slots from `first` on. */
-static bool remove_lock(const struct file *file, const char *key, uint32_t first, uint32_t slot)
-{
-	uint32_t slots;
-
-	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL))
-		return false;
-	if (!gpulock_file_recheck(file) && all_stale(file, &slots)) {
-		/* Bells first: once the lock file is gone, they may be a new holder's. */
-		for (uint32_t i = first; i < slots; i++)
-			unlink_bell(file->dir, key, i);
-		if (slot >= MAX(slots, first))
-			unlink_bell(file->dir, key, slot);
-		if (gpulock_file_unlink(file))
-			return true;
-	}
-	gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
-	return false;
-}
-
-void gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot)
+bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot, unsigned int how)
 {
 	/* A device keeps its first bell: making one costs a third of a lock, and devices are few.
 	 */
-	remove_lock(file, key, key[0] == KEY_NAMED ? 0 : 1, slot);
+	uint32_t first = key[0] == KEY_NAMED || how & TIDY_EVERY_BELL ? 0 : 1;
+	uint32_t count = how & TIDY_OWN_FIRST_RECORD ? 1 : 0;
+
+	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file) ||
+	    !all_stale(file, &count))
+		return false;
+	/* Bells first: once the lock file is gone, they may be a new holder's. */
+	for (uint32_t i = first; i < count; i++)
+		unlink_bell(file->dir, key, i);
+	if (slot >= MAX(count, first))
+		unlink_bell(file->dir, key, slot);
+	return gpulock_file_unlink(file);
 }
 
 struct sweep {
@@ -76,8 +67,8 @@ static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);
 	if (!ret)
-		ret = remove_lock(&file, key, 0, slot);
-	gpulock_file_close(&file);
+		ret = gpulock_tidy_lock(&file, key, slot, TIDY_EVERY_BELL);
+	gpulock_file_unlock(&file);
 	return ret;
 }
 

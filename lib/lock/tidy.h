@@ -5,8 +5,14 @@
 
 #include "lock/file.h"
 
-/* Removes an open lock file and its bells, `slot`'s included, if nobody holds any of it. */
-void gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot);
+#define TIDY_EVERY_BELL 0x1U
+#define TIDY_OWN_FIRST_RECORD 0x2U /* the record in slot 0 is ours, and done with */
+
+/*
+ * Removes an open lock file and its bells, `slot`'s included, if nobody else holds any of it.
+ * Either way, the caller must then unlock the file.
+ */
+bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot, unsigned int how);
 
 /*
  * Removes the stale lock files and tickets that the caller may remove, telling `report` each name,
