@@ -20,7 +20,7 @@ $(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
 $(PROGRAM_SUITES): %: %.o $(TEST_SUPPORT) $(STATIC)
 	$(LINK) $(CMOCKA_LIBS)
 
-.PHONY: check check-build check-programs
+.PHONY: check check-build check-programs check-threads
 
 # Other rules.mk files add what their suites need.
 check-build: all $(PROGRAM_SUITES)
@@ -30,3 +30,8 @@ check: check-build ## run every suite, or those in SUITES
 
 check-programs: check-build ## run the cmocka suites alone, as for SANITIZE=address,undefined
 	@tests/run $(BUILD) $(PROGRAM_SUITES)
+
+THREADED := tests/monitor/test_sampler.c tests/lock/test_calls.c tests/range/test_range.c
+
+check-threads: ## run the suites that have threads under ThreadSanitizer
+	@$(MAKE) check-programs BUILD=$(BUILD)/tsan SANITIZE=thread SUITE_SOURCES='$(THREADED)'

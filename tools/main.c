@@ -5,13 +5,6 @@
 #include "command.h"
 #include "gpulock.h"
 
-#pragma weak command_run
-#pragma weak command_status
-#pragma weak command_top
-#pragma weak command_probe
-#pragma weak command_reap
-#pragma weak command_doctor
-
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
@@ -53,7 +46,7 @@ static int dispatch(int argc, char **argv)
 		return 0;
 	}
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (!strcmp(argv[0], commands[i].name) && commands[i].run)
+		if (!strcmp(argv[0], commands[i].name))
 			return commands[i].run(argc, argv);
 	complain("unknown command '%s'; 'gpulock --help' lists them", argv[0]);
 	return EXIT_TROUBLE;

@@ -11,7 +11,7 @@
 
 #include "support/locks.h"
 
-static const struct role alice = { .uid = USER_A }, bob = { .uid = USER_B };
+static const struct role user_a = { .uid = USER_A }, user_b = { .uid = USER_B };
 
 static void be_private(void)
 {
@@ -53,7 +53,7 @@ static void umask_is_undone_without_an_acl(void **state)
 	need_root();
 	require(!mkdir(scratch_path("locks"), 0) && !chmod(scratch_path("locks"), 01777));
 	holder = start_holder(&(struct role){ USER_A, .prepare = be_private }, "device=a");
-	waiter = start_waiter(&bob, "device=a");
+	waiter = start_waiter(&user_b, "device=a");
 	actor_kill(holder);
 	assert_int_equal(actor_result(waiter), 0);
 }
@@ -64,12 +64,12 @@ static void another_users_leftovers_stop_nobody(void **state)
 
 	need_root();
 	lock_path("");
-	holder = start_holder(&alice, "device=a");
-	actor_kill(start_waiter(&alice, "device=a"));
+	holder = start_holder(&user_a, "device=a");
+	actor_kill(start_waiter(&user_a, "device=a"));
 	actor_kill(holder);
 	for (int i = 0; i < 3; i++) {
-		holder = start_holder(&bob, "device=a wait=0");
-		waiter = start_waiter(&bob, "device=a");
+		holder = start_holder(&user_b, "device=a wait=0");
+		waiter = start_waiter(&user_b, "device=a");
 		actor_release(holder);
 		actor_release(waiter);
 	}
@@ -84,7 +84,7 @@ static void closed_file_is_named(void **state)
 	need_root();
 	write_file(lock_path("a.lock"), "");
 	chmod(lock_path("a.lock"), 0600);
-	actor = actor_start(&bob, "device=a");
+	actor = actor_start(&user_b, "device=a");
 	assert_int_equal(actor_result(actor), -EEXIST);
 	assert_contains(actor->last.text, "a.lock is closed to this user");
 }
@@ -182,9 +182,9 @@ static void hidden_process_is_not_taken_for_dead(void **state)
 		require(!mount(NULL, "/proc", NULL, MS_REMOUNT, "hidepid=2"));
 		record = record_for(start_sleeper());
 		leave_record("a.lock", &record);
-		require(actor_result(actor_start(&bob, "device=a wait=0")) == -EBUSY);
+		require(actor_result(actor_start(&user_b, "device=a wait=0")) == -EBUSY);
 		kill_child(record.process.pid);
-		_exit(actor_result(actor_start(&bob, "device=a wait=0")) != 0);
+		_exit(actor_result(actor_start(&user_b, "device=a wait=0")) != 0);
 	}
 	assert_int_equal(sandbox_wait(pid), 0);
 }
