@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Signals, threads and progress during a wait."""
 
+import gc
 import os
 import signal
 import threading
@@ -117,6 +118,7 @@ def test_an_interrupt_at_any_moment_is_raised_and_loses_no_lock(holder, handle):
 
     handle(signal.SIGALRM, interrupt_once)
     holder("-d1")
+    gc.collect()  # or a finalizer of what earlier cases left could swallow an interrupt
     for microseconds in range(1, 1500, 5):
         with pytest.raises(KeyboardInterrupt):
             take_turns_until_interrupted(microseconds)
