@@ -58,7 +58,10 @@ def wait_for(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
     def watch() -> Iterator[int]:
         nonlocal raised
         try:
-            while waiting:
+            # Not `while waiting`: Python 3.12 and 3.13 can put that loop's jump outside the `try`.
+            while True:
+                if not waiting:
+                    return
                 if report.args:
                     _, waited_ms, ahead, text = report.args
                     progress(waited_ms / 1000, ahead, text.decode(errors="replace"))
