@@ -136,7 +136,7 @@ static int adopt_ordinals(struct inventory *inventory, const struct inventory *s
 	return 0;
 }
 
-/* On Jetson, and with old MIG names, NVML and CUDA give one device different UUIDs. */
+/* With old MIG names, and perhaps on Jetson, NVML and CUDA give one device different UUIDs. */
 static bool is_known_by_other_name(const struct search *search, const struct inventory *inventory)
 {
 	struct selection visible;

@@ -11,16 +11,18 @@
 /* Fills in what a card and an instance both have. Returns NVML's code. */
 static int describe(const struct nvml *nvml, nvml_device handle, struct device *device)
 {
-	char text[NVML_TEXT_SIZE] = "";
+	char uuid[NVML_TEXT_SIZE] = "", id[ENTRY_SIZE] = "";
 	struct nvml_memory memory;
-	int code = nvml->uuid(handle, text, sizeof(text) - 1);
+	int code = nvml->uuid(handle, uuid, sizeof(uuid) - 1);
+	bool tagged = gpulock_entry_is_uuid(uuid); /* Jetson's is not */
 
 	if (code)
 		return code;
-	gpulock_id_normalise(text);
-	if (!gpulock_entry_is_uuid(text) || !gpulock_text_is_name(text))
+	snprintf(id, sizeof(id), "%s%s", tagged ? "" : "GPU-", uuid);
+	gpulock_id_normalise(id);
+	if (!(tagged ? gpulock_text_is_name(id) : gpulock_id_is_nvidia(id)))
 		return NVML_NOT_FOUND;
-	memcpy(device->id, text, sizeof(device->id));
+	memcpy(device->id, id, sizeof(device->id));
 	if (!nvml->name || nvml->name(handle, device->name, sizeof(device->name) - 1))
 		device->name[0] = '\0';
 	device->memory = nvml->memory && !nvml->memory(handle, &memory) ? memory.total : 0;
@@ -91,6 +93,9 @@ static int add_card(const struct nvml *nvml, unsigned int index, struct inventor
 	if (code)
 		return code;
 	locate(nvml, handle, &card);
+	/* The numbers that we export are in PCI order, which NVML does not promise. */
+	if (inventory->count && strcmp(inventory->devices[inventory->count - 1].pci, card.pci) >= 0)
+		inventory->irregular = true;
 	code = nvml->mig_mode ? nvml->mig_mode(handle, &mig, &pending) : NVML_OK;
 	if (code && code != NVML_UNSUPPORTED)
 		return code;
@@ -114,8 +119,7 @@ static int list(void *data)
 
 		if (result < 0)
 			return result;
-		/* One sick card does not take the others with it, but it may shift their numbers.
-		 */
+		/* A sick card leaves the others usable, but may shift their numbers. */
 		if (result) {
 			trouble = result;
 			inventory->irregular = true;

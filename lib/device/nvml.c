@@ -53,7 +53,7 @@ static int load(struct nvml *nvml)
 	/* Initialising the stub prints a warning on stdout, and runs lsof. */
 	if (strstr(path, "/stubs/"))
 		return failure(ENOENT, "%s is the toolkit's stub", path);
-	if (!nvml->init || !nvml->shutdown || !nvml->count || !nvml->by_index || !nvml->uuid)
+	if (!nvml->init || !nvml->count || !nvml->by_index || !nvml->uuid)
 		return failure(ENOENT, NVML_LIBRARY " lacks the functions that identify a GPU");
 	nvml->wide_processes = dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
 			       !dlsym(library, "nvmlDeviceGetRunningProcessDetailList");

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
-#define NVML_TEXT_SIZE 96 /* of a UUID, a name or a version */
+#define NVML_TEXT_SIZE 96 /* of a UUID or a name */
 #define NVML_UNKNOWN_MEMORY (~0ULL)
 #define NVML_NO_INSTANCE (~0U)
 
@@ -75,11 +75,9 @@ struct nvml_sample {
 /* X(member, symbol, parameters). Each returns one of the codes above. */
 #define NVML_FUNCTIONS(X)                                                                       \
 	X(init, nvmlInit_v2, (void))                                                            \
-	X(shutdown, nvmlShutdown, (void))                                                       \
 	X(count, nvmlDeviceGetCount_v2, (unsigned int *))                                       \
 	X(by_index, nvmlDeviceGetHandleByIndex_v2, (unsigned int, nvml_device *))               \
 	X(uuid, nvmlDeviceGetUUID, (nvml_device, char *, unsigned int))                         \
-	X(driver_version, nvmlSystemGetDriverVersion, (char *, unsigned int))                   \
 	X(by_uuid, nvmlDeviceGetHandleByUUID, (const char *, nvml_device *))                    \
 	X(name, nvmlDeviceGetName, (nvml_device, char *, unsigned int))                         \
 	X(minor, nvmlDeviceGetMinorNumber, (nvml_device, unsigned int *))                       \

@@ -123,6 +123,9 @@ static int read_device(struct inquiry *inquiry, const struct device *device)
 	struct meter meter = gpulock_meter_unknown;
 	int code = nvml->by_uuid ? nvml->by_uuid(device->id, &inquiry->handle) : NVML_UNSUPPORTED;
 
+	/* Jetson knows its GPU by the UUID without the tag. */
+	if (code == NVML_NOT_FOUND)
+		code = nvml->by_uuid(device->id + strlen("GPU-"), &inquiry->handle);
 	if (code)
 		return gpulock_nvml_failure("looking for a GPU", code);
 	inquiry->sampled = false;

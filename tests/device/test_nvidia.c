@@ -161,7 +161,22 @@ static void test_nvml_alone_as_under_wsl(void)
 	assert_int_equal(machine_calls("cuInit"), 0);
 }
 
-static void test_cuda_alone_as_on_jetson(void)
+static void test_nvml_out_of_pci_order(void)
+{
+	machine_with_drivers("gpu bus=9; gpu bus=3");
+	assert_ids(choose("0"), GPU_ID(1));
+	assert_contains(exported(false), "=" GPU_ID(1));
+}
+
+static void test_untagged_uuid_as_on_jetson(void)
+{
+	machine_with_drivers("gpu; untagged");
+	machine_write("/etc/nv_tegra_release", "");
+	assert_ids(choose("0"), GPU_ID(0));
+	assert_contains(exported(false), "CUDA_VISIBLE_DEVICES=0 ");
+}
+
+static void test_cuda_alone_as_on_older_jetson(void)
 {
 	machine_with_drivers("gpu; gpu speed=1; fail nvmlInit 9");
 	set_mask("0");
@@ -243,7 +258,7 @@ static void test_card_that_only_cuda_knows(void)
 	set_mask("1");
 	assert_int_equal(start_cuda(machine_install(CUDA_LIBRARY)), 0);
 	assert_refused(choose("0"), EIO, GPU_ID(1));
-	/* Jetson's one GPU has a UUID for each library. */
+	/* Jetson's one GPU may have a UUID for each library. */
 	machine_write("/etc/nv_tegra_release", "");
 	unsetenv("CUDA_VISIBLE_DEVICES");
 	assert_ids(choose("0"), GPU_ID(0));
@@ -348,7 +363,9 @@ int main(void)
 		machine_test(test_uuid_that_the_kernel_has_yet_to_learn),
 		machine_test(test_signs_of_a_gpu_forbid_the_placeholder),
 		machine_test(test_nvml_alone_as_under_wsl),
-		machine_test(test_cuda_alone_as_on_jetson),
+		machine_test(test_nvml_out_of_pci_order),
+		machine_test(test_untagged_uuid_as_on_jetson),
+		machine_test(test_cuda_alone_as_on_older_jetson),
 		machine_test(test_sick_and_forbidden_cards),
 		machine_test(test_memory_is_asked_for_only_when_needed),
 		machine_test(test_mixed_models_are_numbered_by_cuda),

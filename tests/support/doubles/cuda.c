@@ -32,6 +32,11 @@ static struct {
 	int fd;
 } allocation;
 
+static bool precedes(const struct gpu *a, const struct gpu *b, bool by_speed)
+{
+	return by_speed && a->speed != b->speed ? a->speed > b->speed : a->bus < b->bus;
+}
+
 /* Returns how many cards work. */
 static int put_in_order(int order[MAX_GPUS])
 {
@@ -44,8 +49,7 @@ static int put_in_order(int order[MAX_GPUS])
 
 		if (state.gpus[gpu].error)
 			continue;
-		for (; at && by_speed && state.gpus[order[at - 1]].speed < state.gpus[gpu].speed;
-		     at--)
+		for (; at && precedes(&state.gpus[gpu], &state.gpus[order[at - 1]], by_speed); at--)
 			order[at] = order[at - 1];
 		order[at] = gpu;
 		count++;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -60,6 +61,8 @@ static void uuid_of(struct unit unit, char uuid[NVML_TEXT_SIZE])
 			 unit.instance + 1);
 	else
 		double_uuid(unit, uuid);
+	if (state.untagged)
+		memmove(uuid, uuid + strlen("GPU-"), NVML_TEXT_SIZE - strlen("GPU-"));
 }
 
 int nvmlInit_v2(void)
@@ -69,18 +72,6 @@ int nvmlInit_v2(void)
 	if (!code)
 		initialised_in = getpid();
 	return code;
-}
-
-int nvmlShutdown(void)
-{
-	return enter_system(__func__);
-}
-
-int nvmlSystemGetDriverVersion(char *version, unsigned int size)
-{
-	int code = enter_system(__func__);
-
-	return code ? code : give_text("580.65.06", version, size);
 }
 
 int nvmlDeviceGetCount_v2(unsigned int *count)
@@ -151,7 +142,7 @@ int nvmlDeviceGetPciInfo_v3(nvml_device handle, struct nvml_pci *pci)
 
 	if (code)
 		return code;
-	*pci = (struct nvml_pci){ .bus = unit_of(handle).gpu + 1 };
+	*pci = (struct nvml_pci){ .bus = gpu_of(handle)->bus };
 	snprintf(pci->bus_id, sizeof(pci->bus_id), "00000000:%02X:00.0", pci->bus);
 	return NVML_OK;
 }
@@ -294,15 +285,24 @@ static int list_users(const char *function, nvml_device handle, unsigned int *co
 		if (user->instance == WHOLE)
 			record.gpu_instance = record.compute_instance = NVML_NO_INSTANCE;
 		if ((*count)++ < room)
-			memcpy((char *)records + (*count - 1) * size, &record, size);
+			memcpy((char *)records + (*count - 1) * size, &record,
+			       MIN(size, sizeof(record)));
 	}
 	return *count > room ? NVML_TOO_SMALL : NVML_OK;
 }
 
-#define DEFINE_LIST(function, record)                                                  \
-	int function(nvml_device handle, unsigned int *count, struct record *records)  \
-	{                                                                              \
-		return list_users(__func__, handle, count, records, sizeof(*records)); \
+/* A second build plays an early R535 driver, which has this symbol and wider _v3 records. */
+#ifdef EARLY_R535
+int nvmlDeviceGetConfComputeMemSizeInfo;
+#define RECORD_SIZE(records) (strstr(__func__, "_v3") ? 32 : sizeof(*(records)))
+#else
+#define RECORD_SIZE(records) sizeof(*(records))
+#endif
+
+#define DEFINE_LIST(function, record)                                                      \
+	int function(nvml_device handle, unsigned int *count, struct record *records)      \
+	{                                                                                  \
+		return list_users(__func__, handle, count, records, RECORD_SIZE(records)); \
 	}
 
 DEFINE_LIST(nvmlDeviceGetComputeRunningProcesses, nvml_process_v1)

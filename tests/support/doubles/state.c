@@ -50,6 +50,7 @@ static void add_gpu(const char *statement)
 		.load = (int)number(statement, "load", 0),
 		.speed = (int)number(statement, "speed", 0),
 		.error = (int)number(statement, "error", 0),
+		.bus = (int)number(statement, "bus", state.gpu_count),
 		.instances = (int)number(statement, "mig", WHOLE),
 	};
 	if (name)
@@ -85,6 +86,8 @@ static int obey(const char *statement, const char *function)
 		add_user(statement);
 	else if (!strcmp(verb, "old_mig"))
 		state.old_mig = true;
+	else if (!strcmp(verb, "untagged"))
+		state.untagged = true;
 	else if (!strcmp(verb, "stub"))
 		return function[0] == 'c' ? CUDA_STUB : NVML_NO_DRIVER;
 	else if (!strcmp(verb, "fail"))
@@ -120,7 +123,7 @@ static int load(const char *function)
 	int outcome = 0;
 
 	state.gpu_count = state.user_count = 0;
-	state.old_mig = false;
+	state.old_mig = state.untagged = false;
 	while (rest) {
 		int result = obey(strsep(&rest, ";\n"), function);
 

@@ -9,11 +9,13 @@
  * Without it there is one GPU. Statements end at a semicolon or a newline:
  *
  *   gpu [name=A_B] [memory=24G] [used=0] [load=0] [speed=0] [mig=INSTANCES] [error=NVML_CODE]
+ *       [bus=PCI_BUS]
  *   process pid=PID [gpu=0] [instance=N] [memory=0] [load=0] [graphics=1] [mps=1]
  *   fail PREFIX CODE   functions whose names start with PREFIX return CODE
  *   hang PREFIX        they block for as long as the description says so
  *   stub               both libraries act like the toolkit's stubs
  *   old_mig            instances have the names that drivers before R470 gave them
+ *   untagged           NVML's UUIDs lack their "GPU-", as on Jetson
  *
  * GPU N, from 0, has minor N, PCI bus N + 1 and the UUID below. A name's "_" is a space. CUDA puts
  * a higher `speed` first, and does not see a card that has an `error`. memory=? is unknown.
@@ -40,7 +42,7 @@
 struct gpu {
 	char name[64];
 	uint64_t memory, used;
-	int load, speed, error;
+	int load, speed, error, bus;
 	int instances; /* WHOLE if MIG is off */
 };
 
@@ -58,7 +60,7 @@ struct state {
 	int gpu_count, user_count;
 	struct gpu gpus[MAX_GPUS];
 	struct user users[512];
-	bool old_mig;
+	bool old_mig, untagged;
 };
 
 #pragma GCC visibility push(hidden)
@@ -66,8 +68,7 @@ struct state {
 /* As of this thread's last call. */
 extern _Thread_local struct state state;
 
-/* Starts a call: logs it, reads the description, and perhaps hangs. Returns a forced error, or 0.
- */
+/* Starts a call: logs it, reads the description, perhaps hangs. Returns a forced error, or 0. */
 int double_enter(const char *function);
 
 void double_uuid(struct unit unit, char uuid[96]);
