@@ -213,7 +213,7 @@ static void a_wait_is_one_line_that_fits_and_is_erased(void **state)
 	terminal_resize(&bash, 30, 24);
 	command_send(&bash, "gpulock run -d a,b echo ran\n");
 	command_expect(&bash, "\033[K\r");
-	line = strstr(bash.out.text, "\rGPU 0 (a) is held");
+	line = strstr(bash.out.text, "\rGPU 0 is held");
 	require(line);
 	assert_in_range(strcspn(line + 1, "\033"), 20, 29);
 	assert_null(strchr(line, '\n'));
@@ -229,6 +229,36 @@ static void a_wait_is_one_line_that_fits_and_is_erased(void **state)
 	assert_finishes(&holder, 0);
 }
 
+#define LONG_ID "a-device-with-an-id-as-long-as-any-uuid"
+#define LONG_NAME "a-mutex-with-a-name-that-leaves-next-to-no-room-for-the-rest"
+
+static void a_wait_keeps_its_essentials_in_80_columns(void **state)
+{
+	static const char *const options[] = { "--device=" LONG_ID, "--name=" LONG_NAME };
+	static struct command holders[2], firsts[2], seconds[2];
+
+	(void)state;
+	setenv("GPULOCK_DEVICES", LONG_ID, 1);
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		command_start(&holders[i], RUN(options[i], "sh", "-c", "kill -STOP $$"), NULL);
+		await_stopped(holders[i].pid, true);
+		command_start(&firsts[i], RUN(options[i], "true"), NULL);
+		await_queued(firsts[i].pid);
+		terminal_start(&seconds[i], RUN(options[i], "true"));
+	}
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		command_expect(&seconds[i], "\033[K");
+		assert_in_range(strcspn(seconds[i].out.text + 1, "\033"), 50, 79);
+		assert_contains(seconds[i].out.text, " is held by ");
+		assert_contains(seconds[i].out.text, "stopped) since ");
+		assert_contains(seconds[i].out.text, "; 1 ahead");
+		kill(holders[i].pid, SIGCONT);
+		assert_finishes(&holders[i], 0);
+		assert_finishes(&firsts[i], 0);
+		assert_finishes(&seconds[i], 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +271,7 @@ int main(void)
 		wrapper_test(ctrl_c_ends_the_command_and_the_script),
 		wrapper_test(a_hangup_ends_the_job),
 		wrapper_test(a_wait_is_one_line_that_fits_and_is_erased),
+		wrapper_test(a_wait_keeps_its_essentials_in_80_columns),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
