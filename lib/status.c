@@ -229,7 +229,7 @@ int gpulock_status_json(char **json)
 	int cancel_state, error;
 
 	if (!json)
-		return failure(EINVAL, "there is nowhere to put the status: the pointer is NULL");
+		return failure_null();
 	*json = NULL;
 	/* A cancelled thread would leave its workers unreaped. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

@@ -4,17 +4,26 @@
 #define GPULOCK_TOOLS_COMMAND_H
 
 #include <getopt.h>
+#include <stdbool.h>
 
 #include "base/macros.h"
 
 #define EXIT_NOT_OBTAINED 75
 #define EXIT_SKIP 77
 #define EXIT_TROUBLE 125 /* bad usage, a request that can never be met, or our own failure */
+#define CARRY_ON (-1) /* in place of an exit status */
 
 /* Prints "gpulock: " and one printable line on stderr. */
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Like getopt_long(), stopping at the first operand. It explains a bad option, and returns '?'. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
+/*
+ * The command line of a subcommand that takes no operands and, unless `json` is NULL, --json.
+ * Returns CARRY_ON, or an exit status after the help or a complaint.
+ */
+int arguments_parse(int argc, char **argv, const char *help, bool *json);
+/* The same, for what is left after the options. */
+int arguments_end(int argc, char **argv);
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);

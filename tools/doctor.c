@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "arguments.h"
 #include "command.h"
 #include "gpulock.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The checks of `gpulock doctor`. They change nothing. */
 #ifndef GPULOCK_TOOLS_DOCTOR_H
 #define GPULOCK_TOOLS_DOCTOR_H

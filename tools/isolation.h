@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Is the lock directory private to a container or a service, so that it excludes nobody outside? */
 #ifndef GPULOCK_TOOLS_ISOLATION_H
 #define GPULOCK_TOOLS_ISOLATION_H

@@ -95,9 +95,5 @@ int command_probe(int argc, char **argv)
 			return EXIT_TROUBLE;
 		}
 	}
-	if (optind < argc) {
-		complain("unexpected '%s'; see 'gpulock probe --help'", argv[optind]);
-		return EXIT_TROUBLE;
-	}
-	return report(count, json);
+	return arguments_end(argc, argv) == CARRY_ON ? report(count, json) : EXIT_TROUBLE;
 }

@@ -2,7 +2,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "arguments.h"
 #include "base/text.h"
 #include "command.h"
 #include "gpulock.h"

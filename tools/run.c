@@ -43,8 +43,7 @@ static int on_progress(void *data, int64_t waited_ms, int ahead, const char *tex
 	struct waiter *waiter = data;
 
 	(void)ahead;
-	/* Now there is a ticket to withdraw. Until now, dying on the spot was the quickest way out.
-	 */
+	/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
 	sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
 	if (!waiter->options->quiet)
 		progress_show(&waiter->progress, waited_ms, text);

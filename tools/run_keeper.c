@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The keeper: holds the lock for as long as the job uses the GPU, whatever ends the wrapper. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -8,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/listing.h"
 #include "command.h"
 #include "run.h"
 
@@ -36,18 +35,14 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 /* Keeps no pipe open and no mount busy. What came through an exec is not close-on-exec. */
 static void drop_inheritance(void)
 {
-	DIR *descriptors = opendir("/proc/self/fd");
-	const struct dirent *entry;
+	struct listing open_files;
 
-	while (descriptors && (entry = readdir(descriptors))) {
-		const char *name = entry->d_name;
-		uint64_t fd;
-
-		if (gpulock_text_number(&name, 10, INT32_MAX, &fd) && !fcntl((int)fd, F_GETFD))
-			close((int)fd);
+	if (!gpulock_listing_open(&open_files, AT_FDCWD, "/proc/self/fd")) {
+		while (gpulock_listing_next(&open_files))
+			if (!fcntl(open_files.number, F_GETFD))
+				close(open_files.number);
+		gpulock_listing_close(&open_files);
 	}
-	if (descriptors)
-		closedir(descriptors);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
 	(void)!chdir("/");

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Workers: what a command leaves behind with a GPU open. All are the keeper's descendants. */
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/listing.h"
 #include "base/proc.h"
-#include "base/text.h"
 #include "monitor/scan.h"
 #include "run.h"
 
@@ -81,22 +81,16 @@ static bool proc_is_ours(void)
 
 pid_t worker_find(pid_t known)
 {
-	const struct dirent *entry;
+	struct listing processes;
 	pid_t worker = 0;
-	DIR *proc;
 
 	if (known && is_worker(known, true))
 		return known;
-	proc = proc_is_ours() ? opendir("/proc") : NULL;
-	if (!proc)
+	if (!proc_is_ours() || gpulock_listing_open(&processes, AT_FDCWD, "/proc"))
 		return 0;
-	while (!worker && (entry = readdir(proc))) {
-		const char *name = entry->d_name;
-		uint64_t pid;
-
-		if (gpulock_text_number(&name, 10, INT32_MAX, &pid) && is_worker((pid_t)pid, false))
-			worker = (pid_t)pid;
-	}
-	closedir(proc);
+	while (!worker && gpulock_listing_next(&processes))
+		if (is_worker(processes.number, false))
+			worker = processes.number;
+	gpulock_listing_close(&processes);
 	return worker;
 }

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "arguments.h"
 #include "command.h"
 #include "gpulock.h"
 #include "table.h"

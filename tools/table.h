@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A snapshot as a table, for both `status` and `top`. */
 #ifndef GPULOCK_TOOLS_TABLE_H
 #define GPULOCK_TOOLS_TABLE_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Lines of styled text that fit a terminal. */
 #ifndef GPULOCK_TOOLS_VIEW_H
 #define GPULOCK_TOOLS_VIEW_H

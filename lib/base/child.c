@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "base/child.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -19,8 +18,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/listing.h"
 #include "base/proc.h"
-#include "base/text.h"
 #include "gpulock.h"
 
 #define TIME_TO_DIE (250 * MILLISECOND)
@@ -44,29 +43,24 @@ struct answer {
 static void shed_descriptors(int keep)
 {
 	int null = open("/dev/null", O_RDWR);
-	const struct dirent *entry;
-	DIR *open_files;
+	struct listing open_files;
 
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (dup2(null, fd) < 0)
 			close(fd);
-	open_files = opendir("/proc/self/fd");
-	if (!open_files)
+	if (gpulock_listing_open(&open_files, AT_FDCWD, "/proc/self/fd"))
 		return;
-	while ((entry = readdir(open_files))) {
-		const char *name = entry->d_name;
+	while (gpulock_listing_next(&open_files)) {
+		int fd = open_files.number;
 		struct stat st;
-		uint64_t fd;
 
-		if (gpulock_text_number(&name, 10, INT32_MAX, &fd) && (int)fd != keep &&
-		    (int)fd != dirfd(open_files) && !fstat((int)fd, &st) && !S_ISCHR(st.st_mode))
-			close((int)fd);
+		if (fd != keep && fd != open_files.fd && !fstat(fd, &st) && !S_ISCHR(st.st_mode))
+			close(fd);
 	}
-	closedir(open_files);
+	gpulock_listing_close(&open_files);
 }
 
-/* Like fork(). Signals stay blocked in the child: a Ctrl-C that the caller survives must not end
- * it. */
+/* Like fork(). The child blocks all signals: a Ctrl-C that the caller survives must not end it. */
 static pid_t fork_apart(int keep)
 {
 	sigset_t all, before;

@@ -76,8 +76,7 @@ static void describe(const struct search *search, unsigned int node, struct devi
 	snprintf(device->name, sizeof(device->name), "%s", gpulock_text_trim(text));
 }
 
-/* ROCm passes over a GPU that it cannot open. A container simply lacks the nodes of others' GPUs.
- */
+/* ROCm passes over a GPU that it cannot open. A container lacks the nodes of others' GPUs. */
 static int pass_over(int error, const char *path, struct inventory *inventory)
 {
 	if (error == -EACCES || error == -EPERM)

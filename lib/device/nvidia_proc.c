@@ -39,8 +39,7 @@ bool gpulock_nvidia_parse_information(const char *text, struct device *device)
 	return strcmp(word, "Yes");
 }
 
-/* Does `folder` have an entry that is `prefix` and a number? A negative errno if it is unreadable.
- */
+/* Is any entry of `folder` named `prefix` and a number? A negative errno if it is unreadable. */
 static int has_numbered(const char *folder, const char *prefix)
 {
 	DIR *dir = opendir(folder);
@@ -90,8 +89,7 @@ static int add_card(const struct search *search, const char *pci, struct invento
 		return NVIDIA_UNIDENTIFIED;
 	error = gpulock_node_access(
 		gpulock_search_path(search, path, "/dev/nvidia%d", device.minor));
-	/* A container lacks the nodes of others' cards. On a host, the driver makes them on demand.
-	 */
+	/* A container lacks the nodes of others' cards. A host makes its own on demand. */
 	if (error == -ENOENT)
 		return gpulock_search_exists(search, "/usr/bin/nvidia-modprobe")
 			       ? NVIDIA_UNIDENTIFIED

@@ -187,7 +187,7 @@ int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint
 	int error, cancel_state;
 
 	if (!range)
-		return failure(EINVAL, "there is nowhere to put the range: the pointer is NULL");
+		return failure_null();
 	*range = NULL;
 	if (access != GPULOCK_READ && access != GPULOCK_WRITE)
 		return failure(EINVAL, "access must be GPULOCK_READ or GPULOCK_WRITE, not %d",
@@ -224,8 +224,7 @@ int gpulock_range_unlock(struct gpulock_range *range)
 		return 0;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	forget(range);
-	/* In a forked child the descriptor is closed already, and its number may be in use again.
-	 */
+	/* A forked child has closed the descriptor, and may have reused its number. */
 	if (range->epoch == gpulock_fd_epoch()) {
 		/* Closing is not enough while a child of posix_spawn() has yet to exec. */
 		error = apply(range, F_OFD_SETLK, F_UNLCK);

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* A DRM client's memory and load, from /proc/<pid>/fdinfo/<fd> (the kernel's drm-usage-stats). */
 #ifndef GPULOCK_MONITOR_FDINFO_H
 #define GPULOCK_MONITOR_FDINFO_H

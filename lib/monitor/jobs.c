@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/listing.h"
 #include "base/text.h"
-#include "monitor/listing.h"
 
 /* A process in a PID namespace below the caller's. */
 struct guest {

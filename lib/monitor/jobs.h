@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Which processes here are the people in a roster, and which belong to their jobs. */
 #ifndef GPULOCK_MONITOR_JOBS_H
 #define GPULOCK_MONITOR_JOBS_H

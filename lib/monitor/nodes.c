@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/listing.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "monitor/listing.h"
 
 #define NVIDIA_MAX_MINOR 247 /* the rest are control nodes */
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Which GPU device nodes a process has open. That is not yet use: CUDA opens every card's. */
 #ifndef GPULOCK_MONITOR_NODES_H
 #define GPULOCK_MONITOR_NODES_H

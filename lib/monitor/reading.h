@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* What one source knows about the devices and their users. It is flat, to travel from a child. */
 #ifndef GPULOCK_MONITOR_READING_H
 #define GPULOCK_MONITOR_READING_H

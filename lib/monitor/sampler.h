@@ -1,5 +1,5 @@
-/* A thread that takes snapshots and hands them over through one slot: the newest replaces the last.
- */
+/* SPDX-License-Identifier: MIT */
+/* A thread that takes snapshots, and hands over the newest through one slot. */
 #ifndef GPULOCK_MONITOR_SAMPLER_H
 #define GPULOCK_MONITOR_SAMPLER_H
 

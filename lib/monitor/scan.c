@@ -11,8 +11,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/listing.h"
 #include "monitor/fdinfo.h"
-#include "monitor/listing.h"
 
 #define HOST_PID_NAMESPACE 0xeffffffcU /* a constant of the kernel's */
 

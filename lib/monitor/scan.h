@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Finding the processes that have a GPU open, in one pass over /proc for all devices. */
 #ifndef GPULOCK_MONITOR_SCAN_H
 #define GPULOCK_MONITOR_SCAN_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Locks, processes and telemetry at one moment, joined by device. It never changes once built. */
 #ifndef GPULOCK_MONITOR_SNAPSHOT_H
 #define GPULOCK_MONITOR_SNAPSHOT_H

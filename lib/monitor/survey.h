@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Asking the sources that can hang, side by side, each in a worker of its own. */
 #ifndef GPULOCK_MONITOR_SURVEY_H
 #define GPULOCK_MONITOR_SURVEY_H

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Asking a driver how its devices are used. Each builds a reading in `buffer`, and may hang. */
 #ifndef GPULOCK_MONITOR_TELEMETRY_H
 #define GPULOCK_MONITOR_TELEMETRY_H

@@ -6,8 +6,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/listing.h"
 #include "base/text.h"
-#include "monitor/listing.h"
 
 int64_t gpulock_telemetry_parse_amount(const char *text, int64_t max)
 {

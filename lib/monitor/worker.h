@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * A child that answers one question, again and again. Whatever a driver can block runs in one: a
  * stuck thread could be neither stopped nor left behind.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Processes that have GPUs open, and ways to look at them. */
 #ifndef TESTS_MONITOR_SCENE_H
 #define TESTS_MONITOR_SCENE_H

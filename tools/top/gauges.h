@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* Bars for a device's load and memory, and a short history of its load. */
 #ifndef GPULOCK_TOOLS_TOP_GAUGES_H
 #define GPULOCK_TOOLS_TOP_GAUGES_H

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "../arguments.h"
 #include "../command.h"
 #include "base/units.h"
 #include "gauges.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /* The terminal: a title, a table that scrolls, and a line of help. */
 #ifndef GPULOCK_TOOLS_TOP_SCREEN_H
 #define GPULOCK_TOOLS_TOP_SCREEN_H

@@ -1,6 +1,7 @@
+/* SPDX-License-Identifier: MIT */
 /* The numbered entries of a folder: processes, threads, descriptors. Nothing sets the message. */
-#ifndef GPULOCK_MONITOR_LISTING_H
-#define GPULOCK_MONITOR_LISTING_H
+#ifndef GPULOCK_BASE_LISTING_H
+#define GPULOCK_BASE_LISTING_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/listing.h"
+#include "base/listing.h"
 
 #include <fcntl.h>
 #include <limits.h>
