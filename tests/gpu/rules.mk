@@ -1,4 +1,4 @@
-# Needs no cmocka, toolkit or network. Without a GPU the program exits 77, and make says so.
+# Needs no cmocka, toolkit or network. Without a GPU the program exits 77, and make then 2.
 
 CHECK_GPU := $(BUILD)/tests/gpu/check-gpu
 
