@@ -1,45 +1,15 @@
 # shellcheck shell=sh
-# What these suites share. Each works in a scratch folder, with a lock directory of its own.
-set -eu
+# What these suites share: an installation to try, and a holder to wait for.
+# shellcheck source=tests/support/common.sh
+. "$TEST_SOURCE/tests/support/common.sh"
 
-scratch=$(mktemp -d)
-cd "$scratch"
 # Closing descriptor 9 ends whatever hold() started.
-trap 'exec 9>&-; wait; rm -rf "$scratch"' EXIT
-trap 'exit 1' INT TERM
-export LC_ALL=C GPULOCK_DIR="$scratch/locks"
-unset CUDA_VISIBLE_DEVICES GPULOCK_DEVICES GPULOCK_REQUIRE_GPU GPULOCK_TOKEN
+on_exit 'exec 9>&-; wait'
+export LC_ALL=C
 # Given to `make check`, these would send our trial installations to the real folders.
 unset DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR CMAKEDIR PKGCONFIGDIR TMPFILESDIR \
 	BASHCOMPDIR ZSHCOMPDIR
 flags="-Wall -Wextra -Wshadow -Werror${SANITIZE:+ -fsanitize=$SANITIZE}"
-
-fail() {
-	echo "FAIL: $*" >&2
-	exit 1
-}
-
-skip() {
-	echo "skip: $*"
-	exit 77
-}
-
-need() {
-	for tool; do command -v "$tool" >/dev/null || skip "$tool is not installed"; done
-}
-
-# expect STATUS COMMAND...: runs it, with its output in the file "out".
-expect() {
-	wanted=$1 status=0
-	shift
-	"$@" >out 2>&1 || status=$?
-	[ $status = "$wanted" ] || fail "$* exited $status, not $wanted: $(cat out)"
-}
-
-# said PATTERN: the last expect's command printed this.
-said() {
-	grep -Eq -- "$1" out || fail "no '$1' in: $(cat out)"
-}
 
 # same WHAT FILE FILE
 same() {

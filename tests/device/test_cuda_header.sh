@@ -1,5 +1,4 @@
 #!/bin/sh
-set -eu
 # shellcheck source=tests/device/toolkit.sh
 . "$TEST_SOURCE/tests/device/toolkit.sh"
 

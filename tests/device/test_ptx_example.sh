@@ -1,6 +1,5 @@
 #!/bin/sh
 # Builds the PTX example as its comment says, and runs it on the double and on a stub.
-set -eu
 # shellcheck source=tests/device/toolkit.sh
 . "$TEST_SOURCE/tests/device/toolkit.sh"
 
@@ -14,14 +13,14 @@ ${CC:-cc} -Wall -Wextra -Werror -I"$TEST_SOURCE/include" -isystem "$folder" -o "
 	"$source" -L"$TEST_BUILD" -L"${stub%/*}" -Wl,-rpath,"$TEST_BUILD" -lgpulock -lcuda
 
 ln -s "$stub" "$scratch/libcuda.so.1"
-exits 77 env LD_LIBRARY_PATH="$scratch" "$example"
-grep "^skip: .* stub" "$scratch/out" >/dev/null
-exits 1 env LD_LIBRARY_PATH="$scratch" GPULOCK_REQUIRE_GPU=1 "$example"
+expect 77 env LD_LIBRARY_PATH="$scratch" "$example"
+said "^skip: .* stub"
+expect 1 env LD_LIBRARY_PATH="$scratch" GPULOCK_REQUIRE_GPU=1 "$example"
 
 # A real card would be in /proc, where the double cannot hide it.
 if [ ! -e /proc/driver/nvidia ]; then
-	exits 0 env LD_LIBRARY_PATH="$TEST_BUILD/tests/doubles" "$example"
-	grep -x "GPU-aaaa0000-.*: 0 1 4 9 16 25 36 49" "$scratch/out"
+	expect 0 env LD_LIBRARY_PATH="$TEST_BUILD/tests/doubles" "$example"
+	said "^GPU-aaaa0000-.*: 0 1 4 9 16 25 36 49$"
 fi
 
 # The double cannot run PTX, but the toolkit can at least compile it.

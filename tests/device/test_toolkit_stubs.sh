@@ -1,6 +1,5 @@
 #!/bin/sh
 # The probe and the lock against NVIDIA's own stubs.
-set -eu
 # shellcheck source=tests/device/toolkit.sh
 . "$TEST_SOURCE/tests/device/toolkit.sh"
 
@@ -12,13 +11,13 @@ export LD_LIBRARY_PATH="$scratch/lib"
 
 while read -r stub; do
 	ln -sf "$stub" "$scratch/lib/libcuda.so.1"
-	exits 77 "$gpulock" probe
+	expect 77 "$gpulock" probe
 	grep -F "stub: $(realpath "$stub") is" "$scratch/out"
-	exits 125 env GPULOCK_REQUIRE_GPU=1 "$gpulock" probe
+	expect 125 env GPULOCK_REQUIRE_GPU=1 "$gpulock" probe
 
 	ln -sf "$stub" "$scratch/lib/libcuda.so"
 	ln -sf "$TEST_BUILD/tests/doubles/libcuda.so.1" "$scratch/lib/libcuda.so.1"
-	exits 0 "$gpulock" probe
+	expect 0 "$gpulock" probe
 done <"$scratch/list"
 
 # Starting NVML's stub prints a warning on stdout. A copy does not even have "stubs" in its path.

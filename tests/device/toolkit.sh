@@ -1,10 +1,7 @@
 # shellcheck shell=sh
-# For the suites that need NVIDIA's headers or stubs. Makes $scratch, and a lock directory in it.
-
-skip() {
-	echo "skip: $1"
-	exit 77
-}
+# For the suites that need NVIDIA's headers or stubs.
+# shellcheck source=tests/support/common.sh
+. "$TEST_SOURCE/tests/support/common.sh"
 
 # Prints those of the paths that exist.
 existing() {
@@ -31,17 +28,3 @@ check_declarations() {
 	${CC:-cc} -std=c11 -D_GNU_SOURCE -D"$2" -fsyntax-only -isystem "$folder" \
 		-I"$TEST_SOURCE/lib" -I"$TEST_SOURCE/tests" "$TEST_SOURCE/tests/device/declarations.c"
 }
-
-# exits STATUS COMMAND...: leaves the command's output in $scratch/out.
-exits() {
-	expected=$1 status=0
-	shift
-	"$@" >"$scratch/out" 2>&1 || status=$?
-	sed "s/^/> /" "$scratch/out"
-	[ "$status" = "$expected" ] || { echo "$*: exit $status, not $expected" && exit 1; }
-}
-
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-export GPULOCK_DIR="$scratch/locks"
-unset CUDA_VISIBLE_DEVICES

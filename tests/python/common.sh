@@ -1,10 +1,7 @@
 # shellcheck shell=sh
-# For the Python suites. Makes $scratch.
-
-skip() {
-	echo "skip: $1"
-	exit 77
-}
+# For the Python suites.
+# shellcheck source=tests/support/common.sh
+. "$TEST_SOURCE/tests/support/common.sh"
 
 # find_python CODE: sets $python to the first interpreter, 3.9 or later, that can run CODE.
 find_python() {
@@ -31,6 +28,4 @@ run_pytest() {
 	return "$status"
 }
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 export PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS='-p no:cacheprovider --color=no'

@@ -1,12 +1,10 @@
 #!/bin/sh
 # Installs the package from an sdist, a wheel and a git URL, and uses each outside the checkout.
-set -eu
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
 
-command -v git >/dev/null || skip "git is not installed"
+need git
 find_python 'import venv, ensurepip' || skip "no Python 3.9 with venv (python3-venv)"
-cd "$scratch"
 "$python" -m venv venv
 pip() {
 	venv/bin/pip --quiet --disable-pip-version-check --no-cache-dir "$@"
@@ -25,8 +23,8 @@ git -C checkout -c user.name=test -c user.email=test@localhost -c commit.gpgsign
 
 # Three builds, of which only the packing is in question.
 export CFLAGS=-O0
-unset CC LD_LIBRARY_PATH PYTHONPATH CUDA_VISIBLE_DEVICES
-export GPULOCK_DIR="$scratch/locks" GPULOCK_DEVICES=a
+unset CC LD_LIBRARY_PATH PYTHONPATH
+export GPULOCK_DEVICES=a
 cat >test_installed.py <<'END'
 import importlib.metadata, os, pathlib, subprocess, sys
 import gpulock

@@ -1,6 +1,5 @@
 #!/bin/sh
 # The Python package: locks, waits and signals, the probe and the status.
-set -eu
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
 

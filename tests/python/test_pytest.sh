@@ -1,6 +1,5 @@
 #!/bin/sh
 # The pytest plugin, and the examples under the real pytest.
-set -eu
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
 

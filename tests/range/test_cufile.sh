@@ -1,20 +1,18 @@
 #!/bin/sh
 # Builds the cuFile example against the real libcufile and runs it, on host memory.
-set -eu
+# shellcheck source=tests/support/common.sh
+. "$TEST_SOURCE/tests/support/common.sh"
 
 set -- "${NVIDIA_PREFIX:-}"/targets/*
 target=$1
 cuda=${CUDA_INCLUDE:-$target/include}
 if [ ! -f "$target/include/cufile.h" ] || [ ! -f "$cuda/cuda.h" ]; then
-	echo "skip: needs conda-forge's libcufile-dev in NVIDIA_PREFIX, and cuda.h in CUDA_INCLUDE"
-	exit 77
+	skip "needs conda-forge's libcufile-dev in NVIDIA_PREFIX, and cuda.h in CUDA_INCLUDE"
 fi
 
-scratch=$(mktemp -d)
 # Without a udev database, cuFile accepts a file only on tmpfs.
 data=$(mktemp /dev/shm/gpulock-test-XXXXXX)
-trap 'rm -rf "$scratch" "$data"' EXIT
-cd "$scratch" # cuFile leaves a log in the current folder
+on_exit "rm -f '$data'"
 
 ${CC:-cc} -Wall -Wextra -Werror -I"$TEST_SOURCE/include" -isystem "$target/include" \
 	-isystem "$cuda" -o cufile_write "$TEST_SOURCE/examples/cufile_write.c" \
@@ -33,5 +31,5 @@ write 4101 blocks
 wait $!
 [ "$(tail -c +4091 "$data")" = "across two blocks" ]
 
-if write 0 "" 2>refusal; then exit 1; fi
-grep "range of no bytes" refusal
+if write 0 "" 2>out; then fail "an empty range was locked"; fi
+said "range of no bytes"
