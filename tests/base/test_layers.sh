@@ -7,7 +7,7 @@ need nm
 # Prints the objects of a folder in lib/.
 objects() {
 	for source in "$TEST_SOURCE/lib/$1"/*.c; do
-		echo "$TEST_BUILD/lib/$1/$(basename "$source" .c).o"
+		printf '%s\0' "$TEST_BUILD/lib/$1/$(basename "$source" .c).o"
 	done
 }
 
@@ -18,7 +18,7 @@ for layer in base lock device monitor; do
 	! grep -Ev "\"($allowed)\"" includes || fail "$layer includes a later layer"
 
 	# gpulock.h declares every public call, so includes alone do not tell.
-	objects $layer | xargs -I {} nm -g {} >symbols
+	objects $layer | xargs -0 nm -g >symbols
 	sed -n 's/.* [^U] \(gpulock_.*\)/\1/p' symbols >>defined
 	sed -n 's/.* U \(gpulock_.*\)/\1/p' symbols >used
 	[ -s used ] || fail "found no calls in $layer"
