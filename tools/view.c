@@ -31,7 +31,8 @@ static size_t fitting(const char *text, int room)
 	return (size_t)((const char *)at - text);
 }
 
-int view_measure(const char *text)
+/* How many columns a UTF-8 string takes. It errs on the wide side, whatever the locale. */
+static int measure(const char *text)
 {
 	int width = 0;
 
@@ -47,13 +48,13 @@ static void emit(struct view *view, enum style style, const char *text, size_t l
 	snprintf(part, sizeof(part), "%.*s", (int)length, text);
 	if (part[0])
 		view->write(view, style, part);
-	view->column += view_measure(part);
+	view->column += measure(part);
 }
 
 static void put_within(struct view *view, enum style style, int room, const char *text)
 {
 	const int dots = (int)strlen(ELLIPSIS);
-	bool cut = view_measure(text) > room && room > dots;
+	bool cut = measure(text) > room && room > dots;
 
 	emit(view, style, text, fitting(text, cut ? room - dots : room));
 	if (cut)

@@ -33,8 +33,6 @@ void view_end_line(struct view *view);
 /* Adds to the line and ends it, going on at column `indent` of further lines as need be. */
 void view_wrap(struct view *view, enum style style, int indent, const char *text);
 
-/* How many columns a UTF-8 string takes. It errs on the wide side, whatever the locale. */
-int view_measure(const char *text);
 /* Adds exactly `width` columns, padding on the right. */
 void view_cell(struct view *view, enum style style, int width, const char *text);
 

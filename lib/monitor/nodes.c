@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/nodes.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/listing.h"
 #include "base/proc.h"
 #include "base/text.h"

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define RETRY_PAUSE (10 * SECOND) /* starting a driver is too dear to repeat at every tick */
 #define FIRST_LOAD_SPAN (50 * MILLISECOND)

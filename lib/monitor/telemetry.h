@@ -13,7 +13,5 @@ int gpulock_telemetry_nvidia(struct nvml *nvml, const struct inventory *inventor
 /* From amdgpu's and KFD's files in the tree at `sys`, "/sys". */
 int gpulock_telemetry_amd(const char *sys, const struct inventory *inventory,
 			  struct buffer *buffer);
-/* The text of one of those files: a decimal number up to `max`, else UNKNOWN. */
-int64_t gpulock_telemetry_parse_amount(const char *text, int64_t max);
 
 #endif

@@ -9,7 +9,8 @@
 #include "base/listing.h"
 #include "base/text.h"
 
-int64_t gpulock_telemetry_parse_amount(const char *text, int64_t max)
+/* A decimal number up to `max`, else UNKNOWN. */
+static int64_t parse_amount(const char *text, int64_t max)
 {
 	uint64_t number;
 
@@ -29,7 +30,7 @@ static int64_t read_amount(int at, int64_t max, const char *format, ...)
 	vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
 	gpulock_read_file(at, path, text, sizeof(text));
-	return gpulock_telemetry_parse_amount(text, max);
+	return parse_amount(text, max);
 }
 
 static int64_t read_attribute(const char *sys, const struct device *device, const char *name,

@@ -140,7 +140,8 @@ int main(void)
 	error = gpulock_probe(1, NULL);
 	if (error == -ENODEV || (!error && amd && !gpulock_gpu_required())) {
 		printf("skip: %s\n", error ? gpulock_message() : "these checks need an NVIDIA GPU");
-		puts("Nothing was checked. Exit status 77, which make calls an error, means a skip.");
+		puts("Nothing was checked. Exit status 77, which make calls an error, means a "
+		     "skip.");
 		return 77;
 	}
 	if (error)

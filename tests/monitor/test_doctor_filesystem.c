@@ -43,7 +43,8 @@ static const char *doctor_on(uint32_t type, int expected)
 
 static void fuse_and_9p_get_a_warning(void **state)
 {
-	assert_in_order(doctor_on(0x65735546, 0), "first use", "warning", "FUSE", "fix: set GPULOCK_DIR");
+	assert_in_order(doctor_on(0x65735546, 0), "first use", "warning", "FUSE",
+			"fix: set GPULOCK_DIR");
 	require(!mkdir(scratch_path("locks"), 0700));
 	assert_in_order(doctor_on(0x01021997, 0), "on a 9p", "fix: set GPULOCK_DIR");
 	assert_null(strstr(doctor_on(0xef53, 0), "fix: set GPULOCK_DIR"));

@@ -2,7 +2,6 @@
 #include "gauges.h"
 
 #include <langinfo.h>
-#include <stdio.h>
 #include <string.h>
 
 #define HISTORY 120

@@ -3,7 +3,6 @@
 
 #include <curses.h>
 #include <locale.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "../command.h"

@@ -62,7 +62,7 @@ static void uuid_of(struct unit unit, char uuid[NVML_TEXT_SIZE])
 	else
 		double_uuid(unit, uuid);
 	if (state.untagged)
-		memmove(uuid, uuid + strlen("GPU-"), NVML_TEXT_SIZE - strlen("GPU-"));
+		memmove(uuid, uuid + strlen("GPU-"), strlen(uuid) - strlen("GPU-") + 1);
 }
 
 int nvmlInit_v2(void)
