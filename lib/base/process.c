@@ -102,16 +102,18 @@ void gpulock_process_set_command(char *const *argv)
 	gpulock_global_unlock();
 }
 
-void gpulock_process_identify(pid_t pid, struct process *process)
+bool gpulock_process_identify(pid_t pid, struct process *process)
 {
 	struct proc_stat stat;
 	struct self self;
 
 	get_self(&self);
 	*process = self.process;
+	if (pid == process->pid)
+		return true;
 	process->pid = pid;
 	process->start = self.proc_is_ours && !gpulock_proc_stat(pid, &stat) ? stat.start : 0;
-	ask_pidfd(pid, &process->serial);
+	return !ask_pidfd(pid, &process->serial) && (!kill(pid, 0) || errno != ESRCH);
 }
 
 static bool differ(uint64_t a, uint64_t b)

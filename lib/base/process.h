@@ -31,8 +31,8 @@ enum liveness {
 void gpulock_process_self(struct process *process, char command[COMMAND_SIZE]);
 /* What this process, though not its children, gives as its command line from now on. */
 void gpulock_process_set_command(char *const *argv);
-/* Another process in the caller's PID namespace. */
-void gpulock_process_identify(pid_t pid, struct process *process);
+/* A process in the caller's PID namespace. False if it has exited. */
+bool gpulock_process_identify(pid_t pid, struct process *process);
 
 /* Gone means fully exited, with every thread ended and every descriptor closed. */
 enum liveness gpulock_process_liveness(const struct process *process);

@@ -100,7 +100,7 @@ int gpulock_file_create(struct file *file, mode_t type)
 	return ret == -ENOENT ? -EAGAIN : ret;
 }
 
-int gpulock_file_recheck(const struct file *file)
+int gpulock_file_recheck(struct file *file)
 {
 	struct stat now;
 
@@ -108,6 +108,7 @@ int gpulock_file_recheck(const struct file *file)
 		return errno == ENOENT ? -EAGAIN : failed_to(file, "examine");
 	if (now.st_dev != file->stat.st_dev || now.st_ino != file->stat.st_ino)
 		return -EAGAIN;
+	file->stat = now;
 	/* A hard link could have been taken away while we first looked. */
 	return now.st_nlink == 1 ? 0 : -EAGAIN;
 }

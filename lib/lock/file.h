@@ -16,7 +16,7 @@ struct file {
 	int fd;
 	const struct directory *dir;
 	char name[FILE_NAME_SIZE];
-	struct stat stat; /* as of opening */
+	struct stat stat; /* as of opening, or of the last re-check */
 };
 
 /* Names a file, which is not yet open. */
@@ -37,7 +37,7 @@ int gpulock_file_open(struct file *file, mode_t type, int access);
 int gpulock_file_create(struct file *file, mode_t type);
 
 /* -EAGAIN unless the name still leads to the file that is open. */
-int gpulock_file_recheck(const struct file *file);
+int gpulock_file_recheck(struct file *file);
 
 /* Writes all of `data`. */
 int gpulock_file_write(const struct file *file, const void *data, size_t size, off_t offset);

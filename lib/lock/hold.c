@@ -164,8 +164,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid)
 		return ret;
 	if (pid <= 0)
 		return failure(EINVAL, "%d is not a process id", pid);
-	gpulock_process_identify(pid, &process);
-	if (gpulock_process_liveness(&process) == PROCESS_GONE)
+	if (!gpulock_process_identify(pid, &process))
 		return failure(ESRCH, "there is no process %d", pid);
 	hold->record.process = process;
 	hold->record.keeper = getpid();

@@ -112,7 +112,7 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct record *recor
 	return ret;
 }
 
-int gpulock_ticket_refresh(const struct ticket *ticket)
+int gpulock_ticket_refresh(struct ticket *ticket)
 {
 	int ret = gpulock_file_recheck(&ticket->file);
 

@@ -41,7 +41,7 @@ int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir);
 int gpulock_ticket_write(const struct ticket *ticket, const struct record *record,
 			 const struct claim *claims, size_t claim_count, size_t needed);
 /* -EAGAIN if its files were deleted. */
-int gpulock_ticket_refresh(const struct ticket *ticket);
+int gpulock_ticket_refresh(struct ticket *ticket);
 /* Rings its bell, after removing its files if `tidy`. The number is kept. */
 void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
 

@@ -12,12 +12,17 @@
 static bool all_stale(const struct file *file, uint32_t *count)
 {
 	struct record record;
-	int ret;
 
-	for (; (ret = gpulock_stamp_next(file, count, &record)) > 0; ++*count)
+	/* Under the lock on all of it, the size is still what the re-check saw. */
+	for (; !*count || gpulock_stamp_span(*count).start < file->stat.st_size; ++*count) {
+		int ret = gpulock_stamp_next(file, count, &record);
+
+		if (ret <= 0)
+			return !ret;
 		if (gpulock_stamp_lingers(&record))
 			return false;
-	return !ret;
+	}
+	return true;
 }
 
 static void unlink_bell(const struct directory *dir, const char *key, uint32_t slot)
@@ -28,7 +33,7 @@ static void unlink_bell(const struct directory *dir, const char *key, uint32_t s
 	gpulock_file_unlink(&bell);
 }
 
-bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot, unsigned int how)
+bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsigned int how)
 {
 	/* A device keeps its first bell: making one costs a third of a lock, and devices are few.
 	 */

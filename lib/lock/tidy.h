@@ -12,7 +12,7 @@
  * Removes an open lock file and its bells, `slot`'s included, if nobody else holds any of it.
  * Either way, the caller must then unlock the file.
  */
-bool gpulock_tidy_lock(const struct file *file, const char *key, uint32_t slot, unsigned int how);
+bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsigned int how);
 
 /*
  * Removes the stale lock files and tickets that the caller may remove, telling `report` each name,

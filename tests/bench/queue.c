@@ -32,6 +32,9 @@ static _Noreturn void wait_in(struct crowd *crowd, int length, const struct held
 	/* The copy of a flock would keep it held. */
 	if (gate->subject != OURS)
 		close(gate->fd);
+	/* As in the other rows, the first lock after a fork, with its page faults, is not timed. */
+	take(&held, gate->subject, 1);
+	give(&held);
 	sem_post(&crowd->arrived);
 	take(&held, gate->subject, 0);
 	turn = ++crowd->count;
