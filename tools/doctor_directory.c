@@ -9,6 +9,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "gpulock.h"
 #include "isolation.h"
 #include "lock/directory.h"
 
@@ -79,10 +80,17 @@ static void check_filesystem(struct doctor *doctor, const char *path)
 static void check_missing(struct doctor *doctor, const struct place *place)
 {
 	char parent[PATH_MAX];
+	struct statfs fs;
 
 	snprintf(parent, sizeof(parent), "%s", place->path);
 	while (ascend(parent) && access(parent, F_OK))
 		;
+	if (!statfs(parent, &fs) &&
+	    gpulock_directory_refuse_network(place->path, (uint32_t)fs.f_type)) {
+		doctor_finds(doctor, VERDICT_PROBLEM, "%s", gpulock_message());
+		doctor_prescribes(doctor, LOCAL_DIRECTORY);
+		return;
+	}
 	if (faccessat(AT_FDCWD, parent, W_OK | X_OK, AT_EACCESS)) {
 		doctor_finds(doctor, VERDICT_PROBLEM, "%s is missing, and cannot be made in %s: %s",
 			     place->path, parent, strerror(errno));

@@ -154,19 +154,24 @@ static int open_path(struct directory *dir)
 	return dir->fd < 0 ? gpulock_directory_failure(dir, "open") : 0;
 }
 
+int gpulock_directory_refuse_network(const char *path, uint32_t type)
+{
+	for (size_t i = 0; i < COUNT_OF(network_filesystems); i++)
+		if (type == network_filesystems[i].magic)
+			return failure(EREMOTE,
+				       "the lock directory %s is on %s, a network filesystem; "
+				       "set GPULOCK_DIR to a local one",
+				       path, network_filesystems[i].name);
+	return 0;
+}
+
 static int refuse_network(const struct directory *dir)
 {
 	struct statfs fs;
 
 	if (fstatfs(dir->fd, &fs))
 		return gpulock_directory_failure(dir, "examine");
-	for (size_t i = 0; i < COUNT_OF(network_filesystems); i++)
-		if ((uint32_t)fs.f_type == network_filesystems[i].magic)
-			return failure(EREMOTE,
-				       "the lock directory %s is on %s, a network filesystem; "
-				       "set GPULOCK_DIR to a local one",
-				       dir->path, network_filesystems[i].name);
-	return 0;
+	return gpulock_directory_refuse_network(dir->path, (uint32_t)fs.f_type);
 }
 
 int gpulock_directory_open(struct directory *dir, bool create)

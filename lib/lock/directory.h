@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define DEFAULT_DIRECTORY "/var/tmp/gpulock"
 
@@ -19,6 +20,8 @@ int gpulock_directory_path(char path[PATH_MAX]);
 /* Refuses a network filesystem. -ENOENT if it is missing and `create` is false. */
 int gpulock_directory_open(struct directory *dir, bool create);
 void gpulock_directory_close(struct directory *dir);
+/* -EREMOTE if `type`, from statfs(), is that of a network filesystem. */
+int gpulock_directory_refuse_network(const char *path, uint32_t type);
 
 /* Calls `visit` with each name until it returns an error, which is then the result. */
 typedef int directory_visitor(void *data, const char *name);

@@ -52,6 +52,7 @@ static void fuse_and_9p_get_a_warning(void **state)
 
 static void a_network_filesystem_is_a_problem(void **state)
 {
+	assert_in_order(doctor_on(0x6969, 125), "problem", "NFS", "fix: ", "1 problem");
 	require(!mkdir(scratch_path("locks"), 0700));
 	assert_in_order(doctor_on(0x6969, 125), "problem", "NFS", "fix: ", "1 problem");
 }
