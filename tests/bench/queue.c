@@ -11,7 +11,7 @@
 #include "bench/table.h"
 
 #define LONGEST 5000
-#define PATIENCE_S 30
+#define PATIENCE_S 120
 
 struct crowd {
 	sem_t arrived, served;

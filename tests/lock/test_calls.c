@@ -294,6 +294,27 @@ static void lock_can_move_to_a_child(void **state)
 	assert_int_equal(count_lock_files(".lock"), 0);
 }
 
+static int stop_waiting(void *data, int64_t waited_ms, int ahead, const char *text)
+{
+	return 1;
+}
+
+static void only_the_same_key_in_the_same_directory_is_a_deadlock(void **state)
+{
+	struct gpulock_request *request = request_from("device=b");
+	struct gpulock_lock *a, *b, *lock;
+
+	gpulock_request_set_progress(request, stop_waiting, NULL);
+	require(!acquire_words("device=b", &b));
+	setenv("GPULOCK_DIR", scratch_path("other"), 1);
+	start_holder(NULL, "device=b");
+	require(!acquire_words("device=a,b gpus=1", &a));
+	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
+	gpulock_release(b);
+	gpulock_release(a);
+	gpulock_request_free(request);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -309,6 +330,7 @@ int main(void)
 		sandbox_test(forked_child_owns_nothing),
 		sandbox_test(forked_child_does_not_keep_a_dead_parents_lock),
 		sandbox_test(lock_can_move_to_a_child),
+		sandbox_test(only_the_same_key_in_the_same_directory_is_a_deadlock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

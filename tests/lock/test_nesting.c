@@ -195,6 +195,12 @@ static void job_that_lost_its_keeper_refuses_its_children(void **state)
 	assert_int_equal(try_within(keeper, "device=b shared"), 0);
 }
 
+static void memory_within_a_whole_or_weightless_holding_is_the_cards(void **state)
+{
+	assert_int_equal(try_within(start_holder(NULL, "device=a"), "device=a mem=24G"), 0);
+	assert_int_equal(try_within(start_holder(NULL, "device=b shared"), "device=b mem=24G"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -210,6 +216,7 @@ int main(void)
 		sandbox_test(malformed_token_is_named),
 		sandbox_test(orphan_joins_the_back_of_the_outer_queue),
 		sandbox_test(job_that_lost_its_keeper_refuses_its_children),
+		sandbox_test(memory_within_a_whole_or_weightless_holding_is_the_cards),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lock/bytes.h"
@@ -193,6 +195,18 @@ static void order_survives_everyone_being_held_up(void **state)
 	assert_int_equal(actor_result(first), 0);
 }
 
+static void ticket_from_the_future_does_not_stay_fresh(void **state)
+{
+	const struct timespec tomorrow = { .tv_sec = time(NULL) + 86400 };
+	struct actor *holder = start_holder(NULL, "device=a");
+
+	actor_stop(start_waiter(NULL, "device=a"));
+	actor_release(holder);
+	require(!utimensat(AT_FDCWD, lock_path("+0.ticket"),
+			   (struct timespec[]){ tomorrow, tomorrow }, 0));
+	assert_int_equal(try_words("device=a wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -206,6 +220,7 @@ int main(void)
 		sandbox_test(queue_starts_again_when_numbers_run_out),
 		sandbox_test(dead_twin_does_not_hide_a_waiter),
 		sandbox_test(order_survives_everyone_being_held_up),
+		sandbox_test(ticket_from_the_future_does_not_stay_fresh),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

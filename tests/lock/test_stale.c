@@ -236,6 +236,19 @@ static void waiter_sleeps_behind_a_lingering_record(void **state)
 	close(events);
 }
 
+static void old_and_stopped_record_is_described(void **state)
+{
+	struct actor *job_process = start_holder(NULL, "name=other");
+	struct record record = record_for(job_process->pid);
+
+	record.since -= 3 * 86400 + 1800;
+	leave_record("a.lock", &record);
+	actor_stop(job_process);
+	assert_int_equal(try_words(TRY_A), -EBUSY);
+	assert_contains(gpulock_message(), "stopped) since 2");
+	assert_contains(gpulock_message(), "(3d00h)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -251,6 +264,7 @@ int main(void)
 		sandbox_test(reaping_removes_only_what_is_stale),
 		sandbox_test(lingering_child_keeps_its_ancestors_slot),
 		sandbox_test(waiter_sleeps_behind_a_lingering_record),
+		sandbox_test(old_and_stopped_record_is_described),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

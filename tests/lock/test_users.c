@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lock/directory.h"
 #include "support/locks.h"
 
 static const struct role user_a = { .uid = USER_A }, user_b = { .uid = USER_B };
@@ -189,6 +190,20 @@ static void hidden_process_is_not_taken_for_dead(void **state)
 	assert_int_equal(sandbox_wait(pid), 0);
 }
 
+static void default_directory_is_used_unless_another_is_named(void **state)
+{
+	char path[PATH_MAX];
+
+	setenv("TMPDIR", "/elsewhere", 1);
+	setenv("GPULOCK_DIR", "", 1);
+	assert_int_equal(gpulock_directory_path(path), 0);
+	assert_string_equal(path, "/var/tmp/gpulock");
+	unsetenv("GPULOCK_DIR");
+	assert_int_equal(gpulock_directory_path(path), 0);
+	assert_string_equal(path, "/var/tmp/gpulock");
+	unsetenv("TMPDIR");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -203,6 +218,7 @@ int main(void)
 		sandbox_test(relative_directory_reaches_children_as_absolute),
 		sandbox_test(containers_exclude_each_other_though_both_are_pid_1),
 		sandbox_test(hidden_process_is_not_taken_for_dead),
+		sandbox_test(default_directory_is_used_unless_another_is_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,11 +124,14 @@ def test_a_missing_name_or_device_does_not_mean_any_gpu():
 
 
 def test_a_directory_that_may_not_be_used(tmp_path):
-    if os.geteuid() == 0:
-        pytest.skip("root may write anywhere")
     (tmp_path / "locks").mkdir(0o555)
-    with pytest.raises(PermissionError, match="GPULOCK_DIR"):
-        gpulock.acquire()
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may write anywhere
+    try:
+        with pytest.raises(PermissionError, match="GPULOCK_DIR"):
+            gpulock.acquire()
+    finally:
+        os.seteuid(user)
 
 
 def test_a_thread_cannot_wait_for_itself():
