@@ -85,13 +85,13 @@ void job_execute(struct job *job)
 {
 	char **command = job->options->command;
 
-	wait_at_gate(job);
-	if (!job->stamped)
-		_exit(EXIT_TROUBLE);
 	if (!change_environment(job->environment)) {
 		complain("cannot set the command's environment: %s", strerror(errno));
 		_exit(EXIT_TROUBLE);
 	}
+	wait_at_gate(job);
+	if (!job->stamped)
+		_exit(EXIT_TROUBLE);
 	for (int number = 1; number < NSIG; number++)
 		if (job->early[number])
 			kill(getpid(), number);

@@ -51,20 +51,25 @@ static bool ask_pidfd(pid_t pid, uint64_t *serial)
 static void read_self(struct self *self)
 {
 	struct process *process = &self->process;
+	/* A child that can see its parent is in the same PID namespace, and runs the same program.
+	 */
+	bool inherits = process->pid_ns && process->boot[0] && process->pid == getppid();
 	struct proc_stat stat;
 	char text[1024];
 	const char *at = text;
 	uint64_t pid;
 
-	*self = (struct self){ .epoch = gpulock_fd_epoch(), .process.pid = getpid() };
+	self->epoch = gpulock_fd_epoch();
+	process->pid = getpid();
 	gpulock_read_file(AT_FDCWD, "/proc/self/stat", text, sizeof(text));
-	if (gpulock_proc_parse_stat(text, &stat))
-		process->start = stat.start;
+	process->start = gpulock_proc_parse_stat(text, &stat) ? stat.start : 0;
 	self->proc_is_ours =
 		gpulock_text_number(&at, 10, INT32_MAX, &pid) && (pid_t)pid == process->pid;
 	ask_pidfd(process->pid, &process->serial);
-	process->pid_ns = inode_of("/proc/self/ns/pid");
 	process->time_ns = inode_of("/proc/self/ns/time");
+	if (inherits)
+		return;
+	process->pid_ns = inode_of("/proc/self/ns/pid");
 	gpulock_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", process->boot, BOOT_ID_SIZE);
 	gpulock_proc_command(0, self->command);
 }

@@ -29,7 +29,7 @@ enum liveness {
 
 /* The caller and its command line, read once per process. `command` may be NULL. */
 void gpulock_process_self(struct process *process, char command[COMMAND_SIZE]);
-/* What this process, though not its children, gives as its command line from now on. */
+/* What this process, and any child that it forks, gives as its command line from now on. */
 void gpulock_process_set_command(char *const *argv);
 /* A process in the caller's PID namespace. False if it has exited. */
 bool gpulock_process_identify(pid_t pid, struct process *process);
