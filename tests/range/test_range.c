@@ -186,7 +186,8 @@ static void waits_outlast_signals_and_cancellation(void **state)
 	static const int64_t limits[] = { -1, PATIENCE_MS, INT64_MAX };
 
 	(void)state;
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = count_interruption }, NULL);
+	/* ThreadSanitizer holds most other signals back for as long as a thread is in fcntl(). */
+	sigaction(SIGPIPE, &(struct sigaction){ .sa_handler = count_interruption }, NULL);
 	for (size_t i = 0; i < COUNT_OF(limits); i++) {
 		struct waiter waiter = { .timeout_ms = limits[i], .result = 1 };
 		struct gpulock_range *range = hold(GPULOCK_WRITE, 0, 1);
@@ -194,7 +195,7 @@ static void waits_outlast_signals_and_cancellation(void **state)
 
 		require(!pthread_create(&thread, NULL, wait_for_first_block, &waiter));
 		for (interruptions = 0; !waiter.started || interruptions < 10; usleep(100))
-			require(waiter.result == 1 && !pthread_kill(thread, SIGUSR1));
+			require(waiter.result == 1 && !pthread_kill(thread, SIGPIPE));
 		require(!pthread_cancel(thread));
 		gpulock_range_unlock(range);
 		require(!pthread_join(thread, NULL));
