@@ -33,7 +33,8 @@
 
 mtype = {
 	IDLE, LOCK, RECHECK, MARK, MARK_WITHIN, CHECK_GRANT, SURVEY, READ, REAP, UNLOCK_REAPED,
-	INSIDE, UNMARK, UNLOCK, LOCK_ALL, CHECK_ALL, UNLINK, CLOSE, KILLED, GONE
+	INSIDE, VACATE, CHECK_REST, DISCARD, BLANK, UNMARK, UNLOCK, LOCK_ALL, CHECK_ALL, UNLINK,
+	CLOSE, KILLED, GONE
 };
 mtype next[N] = IDLE;
 
@@ -244,11 +245,11 @@ inline reap()
 	fi
 }
 
-inline check_all()
+inline check_records(first, if_stale, otherwise)
 {
 	j = NO_TIDY_RECHECK || named == file[me];
-	for (i : 0 .. SLOTS - 1) { j = j && (NO_TIDY_LINGERING || !lingers(record(i))) }
-	next[me] = (j -> UNLINK : CLOSE)
+	for (i : first .. SLOTS - 1) { j = j && (NO_TIDY_LINGERING || !lingers(record(i))) }
+	next[me] = (j -> if_stale : otherwise)
 }
 
 proctype process(byte me)
@@ -291,12 +292,19 @@ end:	do
 		token = slot[me]; granted = true; lent = true
 	}
 
-	/* Drop. */
+	/* Drop. A lone holder may unlink the file with its record still in it. */
 	:: d_step {
 		at(INSIDE);
 		using[me] = false; lent = lent && me != 0;
-		record(slot[me]) = NONE; go(UNMARK)
+		clear_marks(); go(VACATE)
 	}
+	:: d_step {
+		at(VACATE) && slot[me] == 0 && !is_refused(ALL_SLOTS);
+		locked[me] = ALL_SLOTS; go(CHECK_REST)
+	}
+	:: d_step { at(CHECK_REST); check_records(1, DISCARD, BLANK) }
+	:: d_step { at(DISCARD); unlink(); go(CLOSE) }
+	:: d_step { at(VACATE) || at(DISCARD) || at(BLANK); record(slot[me]) = NONE; go(UNLOCK) }
 	:: d_step { at(UNMARK); clear_marks(); go(UNLOCK) }
 	:: d_step { at(UNLOCK); locked[me] = 0; go(LOCK_ALL) }
 
@@ -305,7 +313,7 @@ end:	do
 		at(LOCK_ALL) && !is_refused(ALL_SLOTS);
 		locked[me] = ALL_SLOTS; go(CHECK_ALL)
 	}
-	:: d_step { at(CHECK_ALL); check_all() }
+	:: d_step { at(CHECK_ALL); check_records(0, UNLINK, CLOSE) }
 	:: d_step { at(UNLINK); unlink(); go(CLOSE) }
 	:: d_step {
 		at(LOCK_ALL) || at(UNLINK) || at(CLOSE);

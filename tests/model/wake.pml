@@ -21,7 +21,7 @@
 mtype = {
 	IDLE, FIND, READ_TICKET, OPEN_BELL, READ_BELL, CONFIRM, LOOK, LOCK, KEEP_SLOT_BELL, MARK,
 	REAP, SIT, CHECK_WATCHED, KEEP_SEAT_BELL, JOIN, SLEEP, QUIT, VACATE, RING_SEAT,
-	INSIDE, UNMARK, UNLOCK, RING_SLOT, KILLED, LINGERING, DONE
+	INSIDE, BLANK, UNMARK, UNLOCK, RING_SLOT, KILLED, LINGERING, DONE
 };
 mtype next[N] = IDLE;
 
@@ -145,6 +145,12 @@ inline vacate()
 	sitter[seat[me]] = NONE; seat[me] = NONE; go(RING_SEAT)
 }
 
+inline clear_seat(s)
+{
+	sitter[s] == NONE && !is_bare(s);
+	bell[s] = NONE; ticket[s] = NONE
+}
+
 inline close_files()
 {
 	for (i : 0 .. SEATS - 1) { sitter[i] = (sitter[i] == me -> NONE : sitter[i]) }
@@ -211,7 +217,8 @@ end:	do
 	:: d_step { at(REAP); reap() }
 
 	/* Drop. */
-	:: d_step { at(INSIDE); stamp = NONE; after = DONE; go(UNMARK) }
+	:: d_step { at(INSIDE); marked[me] = false; after = DONE; go(BLANK) }
+	:: d_step { at(BLANK); stamp = NONE; go(UNLOCK) }
 	:: d_step { at(UNMARK); marked[me] = false; go(UNLOCK) }
 	:: d_step { at(UNLOCK); locker = NONE; go(RING_SLOT) }
 	:: d_step {
@@ -283,6 +290,10 @@ init
 		run process(0); run process(1); run process(2)
 	}
 end:	do
+	/* A winner removes its seat's files when it releases, and `reap` does so at any time. */
+	:: d_step { clear_seat(0) }
+	:: d_step { clear_seat(1) }
+	:: d_step { clear_seat(2) }
 	:: d_step {
 		is_stuck(0) && is_stuck(1) && is_stuck(2);
 		wake_up_lost = next[0] != DONE || next[1] != DONE || next[2] != DONE;
