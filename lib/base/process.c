@@ -51,8 +51,7 @@ static bool ask_pidfd(pid_t pid, uint64_t *serial)
 static void read_self(struct self *self)
 {
 	struct process *process = &self->process;
-	/* A child that can see its parent is in the same PID namespace, and runs the same program.
-	 */
+	/* A child that can see its parent shares its PID namespace, and runs the same program. */
 	bool inherits = process->pid_ns && process->boot[0] && process->pid == getppid();
 	struct proc_stat stat;
 	char text[1024];

@@ -20,8 +20,7 @@ static void enter(struct contender *c, const struct token_entry *entry)
 			claim->scope = entry->scope;
 			claim->grant = entry->grant;
 		}
-		/* Those in the same queue share our ancestors up to here, and wait for none of
-		 * them. */
+		/* Those in our queue share our ancestors up to here, and wait for none of them. */
 		c->standings[i].may_pass = claim->grant != entry->grant;
 	}
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is locked, how much of it, and within whose holding. These numbers are part of the format.
- */
+/* What is locked, how much of it, and within whose holding. The numbers are part of the format. */
 #ifndef GPULOCK_LOCK_SHARE_H
 #define GPULOCK_LOCK_SHARE_H
 

@@ -141,8 +141,7 @@ int gpulock_stamp_erase(const struct file *file, uint32_t slot)
 
 	blank(text + HEADER_SIZE, RECORD_SIZE);
 	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
-	/* The record would count for as long as we live. A hole is blank too, and needs no space.
-	 */
+	/* The record would count while we live. A hole is blank too, and needs no space. */
 	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 			      gpulock_stamp_span(slot).start, RECORD_SIZE))
 		return 0;

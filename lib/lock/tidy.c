@@ -35,8 +35,7 @@ static void unlink_bell(const struct directory *dir, const char *key, uint32_t s
 
 bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsigned int how)
 {
-	/* A device keeps its first bell: making one costs a third of a lock, and devices are few.
-	 */
+	/* Devices are few, so each keeps its first bell: making one costs a third of a lock. */
 	uint32_t first = key[0] == KEY_NAMED || how & TIDY_EVERY_BELL ? 0 : 1;
 	uint32_t count = how & TIDY_OWN_FIRST_RECORD ? 1 : 0;
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* An application that had a device_lock() before it met us. It cannot include our header as it is.
- */
+/* An application with a device_lock() of its own, which cannot include our header as it is. */
 #define device_lock unused_device_lock
 #include <gpulock.h>
 #undef device_lock

@@ -322,8 +322,7 @@ static void test_scene(void **state)
 	runs = sweep_scene(*state, fault_to_sweep);
 	total_runs += runs;
 	total_steps += run.steps;
-	/* The shortest scene opens, locks and unlocks, which may be over before this fault's turn.
-	 */
+	/* The shortest scene opens, locks and unlocks, and may end before this fault's turn. */
 	expect(run.steps >= 3 && (runs || run.steps < SAMPLING), "only %u steps, and %u faults",
 	       run.steps, runs);
 }

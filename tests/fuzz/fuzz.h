@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A target is tests/fuzz/fuzz_NAME.c. It defines fuzz(), and starts from the files in seeds/NAME.
- */
+/* A target, fuzz_NAME.c, defines fuzz() and starts from the files in seeds/NAME. */
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 

@@ -161,8 +161,7 @@ static void with_kills(const char *unused)
 	take_turns(true);
 }
 
-/* If two helpings fit anyway, as where memory spills to the host, the other checks prove nothing.
- */
+/* If two helpings fit anyway, as where memory spills to the host, other checks prove nothing. */
 static void without_lock(const char *unused)
 {
 	size_t size = most_of_the_card();

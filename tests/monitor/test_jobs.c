@@ -70,8 +70,7 @@ static void a_containers_pid_is_translated(void **state)
 	scene_await_state(holder->pid, 'T');
 	assert_in_order(scene_json(), text_of("{\"pid\": %d, \"foreign_pid\": 1, ", holder->pid),
 			"\"stopped\": true");
-	/* Without the right to read its namespace, a twin born in the same tick makes it unknown.
-	 */
+	/* If we may not read its namespace, a twin born in the same tick makes it unknown. */
 	command_start(&command, GPULOCK("status", "--json"), become_another_user);
 	assert_finishes(&command, 0);
 	if (!strstr(command.out.text, "{\"pid\": null, \"foreign_pid\": 1, "))
