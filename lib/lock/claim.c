@@ -238,7 +238,6 @@ void gpulock_claim_forget(struct claim *claim)
 	claim->stamped = false;
 }
 
-/* Someone who is queued will want the files next. */
 static bool is_wanted(const struct claim *claim)
 {
 	int64_t place;
@@ -253,8 +252,9 @@ static int vacate(struct claim *claim)
 	struct file *file = &claim->file;
 	int ret = 0, unlocked;
 
+	claim->wanted = is_wanted(claim);
 	/* The usual case. Removing the file does the work of blanking and unlocking. */
-	if (claim->stamped && !claim->slot && !is_wanted(claim) &&
+	if (claim->stamped && !claim->slot && !claim->wanted &&
 	    gpulock_tidy_lock(file, claim->scope.key, 0, TIDY_OWN_FIRST_RECORD)) {
 		gpulock_file_close(file);
 		return 0;
@@ -278,7 +278,7 @@ int gpulock_claim_drop(struct claim *claims, size_t count)
 		ring_bells(claim);
 	for (struct claim *claim = claims; claim < claims + count; claim++) {
 		/* After a failure, even if it is wanted: our record would count while we live. */
-		if (claim->file.fd >= 0 && (ret || !is_wanted(claim))) {
+		if (claim->file.fd >= 0 && (ret || !claim->wanted)) {
 			gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot, 0);
 			gpulock_file_unlock(&claim->file);
 		}

@@ -14,6 +14,7 @@ struct claim {
 	uint32_t occupied; /* slots below this turned out to be in use */
 	bool too_small; /* the key can never hold what is asked for, so it is not queued for */
 	bool stamped;
+	bool wanted; /* as we leave: someone is queued, and will use the files next */
 	struct file file;
 	int bells[MAX_DEPTH]; /* one for each step of the path */
 };

@@ -13,7 +13,7 @@
 enum {
 	BLANK = 0,
 	FOUND = 1,
-	PAST_END = 2,
+	NO_MORE = 2,
 };
 
 struct span gpulock_stamp_span(uint32_t slot)
@@ -44,7 +44,7 @@ static void parse_bare(const struct file *file, char *text, struct record *recor
 
 static int read_slot(const struct file *file, uint32_t slot, struct record *record)
 {
-	char text[HEADER_SIZE + RECORD_SIZE];
+	char text[HEADER_SIZE + RECORD_SIZE + 1]; /* the extra byte tells if a slot follows */
 	const char *body = text + HEADER_SIZE;
 	ssize_t length = gpulock_file_read(file, text, sizeof(text), (off_t)slot * RECORD_SIZE);
 
@@ -54,10 +54,8 @@ static int read_slot(const struct file *file, uint32_t slot, struct record *reco
 		parse_bare(file, text, record);
 		return FOUND;
 	}
-	if (length <= HEADER_SIZE)
-		return PAST_END;
 	if (!body[0] || body[0] == ' ')
-		return BLANK;
+		return length == sizeof(text) ? BLANK : NO_MORE;
 	gpulock_record_parse(body, record);
 	return FOUND;
 }
@@ -66,7 +64,7 @@ int gpulock_stamp_read(const struct file *file, uint32_t slot, struct record *re
 {
 	int ret = read_slot(file, slot, record);
 
-	return ret == PAST_END ? 0 : ret;
+	return ret == NO_MORE ? 0 : ret;
 }
 
 int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *record)
@@ -75,7 +73,7 @@ int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *r
 		int ret = read_slot(file, *slot, record);
 
 		if (ret != BLANK)
-			return ret == PAST_END ? 0 : ret;
+			return ret == NO_MORE ? 0 : ret;
 	}
 	return 0;
 }

@@ -20,7 +20,9 @@ static int lock_seat(struct file *file, const struct directory *dir, uint32_t se
 	int ret;
 
 	gpulock_file_init(file, dir, FILE_TICKET, NULL, seat);
-	ret = gpulock_file_create(file, S_IFREG);
+	ret = gpulock_file_open(file, S_IFREG, O_RDWR);
+	if (ret == -ENOENT)
+		ret = gpulock_file_create(file, S_IFREG);
 	if (!ret)
 		ret = gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL);
 	if (!ret)
@@ -47,6 +49,9 @@ int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
 
 	if (!ret)
 		ret = remove_files(&file, seat);
+	/* A lock on a file that has no name is in nobody's way. */
+	if (ret > 0)
+		gpulock_file_close(&file);
 	gpulock_file_unlock(&file);
 	return ret;
 }
