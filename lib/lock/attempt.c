@@ -112,12 +112,17 @@ static int look_out_of_turn(struct contender *c, size_t i, struct load *load)
 static int look(struct contender *c, size_t i)
 {
 	struct claim *claim = &c->hold->claims[i];
-	struct load load;
+	struct load load = { 0 };
 	int ret;
 
 	c->standings[i].behind = false;
 	if (claim->too_small)
 		return -EBUSY;
+	/* Each question costs the kernel a walk over every mark, and one may do for both. */
+	if (c->wish->count == 1 && gpulock_queue_all_clear(&c->ticket, claim)) {
+		gpulock_claim_pick_slot(claim, &load);
+		return 0;
+	}
 	ret = gpulock_queue_check_turn(&c->ticket, claim, c->wish->deadline, &c->watch,
 				       &c->standings[i].ahead);
 	if (ret == -EBUSY)

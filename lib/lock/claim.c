@@ -42,9 +42,19 @@ static void watch_holders(const struct claim *claim, const struct load *load, st
 	}
 }
 
-int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch)
+void gpulock_claim_pick_slot(struct claim *claim, const struct load *load)
 {
 	const struct path *within = &claim->scope.within;
+
+	/* Above the ancestors' slots, whose bells stay in use for as long as they are pinned. */
+	claim->slot = within->depth ? within->steps[within->depth - 1].slot + 1 : 0;
+	claim->slot = MAX(claim->slot, claim->occupied);
+	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
+		claim->slot++;
+}
+
+int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch)
+{
 	int ret = gpulock_mark_survey(claim->file.dir, &claim->scope, load);
 
 	if (ret)
@@ -55,11 +65,7 @@ int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *wat
 		claim->occupied = 0;
 		return -EBUSY;
 	}
-	/* Above the ancestors' slots, whose bells stay in use for as long as they are pinned. */
-	claim->slot = within->depth ? within->steps[within->depth - 1].slot + 1 : 0;
-	claim->slot = MAX(claim->slot, claim->occupied);
-	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
-		claim->slot++;
+	gpulock_claim_pick_slot(claim, load);
 	return 0;
 }
 

@@ -22,9 +22,12 @@ struct claim {
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key);
 void gpulock_claim_path(const struct claim *claim, struct path *path);
 
+/* Chooses the slot to try first. */
+void gpulock_claim_pick_slot(struct claim *claim, const struct load *load);
+
 /*
- * Is there room? Takes nothing. Returns 0 with the load, an error, or -EBUSY after adding the
- * holders to `watch`, which may be NULL.
+ * Is there room? Takes nothing. Returns 0 with the load and a slot picked, an error, or -EBUSY
+ * after adding the holders to `watch`, which may be NULL.
  */
 int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch);
 

@@ -144,3 +144,11 @@ int gpulock_mark_clear_waiter(const struct directory *dir)
 {
 	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct span){ WAITERS, INT64_MAX });
 }
+
+bool gpulock_mark_all_clear(const struct directory *dir, const struct scope *scope, int64_t place)
+{
+	struct span span = { holders_of(scope->key, &scope->within, scope->within.depth),
+			     gpulock_mark_queue(dir, scope).start + place };
+
+	return !gpulock_bytes_find(dir->fd, span, NULL);
+}

@@ -45,4 +45,10 @@ int gpulock_mark_waiter(struct queue queue, int64_t place);
 int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place);
 int gpulock_mark_clear_waiter(const struct directory *dir);
 
+/*
+ * True only if the scope has no holder, and no waiter before `place`. It takes one question, and
+ * marks of other scopes can make it false.
+ */
+bool gpulock_mark_all_clear(const struct directory *dir, const struct scope *scope, int64_t place);
+
 #endif

@@ -136,6 +136,11 @@ static int find_ahead(const struct ticket *ticket, const struct claim *claim, in
 	return MIN(ret, 0);
 }
 
+bool gpulock_queue_all_clear(const struct ticket *ticket, const struct claim *claim)
+{
+	return gpulock_mark_all_clear(claim->file.dir, &claim->scope, place_of(ticket));
+}
+
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
 			     int64_t deadline, struct watch *watch, int64_t *ahead)
 {

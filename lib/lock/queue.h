@@ -23,6 +23,8 @@ void gpulock_queue_quit(struct ticket *ticket);
  */
 int gpulock_queue_finish(struct ticket *ticket);
 
+/* A quick look, which may wrongly say no: is it the ticket's turn, with no holder left? */
+bool gpulock_queue_all_clear(const struct ticket *ticket, const struct claim *claim);
 /* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is `ahead`. */
 int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
 			     int64_t deadline, struct watch *watch, int64_t *ahead);
