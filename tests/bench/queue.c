@@ -136,7 +136,7 @@ void bench_queue(void)
 
 	short_cost = compare(100, 9, POLLED);
 	/* So many pollers would keep every core busy before the queue had formed. */
-	cost = compare(1000, 3, BARE);
+	cost = compare(1000, 9, BARE);
 	table_multiple(MUST, 3, BARE);
 	add_growth(cost);
 	table_at_most(MUST, 2);
