@@ -112,7 +112,7 @@ static int look_out_of_turn(struct contender *c, size_t i, struct load *load)
 static int look(struct contender *c, size_t i)
 {
 	struct claim *claim = &c->hold->claims[i];
-	struct load load = { 0 };
+	struct load load;
 	int ret;
 
 	c->standings[i].behind = false;
@@ -120,7 +120,7 @@ static int look(struct contender *c, size_t i)
 		return -EBUSY;
 	/* Each question costs the kernel a walk over every mark, and one may do for both. */
 	if (c->wish->count == 1 && gpulock_queue_all_clear(&c->ticket, claim)) {
-		gpulock_claim_pick_slot(claim, &load);
+		gpulock_claim_rewind(claim);
 		return 0;
 	}
 	ret = gpulock_queue_check_turn(&c->ticket, claim, c->wish->deadline, &c->watch,

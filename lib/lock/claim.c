@@ -42,15 +42,13 @@ static void watch_holders(const struct claim *claim, const struct load *load, st
 	}
 }
 
-void gpulock_claim_pick_slot(struct claim *claim, const struct load *load)
+void gpulock_claim_rewind(struct claim *claim)
 {
 	const struct path *within = &claim->scope.within;
 
 	/* Above the ancestors' slots, whose bells stay in use for as long as they are pinned. */
 	claim->slot = within->depth ? within->steps[within->depth - 1].slot + 1 : 0;
 	claim->slot = MAX(claim->slot, claim->occupied);
-	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
-		claim->slot++;
 }
 
 int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch)
@@ -65,7 +63,9 @@ int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *wat
 		claim->occupied = 0;
 		return -EBUSY;
 	}
-	gpulock_claim_pick_slot(claim, load);
+	gpulock_claim_rewind(claim);
+	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
+		claim->slot++;
 	return 0;
 }
 

@@ -22,8 +22,8 @@ struct claim {
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key);
 void gpulock_claim_path(const struct claim *claim, struct path *path);
 
-/* Chooses the slot to try first. */
-void gpulock_claim_pick_slot(struct claim *claim, const struct load *load);
+/* Picks the lowest slot that it may use: all that is left of a look when there is no holder. */
+void gpulock_claim_rewind(struct claim *claim);
 
 /*
  * Is there room? Takes nothing. Returns 0 with the load and a slot picked, an error, or -EBUSY
