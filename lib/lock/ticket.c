@@ -52,7 +52,8 @@ int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
 	/* A lock on a file that has no name is in nobody's way. */
 	if (ret > 0)
 		gpulock_file_close(&file);
-	gpulock_file_unlock(&file);
+	else
+		gpulock_file_unlock(&file);
 	return ret;
 }
 
