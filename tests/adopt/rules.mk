@@ -1,6 +1,6 @@
 .PHONY: test distcheck check-deb check-musl
 
-test: ## install what the suites lack, as root or not, then build and check
+test: ## build and check, fetching cmocka into the build folder if it is missing
 	+@tests/setup-and-check
 
 distcheck: dist ## build, check and install the tarball; DISTCHECK=all runs every suite
