@@ -12,10 +12,12 @@
 #include <unistd.h>
 
 #include "bench/harness.h"
+#include "support/library.h"
 
 #define FIRST_UID 60001
 
 static struct board *board;
+static const char *old_library;
 static pid_t pids[WORKERS];
 static uint64_t seeds;
 static int own_namespace = -1; /* open if we can make others */
@@ -70,6 +72,9 @@ static void start(int worker)
 	if (pids[worker])
 		return;
 	umask(077);
+	/* Each replacement draws anew, so the two releases meet in every proportion. */
+	if (old_library && !(seed % 3))
+		library_load(old_library);
 	if (!geteuid() && worker % 3)
 		become(FIRST_UID + worker % 2);
 	work(board, worker, seed);
@@ -80,9 +85,10 @@ static void do_nothing(int number)
 	(void)number;
 }
 
-const char *crew_start(struct board *shared, uint64_t seed)
+const char *crew_start(struct board *shared, uint64_t seed, const char *release)
 {
 	board = shared;
+	old_library = release;
 	seeds = seed;
 	must(!sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
 	if (can_make_namespaces())

@@ -5,8 +5,8 @@
 
 #include "soak/worker.h"
 
-/* Returns who they are, in words. */
-const char *crew_start(struct board *shared, uint64_t seed);
+/* A third of them use the library at `release`, unless that is NULL. Returns who they are. */
+const char *crew_start(struct board *shared, uint64_t seed, const char *release);
 /* Kills them all. */
 void crew_end(void);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: soak GPULOCK SEED GRANTS KILLS SECONDS
+ * Usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY]
  * Harasses a crew of workers until both goals are reached, or SECONDS have passed if that is not 0.
- * The seed fixes every choice, but not the scheduler's.
+ * The seed fixes every choice, but not the scheduler's. Some workers lock through LIBRARY.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -209,17 +209,21 @@ static uint64_t number(const char *argument)
 
 int main(int argc, char **argv)
 {
-	char gpulock[PATH_MAX], scratch[PATH_MAX];
+	char gpulock[PATH_MAX], release[PATH_MAX], scratch[PATH_MAX];
+	bool mixed = argc == 7;
 
-	if (argc != 6 || !realpath(argv[1], gpulock))
-		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS");
+	if (argc - mixed != 6 || !realpath(argv[1], gpulock) ||
+	    (mixed && !realpath(argv[6], release)))
+		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY]");
 	state = number(argv[2]);
 	make_scratch(scratch, "/tmp");
 	must(!chdir(scratch) && !clearenv() && !setenv("GPULOCK_DIR", LOCKS, 1) &&
 	     !setenv("GPULOCK_DEVICES", "a:24G,b:24G,c:24G,d:24G", 1));
 	board = shared_memory(sizeof(*board));
 	ledger_open();
-	printf("seed %s: %d workers, as %s\n", argv[2], WORKERS, crew_start(board, ~state));
+	printf("seed %s: %d workers of %s, as %s\n", argv[2], WORKERS,
+	       mixed ? "two releases" : "this release",
+	       crew_start(board, ~state, mixed ? release : NULL));
 	soak(number(argv[3]), number(argv[4]), (int64_t)number(argv[5]) * SECOND);
 	crew_end();
 	check_reap(gpulock);

@@ -4,12 +4,14 @@ SOAK_GRANTS ?= 1000000
 SOAK_KILLS ?= 50000
 SOAK_SECONDS ?= 0
 
-$(SOAK): $(call objects,$(wildcard tests/soak/*.c) tests/bench/harness.c) $(STATIC)
+$(SOAK): $(call objects,$(wildcard tests/soak/*.c) tests/bench/harness.c \
+		tests/support/library.c) $(STATIC)
 	$(LINK)
 
 .PHONY: soak
 
-soak: $(SOAK) $(COMMAND) ## a million random grants, with kills; SOAK_SECONDS=30 cuts it short
-	@$(SOAK) $(COMMAND) $(SOAK_SEED) $(SOAK_GRANTS) $(SOAK_KILLS) $(SOAK_SECONDS)
+soak: $(SOAK) $(COMMAND) old-release ## a million random grants, with kills; SOAK_SECONDS=30 cuts it short
+	@$(SOAK) $(COMMAND) $(SOAK_SEED) $(SOAK_GRANTS) $(SOAK_KILLS) $(SOAK_SECONDS) \
+		$$(ls $(OLD_RELEASE)/build/libgpulock.so 2>/dev/null)
 
 check-build: $(SOAK)

@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 #include "bench/harness.h"
-#include "gpulock.h"
+#include "support/library.h"
 
 #define ALL_DEVICES ((1U << DEVICES) - 1)
 #define TOKEN "GPULOCK_TOKEN"
@@ -56,7 +56,7 @@ static void choose_keys(struct plan *plan, unsigned int among)
 	plan->keys = 1U << key;
 	plan->count = 1;
 	if (key >= DEVICES) {
-		must(!gpulock_request_set_name(plan->request, list));
+		must(!library.request_set_name(plan->request, list));
 		return;
 	}
 	if (one_in(6)) {
@@ -64,7 +64,7 @@ static void choose_keys(struct plan *plan, unsigned int among)
 
 		plan->keys = ALL_DEVICES;
 		plan->count = all ? DEVICES : 1 + one_in(3);
-		must(!gpulock_request_set_count(plan->request, all ? GPULOCK_ALL : plan->count));
+		must(!library.request_set_count(plan->request, all ? GPULOCK_ALL : plan->count));
 		return;
 	}
 	while (one_in(4) && !(plan->keys >> (key = pick_key(ALL_DEVICES)) & 1)) {
@@ -72,9 +72,9 @@ static void choose_keys(struct plan *plan, unsigned int among)
 		plan->keys |= 1U << key;
 		plan->count++;
 	}
-	must(!gpulock_request_set_devices(plan->request, list));
+	must(!library.request_set_devices(plan->request, list));
 	if (plan->count > 1 && one_in(2))
-		must(!gpulock_request_set_count(plan->request, --plan->count));
+		must(!library.request_set_count(plan->request, --plan->count));
 }
 
 static void choose_share(struct plan *plan, bool nested)
@@ -85,11 +85,11 @@ static void choose_share(struct plan *plan, bool nested)
 	if (plan->share == EXCLUSIVE)
 		return;
 	if (!plan->share)
-		must(!gpulock_request_set_shared(plan->request));
+		must(!library.request_set_shared(plan->request));
 	else if (!nested && plan->keys <= ALL_DEVICES && one_in(2))
-		must(!gpulock_request_set_memory(plan->request, (uint64_t)plan->share << 30));
+		must(!library.request_set_memory(plan->request, (uint64_t)plan->share << 30));
 	else
-		must(!gpulock_request_set_fraction(plan->request, plan->share, WHOLE));
+		must(!library.request_set_fraction(plan->request, plan->share, WHOLE));
 }
 
 static void choose_patience(struct plan *plan)
@@ -98,20 +98,20 @@ static void choose_patience(struct plan *plan)
 
 	switch (pick(12)) {
 	case 0:
-		must(!gpulock_request_set_timeout(plan->request, 0));
+		must(!library.request_set_timeout(plan->request, 0));
 		plan->refusal = EBUSY;
 		break;
 	case 1:
-		must(!gpulock_request_set_timeout(plan->request, 1 + pick(4)));
+		must(!library.request_set_timeout(plan->request, 1 + pick(4)));
 		plan->refusal = ETIMEDOUT;
 		break;
 	case 2:
 		must(!timerfd_settime(timer, 0, &soon, NULL));
-		must(!gpulock_request_set_cancel_fd(plan->request, timer));
+		must(!library.request_set_cancel_fd(plan->request, timer));
 		plan->refusal = ECANCELED;
 		break;
 	case 3:
-		must(!gpulock_request_set_flags(plan->request, GPULOCK_INTERRUPTIBLE));
+		must(!library.request_set_flags(plan->request, GPULOCK_INTERRUPTIBLE));
 		plan->refusal = EINTR;
 		break;
 	default:
@@ -132,9 +132,9 @@ static unsigned int keys_held(const struct gpulock_lock *lock, const struct plan
 {
 	unsigned int keys = 0;
 
-	must(gpulock_lock_count(lock) == plan->count);
+	must(library.lock_count(lock) == plan->count);
 	for (int i = 0; i < plan->count; i++) {
-		unsigned int key = 1U << (gpulock_lock_id(lock, i)[0] - 'a');
+		unsigned int key = 1U << (library.lock_id(lock, i)[0] - 'a');
 
 		must(key & plan->keys & ~keys);
 		keys |= key;
@@ -171,7 +171,7 @@ static void invite(struct gpulock_lock *lock, struct visit *visit)
 	for (int key = 0; key < KEYS; key++)
 		if (visit->chains[key].depth == DEPTH)
 			return;
-	must(!gpulock_lock_environment(lock, &change));
+	must(!library.lock_environment(lock, &change));
 	for (; *change; change++)
 		if (!strncmp(*change, TOKEN "=", sizeof(TOKEN)) &&
 		    strlen(*change) < sizeof(visit->token))
@@ -222,19 +222,19 @@ static void make_request(struct board *board, int worker)
 		unsetenv(TOKEN);
 	}
 	visit.id = ledger_new_id(worker);
-	must(!gpulock_request_new(&plan.request));
+	must(!library.request_new(&plan.request));
 	choose_keys(&plan, nested && !one_in(8) ? visit.keys : ~0U);
 	choose_share(&plan, nested);
 	choose_patience(&plan);
-	ret = gpulock_acquire(plan.request, &lock);
-	gpulock_request_free(plan.request);
+	ret = library.acquire(plan.request, &lock);
+	library.request_free(plan.request);
 	if (ret && ret != -plan.refusal)
-		die("worker %d got error %d: %s", worker, ret, gpulock_message());
+		die("worker %d got error %d: %s", worker, ret, library.message());
 	board->refusals += ret == -EBUSY || ret == -ETIMEDOUT;
 	board->cancellations += ret == -ECANCELED || ret == -EINTR;
 	if (!ret)
 		stay(board, lock, &plan, &visit);
-	must(!gpulock_release(lock));
+	must(!library.release(lock));
 }
 
 void work(struct board *board, int worker, uint64_t seed)

@@ -20,13 +20,13 @@ struct gpulock_request *request_from(const char *words)
 	char copy[1024], *rest = copy;
 
 	snprintf(copy, sizeof(copy), "%s", words);
-	require(!gpulock_request_new(&request));
+	require(!library.request_new(&request));
 	for (char *word; (word = strtok_r(rest, " ", &rest));) {
 		const char *option = strsep(&word, "=");
 
-		if (word ? gpulock_request_parse(request, option, word)
-			 : strcmp(option, "shared") || gpulock_request_set_shared(request))
-			give_up(__FILE__, __LINE__, "%s: %s", words, gpulock_message());
+		if (word ? library.request_parse(request, option, word)
+			 : strcmp(option, "shared") || library.request_set_shared(request))
+			give_up(__FILE__, __LINE__, "%s: %s", words, library.message());
 	}
 	return request;
 }
@@ -34,9 +34,9 @@ struct gpulock_request *request_from(const char *words)
 int acquire_words(const char *words, struct gpulock_lock **lock)
 {
 	struct gpulock_request *request = request_from(words);
-	int result = gpulock_acquire(request, lock);
+	int result = library.acquire(request, lock);
 
-	gpulock_request_free(request);
+	library.request_free(request);
 	return result;
 }
 
@@ -45,7 +45,7 @@ int try_words(const char *words)
 	struct gpulock_lock *lock;
 	int result = acquire_words(words, &lock);
 
-	require(!gpulock_release(lock));
+	require(!library.release(lock));
 	return result;
 }
 
@@ -53,7 +53,7 @@ const char *token_of(struct gpulock_lock *lock)
 {
 	const char *const *change;
 
-	require(!gpulock_lock_environment(lock, &change));
+	require(!library.lock_environment(lock, &change));
 	while (*change && !gpulock_text_field(*change, "GPULOCK_TOKEN="))
 		change++;
 	require(*change);
@@ -108,34 +108,37 @@ static void do_nothing(int signal)
 
 static _Noreturn void act(const struct role *role, const char *words, int socket)
 {
-	struct gpulock_request *request = request_from(words);
 	struct actor_event event = { .kind = ACTOR_ANSWERED };
+	struct gpulock_request *request;
 	struct gpulock_lock *lock;
 	char order;
 
 	/* A signal makes a waiter look again and report, without waiting for the next second. */
 	signal(SIGURG, do_nothing);
+	if (role->library)
+		library_load(role->library);
+	request = request_from(words);
 	if (role->uid)
 		become_user(role->uid);
 	if (role->token)
 		setenv("GPULOCK_TOKEN", role->token, 1);
 	if (role->prepare)
 		role->prepare();
-	gpulock_request_set_progress(request, tell_progress, &socket);
-	event.result = gpulock_acquire(request, &lock);
+	library.request_set_progress(request, tell_progress, &socket);
+	event.result = library.acquire(request, &lock);
 	if (event.result)
-		snprintf(event.text, sizeof(event.text), "%s", gpulock_message());
+		snprintf(event.text, sizeof(event.text), "%s", library.message());
 	else
 		snprintf(event.token, sizeof(event.token), "%s", token_of(lock));
-	for (int i = 0; gpulock_lock_id(lock, i); i++)
+	for (int i = 0; library.lock_id(lock, i); i++)
 		gpulock_text_append(event.text, sizeof(event.text), "%s%s", i ? "," : "",
-				    gpulock_lock_id(lock, i));
+				    library.lock_id(lock, i));
 	if (lock && role->holding)
 		role->holding(lock);
 	tell(socket, &event);
 	if (TEMP_FAILURE_RETRY(recv(socket, &order, 1, 0)) == 1)
 		tell(socket, &(struct actor_event){ .kind = ACTOR_RELEASED,
-						    .result = gpulock_release(lock) });
+						    .result = library.release(lock) });
 	/* It lives on, so that a test sees what the release did and not what an exit would. */
 	for (;;)
 		pause();

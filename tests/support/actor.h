@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_ACTOR_H
 #define TESTS_SUPPORT_ACTOR_H
 
-#include "gpulock.h"
+#include "support/library.h"
 #include "support/sandbox.h"
 
 #define USER_A 61001
@@ -14,6 +14,7 @@ struct role {
 	uid_t uid; /* 0: the suite's own */
 	bool container; /* PID 1 of a new PID namespace, with its own /proc */
 	const char *token; /* GPULOCK_TOKEN */
+	const char *library; /* the path of a shared library to lock through */
 	void (*prepare)(void); /* runs in the actor before it asks */
 	void (*holding)(struct gpulock_lock *lock); /* runs in it once it has the lock */
 };

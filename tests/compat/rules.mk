@@ -1,0 +1,13 @@
+# Release 1.0.0 beside this build, in one lock directory.
+
+export OLD_RELEASE ?= $(abspath $(BUILD))/release-1.0.0
+
+.PHONY: old-release check-compat
+
+old-release:
+	@CC='$(CC)' tests/compat/build-old '$(OLD_RELEASE)'
+
+check-build: old-release
+
+check-compat: $(BUILD)/tests/compat/test_mixed old-release ## break the format, and see the tests notice
+	@CC='$(CC)' tests/compat/break-format $(BUILD)
