@@ -17,7 +17,7 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude -Ilib $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude -Ilib -Itools $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -fPIC -fno-semantic-interposition -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 # Both are part of libc itself in musl, and in glibc from 2.34 on.
 ALL_LDLIBS = $(LDLIBS) -pthread -ldl
@@ -25,7 +25,7 @@ LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 
-LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/*/*.c))
+LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c lib/*/*/*.c))
 STATIC := $(BUILD)/libgpulock.a
 SHARED := $(BUILD)/libgpulock.so.$(VERSION)
 COMMAND := $(BUILD)/gpulock
@@ -52,7 +52,7 @@ $(SHARED): $(LIB_OBJECTS) lib/libgpulock.map
 	ln -sf $(SONAME) $(BUILD)/libgpulock.so
 
 # Linked with the archive, so that it starts quickly and runs from any prefix.
-$(COMMAND): $(call objects,$(wildcard tools/*.c)) $(STATIC)
+$(COMMAND): $(call objects,$(filter-out tools/top/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
 	$(LINK)
 
 clean: ## remove everything that was built
@@ -64,4 +64,4 @@ help: ## this list
 
 # A folder with targets of its own keeps them in its rules.mk.
 include $(sort $(wildcard */rules.mk)) $(sort $(wildcard */*/rules.mk))
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/*/*/*/*.d)

@@ -1,48 +1,59 @@
 // SPDX-License-Identifier: MIT
-/* The table of vendors. */
+/* Filling an inventory: what every vendor needs. */
 #include "device/vendor.h"
 
-static const struct vendor *const vendors[] = {
-	[DEVICE_PLACEHOLDER] = &gpulock_placeholder,
-	[DEVICE_DECLARED] = &gpulock_declared,
-	[DEVICE_NVIDIA] = &gpulock_nvidia,
-	[DEVICE_AMD] = &gpulock_amd,
-};
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
 
-int gpulock_vendor_find(enum device_kind kind, const struct search *search,
-			struct inventory *inventory)
+#include "base/error.h"
+
+void gpulock_inventory_clear(struct inventory *inventory)
 {
-	gpulock_inventory_clear(inventory);
-	inventory->kind = kind;
-	return vendors[kind]->find(search, inventory);
+	inventory->known = ALL_NEEDS;
+	inventory->irregular = false;
+	inventory->shut_out = NULL;
+	inventory->count = 0;
 }
 
-int gpulock_inventory_find(const struct search *search, struct inventory *inventory)
+int gpulock_inventory_add(struct inventory *inventory, const struct device *device)
 {
-	enum device_kind fallback = DEVICE_PLACEHOLDER;
-	const char *shut_out = NULL;
-
-	for (enum device_kind kind = DEVICE_DECLARED; kind < COUNT_OF(vendors); kind++) {
-		int error = gpulock_vendor_find(kind, search, inventory);
-
-		if (error || inventory->count)
-			return error;
-		if (!shut_out && inventory->shut_out) {
-			shut_out = inventory->shut_out;
-			fallback = kind;
-		}
-	}
-	if (!shut_out)
-		return gpulock_vendor_find(fallback, search, inventory);
-	/* A placeholder would be a second name for a card that others know by its own. */
-	inventory->kind = fallback;
-	inventory->shut_out = shut_out;
+	if (inventory->count == MAX_DEVICES)
+		return failure(E2BIG, "there are more than %d devices, which is the limit",
+			       MAX_DEVICES);
+	inventory->devices[inventory->count] = *device;
+	inventory->devices[inventory->count++].ordinal = -1;
 	return 0;
 }
 
-void gpulock_inventory_mask(const struct inventory *inventory, const struct selection *selection,
-			    bool by_uuid, struct buffer *changes)
+int gpulock_ask_driver(const struct search *search, const char *what, child_fn *work,
+		       struct inventory *inventory)
 {
-	if (vendors[inventory->kind]->mask)
-		vendors[inventory->kind]->mask(inventory, selection, by_uuid, changes);
+	int64_t limit = gpulock_clock_now() + DRIVER_PATIENCE;
+
+	return gpulock_child_run(what, work, inventory, sizeof(*inventory),
+				 MIN(search->deadline, limit), search->cancel_fd);
+}
+
+char *gpulock_search_path(const struct search *search, char path[PATH_MAX], const char *format, ...)
+{
+	int length = snprintf(path, PATH_MAX / 2, "%s", search->root);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path + MIN(length, PATH_MAX / 2 - 1), PATH_MAX / 2, format, args);
+	va_end(args);
+	return path;
+}
+
+bool gpulock_search_exists(const struct search *search, const char *name)
+{
+	char path[PATH_MAX];
+
+	return !access(gpulock_search_path(search, path, "%s", name), F_OK);
+}
+
+int gpulock_node_access(const char *path)
+{
+	return access(path, R_OK | W_OK) ? negative_errno() : 0;
 }

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "lock/mark.h"
-#include "lock/stamp.h"
+#include "lock/slot.h"
 #include "lock/tidy.h"
 
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key)

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_LOCK_CLAIM_H
 #define GPULOCK_LOCK_CLAIM_H
 
-#include "lock/record.h"
+#include "format/record.h"
 #include "lock/watch.h"
 
 struct claim {

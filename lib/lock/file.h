@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "format/names.h"
 #include "lock/directory.h"
-#include "lock/names.h"
 
 /* The sticky bit on a file keeps systemd-tmpfiles from ageing it out. */
 #define FILE_MODE 01666

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/random.h"
-#include "lock/ticket.h"
-#include "lock/token.h"
+#include "format/token.h"
+#include "queue/ticket.h"
 
 /* Guarded by the global lock. A forked child inherits the list, but owns nothing on it. */
 static struct hold *holds;

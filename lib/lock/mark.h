@@ -9,8 +9,8 @@
 #ifndef GPULOCK_LOCK_MARK_H
 #define GPULOCK_LOCK_MARK_H
 
+#include "format/share.h"
 #include "lock/directory.h"
-#include "lock/share.h"
 
 /* Holders: one mark for each step of the path. Those of its ancestors' steps are pins. */
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path);

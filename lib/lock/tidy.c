@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "lock/mark.h"
-#include "lock/stamp.h"
-#include "lock/ticket.h"
+#include "lock/slot.h"
+#include "queue/ticket.h"
 
 /* Says how many slots have been stamped, if every record from slot *count on is stale. */
 static bool all_stale(const struct file *file, uint32_t *count)

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_MONITOR_JOBS_H
 #define GPULOCK_MONITOR_JOBS_H
 
-#include "lock/roster.h"
+#include "queue/roster.h"
 
 /* A record's processes as the caller numbers them; 0 for one that cannot be found. */
 struct party {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "lock/record.h"
+#include "format/record.h"
 
 const struct meter gpulock_meter_unknown = { UNKNOWN, UNKNOWN, UNKNOWN, false };
 

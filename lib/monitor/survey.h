@@ -4,9 +4,9 @@
 #define GPULOCK_MONITOR_SURVEY_H
 
 #include "base/clock.h"
+#include "monitor/reporter.h"
 #include "monitor/scan.h"
 #include "monitor/telemetry.h"
-#include "monitor/worker.h"
 
 #define SURVEY_PATIENCE (3 * SECOND)
 

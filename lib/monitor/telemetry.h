@@ -3,7 +3,7 @@
 #ifndef GPULOCK_MONITOR_TELEMETRY_H
 #define GPULOCK_MONITOR_TELEMETRY_H
 
-#include "device/nvml.h"
+#include "device/nvidia/nvml.h"
 #include "monitor/reading.h"
 
 /* `nvml` starts zeroed. It is opened on first use and stays open, so call this in a child. */

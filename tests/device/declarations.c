@@ -5,7 +5,7 @@
  */
 #include <stddef.h>
 
-#include "device/nvml.h"
+#include "device/nvidia/nvml.h"
 #include "support/doubles/compute.h"
 
 #define SAME(ours, theirs) _Static_assert((long long)(ours) == (long long)(theirs), #ours)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Declared devices, lists, the CUDA mask's grammar and the placeholder. */
-#include "device/cuda.h"
 #include "device/expect.h"
-#include "device/nvml.h"
+#include "device/nvidia/cuda.h"
+#include "device/nvidia/nvml.h"
 
 static void declare(const char *devices)
 {

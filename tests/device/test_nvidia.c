@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "device/cuda.h"
 #include "device/expect.h"
-#include "device/nvml.h"
+#include "device/nvidia/cuda.h"
+#include "device/nvidia/nvml.h"
 
 #define FIRST_CARD "/proc/driver/nvidia/gpus/0000:01:00.0/information"
 

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "device/cuda.h"
 #include "device/expect.h"
+#include "device/nvidia/cuda.h"
 #include "support/command.h"
 
 static struct command command;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lock/roster.h"
+#include "queue/roster.h"
 
 /* Enough sleeps for the subject to refresh its ticket. */
 #define SLEEPS_BLOCKED 2

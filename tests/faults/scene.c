@@ -11,8 +11,8 @@
 
 #include "faults/company.h"
 #include "faults/trace.h"
-#include "lock/roster.h"
 #include "lock/tidy.h"
+#include "queue/roster.h"
 
 #define LONG_MS 30000
 

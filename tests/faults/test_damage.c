@@ -2,7 +2,7 @@
 /* A write that a fault cut short or garbled must never be read as more than it says. */
 #include <stdio.h>
 
-#include "lock/ticket.h"
+#include "queue/ticket.h"
 #include "support/sandbox.h"
 
 #define HEAD "version=1\npid=7\n"

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lock/record.h"
+#include "format/record.h"
 
 /* `text` is a copy of the input, which may be changed, with a NUL after its `size` bytes. */
 void fuzz(char *text, size_t size);

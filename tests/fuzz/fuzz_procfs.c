@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The input is each of the files that we read from /proc and /sys, and the target of a link. */
-#include "../tools/isolation.h"
 #include "base/buffer.h"
-#include "device/amd.h"
+#include "device/amd/amd.h"
 #include "device/entry.h"
-#include "device/nvidia.h"
+#include "device/nvidia/nvidia.h"
 #include "fuzz/fuzz.h"
+#include "isolation.h"
 #include "monitor/nodes.h"
 
 static void read_stat(const char *text)

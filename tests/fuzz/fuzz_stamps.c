@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "fuzz/fuzz.h"
-#include "lock/stamp.h"
+#include "lock/slot.h"
 
 static bool same_process(const struct process *a, const struct process *b)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The input is GPULOCK_TOKEN. */
+#include "format/token.h"
 #include "fuzz/fuzz.h"
-#include "lock/token.h"
 
 static bool same_entry(const struct token_entry *a, const struct token_entry *b)
 {

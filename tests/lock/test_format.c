@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lock/roster.h"
-#include "lock/stamp.h"
+#include "lock/slot.h"
+#include "queue/roster.h"
 #include "support/locks.h"
 
 static const char *sample(const char *name)

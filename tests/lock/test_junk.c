@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lock/roster.h"
+#include "queue/roster.h"
 #include "support/locks.h"
 
 #define TRY_A "device=a wait=0"

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "lock/token.h"
+#include "format/token.h"
 #include "support/locks.h"
 
 #define WITHIN(actor) (&(struct role){ .token = (actor)->last.token })

@@ -9,7 +9,7 @@
 
 #include "lock/bytes.h"
 #include "lock/mark.h"
-#include "lock/roster.h"
+#include "queue/roster.h"
 #include "support/locks.h"
 
 static void waiters_are_served_in_order_and_know_their_place(void **state)

@@ -6,9 +6,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "lock/roster.h"
-#include "lock/stamp.h"
+#include "lock/slot.h"
 #include "lock/tidy.h"
+#include "queue/roster.h"
 #include "support/locks.h"
 
 #define WAITERS 1000

@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "../../tools/command.h"
+#include "command.h"
 
 static uint32_t pretended_type;
 

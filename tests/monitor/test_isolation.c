@@ -2,7 +2,7 @@
 /* Telling a private lock directory from a shared one, by the mount table. */
 #include "support/sandbox.h"
 
-#include "../../tools/isolation.h"
+#include "isolation.h"
 
 #define DISK "22 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"
 #define OVERLAY "500 400 0:50 / / rw - overlay overlay rw,lowerdir=/a\n"

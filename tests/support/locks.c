@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lock/stamp.h"
+#include "lock/slot.h"
 
 const char *lock_path(const char *name)
 {

@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_LOCKS_H
 #define TESTS_SUPPORT_LOCKS_H
 
-#include "lock/record.h"
+#include "format/record.h"
 #include "support/actor.h"
 
 /* The path of a file in the lock directory, which is made if it is missing. */

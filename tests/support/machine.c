@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "device/cuda.h"
 #include "device/library.h"
-#include "device/nvml.h"
+#include "device/nvidia/cuda.h"
+#include "device/nvidia/nvml.h"
 #include "support/doubles/state.h"
 
 #define SKIPPED 77

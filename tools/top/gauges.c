@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "gauges.h"
+#include "top/gauges.h"
 
 #include <langinfo.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_TOP_GAUGES_H
 #define GPULOCK_TOOLS_TOP_GAUGES_H
 
-#include "../table.h"
+#include "show/table.h"
 
 /* Adds the snapshot's loads to the history, unless they are there already. */
 void gauges_record(const struct snapshot *snapshot);

@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "../command.h"
 #include "base/units.h"
-#include "gauges.h"
+#include "command.h"
 #include "gpulock.h"
 #include "monitor/sampler.h"
-#include "screen.h"
+#include "top/gauges.h"
+#include "top/screen.h"
 
 static const char help[] =
 	"Usage: gpulock top [-i TIME]\n"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "screen.h"
+#include "top/screen.h"
 
 #include <curses.h>
 #include <locale.h>
 #include <unistd.h>
 
-#include "../command.h"
-#include "gauges.h"
+#include "command.h"
+#include "top/gauges.h"
 
 /* A view of which only some lines are shown. */
 struct window {

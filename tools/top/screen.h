@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_TOP_SCREEN_H
 #define GPULOCK_TOOLS_TOP_SCREEN_H
 
-#include "../table.h"
+#include "show/table.h"
 
 /* Complains if it fails. */
 bool screen_open(void);

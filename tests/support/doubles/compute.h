@@ -3,7 +3,7 @@
 #ifndef TESTS_SUPPORT_DOUBLES_COMPUTE_H
 #define TESTS_SUPPORT_DOUBLES_COMPUTE_H
 
-#include "device/cuda.h"
+#include "device/nvidia/cuda.h"
 
 enum {
 	CUDA_BAD_VALUE = 1,

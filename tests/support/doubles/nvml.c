@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* libnvidia-ml.so.1: see state.h. Instance N is GPU instance N + 1, in slot N + 1. */
-#include "device/nvml.h"
+#include "device/nvidia/nvml.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

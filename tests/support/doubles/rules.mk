@@ -6,7 +6,7 @@ DOUBLES := $(BUILD)/tests/doubles/libcuda.so.1 $(BUILD)/tests/doubles/libnvidia-
 $(BUILD)/tests/doubles/libcuda.so.1: tests/support/doubles/cuda.c
 $(BUILD)/tests/doubles/libnvidia-ml.so.1 $(EARLY_R535): tests/support/doubles/nvml.c
 $(EARLY_R535): ALL_CPPFLAGS += -DEARLY_R535
-$(DOUBLES): tests/support/doubles/state.c $(wildcard tests/support/doubles/*.h lib/device/*.h)
+$(DOUBLES): tests/support/doubles/state.c $(wildcard tests/support/doubles/*.h lib/device/*.h lib/device/*/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZERS) --coverage,$(ALL_CFLAGS)) -shared \
 		-Wl,-soname,$(@F) -o $@ $(filter %.c,$^)

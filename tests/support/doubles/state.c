@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/cuda.h"
-#include "device/nvml.h"
+#include "device/nvidia/cuda.h"
+#include "device/nvidia/nvml.h"
 
 #define HANG 1000000
 

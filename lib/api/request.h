@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The insides of the public types. */
+#ifndef GPULOCK_API_REQUEST_H
+#define GPULOCK_API_REQUEST_H
+
+#include "device/device.h"
+#include "wait/wait.h"
+
+struct gpulock_request {
+	char *devices; /* or NULL */
+	int count; /* 0 if not set */
+	char name[NAME_SIZE]; /* or empty */
+	unsigned int flags;
+	uint64_t idle_memory;
+	struct terms terms;
+};
+
+struct gpulock_lock {
+	struct hold *hold;
+	char name[NAME_SIZE]; /* empty for devices */
+	bool by_uuid;
+	struct buffer variables; /* each followed by a NUL; made on first use */
+	const char **changes; /* points into them */
+	struct selection selection; /* what is held */
+	struct inventory inventory;
+};
+
+#endif

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* AMD's GPUs, from the topology that KFD publishes and in the order that ROCm gives them. */
+#include "device/amd/amd.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/proc.h"
+#include "device/mask.h"
+#include "device/vendor.h"
+
+#define NODE "/sys/class/kfd/kfd/topology/nodes/%u"
+#define CARD "/sys/class/drm/renderD%d/device"
+#define NO_ACCESS \
+	"this process may not open /dev/kfd or /dev/dri/renderD*; join the render or video group"
+
+/* 0 if there is none. */
+static uint64_t number_in(const char *text, uint64_t max)
+{
+	uint64_t value;
+
+	return text && gpulock_text_number(&text, 10, max, &value) ? value : 0;
+}
+
+static uint64_t property(const char *text, const char *key, uint64_t max)
+{
+	return number_in(gpulock_text_field(text, key), max);
+}
+
+bool gpulock_amd_parse_properties(const char *text, struct device *device)
+{
+	uint64_t unique = property(text, "unique_id ", UINT64_MAX);
+	unsigned int domain = property(text, "domain ", UINT32_MAX);
+	unsigned int location = property(text, "location_id ", UINT16_MAX);
+	unsigned int bus = location >> 8, slot = location >> 3 & 0x1f, part = location & 7;
+
+	device->minor = (int)property(text, "drm_render_minor ", INT32_MAX);
+	snprintf(device->pci, sizeof(device->pci), "%04x:%02x:%02x.%x", domain, bus, slot, part);
+	/*
+	 * Partitions may share their card's UUID. A card without one never gains it, so, unlike
+	 * with NVIDIA, its address is a name that every process agrees on.
+	 */
+	if (unique && part)
+		snprintf(device->id, NAME_SIZE, "GPU-%016" PRIx64 ".%u", unique, part);
+	else if (unique)
+		snprintf(device->id, NAME_SIZE, "GPU-%016" PRIx64, unique);
+	else if (location)
+		snprintf(device->id, NAME_SIZE, "PCI-%04x-%02x-%02x.%x", domain, bus, slot, part);
+	return property(text, "simd_count ", UINT64_MAX);
+}
+
+static uint64_t read_number(const char *path, uint64_t max)
+{
+	char text[32];
+
+	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	return number_in(text, max);
+}
+
+static void describe(const struct search *search, unsigned int node, struct device *device)
+{
+	char path[PATH_MAX], text[sizeof(device->name)];
+
+	gpulock_search_path(search, path, NODE "/gpu_id", node);
+	device->kfd_id = read_number(path, UINT32_MAX);
+	gpulock_search_path(search, path, CARD "/mem_info_vram_total", device->minor);
+	device->memory = read_number(path, UINT64_MAX);
+	gpulock_search_path(search, path, CARD "/product_name", device->minor);
+	if (gpulock_read_file(AT_FDCWD, path, text, sizeof(text)) <= 1)
+		gpulock_read_file(AT_FDCWD, gpulock_search_path(search, path, NODE "/name", node),
+				  text, sizeof(text));
+	snprintf(device->name, sizeof(device->name), "%s", gpulock_text_trim(text));
+}
+
+/* ROCm passes over a GPU that it cannot open. A container lacks the nodes of others' GPUs. */
+static int pass_over(int error, const char *path, struct inventory *inventory)
+{
+	if (error == -EACCES || error == -EPERM)
+		inventory->shut_out = NO_ACCESS;
+	else if (error != -ENOENT)
+		return failure_errno("cannot identify this machine's AMD GPU: %s", path);
+	return 0;
+}
+
+static int add_node(const struct search *search, unsigned int node, struct inventory *inventory)
+{
+	char path[PATH_MAX], text[4096];
+	struct device device = { 0 };
+	int error;
+
+	gpulock_search_path(search, path, NODE "/properties", node);
+	error = (int)gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	if (error < 0)
+		return pass_over(error, path, inventory);
+	if (!gpulock_amd_parse_properties(text, &device))
+		return 0;
+	gpulock_search_path(search, path, "/dev/dri/renderD%d", device.minor);
+	error = gpulock_node_access(path);
+	if (!error)
+		error = gpulock_node_access(gpulock_search_path(search, path, "/dev/kfd"));
+	if (error)
+		return pass_over(error, path, inventory);
+	if (!device.id[0])
+		return failure(EIO, "cannot identify the AMD GPU at KFD node %u", node);
+	describe(search, node, &device);
+	return gpulock_inventory_add(inventory, &device);
+}
+
+static int find(const struct search *search, struct inventory *inventory)
+{
+	const char *hip = secure_getenv("HIP_VISIBLE_DEVICES");
+	char path[PATH_MAX];
+	int error = 0;
+
+	/* A container that was given no GPU still sees the host's topology. */
+	if (access(gpulock_search_path(search, path, "/dev/kfd"), F_OK))
+		return errno == ENOENT ? 0 : failure_errno("cannot look for %s", path);
+	for (unsigned int node = 0; !error; node++) {
+		if (access(gpulock_search_path(search, path, NODE, node), F_OK)) {
+			error = pass_over(negative_errno(), path, inventory);
+			break;
+		}
+		error = add_node(search, node, inventory);
+	}
+	gpulock_mask_apply_rocm(inventory, secure_getenv("ROCR_VISIBLE_DEVICES"),
+				hip ? hip : secure_getenv("CUDA_VISIBLE_DEVICES"));
+	return error;
+}
+
+const struct vendor gpulock_amd = { find, gpulock_mask_write_rocm };

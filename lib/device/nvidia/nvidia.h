@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The ways to list NVIDIA's cards, short of starting CUDA. */
+#ifndef GPULOCK_DEVICE_NVIDIA_NVIDIA_H
+#define GPULOCK_DEVICE_NVIDIA_NVIDIA_H
+
+#include "device/vendor.h"
+
+#define TEGRA_MARK "/etc/nv_tegra_release"
+
+/* How far the kernel's list can be trusted, from best to worst. */
+enum nvidia_evidence {
+	NVIDIA_COMPLETE,
+	NVIDIA_PLAUSIBLE, /* the ids are right, unless MIG is on where we cannot see it */
+	NVIDIA_UNIDENTIFIED, /* there is a GPU that only a driver library can name */
+	NVIDIA_NO_SIGN, /* as under WSL, or before anything has loaded the module */
+};
+
+/* Lists the cards in /proc that this process may open, in PCI order. An error, or the evidence. */
+int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inventory);
+
+/*
+ * Reads the text of /proc/driver/nvidia/gpus/<pci>/information into a zeroed device. The id stays
+ * empty if the driver has yet to learn it. False if the card is excluded from use.
+ */
+bool gpulock_nvidia_parse_information(const char *text, struct device *device);
+
+/* Lists cards and MIG instances through NVML, in a child. Fails as gpulock_nvml_open() does. */
+int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory);
+
+#define NVIDIA_NO_ACCESS "this process may not open /dev/nvidia*; check its groups and its cgroup"
+
+#endif

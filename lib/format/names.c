@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "format/names.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const char *key,
+			 uint32_t number)
+{
+	if (kind == FILE_LOCK)
+		snprintf(name, FILE_NAME_SIZE, "%s.lock", key);
+	else if (kind == FILE_SLOT_BELL)
+		snprintf(name, FILE_NAME_SIZE, "%s.%u.fifo", key, number);
+	else
+		snprintf(name, FILE_NAME_SIZE, "+%u.%s", number,
+			 kind == FILE_TICKET ? "ticket" : "fifo");
+}
+
+/* Takes the parts from where they would be, and leaves it to the caller to see that they were. */
+static bool split(const char *name, enum file_kind *kind, char key[KEY_SIZE], uint64_t *number)
+{
+	const char *end = strrchr(name, '.');
+	bool bell = end && !strcmp(end, ".fifo");
+
+	if (gpulock_text_skip(&name, '+')) {
+		*kind = bell ? FILE_SEAT_BELL : FILE_TICKET;
+		return gpulock_text_number(&name, 10, MAX_WAITERS - 1, number);
+	}
+	*kind = bell ? FILE_SLOT_BELL : FILE_LOCK;
+	if (bell)
+		end = memrchr(name, '.', (size_t)(end - name));
+	if (!end)
+		return false;
+	snprintf(key, KEY_SIZE, "%.*s", (int)(end++ - name), name);
+	return gpulock_key_is_valid(key) &&
+	       (!bell || gpulock_text_number(&end, 10, MAX_HOLDERS - 1, number));
+}
+
+bool gpulock_name_parse(const char *name, enum file_kind *kind, char key[KEY_SIZE],
+			uint32_t *number)
+{
+	char expected[FILE_NAME_SIZE];
+	uint64_t value = 0;
+
+	key[0] = '\0';
+	if (!split(name, kind, key, &value))
+		return false;
+	*number = (uint32_t)value;
+	gpulock_name_format(expected, *kind, key, *number);
+	return !strcmp(name, expected);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files in the lock directory are called. */
+#ifndef GPULOCK_FORMAT_NAMES_H
+#define GPULOCK_FORMAT_NAMES_H
+
+#include "format/share.h"
+
+#define FILE_NAME_SIZE (KEY_SIZE + sizeof(".4294967295.fifo"))
+
+enum file_kind {
+	FILE_LOCK, /* KEY.lock */
+	FILE_SLOT_BELL, /* KEY.SLOT.fifo */
+	FILE_TICKET, /* +SEAT.ticket */
+	FILE_SEAT_BELL, /* +SEAT.fifo */
+};
+
+/* `key` and `number` are ignored where the kind has none. */
+void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const char *key,
+			 uint32_t number);
+/* False unless gpulock_name_format() could have made `name`. */
+bool gpulock_name_parse(const char *name, enum file_kind *kind, char key[KEY_SIZE],
+			uint32_t *number);
+
+#endif

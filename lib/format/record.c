@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "format/record.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+void gpulock_record_unknown(struct record *record)
+{
+	*record = (struct record){
+		.uid = UID_UNKNOWN,
+		.path = { .depth = 1, .steps = { { .weight = WEIGHT_EXCLUSIVE } } },
+	};
+}
+
+void gpulock_record_self(struct record *record, const char *label)
+{
+	gpulock_record_unknown(record);
+	gpulock_process_self(&record->process, record->command);
+	gpulock_text_clean(record->label, sizeof(record->label), label);
+	record->keeper = record->process.pid;
+	record->uid = geteuid();
+	record->since = gpulock_clock_wall() / SECOND;
+}
+
+void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
+{
+	const struct process *process = &record->process;
+	char path[PATH_TEXT_SIZE];
+	int length;
+
+	gpulock_path_format(&record->path, path);
+	length = snprintf(text, RECORD_SIZE,
+			  "version=%d\npid=%d\nkeeper=%d\nuid=%u\nsince=%" PRId64 "\nslots=%s\n"
+			  "start=%" PRIu64 "\nserial=%" PRIu64 "\npidns=%" PRIu64
+			  "\ntimens=%" PRIu64 "\nboot=%s\nlabel=%s\ncommand=%s\n",
+			  FORMAT_VERSION, process->pid, record->keeper, record->uid, record->since,
+			  path, process->start, process->serial, process->pid_ns, process->time_ns,
+			  process->boot, record->label, record->command);
+	length = MIN(length, RECORD_SIZE - 1);
+	memset(text + length, ' ', (size_t)(RECORD_SIZE - 1 - length));
+	text[RECORD_SIZE - 1] = '\n';
+}
+
+static uint64_t number_or(const char *text, const char *key, uint64_t max, uint64_t otherwise)
+{
+	const char *at = gpulock_text_field(text, key);
+	uint64_t value;
+
+	return at && gpulock_text_number(&at, 10, max, &value) ? value : otherwise;
+}
+
+static void copy_text(const char *text, const char *key, char *out, size_t size)
+{
+	const char *at = gpulock_text_field(text, key);
+	char line[RECORD_SIZE];
+
+	if (!at)
+		return;
+	snprintf(line, sizeof(line), "%.*s", (int)strcspn(at, "\n"), at);
+	gpulock_text_clean(out, size, line);
+}
+
+bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
+{
+	struct process *process = &record->process;
+	char text[RECORD_SIZE + 1];
+	const char *slots;
+	struct path path;
+	uint64_t version;
+
+	memcpy(text, raw, RECORD_SIZE);
+	text[RECORD_SIZE] = '\0';
+	gpulock_record_unknown(record);
+	version = number_or(text, "version=", UINT64_MAX, 0);
+	process->pid = version ? (pid_t)number_or(text, "pid=", INT32_MAX, 0) : 0;
+	if (!process->pid)
+		return false;
+	process->start = number_or(text, "start=", UINT64_MAX, 0);
+	process->serial = number_or(text, "serial=", UINT64_MAX, 0);
+	process->pid_ns = number_or(text, "pidns=", UINT64_MAX, 0);
+	process->time_ns = number_or(text, "timens=", UINT64_MAX, 0);
+	copy_text(text, "boot=", process->boot, sizeof(process->boot));
+	record->keeper = (pid_t)number_or(text, "keeper=", INT32_MAX, (uint64_t)process->pid);
+	record->uid = (uid_t)number_or(text, "uid=", UINT32_MAX, UID_UNKNOWN);
+	record->since = (int64_t)number_or(text, "since=", NEVER / SECOND, 0);
+	copy_text(text, "label=", record->label, sizeof(record->label));
+	copy_text(text, "command=", record->command, sizeof(record->command));
+
+	/* A later version may mean something else by its share, so it stays exclusive. */
+	slots = version == FORMAT_VERSION ? gpulock_text_field(text, "slots=") : NULL;
+	if (slots && gpulock_path_parse(&slots, &path))
+		record->path = path;
+	return true;
+}

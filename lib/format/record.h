@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Who holds or waits, as the key=value lines of a stamp or a ticket. See gpulock(5). */
+#ifndef GPULOCK_FORMAT_RECORD_H
+#define GPULOCK_FORMAT_RECORD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/process.h"
+#include "format/share.h"
+
+#define FORMAT_VERSION 1
+#define RECORD_SIZE 1024
+#define LABEL_SIZE 256
+#define UID_UNKNOWN ((uid_t)-1)
+
+struct record {
+	struct process process; /* the job; its PID is 0 if nothing is known */
+	pid_t keeper; /* who has the kernel lock: the job itself, or a process that minds it */
+	uid_t uid;
+	int64_t since; /* seconds since 1970, or 0 */
+	struct path path; /* never empty; a ticket's means nothing */
+	char label[LABEL_SIZE]; /* printable, perhaps empty */
+	char command[COMMAND_SIZE]; /* likewise */
+};
+
+/* An exclusive holder of whom nothing is known. */
+void gpulock_record_unknown(struct record *record);
+/* The caller, as of now. */
+void gpulock_record_self(struct record *record, const char *label);
+
+/* Fills all of `text`, padding with spaces. There is no NUL. */
+void gpulock_record_format(const struct record *record, char text[RECORD_SIZE]);
+/* False for junk, which leaves an unknown holder. `text` needs no NUL. */
+bool gpulock_record_parse(const char text[RECORD_SIZE], struct record *record);
+
+#endif

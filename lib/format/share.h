@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* What is locked, how much of it, and within whose holding. The numbers are part of the format. */
+#ifndef GPULOCK_FORMAT_SHARE_H
+#define GPULOCK_FORMAT_SHARE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
+
+/* A key is a device's id, or KEY_NAMED and a mutex's name. */
+#define KEY_NAMED '@'
+#define KEY_SIZE (NAME_SIZE + 1)
+
+#define MAX_KEYS 128 /* in one request */
+#define MAX_HOLDERS 1024 /* of one key, nested ones included */
+#define MAX_WAITERS 8192 /* in one directory */
+#define MAX_DEPTH 16 /* holders within holders, the outermost included */
+
+/* Sharers' weights add up to at most the whole, which every number up to 16 divides. */
+#define WEIGHT_WHOLE 720720U
+#define WEIGHT_EXCLUSIVE (WEIGHT_WHOLE + 1)
+
+/* A holder's slot and weight, after those of its ancestors. As text: "0=720721/1=360360". */
+struct path {
+	unsigned int depth;
+	struct step {
+		uint32_t slot, weight;
+	} steps[MAX_DEPTH];
+};
+
+#define PATH_TEXT_SIZE (MAX_DEPTH * sizeof("1023=720721"))
+
+/* Where requests compete: for a key itself if the path is empty, else for that holder's part. */
+struct scope {
+	char key[KEY_SIZE];
+	struct path within;
+};
+
+/* What a scope's holders add up to. */
+struct load {
+	unsigned int holders;
+	uint64_t weight;
+	uint32_t slots[MAX_HOLDERS]; /* a holder's weight plus one; 0 for a free slot */
+};
+
+bool gpulock_key_is_valid(const char *key);
+/* The id or name, for people. */
+const char *gpulock_key_name(const char *key);
+
+bool gpulock_path_parse(const char **text, struct path *path);
+void gpulock_path_format(const struct path *path, char text[PATH_TEXT_SIZE]);
+/* The step by which `path` takes up room in the scope `within`, or NULL if it lies elsewhere. */
+const struct step *gpulock_path_step_in(const struct path *path, const struct path *within);
+
+/* The weight of `bytes` out of what `within` has of `capacity`. False if it is more than that. */
+bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *within,
+			  uint32_t *weight);
+
+/* Counts a holder. One slot seen twice counts once, at the greater weight. */
+void gpulock_load_add(struct load *load, struct step step);
+bool gpulock_load_admits(const struct load *load, uint32_t weight);
+
+#endif

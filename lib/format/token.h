@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * GPULOCK_TOKEN: what a process's ancestors hold, outermost first, as KEY:GRANT:PATH entries
+ * separated by commas. An entry counts only while its owner keeps the grant's mark.
+ */
+#ifndef GPULOCK_FORMAT_TOKEN_H
+#define GPULOCK_FORMAT_TOKEN_H
+
+#include "base/buffer.h"
+#include "format/share.h"
+
+#define MAX_TOKEN_LENGTH 65536
+
+struct token_entry {
+	struct scope scope; /* the inside of the ancestor's holding */
+	uint64_t grant;
+};
+
+/* Reads an entry and moves past it: 1, 0 at the end, or -EINVAL. */
+int gpulock_token_next(const char **token, struct token_entry *entry);
+/* Adds an entry to a token, which may be empty. */
+void gpulock_token_add(struct buffer *token, const struct token_entry *entry);
+
+#endif

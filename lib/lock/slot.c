@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "lock/slot.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Our own files are never this short, so one that is was written by a script. */
+#define BARE_SIZE 32
+
+enum {
+	BLANK = 0,
+	FOUND = 1,
+	NO_MORE = 2,
+};
+
+struct span gpulock_stamp_span(uint32_t slot)
+{
+	int64_t start = HEADER_SIZE + (int64_t)slot * RECORD_SIZE;
+
+	return (struct span){ start, start + RECORD_SIZE };
+}
+
+/* A PID and nothing else counts as best it can. Every container has a PID 1, so that cannot. */
+static void parse_bare(const struct file *file, char *text, struct record *record)
+{
+	const char *at = gpulock_text_trim(text);
+	const struct stat *st = &file->stat;
+	uint64_t pid;
+
+	gpulock_record_unknown(record);
+	if (!gpulock_text_number(&at, 10, INT32_MAX, &pid) || *at || pid <= 1 || st->st_mtime < 0 ||
+	    st->st_mtime >= NEVER / SECOND ||
+	    gpulock_process_started_after((pid_t)pid, st->st_mtime * SECOND + st->st_mtim.tv_nsec))
+		return;
+	gpulock_process_identify((pid_t)pid, &record->process);
+	gpulock_proc_command((pid_t)pid, record->command);
+	record->keeper = (pid_t)pid;
+	record->uid = st->st_uid;
+	record->since = st->st_mtime;
+}
+
+static int read_slot(const struct file *file, uint32_t slot, struct record *record)
+{
+	char text[HEADER_SIZE + RECORD_SIZE + 1]; /* the extra byte tells if a slot follows */
+	const char *body = text + HEADER_SIZE;
+	ssize_t length = gpulock_file_read(file, text, sizeof(text), (off_t)slot * RECORD_SIZE);
+
+	if (length < 0)
+		return (int)length;
+	if (!slot && length && length <= BARE_SIZE) {
+		parse_bare(file, text, record);
+		return FOUND;
+	}
+	if (!body[0] || body[0] == ' ')
+		return length == sizeof(text) ? BLANK : NO_MORE;
+	gpulock_record_parse(body, record);
+	return FOUND;
+}
+
+int gpulock_stamp_read(const struct file *file, uint32_t slot, struct record *record)
+{
+	int ret = read_slot(file, slot, record);
+
+	return ret == NO_MORE ? 0 : ret;
+}
+
+int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *record)
+{
+	for (; *slot < MAX_HOLDERS; ++*slot) {
+		int ret = read_slot(file, *slot, record);
+
+		if (ret != BLANK)
+			return ret == NO_MORE ? 0 : ret;
+	}
+	return 0;
+}
+
+static void blank(char *text, size_t size)
+{
+	memset(text, ' ', size - 1);
+	text[size - 1] = '\n';
+}
+
+/* Writes the record in `text`, whose first HEADER_SIZE bytes are free, and the first line. */
+static int write_slot(const struct file *file, uint32_t slot, char *text, pid_t pid)
+{
+	int ret;
+
+	blank(text, HEADER_SIZE);
+	if (pid)
+		text[snprintf(text, HEADER_SIZE, "%d", pid)] = '\n';
+	if (!slot)
+		return gpulock_file_write(file, text, HEADER_SIZE + RECORD_SIZE, 0);
+	/* The record goes first, so that the file never looks like a script's. */
+	ret = gpulock_file_write(file, text + HEADER_SIZE, RECORD_SIZE,
+				 gpulock_stamp_span(slot).start);
+	return ret ? ret : gpulock_file_write(file, text, HEADER_SIZE, 0);
+}
+
+int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct record *record)
+{
+	char text[HEADER_SIZE + RECORD_SIZE];
+
+	gpulock_record_format(record, text + HEADER_SIZE);
+	return write_slot(file, slot, text, record->process.pid);
+}
+
+int gpulock_stamp_blank(const struct file *file, uint32_t slot)
+{
+	char text[RECORD_SIZE];
+
+	blank(text, sizeof(text));
+	return gpulock_file_write(file, text, sizeof(text), gpulock_stamp_span(slot).start);
+}
+
+static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
+{
+	struct record record;
+	int64_t since = 0;
+	pid_t pid = 0;
+
+	for (uint32_t slot = leaving ? 0 : 1; gpulock_stamp_next(file, &slot, &record) > 0;
+	     slot++) {
+		if (slot != leaving && record.since >= since) {
+			since = record.since;
+			pid = record.process.pid;
+		}
+	}
+	return pid;
+}
+
+int gpulock_stamp_erase(const struct file *file, uint32_t slot)
+{
+	char text[HEADER_SIZE + RECORD_SIZE];
+	int ret;
+
+	blank(text + HEADER_SIZE, RECORD_SIZE);
+	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
+	/* The record would count while we live. A hole is blank too, and needs no space. */
+	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			      gpulock_stamp_span(slot).start, RECORD_SIZE))
+		return 0;
+	return ret;
+}
+
+bool gpulock_stamp_lingers(const struct record *record)
+{
+	enum liveness liveness;
+
+	/* The caller is not using what it has no lock on, so its own PID is left from before. */
+	if (!record->process.pid || record->process.pid == getpid())
+		return false;
+	liveness = gpulock_process_liveness(&record->process);
+	return liveness == PROCESS_RUNNING || liveness == PROCESS_STOPPED;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A child that answers one question, again and again. Whatever a driver can block runs in one: a
+ * stuck thread could be neither stopped nor left behind.
+ */
+#ifndef GPULOCK_MONITOR_REPORTER_H
+#define GPULOCK_MONITOR_REPORTER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/child.h"
+#include "base/error.h"
+
+/* How a source last fared. */
+struct outcome {
+	int64_t time; /* of its last answer, by the wall clock; 0 if there has been none */
+	int error;
+	char message[MESSAGE_SIZE]; /* if there is an error */
+};
+
+/* The owner sets the first three, and zeroes the rest. */
+struct worker {
+	const char *subject; /* for messages: "the driver" */
+	int (*produce)(void *data, struct buffer *answer); /* runs in the child */
+	void *data;
+
+	struct child child;
+	bool pending;
+	int64_t due;
+	struct buffer incoming;
+	struct buffer answer; /* the latest; empty once the next is overdue */
+	struct outcome outcome;
+};
+
+/* Records the thread's message, for an error other than 0. */
+void gpulock_outcome_set(struct outcome *outcome, int error);
+
+/* Starts the child if need be. Does nothing while an answer is pending. */
+void gpulock_worker_ask(struct worker *worker, int64_t due);
+/* Never blocks. Call it when child.fd is readable, and when the answer is due. */
+void gpulock_worker_collect(struct worker *worker);
+/* Ends the child without waiting for it, and keeps the answer. */
+void gpulock_worker_stop(struct worker *worker);
+void gpulock_worker_free(struct worker *worker);
+
+#endif

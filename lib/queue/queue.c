@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+#include "queue/queue.h"
+
+#include <errno.h>
+
+#define COUNTED 100
+#define PASSED_REGARDLESS 64
+
+static struct queue queue_of(const struct claim *claim)
+{
+	return gpulock_mark_queue(claim->file.dir, &claim->scope);
+}
+
+static int64_t place_of(const struct ticket *ticket)
+{
+	return MIN(PLACE(ticket->number, ticket->seat), LAST_PLACE);
+}
+
+/*
+ * A waiter with the highest number among those from place `from` up to `to`: 1, 0 or an error.
+ * Each question costs the kernel a walk over every mark, so ask few: the number just below a
+ * waiter's own, then in growing strides from the first answer, then by halves.
+ */
+static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last)
+{
+	int ret = gpulock_mark_find_waiter(queue, from, to, last);
+
+	if (ret <= 0)
+		return ret;
+	for (int64_t stride = 0; NUMBER_OF(*last) + 1 < NUMBER_OF(to); stride = 2 * stride + 1) {
+		uint32_t low = NUMBER_OF(*last) + 1, high = NUMBER_OF(to);
+		int64_t guess =
+			!stride && to < LAST_PLACE ? high - 1 : low + MIN(stride, (high - low) / 2);
+
+		ret = gpulock_mark_find_waiter(queue, PLACE(guess, 0), to, last);
+		if (ret < 0)
+			return ret;
+		if (!ret)
+			to = PLACE(guess, 0);
+	}
+	return 1;
+}
+
+static int draw_number(struct ticket *ticket, const struct claim *claims, size_t count)
+{
+	ticket->number = 0;
+	for (const struct claim *claim = claims; claim < claims + count; claim++) {
+		int64_t last;
+		int ret;
+
+		if (claim->too_small)
+			continue;
+		ret = find_last(queue_of(claim), PLACE(ticket->number, 0), LAST_PLACE, &last);
+		if (ret < 0)
+			return ret;
+		if (ret)
+			ticket->number = NUMBER_OF(last) + 1;
+	}
+	return ticket->number < MAX_NUMBER ? 0 : -EAGAIN;
+}
+
+static void leave(struct ticket *ticket, bool tidy)
+{
+	/* Should this fail, the marks count for nothing once the ticket is gone or stale. */
+	if (ticket->file.fd >= 0)
+		gpulock_mark_clear_waiter(ticket->file.dir);
+	gpulock_ticket_leave(ticket, tidy);
+}
+
+void gpulock_queue_quit(struct ticket *ticket)
+{
+	leave(ticket, true);
+	ticket->number = MAX_NUMBER;
+}
+
+int gpulock_queue_finish(struct ticket *ticket)
+{
+	int seat = ticket->file.fd >= 0 ? (int)ticket->seat : -1;
+
+	leave(ticket, false);
+	return seat;
+}
+
+int gpulock_queue_join(struct ticket *ticket, const struct record *record,
+		       const struct claim *claims, size_t claim_count, size_t needed)
+{
+	int ret;
+
+	leave(ticket, true);
+	ret = gpulock_ticket_seat(ticket, claims->file.dir);
+	if (!ret && ticket->number == MAX_NUMBER)
+		ret = draw_number(ticket, claims, claim_count);
+	if (!ret)
+		ret = gpulock_ticket_write(ticket, record, claims, claim_count, needed);
+	for (const struct claim *claim = claims; !ret && claim < claims + claim_count; claim++)
+		if (!claim->too_small)
+			ret = gpulock_mark_waiter(queue_of(claim), place_of(ticket));
+	if (ret)
+		gpulock_queue_quit(ticket);
+	return ret;
+}
+
+int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *claim, int64_t place)
+{
+	int state = gpulock_ticket_state(claim->file.dir, place);
+
+	if (state == TICKET_STALE)
+		return gpulock_clock_now() < ticket->lenient_until;
+	return state < 0 ? state : state == TICKET_FRESH;
+}
+
+/* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
+static int find_ahead(const struct ticket *ticket, const struct claim *claim, int64_t deadline,
+		      int64_t *ahead)
+{
+	struct queue queue = queue_of(claim);
+	int64_t to = place_of(ticket);
+	int ret = to < LAST_PLACE ? find_last(queue, 0, to, ahead)
+				  : gpulock_mark_find_waiter(queue, 0, to, ahead);
+
+	/* Bounded, in case what looks like a queue is another program's lock on the directory. */
+	for (int passed = 0; ret > 0 && passed < 2 * MAX_WAITERS; passed++) {
+		/* Passing thousands of stopped waiters must not outlast the time limit. */
+		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
+			return 1;
+		ret = gpulock_queue_defers_to(ticket, claim, *ahead);
+		if (ret)
+			return ret;
+		/* Before moving past it, see that nobody is in between, such as a twin. */
+		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
+		if (!ret) {
+			to = *ahead;
+			ret = find_last(queue, 0, to, ahead);
+		}
+	}
+	return MIN(ret, 0);
+}
+
+bool gpulock_queue_all_clear(const struct ticket *ticket, const struct claim *claim)
+{
+	return gpulock_mark_all_clear(claim->file.dir, &claim->scope, place_of(ticket));
+}
+
+int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
+			     int64_t deadline, struct watch *watch, int64_t *ahead)
+{
+	int ret = find_ahead(ticket, claim, deadline, ahead);
+	struct file bell;
+
+	if (ret <= 0)
+		return ret;
+	gpulock_file_init(&bell, claim->file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(*ahead));
+	gpulock_watch_bell(watch, &bell);
+	/* Had it left before we opened the bell, that could be the bell of someone behind us. */
+	ret = gpulock_mark_find_waiter(queue_of(claim), *ahead, *ahead + 1, ahead);
+	if (ret < 0)
+		return ret;
+	watch->blind |= !ret;
+	return -EBUSY;
+}
+
+/* Counts numbers, not places: in a queue with no gaps, no question then goes unanswered. */
+static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *budget)
+{
+	int64_t place;
+	int count = 0;
+
+	while (gpulock_mark_find_waiter(queue, PLACE(from, 0), PLACE(to, 0), &place) > 0) {
+		if (--*budget < 0)
+			return count + (int)(to - NUMBER_OF(place));
+		count += 1 + count_numbers(queue, from, NUMBER_OF(place), budget);
+		from = NUMBER_OF(place) + 1;
+	}
+	return count;
+}
+
+int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim)
+{
+	int budget = COUNTED;
+	int64_t last;
+
+	if (find_last(queue_of(claim), 0, place_of(ticket), &last) <= 0)
+		return 0;
+	return count_numbers(queue_of(claim), 0, NUMBER_OF(last) + 1, &budget);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* Who holds and who waits, for onlookers. Reading locks nothing and creates nothing. */
+#ifndef GPULOCK_QUEUE_ROSTER_H
+#define GPULOCK_QUEUE_ROSTER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "format/record.h"
+#include "lock/directory.h"
+
+/* One holder's or waiter's interest in one key. */
+struct roster_entry {
+	char key[KEY_SIZE];
+	bool waiting;
+	bool stopped; /* a holder in state T, or a waiter that is being passed over */
+	bool lingering; /* a holder by its record alone, with no kernel lock */
+	uint32_t weight;
+	unsigned int depth; /* how many holders it is nested within */
+	unsigned int count; /* how many of the keys that it waits for a waiter needs */
+	uint64_t order;
+	size_t record; /* an index into the roster's records */
+};
+
+/* Sorted by key; then holders, oldest first; then waiters, in queue order. */
+struct roster {
+	struct roster_entry *entries;
+	size_t count;
+	struct record *records;
+	size_t record_count;
+};
+
+/*
+ * Reads the whole directory; a missing one is empty. Holders of `keys` are found even when their
+ * files were deleted, with an unknown record. On failure the roster is empty.
+ */
+int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster);
+/* The holders of one key, without listing the directory. */
+int gpulock_roster_read_holders(const struct directory *dir, const char *key,
+				struct roster *roster);
+void gpulock_roster_free(struct roster *roster);
+
+#endif

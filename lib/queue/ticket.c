@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+#include "queue/ticket.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "lock/bytes.h"
+
+#define WANT_SIZE (sizeof("want=:15:720721") + KEY_SIZE)
+#define TICKET_SIZE (RECORD_SIZE + 1024 + MAX_KEYS * WANT_SIZE)
+#define GUESSES 13 /* the last of which ranges over half the seats */
+
+static int lock_seat(struct file *file, const struct directory *dir, uint32_t seat)
+{
+	int ret;
+
+	gpulock_file_init(file, dir, FILE_TICKET, NULL, seat);
+	ret = gpulock_file_open(file, S_IFREG, O_RDWR);
+	if (ret == -ENOENT)
+		ret = gpulock_file_create(file, S_IFREG);
+	if (!ret)
+		ret = gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL);
+	if (!ret)
+		ret = gpulock_file_recheck(file);
+	if (ret)
+		gpulock_file_close(file);
+	return ret;
+}
+
+/* The ticket is locked. */
+static bool remove_files(const struct file *file, uint32_t seat)
+{
+	struct file bell;
+
+	gpulock_file_init(&bell, file->dir, FILE_SEAT_BELL, NULL, seat);
+	gpulock_file_unlink(&bell);
+	return gpulock_file_unlink(file);
+}
+
+int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
+{
+	struct file file;
+	int ret = lock_seat(&file, dir, seat);
+
+	if (!ret)
+		ret = remove_files(&file, seat);
+	/* A lock on a file that has no name is in nobody's way. */
+	if (ret > 0)
+		gpulock_file_close(&file);
+	else
+		gpulock_file_unlock(&file);
+	return ret;
+}
+
+void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
+{
+	/* If ours was deleted, the names may be someone else's by now. */
+	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
+		remove_files(&ticket->file, ticket->seat);
+	gpulock_file_close(&ticket->bell);
+	gpulock_file_unlock(&ticket->file);
+}
+
+static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t seat)
+{
+	int ret = lock_seat(&ticket->file, dir, seat);
+
+	if (ret)
+		return ret;
+	ticket->seat = seat;
+	gpulock_file_init(&ticket->bell, dir, FILE_SEAT_BELL, NULL, seat);
+	ret = gpulock_bell_is_watched(&ticket->bell) ? -EAGAIN : gpulock_bell_keep(&ticket->bell);
+	/* A dead waiter's ticket must not pass for ours. */
+	if (!ret && ticket->file.stat.st_size && ftruncate(ticket->file.fd, 0))
+		ret = failure_errno("cannot empty %s/%s", dir->path, ticket->file.name);
+	if (ret)
+		gpulock_ticket_leave(ticket, true);
+	return ret;
+}
+
+int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir)
+{
+	/* Guess within a range that doubles, so that low seats are preferred; then try them all. */
+	for (uint32_t i = 0; i < GUESSES + MAX_WAITERS; i++) {
+		uint32_t seat = i < GUESSES ? (uint32_t)gpulock_random() % (1U << i)
+					    : MAX_WAITERS - 1 - (i - GUESSES);
+		int ret = try_seat(ticket, dir, seat);
+
+		if (ret != -EAGAIN && ret != -EEXIST)
+			return ret;
+	}
+	return failure(EUSERS, "%d requests are already waiting in %s, which is the limit",
+		       MAX_WAITERS, dir->path);
+}
+
+int gpulock_ticket_write(const struct ticket *ticket, const struct record *record,
+			 const struct claim *claims, size_t claim_count, size_t needed)
+{
+	struct buffer text = { 0 };
+	char head[RECORD_SIZE];
+	int ret;
+
+	gpulock_record_format(record, head);
+	gpulock_buffer_add(&text, head, sizeof(head));
+	gpulock_buffer_printf(&text, "number=%07u\ncount=%zu\n", ticket->number, needed);
+	for (const struct claim *claim = claims; claim < claims + claim_count; claim++)
+		if (!claim->too_small)
+			gpulock_buffer_printf(&text, "want=%s:%u:%u\n", claim->scope.key,
+					      claim->scope.within.depth, claim->weight);
+	ret = text.failed ? failure_memory()
+			  : gpulock_file_write(&ticket->file, text.data, text.length, 0);
+	free(text.data);
+	return ret;
+}
+
+int gpulock_ticket_refresh(struct ticket *ticket)
+{
+	int ret = gpulock_file_recheck(&ticket->file);
+
+	if (!ret)
+		ret = gpulock_file_recheck(&ticket->bell);
+	if (!ret && futimens(ticket->file.fd, NULL))
+		ret = failure_errno("cannot refresh %s/%s", ticket->file.dir->path,
+				    ticket->file.name);
+	return ret;
+}
+
+static bool read_number(const char *text, const char *key, uint64_t max, uint64_t *value)
+{
+	text = gpulock_text_field(text, key);
+	return text && gpulock_text_number(&text, 10, max, value);
+}
+
+static bool parse_want(const char *text, struct want *want)
+{
+	size_t length = strcspn(text, ":\n");
+	uint64_t depth, weight;
+
+	if (length >= KEY_SIZE)
+		return false;
+	snprintf(want->key, KEY_SIZE, "%.*s", (int)length, text);
+	text += length;
+	if (!gpulock_key_is_valid(want->key) || !gpulock_text_skip(&text, ':') ||
+	    !gpulock_text_number(&text, 10, MAX_DEPTH - 1, &depth) ||
+	    !gpulock_text_skip(&text, ':') ||
+	    !gpulock_text_number(&text, 10, WEIGHT_EXCLUSIVE, &weight))
+		return false;
+	want->depth = (unsigned int)depth;
+	want->weight = (uint32_t)weight;
+	return true;
+}
+
+bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
+{
+	const char *at = raw + RECORD_SIZE;
+	uint64_t number, count;
+
+	if (!gpulock_record_parse(raw, &text->record) ||
+	    !read_number(at, "number=", MAX_NUMBER - 1, &number) ||
+	    !read_number(at, "count=", MAX_KEYS, &count))
+		return false;
+	text->number = (uint32_t)number;
+	text->count = (unsigned int)count;
+	text->want_count = 0;
+	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
+		text->want_count += parse_want(at, &text->wants[text->want_count]);
+	return true;
+}
+
+/* The clock may have been set either way, which costs a waiter its turn for one tick at most. */
+static bool was_refreshed(const struct file *file)
+{
+	double age = (double)gpulock_clock_wall() - (double)file->stat.st_mtime * SECOND -
+		     (double)file->stat.st_mtim.tv_nsec;
+
+	return age < TICKET_LIFE && age > -TICKET_LIFE;
+}
+
+/* Reads from `offset` as a string. Returns 1; 0 if the seat has no ticket; or an error. */
+static int peek(struct file *file, char *text, size_t size, off_t offset)
+{
+	ssize_t ret = gpulock_file_open(file, S_IFREG, O_RDONLY);
+
+	if (!ret)
+		ret = gpulock_file_read(file, text, size - 1, offset);
+	text[size - 1] = '\0';
+	if (ret == -ENOENT || ret == -EEXIST || ret == -EAGAIN)
+		return 0;
+	return ret < 0 ? (int)ret : 1;
+}
+
+int gpulock_ticket_state(const struct directory *dir, int64_t place)
+{
+	struct file file;
+	uint64_t number;
+	char text[32];
+	int ret;
+
+	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
+	ret = peek(&file, text, sizeof(text), RECORD_SIZE);
+	gpulock_file_close(&file);
+	if (ret < 0)
+		return ret;
+	/* After a deletion, the file in that seat may be another waiter's. */
+	if (!ret || !read_number(text, "number=", MAX_NUMBER, &number) ||
+	    number != NUMBER_OF(place))
+		return TICKET_MISSING;
+	return was_refreshed(&file) ? TICKET_FRESH : TICKET_STALE;
+}
+
+int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
+			bool *fresh)
+{
+	char raw[TICKET_SIZE];
+	struct file file;
+	int ret;
+
+	gpulock_file_init(&file, dir, FILE_TICKET, NULL, seat);
+	ret = peek(&file, raw, sizeof(raw), 0);
+	if (ret > 0)
+		ret = gpulock_bytes_find(file.fd, SPAN_ALL, NULL);
+	gpulock_file_close(&file);
+	if (ret <= 0)
+		return ret;
+	*fresh = was_refreshed(&file);
+	return gpulock_ticket_parse(raw, text);
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "wait/deadlock.h"
+
+#include "queue/roster.h"
+#include "wait/explain.h"
+
+/* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
+static bool is_behind_own_job(const struct claim *claim)
+{
+	struct load load = { 0 };
+	struct roster holders;
+
+	gpulock_roster_read_holders(claim->file.dir, claim->scope.key, &holders);
+	for (size_t i = 0; i < holders.count; i++) {
+		const struct record *record = &holders.records[holders.entries[i].record];
+		const struct step *step = gpulock_path_step_in(&record->path, &claim->scope.within);
+
+		if (step && holders.entries[i].lingering &&
+		    gpulock_proc_is_ancestor(record->process.pid))
+			gpulock_load_add(&load, *step);
+	}
+	gpulock_roster_free(&holders);
+	return !gpulock_load_admits(&load, claim->weight);
+}
+
+int gpulock_deadlock_check(const struct contender *c)
+{
+	const char *why = "this thread would wait for ever on its own lock: ";
+	size_t possible = 0;
+
+	for (size_t i = 0; i < c->wish->count; i++) {
+		const struct claim *claim = &c->hold->claims[i];
+
+		if (c->orphaned && is_behind_own_job(claim))
+			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
+		else
+			possible += !claim->too_small && !gpulock_hold_blocks(claim);
+	}
+	return possible < c->wish->needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
+}

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include "doctor/doctor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "device/entry.h"
+#include "device/mask.h"
+#include "device/vendor.h"
+#include "gpulock.h"
+
+#define PROBE_PATIENCE (20 * SECOND)
+
+/* The masks that apply to each kind of device, in the order in which they apply. */
+static const char *const cuda_masks[] = { "CUDA_VISIBLE_DEVICES", NULL };
+static const char *const amd_masks[] = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+					 "CUDA_VISIBLE_DEVICES", NULL };
+
+static const char *remedy_for(int error)
+{
+	if (error == -EINVAL)
+		return "correct or unset that variable";
+	if (error == -ENOENT)
+		return "install the driver's libraries; in a container, set "
+		       "NVIDIA_DRIVER_CAPABILITIES=compute,utility";
+	return "see what nvidia-smi or rocm-smi says, and the kernel's log";
+}
+
+/* False if the driver hangs. */
+static bool check_sources(struct doctor *doctor)
+{
+	bool answers = true;
+
+	for (enum source source = 0; source < WORKER_COUNT; source++) {
+		const struct outcome *outcome = &doctor->snapshot->sources[source];
+
+		if (!outcome->error)
+			continue;
+		answers &= outcome->error != -ETIMEDOUT;
+		if (source == SOURCE_INVENTORY)
+			doctor_finds(doctor, VERDICT_PROBLEM, "%s", outcome->message);
+		else
+			doctor_finds(doctor, VERDICT_WARNING,
+				     "status and --idle cannot see all that uses the GPUs: %s",
+				     outcome->message);
+		doctor_prescribes(doctor, "%s", remedy_for(outcome->error));
+	}
+	return answers;
+}
+
+static int probe(void *state)
+{
+	return gpulock_probe(1, state);
+}
+
+static void check_driver(struct doctor *doctor)
+{
+	static const char *const remedies[] = {
+		[GPULOCK_NO_DRIVER] =
+			"if this machine has a GPU, install its driver; in a container, "
+			"pass the GPU in (docker run --gpus all)",
+		[GPULOCK_STUB] = "take the toolkit's stubs folder out of LD_LIBRARY_PATH and "
+				 "/etc/ld.so.conf.d",
+		[GPULOCK_NO_DEVICE] =
+			"check the masks, and that you may open the GPU's nodes in /dev",
+	};
+	enum gpulock_state state = GPULOCK_BROKEN_HOST;
+	int error = gpulock_child_run("the driver", probe, &state, sizeof(state),
+				      gpulock_clock_now() + PROBE_PATIENCE, -1);
+
+	if (!error) {
+		doctor_finds(doctor, VERDICT_OK, "the driver works");
+		return;
+	}
+	doctor_finds(doctor, error == -ENODEV ? VERDICT_WARNING : VERDICT_PROBLEM, "%s",
+		     gpulock_message());
+	doctor_prescribes(doctor, "%s",
+			  state == GPULOCK_BROKEN_HOST ? remedy_for(error) : remedies[state]);
+}
+
+static void check_declared(struct doctor *doctor)
+{
+	static struct inventory real;
+	const struct search search = { "", 0, gpulock_clock_now() + SURVEY_PATIENCE, -1 };
+
+	for (enum device_kind kind = DEVICE_NVIDIA; kind <= DEVICE_AMD; kind++) {
+		if (gpulock_vendor_find(kind, &search, &real) || !real.count)
+			continue;
+		doctor_finds(doctor, VERDICT_WARNING,
+			     "GPULOCK_DEVICES hides real GPUs, which others lock by other names");
+		doctor_prescribes(doctor, "unset GPULOCK_DEVICES, or set it for every user alike");
+		return;
+	}
+}
+
+static size_t count_entries(const char *list)
+{
+	char entry[ENTRY_SIZE];
+	size_t count = 0;
+
+	while (gpulock_entry_next(&list, entry))
+		count += !!entry[0];
+	return count;
+}
+
+static void check_masks(struct doctor *doctor, const struct inventory *inventory, size_t visible)
+{
+	const char *const *name = inventory->kind == DEVICE_AMD ? amd_masks : cuda_masks;
+	size_t least = SIZE_MAX;
+	char masks[512] = "";
+
+	for (; *name; name++) {
+		const char *mask = getenv(*name);
+
+		if (!mask)
+			continue;
+		gpulock_text_append(masks, sizeof(masks), "%s%s='%s'", masks[0] ? " " : "", *name,
+				    mask);
+		least = MIN(least, count_entries(mask));
+	}
+	if (!masks[0])
+		return;
+	if (!visible)
+		doctor_finds(doctor, VERDICT_PROBLEM, "%s hides every device", masks);
+	else
+		doctor_finds(doctor, visible < least ? VERDICT_WARNING : VERDICT_OK,
+			     "%s shows %zu of %zu devices%s", masks, visible, inventory->count,
+			     visible < least ? ", fewer than it lists" : "");
+	if (!visible || visible < least)
+		doctor_prescribes(doctor, "unset it, or list each device once, from 0 to %zu%s",
+				  inventory->count - 1,
+				  inventory->kind == DEVICE_AMD
+					  ? "; a later mask counts within an earlier one"
+					  : "");
+}
+
+static void check_order(struct doctor *doctor, const struct inventory *inventory)
+{
+	const char *order = getenv("CUDA_DEVICE_ORDER");
+
+	if (inventory->kind != DEVICE_NVIDIA || (order && !strcmp(order, "PCI_BUS_ID")))
+		return;
+	for (size_t i = 1; i < inventory->count; i++) {
+		if (!strcmp(inventory->devices[i].name, inventory->devices[0].name))
+			continue;
+		doctor_finds(
+			doctor, VERDICT_WARNING,
+			"the GPUs differ, so CUDA may number them unlike nvidia-smi, and locking "
+			"by number has to start the driver");
+		doctor_prescribes(doctor, "export CUDA_DEVICE_ORDER=PCI_BUS_ID");
+		return;
+	}
+}
+
+static void check_inventory(struct doctor *doctor, const struct inventory *inventory)
+{
+	struct selection visible;
+
+	if (inventory->kind == DEVICE_PLACEHOLDER) {
+		doctor_finds(doctor, VERDICT_OK, "no GPU was found, so locks are on placeholders");
+		return;
+	}
+	if (inventory->shut_out) {
+		doctor_finds(doctor, inventory->count ? VERDICT_WARNING : VERDICT_PROBLEM,
+			     "a GPU cannot be used: %s", inventory->shut_out);
+		doctor_prescribes(doctor,
+				  "if it should be yours, ask for access to its nodes in /dev");
+	}
+	if (!inventory->count)
+		return;
+	doctor_finds(doctor, VERDICT_OK, "%zu %s%s", inventory->count,
+		     inventory->kind == DEVICE_DECLARED ? "declared device"
+		     : inventory->kind == DEVICE_AMD	? "AMD GPU"
+							: "NVIDIA GPU",
+		     inventory->count == 1 ? "" : "s");
+	gpulock_mask_visible(inventory, &visible);
+	check_masks(doctor, inventory, visible.count);
+}
+
+void doctor_check_devices(struct doctor *doctor)
+{
+	const struct inventory *inventory = &doctor->snapshot->inventory;
+	int error = doctor->snapshot->sources[SOURCE_INVENTORY].error;
+	bool answers = check_sources(doctor);
+
+	if (!error)
+		check_inventory(doctor, inventory);
+	check_order(doctor, inventory);
+	if (inventory->kind == DEVICE_DECLARED)
+		check_declared(doctor);
+	else if (answers && error != -EINVAL)
+		check_driver(doctor);
+}

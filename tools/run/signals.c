@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+/* Signals as `gpulock run` found them. It installs no handler: it blocks them and takes them. */
+#include <errno.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "base/macros.h"
+#include "run/run.h"
+
+static sigset_t entry_mask, ignored, fatal;
+
+static void mask_one(int how, int number)
+{
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	sigprocmask(how, &one, NULL);
+}
+
+void signals_init(void)
+{
+	static const int harmless[] = { SIGCHLD, SIGCONT, SIGURG,  SIGWINCH, SIGTSTP,
+					SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ };
+	struct sigaction action;
+
+	sigprocmask(SIG_BLOCK, NULL, &entry_mask);
+	for (int number = 1; number < NSIG; number++) {
+		if (sigaction(number, NULL, &action))
+			continue;
+		if (action.sa_handler == SIG_IGN)
+			sigaddset(&ignored, number);
+		else if (!sigismember(&entry_mask, number))
+			sigaddset(&fatal, number);
+	}
+	for (size_t i = 0; i < COUNT_OF(harmless); i++)
+		sigdelset(&fatal, harmless[i]);
+	/* While SIGCHLD is ignored, a child's status is thrown away. */
+	signal(SIGCHLD, SIG_DFL);
+	/* A message that cannot be written is no reason to lose the job. */
+	mask_one(SIG_BLOCK, SIGPIPE);
+	mask_one(SIG_BLOCK, SIGXFSZ);
+}
+
+void signals_restore(void)
+{
+	if (signal_was_ignored(SIGCHLD))
+		signal(SIGCHLD, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &entry_mask, NULL);
+}
+
+const sigset_t *signals_fatal(void)
+{
+	return &fatal;
+}
+
+bool signal_was_ignored(int number)
+{
+	return sigismember(&ignored, number) == 1;
+}
+
+void signals_block_all(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+}
+
+int signal_take(siginfo_t *info, bool wait)
+{
+	sigset_t all;
+	int number;
+
+	sigfillset(&all);
+	do
+		number = sigtimedwait(&all, info, wait ? NULL : &(struct timespec){ 0 });
+	while (number < 0 && errno == EINTR);
+	return number;
+}
+
+static void raise_with_default_action(int number)
+{
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void signal_stop(int number, const _Atomic int *wanted)
+{
+	/* Raised first, while blocked: a SIGCONT that comes after the check still cancels it. */
+	raise_with_default_action(number);
+	if (!*wanted)
+		return;
+	mask_one(SIG_UNBLOCK, number);
+	mask_one(SIG_BLOCK, number);
+}
+
+int signal_die(int number)
+{
+	/* Our core file would replace the command's. */
+	prctl(PR_SET_DUMPABLE, 0);
+	raise_with_default_action(number);
+	mask_one(SIG_UNBLOCK, number);
+	return 128 + number;
+}
