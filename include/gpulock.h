@@ -45,7 +45,7 @@ int device_unlock(struct gpulock_lock *lock);
 /*
  * Requests
  *
- * A new request asks for any one device, exclusively, with no time limit. Setters copy their
+ * A new request asks for any one device, exclusively, with no timeout. Setters copy their
  * arguments, and leave the request unchanged when they fail.
  */
 

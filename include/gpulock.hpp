@@ -50,7 +50,7 @@ struct Free {
 
 } // namespace detail
 
-// Any one device, exclusively and with no time limit, until a setter says otherwise.
+// Any one device, exclusively and with no timeout, until a setter says otherwise.
 // gpulock_request_new(3) describes the setters; get() reaches the others.
 class Request
 {

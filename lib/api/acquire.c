@@ -15,7 +15,7 @@ static int acquire_name(const struct gpulock_request *request, struct wish wish,
 {
 	struct candidate candidate = { 0 };
 
-	if (request->devices || request->count || request->terms.memory ||
+	if (request->devices || request->needed || request->terms.memory ||
 	    request->flags & GPULOCK_REQUIRE_IDLE)
 		return failure(EINVAL, "a named lock has no devices, count, memory or idleness");
 	snprintf(candidate.key, sizeof(candidate.key), "%c%s", KEY_NAMED, request->name);
@@ -27,10 +27,10 @@ static int acquire_name(const struct gpulock_request *request, struct wish wish,
 
 static int count_needed(const struct gpulock_request *request, size_t available, size_t *needed)
 {
-	if (request->count > 0)
-		*needed = (size_t)request->count;
+	if (request->needed > 0)
+		*needed = (size_t)request->needed;
 	else
-		*needed = request->count == GPULOCK_ALL || request->devices ? available : 1;
+		*needed = request->needed == GPULOCK_ALL || request->devices ? available : 1;
 	if (*needed > available)
 		return failure(ENODEV, "%zu GPUs were asked for, but only %zu %s %s", *needed,
 			       available, available == 1 ? "is" : "are",

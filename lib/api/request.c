@@ -53,7 +53,7 @@ int gpulock_request_set_count(struct gpulock_request *request, int count)
 	if (count != GPULOCK_ALL && (count < 1 || count > MAX_DEVICES))
 		return failure(EINVAL, "cannot take %d devices: the count is from 1 to %d", count,
 			       MAX_DEVICES);
-	request->count = count;
+	request->needed = count;
 	return 0;
 }
 

@@ -8,7 +8,7 @@
 
 struct gpulock_request {
 	char *devices; /* or NULL */
-	int count; /* 0 if not set */
+	int needed; /* how many devices, or GPULOCK_ALL; 0 if not set */
 	char name[NAME_SIZE]; /* or empty */
 	unsigned int flags;
 	uint64_t idle_memory;

@@ -95,7 +95,7 @@ static void put_entry(struct buffer *out, const struct snapshot *snapshot,
 	put_number(out, "depth", entry->depth);
 	put_bool(out, "stopped", entry->stopped || party->stopped);
 	if (entry->waiting)
-		put_number(out, "count", entry->count);
+		put_number(out, "count", entry->needed);
 	end(out, "}");
 }
 
@@ -231,7 +231,7 @@ int gpulock_status_json(char **json)
 	if (!json)
 		return failure_null();
 	*json = NULL;
-	/* A cancelled thread would leave its workers unreaped. */
+	/* A cancelled thread would leave its reporters uncollected. */
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	error = describe(json);
 	pthread_setcancelstate(cancel_state, NULL);

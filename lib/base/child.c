@@ -27,7 +27,7 @@
 
 /*
  * Shared memory, because a pipe would leak into other threads' forks, and the exit status may be
- * lost to a caller that ignores SIGCHLD or reaps every child.
+ * lost to a caller that ignores SIGCHLD or collects every child.
  */
 struct answer {
 	atomic_bool complete;
@@ -81,7 +81,7 @@ static pid_t fork_apart(int keep)
 	return 0;
 }
 
-/* 0 once the child is reaped, by anyone. */
+/* 0 once the child is collected, by anyone. */
 static int await_exit(pid_t pid, int64_t deadline, int cancel_fd)
 {
 	struct pollfd events[] = { { .fd = gpulock_proc_pidfd(pid), .events = POLLIN },
@@ -105,7 +105,7 @@ static int await_exit(pid_t pid, int64_t deadline, int cancel_fd)
 	return error;
 }
 
-/* Never signals a PID that someone else has reaped. */
+/* Never signals a PID that someone else has collected. */
 static void end(pid_t pid)
 {
 	if (waitpid(pid, NULL, WNOHANG))

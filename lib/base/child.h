@@ -30,7 +30,7 @@ struct child {
 
 /* Calls `serve` in the child, with the other end. The child dies with the thread that starts it. */
 int gpulock_child_start(struct child *child, void (*serve)(void *data, int fd), void *data);
-/* Closes the socket, and kills and reaps the child, if there is one. */
+/* Closes the socket, and kills and collects the child, if there is one. */
 void gpulock_child_stop(struct child *child);
 
 #endif

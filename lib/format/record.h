@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Who holds or waits, as the key=value lines of a stamp or a ticket. See gpulock(5). */
+/* Who holds or waits, as the key=value lines in a lock file or a ticket. See gpulock(5). */
 #ifndef GPULOCK_FORMAT_RECORD_H
 #define GPULOCK_FORMAT_RECORD_H
 

@@ -64,22 +64,22 @@ bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *
 	return true;
 }
 
-void gpulock_load_add(struct load *load, struct step step)
+void gpulock_occupancy_add(struct occupancy *occupancy, struct step step)
 {
-	uint32_t *slot = &load->slots[step.slot];
+	uint32_t *slot = &occupancy->slots[step.slot];
 
 	if (!*slot) {
-		load->holders++;
+		occupancy->holders++;
 		*slot = 1;
 	}
 	if (step.weight + 1 > *slot) {
-		load->weight += step.weight + 1 - *slot;
+		occupancy->weight += step.weight + 1 - *slot;
 		*slot = step.weight + 1;
 	}
 }
 
-bool gpulock_load_admits(const struct load *load, uint32_t weight)
+bool gpulock_occupancy_admits(const struct occupancy *occupancy, uint32_t weight)
 {
 	/* An exclusive weight is more than the whole, so it fits only where there is nobody. */
-	return !load->holders || load->weight + weight <= WEIGHT_WHOLE;
+	return !occupancy->holders || occupancy->weight + weight <= WEIGHT_WHOLE;
 }

@@ -38,7 +38,7 @@ struct scope {
 };
 
 /* What a scope's holders add up to. */
-struct load {
+struct occupancy {
 	unsigned int holders;
 	uint64_t weight;
 	uint32_t slots[MAX_HOLDERS]; /* a holder's weight plus one; 0 for a free slot */
@@ -58,7 +58,7 @@ bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *
 			  uint32_t *weight);
 
 /* Counts a holder. One slot seen twice counts once, at the greater weight. */
-void gpulock_load_add(struct load *load, struct step step);
-bool gpulock_load_admits(const struct load *load, uint32_t weight);
+void gpulock_occupancy_add(struct occupancy *occupancy, struct step step);
+bool gpulock_occupancy_admits(const struct occupancy *occupancy, uint32_t weight);
 
 #endif

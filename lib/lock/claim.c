@@ -24,7 +24,8 @@ void gpulock_claim_path(const struct claim *claim, struct path *path)
 	path->steps[path->depth++] = (struct step){ claim->slot, claim->weight };
 }
 
-static void watch_holders(const struct claim *claim, const struct load *load, struct watch *watch)
+static void watch_holders(const struct claim *claim, const struct occupancy *occupancy,
+			  struct watch *watch)
 {
 	/* An exclusive request waits for all to leave, so any one will do to start with. */
 	bool one_is_enough = claim->weight == WEIGHT_EXCLUSIVE;
@@ -33,7 +34,7 @@ static void watch_holders(const struct claim *claim, const struct load *load, st
 		struct file bell;
 
 		/* A weightless sharer's leaving makes no room for a fraction. */
-		if (load->slots[slot] < (one_is_enough ? 1 : 2))
+		if (occupancy->slots[slot] < (one_is_enough ? 1 : 2))
 			continue;
 		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key, slot);
 		gpulock_watch_bell(watch, &bell);
@@ -51,20 +52,20 @@ void gpulock_claim_rewind(struct claim *claim)
 	claim->slot = MAX(claim->slot, claim->occupied);
 }
 
-int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch)
+int gpulock_claim_look(struct claim *claim, struct occupancy *occupancy, struct watch *watch)
 {
-	int ret = gpulock_mark_survey(claim->file.dir, &claim->scope, load);
+	int ret = gpulock_mark_read_holders(claim->file.dir, &claim->scope, occupancy);
 
 	if (ret)
 		return ret;
-	if (!gpulock_load_admits(load, claim->weight)) {
+	if (!gpulock_occupancy_admits(occupancy, claim->weight)) {
 		if (watch)
-			watch_holders(claim, load, watch);
+			watch_holders(claim, occupancy, watch);
 		claim->occupied = 0;
 		return -EBUSY;
 	}
 	gpulock_claim_rewind(claim);
-	while (claim->slot < MAX_HOLDERS && load->slots[claim->slot])
+	while (claim->slot < MAX_HOLDERS && occupancy->slots[claim->slot])
 		claim->slot++;
 	return 0;
 }
@@ -74,8 +75,8 @@ static int lock_slot(struct claim *claim)
 	bool alone = claim->weight == WEIGHT_EXCLUSIVE && !claim->scope.within.depth;
 
 	for (; claim->slot < MAX_HOLDERS; claim->slot++) {
-		int ret = gpulock_bytes_lock(claim->file.fd, F_WRLCK,
-					     gpulock_stamp_span(claim->slot));
+		int ret =
+			gpulock_bytes_lock(claim->file.fd, F_WRLCK, gpulock_slot_span(claim->slot));
 
 		if (ret != -EAGAIN || alone)
 			return ret;
@@ -102,7 +103,7 @@ static void keep_bells(struct claim *claim, const struct path *path)
 }
 
 /* Marks our slot, pins our ancestors', and only then sees who else is there. */
-static int mark(struct claim *claim, struct load *load)
+static int mark(struct claim *claim, struct occupancy *occupancy)
 {
 	const struct directory *dir = claim->file.dir;
 	struct path path;
@@ -117,7 +118,7 @@ static int mark(struct claim *claim, struct load *load)
 	ret = path.depth > 1 ? gpulock_mark_is_granted(dir, &claim->scope, claim->grant) : 1;
 	if (ret <= 0)
 		return ret ? ret : -EAGAIN;
-	return gpulock_mark_survey(dir, &claim->scope, load);
+	return gpulock_mark_read_holders(dir, &claim->scope, occupancy);
 }
 
 enum verdict {
@@ -129,31 +130,31 @@ enum verdict {
 /* Judges another slot's record under that slot's lock, and blanks it if it is stale. */
 static int reap_slot(const struct file *file, uint32_t slot, struct record *record)
 {
-	struct span span = gpulock_stamp_span(slot);
+	struct span span = gpulock_slot_span(slot);
 	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, span);
 
 	if (ret)
 		return ret == -EAGAIN ? LOCKED : ret;
-	ret = gpulock_stamp_read(file, slot, record);
+	ret = gpulock_slot_read(file, slot, record);
 	if (ret > 0)
-		ret = gpulock_stamp_lingers(record) ? LINGERS : gpulock_stamp_blank(file, slot);
+		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
 	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
 		return negative_errno();
 	return ret;
 }
 
-/* Clears stale records, and adds the others to the load. Returns how many of those linger. */
-static int count_records(struct claim *claim, struct load *load, struct watch *watch)
+/* Clears stale records, and adds the others to the occupancy. Returns how many of those linger. */
+static int add_records(struct claim *claim, struct occupancy *occupancy, struct watch *watch)
 {
 	struct record record;
 	int lingering = 0, ret;
 
-	for (uint32_t slot = 0; (ret = gpulock_stamp_next(&claim->file, &slot, &record)) > 0;
+	for (uint32_t slot = 0; (ret = gpulock_slot_next(&claim->file, &slot, &record)) > 0;
 	     slot++) {
 		const struct step *step;
 
 		if (slot == claim->slot)
-			ret = gpulock_stamp_lingers(&record) ? LINGERS : STALE;
+			ret = gpulock_slot_lingers(&record) ? LINGERS : STALE;
 		else
 			ret = reap_slot(&claim->file, slot, &record);
 		if (ret < 0)
@@ -164,7 +165,7 @@ static int count_records(struct claim *claim, struct load *load, struct watch *w
 		step = gpulock_path_step_in(&record.path, &claim->scope.within);
 		if (ret == STALE || !step)
 			continue;
-		gpulock_load_add(load, *step);
+		gpulock_occupancy_add(occupancy, *step);
 		if (ret == LINGERS) {
 			gpulock_watch_process(watch, record.process.pid);
 			lingering++;
@@ -174,16 +175,16 @@ static int count_records(struct claim *claim, struct load *load, struct watch *w
 }
 
 /* Decides whether we fit, given the marks and the records that are not stale. */
-static int reap(struct claim *claim, struct load *marked, struct watch *watch)
+static int reap(struct claim *claim, struct occupancy *marked, struct watch *watch)
 {
-	struct load load = *marked;
-	int lingering = count_records(claim, &load, watch);
+	struct occupancy occupancy = *marked;
+	int lingering = add_records(claim, &occupancy, watch);
 
 	if (lingering < 0)
 		return lingering;
-	if (gpulock_load_admits(&load, claim->weight)) {
+	if (gpulock_occupancy_admits(&occupancy, claim->weight)) {
 		/* Two in one slot would be counted as one. */
-		if (load.slots[claim->slot])
+		if (occupancy.slots[claim->slot])
 			claim->occupied = claim->slot + 1;
 		return claim->occupied > claim->slot ? -EAGAIN : 0;
 	}
@@ -201,12 +202,12 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 	/* Even a write that fails may leave enough of the record to count. */
 	claim->stamped = true;
 	gpulock_claim_path(claim, &record->path);
-	return gpulock_stamp_write(&claim->file, claim->slot, record);
+	return gpulock_slot_stamp(&claim->file, claim->slot, record);
 }
 
 int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch)
 {
-	struct load load;
+	struct occupancy occupancy;
 	int ret;
 
 	/* 1. Create the lock file, or open the one that is there. */
@@ -220,11 +221,11 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover what follows. */
 	ret = gpulock_file_recheck(&claim->file);
 	if (!ret)
-		ret = mark(claim, &load);
+		ret = mark(claim, &occupancy);
 	if (ret)
 		return ret;
 	/* 4. Reap the records of processes that are gone, and count the rest. */
-	ret = reap(claim, &load, watch);
+	ret = reap(claim, &occupancy, watch);
 	if (ret)
 		return ret;
 	/* 5. Stamp it. */
@@ -266,7 +267,7 @@ static int vacate(struct claim *claim)
 		return 0;
 	}
 	if (claim->stamped)
-		ret = gpulock_stamp_erase(file, claim->slot);
+		ret = gpulock_slot_erase(file, claim->slot);
 	unlocked = gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
 	return ret ? ret : unlocked;
 }

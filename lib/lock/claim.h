@@ -26,10 +26,10 @@ void gpulock_claim_path(const struct claim *claim, struct path *path);
 void gpulock_claim_rewind(struct claim *claim);
 
 /*
- * Is there room? Takes nothing. Returns 0 with the load and a slot picked, an error, or -EBUSY
+ * Is there room? Takes nothing. Returns 0 with the occupancy and a slot picked, an error, or -EBUSY
  * after adding the holders to `watch`, which may be NULL.
  */
-int gpulock_claim_look(struct claim *claim, struct load *load, struct watch *watch);
+int gpulock_claim_look(struct claim *claim, struct occupancy *occupancy, struct watch *watch);
 
 /*
  * The five steps. -EBUSY: a process is in the way, and was added to `watch`. -EAGAIN: we met

@@ -245,7 +245,8 @@ static bool same_directory(const struct directory *a, const struct directory *b)
 	       first.st_ino == second.st_ino;
 }
 
-static void add_own_load(const struct hold *hold, const struct claim *wanted, struct load *load)
+static void add_own_share(const struct hold *hold, const struct claim *wanted,
+			  struct occupancy *occupancy)
 {
 	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
 	     claim++) {
@@ -257,18 +258,18 @@ static void add_own_load(const struct hold *hold, const struct claim *wanted, st
 		gpulock_claim_path(claim, &path);
 		step = gpulock_path_step_in(&path, &wanted->scope.within);
 		if (step && same_directory(&hold->dir, wanted->file.dir))
-			gpulock_load_add(load, *step);
+			gpulock_occupancy_add(occupancy, *step);
 	}
 }
 
 bool gpulock_hold_blocks(const struct claim *claim)
 {
-	struct load load = { 0 };
+	struct occupancy occupancy = { 0 };
 
 	gpulock_global_lock();
 	for (const struct hold *hold = holds; hold; hold = hold->next)
 		if (hold->thread == this_thread && is_ours(hold))
-			add_own_load(hold, claim, &load);
+			add_own_share(hold, claim, &occupancy);
 	gpulock_global_unlock();
-	return !gpulock_load_admits(&load, claim->weight);
+	return !gpulock_occupancy_admits(&occupancy, claim->weight);
 }

@@ -58,7 +58,7 @@ int gpulock_mark_holder(const struct directory *dir, const char *key, const stru
  * The kernel reports any one lock in a range, so look again on both sides of it. That also finds a
  * longer mark behind a shorter one in the same slot.
  */
-static int survey(const struct directory *dir, struct span span, struct load *load)
+static int add_marks(const struct directory *dir, struct span span, struct occupancy *occupancy)
 {
 	struct span mark;
 	int ret;
@@ -68,12 +68,13 @@ static int survey(const struct directory *dir, struct span span, struct load *lo
 		int64_t length = mark.start % SLOT_WIDTH + (mark.end - mark.start);
 		bool before_is_shorter = before.end - before.start < after.end - after.start;
 
-		gpulock_load_add(load, (struct step){
-					       .slot = mark.start % HOLDERS_WIDTH / SLOT_WIDTH,
-					       .weight = MIN(length - 1, WEIGHT_EXCLUSIVE),
-				       });
+		gpulock_occupancy_add(occupancy,
+				      (struct step){
+					      .slot = mark.start % HOLDERS_WIDTH / SLOT_WIDTH,
+					      .weight = MIN(length - 1, WEIGHT_EXCLUSIVE),
+				      });
 		/* Recursing into the shorter side keeps the stack shallow. */
-		ret = survey(dir, before_is_shorter ? before : after, load);
+		ret = add_marks(dir, before_is_shorter ? before : after, occupancy);
 		if (ret)
 			break;
 		span = before_is_shorter ? after : before;
@@ -81,12 +82,13 @@ static int survey(const struct directory *dir, struct span span, struct load *lo
 	return ret;
 }
 
-int gpulock_mark_survey(const struct directory *dir, const struct scope *scope, struct load *load)
+int gpulock_mark_read_holders(const struct directory *dir, const struct scope *scope,
+			      struct occupancy *occupancy)
 {
 	int64_t start = holders_of(scope->key, &scope->within, scope->within.depth);
 
-	memset(load, 0, sizeof(*load));
-	return survey(dir, (struct span){ start, start + HOLDERS_WIDTH }, load);
+	memset(occupancy, 0, sizeof(*occupancy));
+	return add_marks(dir, (struct span){ start, start + HOLDERS_WIDTH }, occupancy);
 }
 
 /* The path is hashed in, so a token that was altered grants nothing. */

@@ -14,7 +14,8 @@
 
 /* Holders: one mark for each step of the path. Those of its ancestors' steps are pins. */
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path);
-int gpulock_mark_survey(const struct directory *dir, const struct scope *scope, struct load *load);
+int gpulock_mark_read_holders(const struct directory *dir, const struct scope *scope,
+			      struct occupancy *occupancy);
 
 /* Grants: while its owner keeps one, the holders of a token may lock within `scope`. */
 int gpulock_mark_grant(const struct directory *dir, const struct scope *scope, uint64_t grant);

@@ -16,7 +16,7 @@ enum {
 	NO_MORE = 2,
 };
 
-struct span gpulock_stamp_span(uint32_t slot)
+struct span gpulock_slot_span(uint32_t slot)
 {
 	int64_t start = HEADER_SIZE + (int64_t)slot * RECORD_SIZE;
 
@@ -60,14 +60,14 @@ static int read_slot(const struct file *file, uint32_t slot, struct record *reco
 	return FOUND;
 }
 
-int gpulock_stamp_read(const struct file *file, uint32_t slot, struct record *record)
+int gpulock_slot_read(const struct file *file, uint32_t slot, struct record *record)
 {
 	int ret = read_slot(file, slot, record);
 
 	return ret == NO_MORE ? 0 : ret;
 }
 
-int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *record)
+int gpulock_slot_next(const struct file *file, uint32_t *slot, struct record *record)
 {
 	for (; *slot < MAX_HOLDERS; ++*slot) {
 		int ret = read_slot(file, *slot, record);
@@ -96,11 +96,11 @@ static int write_slot(const struct file *file, uint32_t slot, char *text, pid_t 
 		return gpulock_file_write(file, text, HEADER_SIZE + RECORD_SIZE, 0);
 	/* The record goes first, so that the file never looks like a script's. */
 	ret = gpulock_file_write(file, text + HEADER_SIZE, RECORD_SIZE,
-				 gpulock_stamp_span(slot).start);
+				 gpulock_slot_span(slot).start);
 	return ret ? ret : gpulock_file_write(file, text, HEADER_SIZE, 0);
 }
 
-int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct record *record)
+int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct record *record)
 {
 	char text[HEADER_SIZE + RECORD_SIZE];
 
@@ -108,12 +108,12 @@ int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct rec
 	return write_slot(file, slot, text, record->process.pid);
 }
 
-int gpulock_stamp_blank(const struct file *file, uint32_t slot)
+int gpulock_slot_blank(const struct file *file, uint32_t slot)
 {
 	char text[RECORD_SIZE];
 
 	blank(text, sizeof(text));
-	return gpulock_file_write(file, text, sizeof(text), gpulock_stamp_span(slot).start);
+	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_span(slot).start);
 }
 
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
@@ -122,8 +122,7 @@ static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 	int64_t since = 0;
 	pid_t pid = 0;
 
-	for (uint32_t slot = leaving ? 0 : 1; gpulock_stamp_next(file, &slot, &record) > 0;
-	     slot++) {
+	for (uint32_t slot = leaving ? 0 : 1; gpulock_slot_next(file, &slot, &record) > 0; slot++) {
 		if (slot != leaving && record.since >= since) {
 			since = record.since;
 			pid = record.process.pid;
@@ -132,7 +131,7 @@ static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 	return pid;
 }
 
-int gpulock_stamp_erase(const struct file *file, uint32_t slot)
+int gpulock_slot_erase(const struct file *file, uint32_t slot)
 {
 	char text[HEADER_SIZE + RECORD_SIZE];
 	int ret;
@@ -141,12 +140,12 @@ int gpulock_stamp_erase(const struct file *file, uint32_t slot)
 	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
 	/* The record would count while we live. A hole is blank too, and needs no space. */
 	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-			      gpulock_stamp_span(slot).start, RECORD_SIZE))
+			      gpulock_slot_span(slot).start, RECORD_SIZE))
 		return 0;
 	return ret;
 }
 
-bool gpulock_stamp_lingers(const struct record *record)
+bool gpulock_slot_lingers(const struct record *record)
 {
 	enum liveness liveness;
 

@@ -12,23 +12,23 @@
 
 #define HEADER_SIZE 16
 
-struct span gpulock_stamp_span(uint32_t slot);
+struct span gpulock_slot_span(uint32_t slot);
 
 /* Returns 1 with the record, junk counting as an unknown holder's; 0 if there is none; an error. */
-int gpulock_stamp_read(const struct file *file, uint32_t slot, struct record *record);
+int gpulock_slot_read(const struct file *file, uint32_t slot, struct record *record);
 /* The same for the first record at or after *slot, which it updates. */
-int gpulock_stamp_next(const struct file *file, uint32_t *slot, struct record *record);
+int gpulock_slot_next(const struct file *file, uint32_t *slot, struct record *record);
 
 /* Writes a holder's record, and its PID on the first line. */
-int gpulock_stamp_write(const struct file *file, uint32_t slot, const struct record *record);
-int gpulock_stamp_blank(const struct file *file, uint32_t slot);
+int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct record *record);
+int gpulock_slot_blank(const struct file *file, uint32_t slot);
 /* Blanks a record, and gives the first line to the latest holder that is left. */
-int gpulock_stamp_erase(const struct file *file, uint32_t slot);
+int gpulock_slot_erase(const struct file *file, uint32_t slot);
 
 /*
  * Does a record whose kernel lock is free still count? A killed process loses its locks before it
  * has closed the GPU, and one that calls exec, or whose keeper was killed, runs on without them.
  */
-bool gpulock_stamp_lingers(const struct record *record);
+bool gpulock_slot_lingers(const struct record *record);
 
 #endif

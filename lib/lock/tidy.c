@@ -14,12 +14,12 @@ static bool all_stale(const struct file *file, uint32_t *count)
 	struct record record;
 
 	/* Under the lock on all of it, the size is still what the re-check saw. */
-	for (; !*count || gpulock_stamp_span(*count).start < file->stat.st_size; ++*count) {
-		int ret = gpulock_stamp_next(file, count, &record);
+	for (; !*count || gpulock_slot_span(*count).start < file->stat.st_size; ++*count) {
+		int ret = gpulock_slot_next(file, count, &record);
 
 		if (ret <= 0)
 			return !ret;
-		if (gpulock_stamp_lingers(&record))
+		if (gpulock_slot_lingers(&record))
 			return false;
 	}
 	return true;
@@ -60,13 +60,13 @@ struct sweep {
 static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 {
 	struct scope scope = { 0 };
-	struct load load;
+	struct occupancy occupancy;
 	struct file file;
 	int ret;
 
 	snprintf(scope.key, sizeof(scope.key), "%s", key);
-	ret = gpulock_mark_survey(&sweep->dir, &scope, &load);
-	if (ret || load.holders)
+	ret = gpulock_mark_read_holders(&sweep->dir, &scope, &occupancy);
+	if (ret || occupancy.holders)
 		return ret;
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);

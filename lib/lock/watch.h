@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping until someone leaves. F_OFD_SETLKW has no time limit and waits for one file, so each
+ * Sleeping until someone leaves. F_OFD_SETLKW has no timeout and waits for one file, so each
  * holder and waiter keeps a bell instead: a FIFO that it has open for writing, and never writes to.
  * When it leaves or dies, those who watch the bell get POLLHUP, whatever their user or namespace.
  */

@@ -155,15 +155,15 @@ static int examine(const struct reading *reading, const struct inventory *invent
 /* Asks a source the first time that it is needed. */
 static const struct reading *consult(const struct inquiry *inquiry, enum source source)
 {
-	struct worker *worker = &inquiry->survey->workers[source];
+	struct reporter *reporter = &inquiry->survey->reporters[source];
 
-	if (!worker->outcome.time && !worker->outcome.error) {
-		gpulock_worker_ask(worker, inquiry->deadline);
+	if (!reporter->outcome.time && !reporter->outcome.error) {
+		gpulock_reporter_ask(reporter, inquiry->deadline);
 		gpulock_survey_wait(inquiry->survey, inquiry->deadline, inquiry->cancel_fd);
-		if (worker->pending && !worker->outcome.error)
-			gpulock_outcome_set(&worker->outcome,
+		if (reporter->pending && !reporter->outcome.error)
+			gpulock_outcome_set(&reporter->outcome,
 					    failure(ECANCELED, "the wait was cancelled"));
-		gpulock_worker_stop(worker);
+		gpulock_reporter_stop(reporter);
 	}
 	return gpulock_survey_reading(inquiry->survey, source);
 }
@@ -178,7 +178,7 @@ static int find_on(const struct inquiry *inquiry, size_t device, struct outsider
 {
 	const struct survey *survey = inquiry->survey;
 	const struct reading *reading = consult(inquiry, SOURCE_TELEMETRY);
-	const struct outcome *telemetry = &survey->workers[SOURCE_TELEMETRY].outcome;
+	const struct outcome *telemetry = &survey->reporters[SOURCE_TELEMETRY].outcome;
 
 	if (telemetry->error == -ETIMEDOUT || telemetry->error == -ECANCELED)
 		return failure_of(telemetry);
@@ -186,7 +186,7 @@ static int find_on(const struct inquiry *inquiry, size_t device, struct outsider
 	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN))
 		reading = consult(inquiry, SOURCE_SCAN);
 	if (!reading)
-		return failure_of(&survey->workers[SOURCE_SCAN].outcome);
+		return failure_of(&survey->reporters[SOURCE_SCAN].outcome);
 	return examine(reading, &survey->inventory, device, inquiry->idle_memory, result);
 }
 

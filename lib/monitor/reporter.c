@@ -32,13 +32,13 @@ static bool send_all(int fd, const void *bytes, size_t length)
 	return true;
 }
 
-static bool answer_once(const struct worker *worker, int fd)
+static bool answer_once(const struct reporter *reporter, int fd)
 {
 	struct outcome outcome = { 0 };
 	struct buffer answer = { 0 };
 	bool sent;
 
-	gpulock_outcome_set(&outcome, worker->produce(worker->data, &answer));
+	gpulock_outcome_set(&outcome, reporter->produce(reporter->data, &answer));
 	outcome.time = gpulock_clock_wall();
 	if (answer.failed) {
 		gpulock_outcome_set(&outcome, failure_memory());
@@ -64,38 +64,38 @@ static void discard(struct buffer *buffer)
 	*buffer = (struct buffer){ 0 };
 }
 
-static void give_up(struct worker *worker, int error)
+static void give_up(struct reporter *reporter, int error)
 {
-	gpulock_outcome_set(&worker->outcome, error);
-	gpulock_worker_free(worker);
+	gpulock_outcome_set(&reporter->outcome, error);
+	gpulock_reporter_free(reporter);
 }
 
-static int failure_died(const struct worker *worker)
+static int failure_died(const struct reporter *reporter)
 {
-	return failure(EIO, "the process that was asking %s died", worker->subject);
+	return failure(EIO, "the process that was asking %s died", reporter->subject);
 }
 
-void gpulock_worker_ask(struct worker *worker, int64_t due)
+void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 {
-	if (worker->pending)
+	if (reporter->pending)
 		return;
-	if (worker->child.pid <= 0) {
-		int error = gpulock_child_start(&worker->child, serve, worker);
+	if (reporter->child.pid <= 0) {
+		int error = gpulock_child_start(&reporter->child, serve, reporter);
 
 		if (error) {
-			give_up(worker, error);
+			give_up(reporter, error);
 			return;
 		}
 	}
-	worker->pending = true;
-	worker->due = due;
-	if (!send_all(worker->child.fd, "?", 1))
-		give_up(worker, failure_died(worker));
+	reporter->pending = true;
+	reporter->due = due;
+	if (!send_all(reporter->child.fd, "?", 1))
+		give_up(reporter, failure_died(reporter));
 }
 
-static void accept_if_whole(struct worker *worker)
+static void accept_if_whole(struct reporter *reporter)
 {
-	struct buffer *frame = &worker->incoming;
+	struct buffer *frame = &reporter->incoming;
 	size_t length;
 
 	if (frame->length < FRAME_SIZE(0))
@@ -103,49 +103,49 @@ static void accept_if_whole(struct worker *worker)
 	memcpy(&length, frame->data, sizeof(length));
 	if (frame->length - FRAME_SIZE(0) < length)
 		return;
-	memcpy(&worker->outcome, frame->data + sizeof(length) + length, sizeof(struct outcome));
+	memcpy(&reporter->outcome, frame->data + sizeof(length) + length, sizeof(struct outcome));
 	memmove(frame->data, frame->data + sizeof(length), length);
 	frame->length = length;
-	discard(&worker->answer);
-	worker->answer = *frame;
+	discard(&reporter->answer);
+	reporter->answer = *frame;
 	*frame = (struct buffer){ 0 };
-	worker->pending = false;
+	reporter->pending = false;
 }
 
-void gpulock_worker_collect(struct worker *worker)
+void gpulock_reporter_collect(struct reporter *reporter)
 {
 	char chunk[16384];
 
-	while (worker->pending) {
-		ssize_t length = recv(worker->child.fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+	while (reporter->pending) {
+		ssize_t length = recv(reporter->child.fd, chunk, sizeof(chunk), MSG_DONTWAIT);
 
 		if (length < 0 && errno == EAGAIN)
 			break;
 		if (length > 0)
-			gpulock_buffer_add(&worker->incoming, chunk, (size_t)length);
-		if (length <= 0 || worker->incoming.failed)
-			give_up(worker, length > 0 ? failure_memory() : failure_died(worker));
+			gpulock_buffer_add(&reporter->incoming, chunk, (size_t)length);
+		if (length <= 0 || reporter->incoming.failed)
+			give_up(reporter, length > 0 ? failure_memory() : failure_died(reporter));
 		else
-			accept_if_whole(worker);
+			accept_if_whole(reporter);
 	}
 	/* The child is left to it: each replacement would only get stuck beside it. */
-	if (worker->pending && gpulock_clock_now() >= worker->due) {
-		discard(&worker->answer);
-		gpulock_outcome_set(&worker->outcome,
-				    failure(ETIMEDOUT, "%s is not answering", worker->subject));
+	if (reporter->pending && gpulock_clock_now() >= reporter->due) {
+		discard(&reporter->answer);
+		gpulock_outcome_set(&reporter->outcome,
+				    failure(ETIMEDOUT, "%s is not answering", reporter->subject));
 	}
 }
 
-void gpulock_worker_stop(struct worker *worker)
+void gpulock_reporter_stop(struct reporter *reporter)
 {
-	if (worker->child.pid > 0)
-		gpulock_child_stop(&worker->child);
-	worker->pending = false;
-	discard(&worker->incoming);
+	if (reporter->child.pid > 0)
+		gpulock_child_stop(&reporter->child);
+	reporter->pending = false;
+	discard(&reporter->incoming);
 }
 
-void gpulock_worker_free(struct worker *worker)
+void gpulock_reporter_free(struct reporter *reporter)
 {
-	gpulock_worker_stop(worker);
-	discard(&worker->answer);
+	gpulock_reporter_stop(reporter);
+	discard(&reporter->answer);
 }

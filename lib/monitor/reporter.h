@@ -21,7 +21,7 @@ struct outcome {
 };
 
 /* The owner sets the first three, and zeroes the rest. */
-struct worker {
+struct reporter {
 	const char *subject; /* for messages: "the driver" */
 	int (*produce)(void *data, struct buffer *answer); /* runs in the child */
 	void *data;
@@ -38,11 +38,11 @@ struct worker {
 void gpulock_outcome_set(struct outcome *outcome, int error);
 
 /* Starts the child if need be. Does nothing while an answer is pending. */
-void gpulock_worker_ask(struct worker *worker, int64_t due);
+void gpulock_reporter_ask(struct reporter *reporter, int64_t due);
 /* Never blocks. Call it when child.fd is readable, and when the answer is due. */
-void gpulock_worker_collect(struct worker *worker);
+void gpulock_reporter_collect(struct reporter *reporter);
 /* Ends the child without waiting for it, and keeps the answer. */
-void gpulock_worker_stop(struct worker *worker);
-void gpulock_worker_free(struct worker *worker);
+void gpulock_reporter_stop(struct reporter *reporter);
+void gpulock_reporter_free(struct reporter *reporter);
 
 #endif

@@ -87,10 +87,10 @@ static int list_resources(struct snapshot *snapshot, const struct reading *telem
 	return 0;
 }
 
-static bool is_worker(const struct survey *survey, pid_t pid)
+static bool is_reporter(const struct survey *survey, pid_t pid)
 {
-	for (size_t i = 0; i < WORKER_COUNT; i++)
-		if (survey->workers[i].child.pid == pid)
+	for (size_t i = 0; i < REPORTER_COUNT; i++)
+		if (survey->reporters[i].child.pid == pid)
 			return true;
 	return false;
 }
@@ -108,7 +108,7 @@ static int merge_readings(struct snapshot *snapshot, const struct survey *survey
 	for (size_t i = 0; telemetry && i < telemetry->count; i++)
 		snapshot->uses[count++] = telemetry->uses[i];
 	for (size_t i = 0; scan && i < scan->count; i++)
-		if (!is_worker(survey, scan->uses[i].pid))
+		if (!is_reporter(survey, scan->uses[i].pid))
 			snapshot->uses[count++] = scan->uses[i];
 	snapshot->use_count = gpulock_uses_merge(snapshot->uses, count);
 	return 0;
@@ -144,8 +144,8 @@ static int fill(struct snapshot *snapshot, const struct survey *survey)
 	int error;
 
 	snapshot->inventory = survey->inventory;
-	for (size_t i = 0; i < WORKER_COUNT; i++)
-		snapshot->sources[i] = survey->workers[i].outcome;
+	for (size_t i = 0; i < REPORTER_COUNT; i++)
+		snapshot->sources[i] = survey->reporters[i].outcome;
 	read_locks(snapshot);
 	error = gpulock_parties_find(&snapshot->roster, &snapshot->parties);
 	if (!error)

@@ -60,7 +60,7 @@ static int produce_scan(void *data, struct buffer *answer)
 
 int gpulock_survey_new(struct survey **result)
 {
-	static const struct worker roles[WORKER_COUNT] = {
+	static const struct reporter roles[REPORTER_COUNT] = {
 		[SOURCE_INVENTORY] = { .subject = "the driver", .produce = produce_inventory },
 		[SOURCE_TELEMETRY] = { .subject = "the driver", .produce = produce_telemetry },
 		[SOURCE_SCAN] = { .subject = "/proc", .produce = produce_scan },
@@ -70,9 +70,9 @@ int gpulock_survey_new(struct survey **result)
 	*result = survey;
 	if (!survey)
 		return failure_memory();
-	for (size_t i = 0; i < WORKER_COUNT; i++) {
-		survey->workers[i] = roles[i];
-		survey->workers[i].data = survey;
+	for (size_t i = 0; i < REPORTER_COUNT; i++) {
+		survey->reporters[i] = roles[i];
+		survey->reporters[i].data = survey;
 	}
 	survey->scanner = (struct scanner){ .proc = "/proc", .inventory = &survey->inventory };
 	return 0;
@@ -80,20 +80,20 @@ int gpulock_survey_new(struct survey **result)
 
 void gpulock_survey_free(struct survey *survey)
 {
-	for (size_t i = 0; survey && i < WORKER_COUNT; i++)
-		gpulock_worker_free(&survey->workers[i]);
+	for (size_t i = 0; survey && i < REPORTER_COUNT; i++)
+		gpulock_reporter_free(&survey->reporters[i]);
 	free(survey);
 }
 
 static void ask_source(struct survey *survey, enum source source, int64_t due)
 {
-	struct worker *worker = &survey->workers[source];
+	struct reporter *reporter = &survey->reporters[source];
 	int64_t now = gpulock_clock_now();
 
-	if (worker->outcome.error && now < survey->not_before[source])
+	if (reporter->outcome.error && now < survey->not_before[source])
 		return;
 	survey->not_before[source] = now + RETRY_PAUSE;
-	gpulock_worker_ask(worker, due);
+	gpulock_reporter_ask(reporter, due);
 }
 
 void gpulock_survey_ask(struct survey *survey, int64_t due)
@@ -107,45 +107,45 @@ void gpulock_survey_ask(struct survey *survey, int64_t due)
 	ask_source(survey, SOURCE_SCAN, due);
 }
 
-static void adopt_inventory(struct survey *survey, struct worker *worker)
+static void adopt_inventory(struct survey *survey, struct reporter *reporter)
 {
-	const struct inventory *inventory = (const struct inventory *)worker->answer.data;
+	const struct inventory *inventory = (const struct inventory *)reporter->answer.data;
 	bool first = !survey->inventory_known;
 
-	/* The other workers' readings refer to the first one by position. */
+	/* The other reporters' readings refer to the first one by position. */
 	if (first || inventory->count == survey->inventory.count)
 		survey->inventory = *inventory;
 	survey->inventory_known = true;
-	worker->answer.length = 0;
+	reporter->answer.length = 0;
 	if (first && inventory->count && !(inventory->known & NEED_ORDINALS))
-		gpulock_worker_ask(worker, worker->due);
+		gpulock_reporter_ask(reporter, reporter->due);
 	else
-		gpulock_worker_stop(worker);
+		gpulock_reporter_stop(reporter);
 	if (first)
-		gpulock_survey_ask(survey, worker->due);
+		gpulock_survey_ask(survey, reporter->due);
 }
 
 static void collect(struct survey *survey)
 {
-	for (size_t i = 0; i < WORKER_COUNT; i++)
-		gpulock_worker_collect(&survey->workers[i]);
-	if (survey->workers[SOURCE_INVENTORY].answer.length)
-		adopt_inventory(survey, &survey->workers[SOURCE_INVENTORY]);
+	for (size_t i = 0; i < REPORTER_COUNT; i++)
+		gpulock_reporter_collect(&survey->reporters[i]);
+	if (survey->reporters[SOURCE_INVENTORY].answer.length)
+		adopt_inventory(survey, &survey->reporters[SOURCE_INVENTORY]);
 }
 
 bool gpulock_survey_wait(struct survey *survey, int64_t until, int wake_fd)
 {
 	for (;;) {
-		struct pollfd fds[1 + WORKER_COUNT] = { { .fd = wake_fd, .events = POLLIN } };
+		struct pollfd fds[1 + REPORTER_COUNT] = { { .fd = wake_fd, .events = POLLIN } };
 		bool last = gpulock_clock_now() >= until;
 		struct timespec left;
 		nfds_t count = 1;
 
 		collect(survey);
-		for (size_t i = 0; i < WORKER_COUNT; i++)
-			if (survey->workers[i].pending)
+		for (size_t i = 0; i < REPORTER_COUNT; i++)
+			if (survey->reporters[i].pending)
 				fds[count++] =
-					(struct pollfd){ survey->workers[i].child.fd, POLLIN, 0 };
+					(struct pollfd){ survey->reporters[i].child.fd, POLLIN, 0 };
 		if (count == 1 || last)
 			return count == 1;
 		left = gpulock_clock_until(until);
@@ -156,9 +156,9 @@ bool gpulock_survey_wait(struct survey *survey, int64_t until, int wake_fd)
 
 const struct reading *gpulock_survey_reading(const struct survey *survey, enum source source)
 {
-	const struct worker *worker = &survey->workers[source];
+	const struct reporter *reporter = &survey->reporters[source];
 
-	if (worker->outcome.error || !worker->answer.length)
+	if (reporter->outcome.error || !reporter->answer.length)
 		return NULL;
-	return (const struct reading *)worker->answer.data;
+	return (const struct reading *)reporter->answer.data;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Asking the sources that can hang, side by side, each in a worker of its own. */
+/* Asking the sources that can hang, side by side, each in a reporter of its own. */
 #ifndef GPULOCK_MONITOR_SURVEY_H
 #define GPULOCK_MONITOR_SURVEY_H
 
@@ -14,18 +14,18 @@ enum source {
 	SOURCE_INVENTORY, /* asked until it answers; the next two need it */
 	SOURCE_TELEMETRY,
 	SOURCE_SCAN,
-	SOURCE_LOCKS, /* needs no worker */
+	SOURCE_LOCKS, /* needs no reporter */
 	SOURCE_COUNT,
 };
 
-#define WORKER_COUNT SOURCE_LOCKS
+#define REPORTER_COUNT SOURCE_LOCKS
 
 struct survey {
 	struct inventory inventory; /* empty until it is known */
 	bool inventory_known;
-	struct worker workers[WORKER_COUNT];
-	int64_t not_before[WORKER_COUNT];
-	/* These change only in the workers. */
+	struct reporter reporters[REPORTER_COUNT];
+	int64_t not_before[REPORTER_COUNT];
+	/* These change only in the reporters. */
 	struct nvml nvml;
 	struct scanner scanner;
 };

@@ -61,7 +61,7 @@ static int draw_number(struct ticket *ticket, const struct claim *claims, size_t
 
 static void leave(struct ticket *ticket, bool tidy)
 {
-	/* Should this fail, the marks count for nothing once the ticket is gone or stale. */
+	/* Should this fail, the marks count for nothing once the ticket is gone or silent. */
 	if (ticket->file.fd >= 0)
 		gpulock_mark_clear_waiter(ticket->file.dir);
 	gpulock_ticket_leave(ticket, tidy);
@@ -104,7 +104,7 @@ int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *cla
 {
 	int state = gpulock_ticket_state(claim->file.dir, place);
 
-	if (state == TICKET_STALE)
+	if (state == TICKET_SILENT)
 		return gpulock_clock_now() < ticket->lenient_until;
 	return state < 0 ? state : state == TICKET_FRESH;
 }
@@ -120,7 +120,7 @@ static int find_ahead(const struct ticket *ticket, const struct claim *claim, in
 
 	/* Bounded, in case what looks like a queue is another program's lock on the directory. */
 	for (int passed = 0; ret > 0 && passed < 2 * MAX_WAITERS; passed++) {
-		/* Passing thousands of stopped waiters must not outlast the time limit. */
+		/* Passing thousands of stopped waiters must not outlast the timeout. */
 		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
 			return 1;
 		ret = gpulock_queue_defers_to(ticket, claim, *ahead);

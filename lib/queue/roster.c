@@ -55,25 +55,25 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 
 static int is_locked(const struct file *file, uint32_t slot)
 {
-	return file->fd < 0 ? 0 : gpulock_bytes_find(file->fd, gpulock_stamp_span(slot), NULL);
+	return file->fd < 0 ? 0 : gpulock_bytes_find(file->fd, gpulock_slot_span(slot), NULL);
 }
 
 static int add_stamped(struct roster *roster, const struct file *file, const char *key,
-		       struct load *seen)
+		       struct occupancy *seen)
 {
 	struct record record;
 	int ret;
 
-	for (uint32_t slot = 0; (ret = gpulock_stamp_next(file, &slot, &record)) > 0; slot++) {
+	for (uint32_t slot = 0; (ret = gpulock_slot_next(file, &slot, &record)) > 0; slot++) {
 		int locked = is_locked(file, slot);
 
 		/* Read it again: its holder may have left, and lived on, since we first did. */
-		ret = locked ? locked : gpulock_stamp_read(file, slot, &record);
+		ret = locked ? locked : gpulock_slot_read(file, slot, &record);
 		if (ret < 0)
 			break;
-		if (!ret || (!locked && !gpulock_stamp_lingers(&record)))
+		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
 			continue;
-		gpulock_load_add(seen, record.path.steps[0]);
+		gpulock_occupancy_add(seen, record.path.steps[0]);
 		ret = add_holder(roster, key, slot, &record, !locked);
 		if (ret)
 			break;
@@ -86,17 +86,17 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
  * on the way in (its slot is locked) or on the way out (the mark is gone at the end).
  */
 static int add_unstamped(struct roster *roster, const struct file *file, const struct scope *scope,
-			 const struct load *before, const struct load *seen)
+			 const struct occupancy *before, const struct occupancy *seen)
 {
 	struct record record;
-	struct load after;
+	struct occupancy after;
 	int ret = 0;
 
 	gpulock_record_unknown(&record);
 	for (uint32_t slot = 0; ret >= 0 && slot < MAX_HOLDERS; slot++) {
 		if (!before->slots[slot] || seen->slots[slot] || (ret = is_locked(file, slot)))
 			continue;
-		ret = gpulock_mark_survey(file->dir, scope, &after);
+		ret = gpulock_mark_read_holders(file->dir, scope, &after);
 		if (ret || !after.slots[slot])
 			continue;
 		record.path.steps[0] = (struct step){ slot, after.slots[slot] - 1 };
@@ -107,13 +107,13 @@ static int add_unstamped(struct roster *roster, const struct file *file, const s
 
 static int add_holders(struct roster *roster, const struct directory *dir, const char *key)
 {
-	struct load marked, seen = { 0 };
+	struct occupancy marked, seen = { 0 };
 	struct scope scope = { 0 };
 	struct file file;
 	int ret;
 
 	snprintf(scope.key, sizeof(scope.key), "%s", key);
-	ret = gpulock_mark_survey(dir, &scope, &marked);
+	ret = gpulock_mark_read_holders(dir, &scope, &marked);
 	if (ret)
 		return ret;
 	gpulock_file_init(&file, dir, FILE_LOCK, key, 0);
@@ -141,7 +141,7 @@ static int add_waiter(struct roster *roster, const struct directory *dir, uint32
 			.stopped = !fresh,
 			.weight = ticket.wants[i].weight,
 			.depth = ticket.wants[i].depth,
-			.count = ticket.count,
+			.needed = ticket.needed,
 			.order = PLACE(ticket.number, seat),
 		};
 

@@ -17,7 +17,7 @@ struct roster_entry {
 	bool lingering; /* a holder by its record alone, with no kernel lock */
 	uint32_t weight;
 	unsigned int depth; /* how many holders it is nested within */
-	unsigned int count; /* how many of the keys that it waits for a waiter needs */
+	unsigned int needed; /* how many of the keys that it waits for a waiter needs */
 	uint64_t order;
 	size_t record; /* an index into the roster's records */
 };

@@ -158,14 +158,14 @@ static bool parse_want(const char *text, struct want *want)
 bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
 {
 	const char *at = raw + RECORD_SIZE;
-	uint64_t number, count;
+	uint64_t number, needed;
 
 	if (!gpulock_record_parse(raw, &text->record) ||
 	    !read_number(at, "number=", MAX_NUMBER - 1, &number) ||
-	    !read_number(at, "count=", MAX_KEYS, &count))
+	    !read_number(at, "count=", MAX_KEYS, &needed))
 		return false;
 	text->number = (uint32_t)number;
-	text->count = (unsigned int)count;
+	text->needed = (unsigned int)needed;
 	text->want_count = 0;
 	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
 		text->want_count += parse_want(at, &text->wants[text->want_count]);
@@ -210,7 +210,7 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place)
 	if (!ret || !read_number(text, "number=", MAX_NUMBER, &number) ||
 	    number != NUMBER_OF(place))
 		return TICKET_MISSING;
-	return was_refreshed(&file) ? TICKET_FRESH : TICKET_STALE;
+	return was_refreshed(&file) ? TICKET_FRESH : TICKET_SILENT;
 }
 
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,

@@ -27,7 +27,7 @@ struct ticket {
 struct ticket_text {
 	struct record record;
 	uint32_t number;
-	unsigned int count; /* how many of the wants it needs */
+	unsigned int needed; /* how many of the wants it needs */
 	size_t want_count;
 	struct want {
 		char key[KEY_SIZE];
@@ -47,7 +47,7 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
 
 enum ticket_state {
 	TICKET_MISSING,
-	TICKET_STALE,
+	TICKET_SILENT,
 	TICKET_FRESH,
 };
 

@@ -94,13 +94,13 @@ static int weigh(struct contender *c)
  * Holding one device and asking for a second would deadlock with an earlier waiter for both. So
  * whoever holds something may pass the queue, once it is clear that the queue is not moving.
  */
-static int look_out_of_turn(struct contender *c, size_t i, struct load *load)
+static int look_out_of_turn(struct contender *c, size_t i, struct occupancy *occupancy)
 {
 	struct standing *standing = &c->standings[i];
 	int ret;
 
 	standing->behind = !standing->may_pass && !gpulock_hold_any();
-	ret = standing->behind ? -EBUSY : gpulock_claim_look(&c->hold->claims[i], load, NULL);
+	ret = standing->behind ? -EBUSY : gpulock_claim_look(&c->hold->claims[i], occupancy, NULL);
 	if (ret) {
 		standing->free_ticks = 0;
 		return ret;
@@ -112,7 +112,7 @@ static int look_out_of_turn(struct contender *c, size_t i, struct load *load)
 static int look(struct contender *c, size_t i)
 {
 	struct claim *claim = &c->hold->claims[i];
-	struct load load;
+	struct occupancy occupancy;
 	int ret;
 
 	c->standings[i].behind = false;
@@ -126,11 +126,12 @@ static int look(struct contender *c, size_t i)
 	ret = gpulock_queue_check_turn(&c->ticket, claim, c->wish->deadline, &c->watch,
 				       &c->standings[i].ahead);
 	if (ret == -EBUSY)
-		ret = look_out_of_turn(c, i, &load);
+		ret = look_out_of_turn(c, i, &occupancy);
 	else if (!ret)
-		ret = gpulock_claim_look(claim, &load, &c->watch);
+		ret = gpulock_claim_look(claim, &occupancy, &c->watch);
 	if (!ret)
-		c->standings[i].load = load.weight * (MAX_HOLDERS + 1) + load.holders;
+		c->standings[i].occupancy =
+			occupancy.weight * (MAX_HOLDERS + 1) + occupancy.holders;
 	return ret;
 }
 
@@ -168,8 +169,8 @@ static bool is_better(const struct contender *c, size_t a, size_t b)
 
 	if (candidates[a].cost != candidates[b].cost)
 		return candidates[a].cost < candidates[b].cost;
-	if (c->standings[a].load != c->standings[b].load)
-		return c->standings[a].load < c->standings[b].load;
+	if (c->standings[a].occupancy != c->standings[b].occupancy)
+		return c->standings[a].occupancy < c->standings[b].occupancy;
 	return a < b;
 }
 

@@ -12,7 +12,7 @@ struct standing {
 	unsigned int free_ticks; /* how many times running it was free, but not our turn */
 	bool behind; /* it is an earlier waiter's turn, and we may not pass */
 	int64_t ahead; /* that waiter's place */
-	uint64_t load;
+	uint64_t occupancy;
 };
 
 /* A request on its way to being granted. */

@@ -7,7 +7,7 @@
 /* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
 static bool is_behind_own_job(const struct claim *claim)
 {
-	struct load load = { 0 };
+	struct occupancy occupancy = { 0 };
 	struct roster holders;
 
 	gpulock_roster_read_holders(claim->file.dir, claim->scope.key, &holders);
@@ -17,10 +17,10 @@ static bool is_behind_own_job(const struct claim *claim)
 
 		if (step && holders.entries[i].lingering &&
 		    gpulock_proc_is_ancestor(record->process.pid))
-			gpulock_load_add(&load, *step);
+			gpulock_occupancy_add(&occupancy, *step);
 	}
 	gpulock_roster_free(&holders);
-	return !gpulock_load_admits(&load, claim->weight);
+	return !gpulock_occupancy_admits(&occupancy, claim->weight);
 }
 
 int gpulock_deadlock_check(const struct contender *c)

@@ -25,7 +25,7 @@ static void add_holder(char *text, const struct record *record, bool stopped)
 	char user[USER_SIZE];
 
 	if (!record->process.pid) {
-		add(text, " is held by a process whose stamp is missing");
+		add(text, " is held by a process whose record is missing");
 		return;
 	}
 	gpulock_user_name(record->uid, user);

@@ -16,7 +16,7 @@ static void read_ticket(const char *text, size_t size)
 	if (gpulock_ticket_parse(raw, &ticket)) {
 		ensure_sound_record(&ticket.record);
 		ensure(ticket.record.process.pid > 0 && ticket.number < MAX_NUMBER);
-		ensure(ticket.count <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
+		ensure(ticket.needed <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
 		for (size_t i = 0; i < ticket.want_count; i++) {
 			const struct want *want = &ticket.wants[i];
 

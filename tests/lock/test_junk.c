@@ -130,7 +130,7 @@ static void deleting_the_files_admits_nobody(void **state)
 	assert_int_equal(roster.entries[1].weight, WEIGHT_WHOLE / 2);
 	gpulock_roster_free(&roster);
 	assert_int_equal(try_words(TRY_A), -EBUSY);
-	assert_contains(gpulock_message(), "stamp is missing");
+	assert_contains(gpulock_message(), "record is missing");
 	assert_int_equal(try_words("device=b fraction=2/3 wait=0"), -EBUSY);
 	start_holder(NULL, "device=b fraction=1/2");
 	actor_release(sharer);

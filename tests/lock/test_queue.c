@@ -187,7 +187,7 @@ static void order_survives_everyone_being_held_up(void **state)
 	actor_stop(first);
 	actor_stop(second);
 	actor_release(holder);
-	/* Once a newcomer has got past them, both their tickets are stale. */
+	/* Once a newcomer has got past them, both their tickets are silent. */
 	assert_int_equal(try_words("device=a"), 0);
 	actor_continue(second);
 	actor_still_waits(second);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Safety: claim.c, mark.c, stamp.c and tidy.c. Three processes take and drop one key, again and
+ * Safety: claim.c, mark.c, slot.c and tidy.c. Three processes take and drop one key, again and
  * again. The look that precedes a claim is only advice, so here a claim may try any slot.
  *
  *   A, B, C            each process's weight
@@ -160,7 +160,7 @@ inline create(n)
 
 inline forget_load()
 {
-	for (i : 0 .. SLOTS - 1) { load[i] = 0 }
+	for (i : 0 .. SLOTS - 1) { occupancy[i] = 0 }
 	s = 0
 }
 
@@ -177,8 +177,8 @@ inline withdraw()
 inline count(p)
 {
 	if
-	:: is_in_scope(p) && load[step_slot(p)] <= step_weight(p) ->
-		load[step_slot(p)] = step_weight(p) + 1
+	:: is_in_scope(p) && occupancy[step_slot(p)] <= step_weight(p) ->
+		occupancy[step_slot(p)] = step_weight(p) + 1
 	:: else
 	fi
 }
@@ -209,11 +209,11 @@ inline stamp_if_room()
 {
 	holders = 1; sum = weight(me);
 	for (i : 0 .. SLOTS - 1) {
-		holders = holders + (load[i] > 0);
-		sum = sum + (load[i] -> load[i] - 1 : 0)
+		holders = holders + (occupancy[i] > 0);
+		sum = sum + (occupancy[i] -> occupancy[i] - 1 : 0)
 	}
 	if
-	:: fits(holders, sum) && (NO_SLOT_CHECK || !load[slot[me]]) ->
+	:: fits(holders, sum) && (NO_SLOT_CHECK || !occupancy[slot[me]]) ->
 		forget_load(); record(slot[me]) = me; go(INSIDE); enter()
 	:: else -> withdraw()
 	fi
@@ -254,7 +254,7 @@ inline check_records(first, if_stale, otherwise)
 
 proctype process(byte me)
 {
-	byte load[SLOTS]; /* a holder's weight plus one */
+	byte occupancy[SLOTS]; /* a holder's weight plus one */
 	byte s; /* the slot that the survey or the reaping has reached */
 
 end:	do

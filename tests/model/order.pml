@@ -11,7 +11,7 @@
  *   STOPS       how often a ticket may go unrefreshed, perhaps for good
  *   DELETIONS   how often a ticket may be deleted
  *   NO_QUEUE    pay no heed to earlier waiters
- *   NO_EXPIRY   wait behind a stale ticket
+ *   NO_EXPIRY   wait behind a silent ticket
  *   NO_PASSING  never let a holder go out of turn
  *   NO_RETRY    after joining again, trust what was seen from the old place
  */
@@ -40,14 +40,14 @@ byte held[N + 1]; /* the devices that each process has, and the outsider */
 byte place[N] = NONE; /* number * SEATS + seat */
 byte marked[N]; /* the queues in which it has marked that place */
 bool ticket[N]; /* is there one? */
-bool stale[N];
+bool silent[N];
 
 #define is_free(devices) !((held[0] | held[1] | held[2] | held[N]) & (devices))
 #define lies(p, from, to) (p != me && (marked[p] & device) && place[p] >= from && place[p] < to)
 #define any_lies(from, to) (lies(0, from, to) || lies(1, from, to) || lies(2, from, to))
 #define is_fresh(where) \
 	(where != NONE && place[where % N] == where && ticket[where % N] && \
-	 (NO_EXPIRY || !stale[where % N]))
+	 (NO_EXPIRY || !silent[where % N]))
 
 /* The place that each process last found itself behind, for each device. */
 byte behind[N * 2] = NONE;
@@ -61,7 +61,7 @@ byte behind[N * 2] = NONE;
 
 byte waiting; /* those who have joined, and are not yet served */
 byte earlier[N]; /* those who were waiting when each request began, and still are */
-byte excused[N]; /* those who have been stale during its present attempt */
+byte excused[N]; /* those who have been silent during its present attempt */
 byte changed; /* those for whom something has changed since their attempt began */
 bool passing; /* A has waited long enough to go out of turn */
 bool repeated;
@@ -70,7 +70,7 @@ byte kills, stops, deletions;
 hidden byte i, overtaken, deadlocked;
 
 #define is_finished(p) (next[p] == DONE || next[p] == STOPPED)
-#define is_stuck(p) (is_finished(p) || next[p] == SLEEP && ticket[p] && !stale[p] && !has_news(p))
+#define is_stuck(p) (is_finished(p) || next[p] == SLEEP && ticket[p] && !silent[p] && !has_news(p))
 
 inline stop_waiting()
 {
@@ -105,7 +105,7 @@ inline attempt()
 {
 	forget_behind();
 	changed = changed & ~bit_of(me);
-	excused[me] = earlier[me] & (stale[0] | stale[1] << 1 | stale[2] << 2);
+	excused[me] = earlier[me] & (silent[0] | silent[1] << 1 | silent[2] << 2);
 	device = first_want; free = 0;
 	start_device()
 }
@@ -185,7 +185,7 @@ inline rejoin(seat)
 inline leave()
 {
 	stop_waiting(); forget_behind();
-	held[me] = 0; marked[me] = 0; place[me] = NONE; ticket[me] = false; stale[me] = false;
+	held[me] = 0; marked[me] = 0; place[me] = NONE; ticket[me] = false; silent[me] = false;
 	earlier[me] = 0; excused[me] = 0;
 	device = 0; limit = 0; ahead = 0; free = 0
 }
@@ -226,12 +226,12 @@ end:	do
 
 	/* Join, with one number for every queue. */
 	:: d_step { at(DRAW); draw() }
-	:: d_step { at(WRITE); ticket[me] = true; stale[me] = false; device = first_want; go(MARK) }
+	:: d_step { at(WRITE); ticket[me] = true; silent[me] = false; device = first_want; go(MARK) }
 	:: d_step { at(MARK); mark() }
 
 	/* Wake, and refresh the ticket or join again with the same number. */
-	:: d_step { at(SLEEP) && ticket[me] && !stale[me] && has_news(me); attempt() }
-	:: d_step { at(SLEEP) && ticket[me] && stale[me]; stale[me] = false }
+	:: d_step { at(SLEEP) && ticket[me] && !silent[me] && has_news(me); attempt() }
+	:: d_step { at(SLEEP) && ticket[me] && silent[me]; silent[me] = false }
 	:: d_step { rejoin(me) }
 	:: d_step { rejoin(N + me) }
 
@@ -246,12 +246,12 @@ end:	do
 	/* Mishaps */
 	:: d_step { kills < KILLS && !at(IDLE) && !is_finished(me); kills++; leave(); go(DONE) }
 	:: d_step {
-		stops < STOPS && ticket[me] && !stale[me];
-		stops++; stale[me] = true;
+		stops < STOPS && ticket[me] && !silent[me];
+		stops++; silent[me] = true;
 		for (i : 0 .. N - 1) { excused[i] = excused[i] | earlier[i] & bit_of(me) }
 		changed = EVERYONE
 	}
-	:: d_step { at(SLEEP) && stale[me] && !held[me]; go(STOPPED) }
+	:: d_step { at(SLEEP) && silent[me] && !held[me]; go(STOPPED) }
 	:: d_step {
 		deletions < DELETIONS && at(SLEEP) && ticket[me];
 		deletions++; ticket[me] = false; stop_waiting()

@@ -70,8 +70,8 @@ void leave_record(const char *name, const struct record *record)
 
 	file.fd = open(lock_path(name), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	require(file.fd >= 0);
-	require(!gpulock_stamp_write(&file, record->path.steps[record->path.depth - 1].slot,
-				     record));
+	require(!gpulock_slot_stamp(&file, record->path.steps[record->path.depth - 1].slot,
+				    record));
 	close(file.fd);
 }
 

@@ -31,7 +31,7 @@ static bool check_sources(struct doctor *doctor)
 {
 	bool answers = true;
 
-	for (enum source source = 0; source < WORKER_COUNT; source++) {
+	for (enum source source = 0; source < REPORTER_COUNT; source++) {
 		const struct outcome *outcome = &doctor->snapshot->sources[source];
 
 		if (!outcome->error)

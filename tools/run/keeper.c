@@ -68,7 +68,7 @@ static void mirror(struct job *job, int status)
 }
 
 /* False if no child is left, and so no descendant. */
-static bool reap(struct job *job)
+static bool collect(struct job *job)
 {
 	int status;
 	pid_t pid;
@@ -79,12 +79,12 @@ static bool reap(struct job *job)
 	return !pid;
 }
 
-/* Only the command's parent knows that it is not yet reaped, so signals go through here. */
+/* Only the command's parent knows that it is not yet collected, so signals go through here. */
 static void attend_command(struct job *job)
 {
 	siginfo_t info;
 
-	for (reap(job); !job->ended; reap(job))
+	for (collect(job); !job->ended; collect(job))
 		if (signal_take(&info, true) > 0 && job_is_relay(job, &info))
 			kill(job->command, info.si_value.sival_int);
 }
@@ -93,7 +93,7 @@ static void attend_workers(struct gpulock_lock *lock, struct job *job)
 {
 	pid_t worker = 0;
 
-	while (reap(job) && (worker = worker_find(worker))) {
+	while (collect(job) && (worker = worker_find(worker))) {
 		/* They would die with PID 1 anyway, but perhaps later than the lock. */
 		if (job->wrapper == 1) {
 			kill(worker, SIGKILL);

@@ -19,7 +19,7 @@
 #define STOPPED "stopped"
 #define ERASE_TO_END "\033[K"
 
-/* A write that blocked would outlast the time limit, and cost the waiter its turn. */
+/* A write that blocked would outlast the timeout, and cost the waiter its turn. */
 static bool can_write(void)
 {
 	struct pollfd out = { .fd = STDERR_FILENO, .events = POLLOUT };

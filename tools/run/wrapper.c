@@ -67,7 +67,7 @@ static void forward(const struct job *job, pid_t keeper, int number)
 }
 
 /* Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. */
-static bool reap(struct job *job, pid_t *keeper)
+static bool collect(struct job *job, pid_t *keeper)
 {
 	siginfo_t info;
 	int status;
@@ -101,7 +101,7 @@ static void attend(struct job *job, pid_t keeper)
 {
 	siginfo_t info;
 
-	while (reap(job, &keeper)) {
+	while (collect(job, &keeper)) {
 		stop_with_command(job, keeper);
 		if (signal_take(&info, true) > 0 && should_forward(job, keeper, &info))
 			forward(job, keeper, info.si_signo);

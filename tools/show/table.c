@@ -150,8 +150,8 @@ static void draw_locks(const struct table *table, const struct resource *resourc
 		snprintf(place, sizeof(place), "queue %zu", i + 1);
 		row.style = STYLE_WAITING;
 		row.role = place;
-		if (resource->waiters[i].count > 1)
-			remark(&row, "[needs %u] ", resource->waiters[i].count);
+		if (resource->waiters[i].needed > 1)
+			remark(&row, "[needs %u] ", resource->waiters[i].needed);
 		draw_row(table->view, &row);
 	}
 	draw_omitted(table, resource->waiter_count, "in the queue");

@@ -41,7 +41,7 @@ int gpulock_nvml_failure(const char *doing, int code)
 	return failure(EIO, "NVML error %d while %s: %s", code, doing, explain(code));
 }
 
-static int load(struct nvml *nvml)
+static int open_library(struct nvml *nvml)
 {
 	void *library = dlopen(NVML_LIBRARY, RTLD_LAZY);
 	char path[PATH_MAX];
@@ -62,7 +62,7 @@ static int load(struct nvml *nvml)
 
 int gpulock_nvml_open(struct nvml *nvml)
 {
-	int error = load(nvml), code;
+	int error = open_library(nvml), code;
 
 	if (error)
 		return error;

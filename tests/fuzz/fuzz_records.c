@@ -16,7 +16,7 @@ static void ensure_stamp_survives(const struct file *file, uint32_t slot, const 
 {
 	struct record now;
 
-	ensure(!gpulock_stamp_write(file, slot, was) && gpulock_stamp_read(file, slot, &now) == 1);
+	ensure(!gpulock_slot_stamp(file, slot, was) && gpulock_slot_read(file, slot, &now) == 1);
 	ensure(same_process(&was->process, &now.process) && same_path(&was->path, &now.path));
 	ensure(was->keeper == now.keeper && was->uid == now.uid && was->since == now.since);
 	ensure(!strcmp(was->label, now.label));
@@ -33,15 +33,15 @@ static void read_file(const char *text, size_t size)
 	int found;
 
 	ensure(write(file.fd, text, size) == (ssize_t)size);
-	for (; (found = gpulock_stamp_next(&file, &slot, &record)) > 0; slot++) {
+	for (; (found = gpulock_slot_next(&file, &slot, &record)) > 0; slot++) {
 		ensure_sound_record(&record);
-		ensure(record.process.pid || !gpulock_stamp_lingers(&record));
+		ensure(record.process.pid || !gpulock_slot_lingers(&record));
 		if (record.process.pid)
 			ensure_stamp_survives(&file, slot, &record);
-		ensure(!gpulock_stamp_erase(&file, slot));
+		ensure(!gpulock_slot_erase(&file, slot));
 	}
 	/* Whatever it held, reaping leaves nothing. */
-	ensure(!found && !gpulock_stamp_next(&file, &(uint32_t){ 0 }, &record));
+	ensure(!found && !gpulock_slot_next(&file, &(uint32_t){ 0 }, &record));
 	close(file.fd);
 }
 
