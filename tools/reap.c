@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "command.h"
 #include "gpulock.h"
-#include "lock/tidy.h"
+#include "queue/reap.h"
 
 static const char help[] =
 	"Usage: gpulock reap\n"
@@ -28,7 +28,7 @@ int command_reap(int argc, char **argv)
 
 	if (status != CARRY_ON)
 		return status;
-	if (!gpulock_tidy_directory(report, NULL))
+	if (!gpulock_reap(report, NULL))
 		return 0;
 	complain("%s", gpulock_message());
 	return EXIT_TROUBLE;

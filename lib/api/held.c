@@ -14,7 +14,7 @@ int gpulock_release(struct gpulock_lock *lock)
 	if (!lock)
 		return 0;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	ret = gpulock_hold_release(lock->hold);
+	ret = gpulock_grant_release(&lock->grant);
 	pthread_setcancelstate(cancel_state, NULL);
 	free(lock->variables.data);
 	free(lock->changes);
@@ -87,7 +87,7 @@ static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 {
 	const char *directory = secure_getenv("GPULOCK_DIR");
 	struct buffer token = { 0 };
-	int ret = gpulock_hold_grant(lock->hold, &token);
+	int ret = gpulock_hold_grant(lock->grant.hold, &token);
 
 	if (!ret)
 		gpulock_buffer_printf(variables, "GPULOCK_TOKEN=%s", token.data);
@@ -97,7 +97,7 @@ static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 		add_devices(lock, variables);
 	/* A relative one would lead a child in another folder to other locks. */
 	if (directory && *directory && *directory != '/') {
-		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s", lock->hold->dir.path);
+		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s", lock->grant.hold->dir.path);
 		end_variable(variables);
 	}
 	return !ret && variables->failed ? failure_memory() : ret;
@@ -138,10 +138,10 @@ int gpulock_lock_environment(struct gpulock_lock *lock, const char *const **chan
 
 int gpulock_lock_set_pid(struct gpulock_lock *lock, pid_t pid)
 {
-	return lock ? gpulock_hold_set_pid(lock->hold, pid) : failure_null();
+	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid) : failure_null();
 }
 
 pid_t gpulock_lock_fork(struct gpulock_lock *lock)
 {
-	return lock ? gpulock_hold_fork(lock->hold) : failure_null();
+	return lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
 }

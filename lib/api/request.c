@@ -19,8 +19,10 @@ int gpulock_request_new(struct gpulock_request **request)
 	if (!*request)
 		return failure_memory();
 	**request = (struct gpulock_request){
-		.idle_memory = DEFAULT_IDLE_MEMORY,
-		.terms = { .weight = WEIGHT_EXCLUSIVE, .timeout_ms = -1, .cancel_fd = -1 },
+		.terms = { .weight = WEIGHT_EXCLUSIVE,
+			   .idle_memory = DEFAULT_IDLE_MEMORY,
+			   .timeout_ms = -1,
+			   .cancel_fd = -1 },
 	};
 	return 0;
 }
@@ -150,7 +152,10 @@ int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flag
 	if (flags & ~KNOWN_FLAGS)
 		return failure(EINVAL, "libgpulock " GPULOCK_VERSION " does not know the flags %#x",
 			       flags & ~KNOWN_FLAGS);
-	request->flags = flags;
+	request->by_uuid = flags & GPULOCK_UUID_MASK;
+	request->terms.idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
+	if (flags & GPULOCK_REQUIRE_IDLE)
+		request->terms.idleness = IDLE_REQUIRED;
 	request->terms.interruptible = flags & GPULOCK_INTERRUPTIBLE;
 	return 0;
 }
@@ -159,6 +164,6 @@ int gpulock_request_set_idle_memory(struct gpulock_request *request, uint64_t by
 {
 	if (!request)
 		return failure_null();
-	request->idle_memory = bytes;
+	request->terms.idle_memory = bytes;
 	return 0;
 }

@@ -10,13 +10,12 @@ struct gpulock_request {
 	char *devices; /* or NULL */
 	int needed; /* how many devices, or GPULOCK_ALL; 0 if not set */
 	char name[NAME_SIZE]; /* or empty */
-	unsigned int flags;
-	uint64_t idle_memory;
+	bool by_uuid;
 	struct terms terms;
 };
 
 struct gpulock_lock {
-	struct hold *hold;
+	struct grant grant;
 	char name[NAME_SIZE]; /* empty for devices */
 	bool by_uuid;
 	struct buffer variables; /* each followed by a NUL; made on first use */

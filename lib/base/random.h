@@ -7,7 +7,4 @@
 /* Unlikely to repeat, here or in another process. Never fails or waits; not for secrets. */
 uint64_t gpulock_random(void);
 
-/* FNV-1a, then the MurmurHash3 finaliser. Offsets in the lock directory depend on it. */
-uint64_t gpulock_hash(const char *text);
-
 #endif

@@ -9,9 +9,6 @@
 #include "base/process.h"
 #include "format/share.h"
 
-#define FORMAT_VERSION 1
-#define RECORD_SIZE 1024
-#define LABEL_SIZE 256
 #define UID_UNKNOWN ((uid_t)-1)
 
 struct record {

@@ -69,17 +69,11 @@ void gpulock_occupancy_add(struct occupancy *occupancy, struct step step)
 	uint32_t *slot = &occupancy->slots[step.slot];
 
 	if (!*slot) {
-		occupancy->holders++;
+		occupancy->fill.holders++;
 		*slot = 1;
 	}
 	if (step.weight + 1 > *slot) {
-		occupancy->weight += step.weight + 1 - *slot;
+		occupancy->fill.weight += step.weight + 1 - *slot;
 		*slot = step.weight + 1;
 	}
-}
-
-bool gpulock_occupancy_admits(const struct occupancy *occupancy, uint32_t weight)
-{
-	/* An exclusive weight is more than the whole, so it fits only where there is nobody. */
-	return !occupancy->holders || occupancy->weight + weight <= WEIGHT_WHOLE;
 }

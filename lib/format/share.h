@@ -1,25 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What is locked, how much of it, and within whose holding. The numbers are part of the format. */
+/* What is locked, how much of it, and within whose holding. */
 #ifndef GPULOCK_FORMAT_SHARE_H
 #define GPULOCK_FORMAT_SHARE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/text.h"
-
-/* A key is a device's id, or KEY_NAMED and a mutex's name. */
-#define KEY_NAMED '@'
-#define KEY_SIZE (NAME_SIZE + 1)
-
-#define MAX_KEYS 128 /* in one request */
-#define MAX_HOLDERS 1024 /* of one key, nested ones included */
-#define MAX_WAITERS 8192 /* in one directory */
-#define MAX_DEPTH 16 /* holders within holders, the outermost included */
-
-/* Sharers' weights add up to at most the whole, which every number up to 16 divides. */
-#define WEIGHT_WHOLE 720720U
-#define WEIGHT_EXCLUSIVE (WEIGHT_WHOLE + 1)
+#include "format/v1.h"
 
 /* A holder's slot and weight, after those of its ancestors. As text: "0=720721/1=360360". */
 struct path {
@@ -38,9 +25,14 @@ struct scope {
 };
 
 /* What a scope's holders add up to. */
-struct occupancy {
+struct fill {
 	unsigned int holders;
 	uint64_t weight;
+};
+
+/* The same, slot by slot. */
+struct occupancy {
+	struct fill fill;
 	uint32_t slots[MAX_HOLDERS]; /* a holder's weight plus one; 0 for a free slot */
 };
 
@@ -59,6 +51,11 @@ bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *
 
 /* Counts a holder. One slot seen twice counts once, at the greater weight. */
 void gpulock_occupancy_add(struct occupancy *occupancy, struct step step);
-bool gpulock_occupancy_admits(const struct occupancy *occupancy, uint32_t weight);
+
+static inline bool fill_admits(struct fill fill, uint32_t weight)
+{
+	/* An exclusive weight is more than the whole, so it fits only where there is nobody. */
+	return !fill.holders || fill.weight + weight <= WEIGHT_WHOLE;
+}
 
 #endif

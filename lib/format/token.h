@@ -9,8 +9,6 @@
 #include "base/buffer.h"
 #include "format/share.h"
 
-#define MAX_TOKEN_LENGTH 65536
-
 struct token_entry {
 	struct scope scope; /* the inside of the ancestor's holding */
 	uint64_t grant;

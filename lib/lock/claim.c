@@ -54,11 +54,12 @@ void gpulock_claim_rewind(struct claim *claim)
 
 int gpulock_claim_look(struct claim *claim, struct occupancy *occupancy, struct watch *watch)
 {
-	int ret = gpulock_mark_read_holders(claim->file.dir, &claim->scope, occupancy);
+	int ret = gpulock_mark_read_holders(claim->file.dir, gpulock_scope_id(&claim->scope),
+					    occupancy);
 
 	if (ret)
 		return ret;
-	if (!gpulock_occupancy_admits(occupancy, claim->weight)) {
+	if (!fill_admits(occupancy->fill, claim->weight)) {
 		if (watch)
 			watch_holders(claim, occupancy, watch);
 		claim->occupied = 0;
@@ -118,7 +119,7 @@ static int mark(struct claim *claim, struct occupancy *occupancy)
 	ret = path.depth > 1 ? gpulock_mark_is_granted(dir, &claim->scope, claim->grant) : 1;
 	if (ret <= 0)
 		return ret ? ret : -EAGAIN;
-	return gpulock_mark_read_holders(dir, &claim->scope, occupancy);
+	return gpulock_mark_read_holders(dir, gpulock_scope_id(&claim->scope), occupancy);
 }
 
 enum verdict {
@@ -182,7 +183,7 @@ static int reap(struct claim *claim, struct occupancy *marked, struct watch *wat
 
 	if (lingering < 0)
 		return lingering;
-	if (gpulock_occupancy_admits(&occupancy, claim->weight)) {
+	if (fill_admits(occupancy.fill, claim->weight)) {
 		/* Two in one slot would be counted as one. */
 		if (occupancy.slots[claim->slot])
 			claim->occupied = claim->slot + 1;
@@ -249,8 +250,9 @@ static bool is_wanted(const struct claim *claim)
 {
 	int64_t place;
 
-	return gpulock_mark_find_waiter(gpulock_mark_queue(claim->file.dir, &claim->scope), 0,
-					LAST_PLACE, &place) > 0;
+	return gpulock_mark_find_waiter(
+		       gpulock_mark_queue(claim->file.dir, gpulock_scope_id(&claim->scope)), 0,
+		       LAST_PLACE, &place) > 0;
 }
 
 /* Leaves nothing of ours in the file that could keep anyone out. */

@@ -11,10 +11,9 @@ struct claim {
 	uint64_t grant; /* what admits us to a nested scope */
 	uint32_t weight;
 	uint32_t slot; /* where we are, or where we will try first */
-	uint32_t occupied; /* slots below this turned out to be in use */
-	bool too_small; /* the key can never hold what is asked for, so it is not queued for */
+	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
 	bool stamped;
-	bool wanted; /* as we leave: someone is queued, and will use the files next */
+	bool wanted; /* set on release if someone is queued: the files are then left for them */
 	struct file file;
 	int bells[MAX_DEPTH]; /* one for each step of the path */
 };
@@ -22,7 +21,7 @@ struct claim {
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key);
 void gpulock_claim_path(const struct claim *claim, struct path *path);
 
-/* Picks the lowest slot that it may use: all that is left of a look when there is no holder. */
+/* Picks the lowest slot that it may use. Where there is no holder, this does for a look. */
 void gpulock_claim_rewind(struct claim *claim);
 
 /*

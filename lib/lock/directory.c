@@ -18,7 +18,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 
-#define DIRECTORY_MODE 01777
 #define DRAFT_SUFFIX ".XXXXXX"
 
 #ifndef RENAME_NOREPLACE

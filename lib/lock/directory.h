@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define DEFAULT_DIRECTORY "/var/tmp/gpulock"
+#include "format/v1.h"
 
 struct directory {
 	int fd; /* this request's own open file, which carries its marks */

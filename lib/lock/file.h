@@ -9,9 +9,6 @@
 #include "format/names.h"
 #include "lock/directory.h"
 
-/* The sticky bit on a file keeps systemd-tmpfiles from ageing it out. */
-#define FILE_MODE 01666
-
 struct file {
 	int fd;
 	const struct directory *dir;

@@ -9,7 +9,7 @@
 #include "base/fd.h"
 #include "base/random.h"
 #include "format/token.h"
-#include "queue/ticket.h"
+#include "lock/mark.h"
 
 /* Guarded by the global lock. A forked child inherits the list, but owns nothing on it. */
 static struct hold *holds;
@@ -18,14 +18,15 @@ static uint64_t threads_seen;
 /* Unlike a pthread_t, never reused. */
 static _Thread_local uint64_t this_thread;
 
-static bool is_ours(const struct hold *hold)
+bool gpulock_hold_is_ours(const struct hold *hold)
 {
 	return hold->epoch == gpulock_fd_epoch();
 }
 
 static int check_ours(const struct hold *hold)
 {
-	return is_ours(hold) ? 0 : failure(EPERM, "this lock belongs to another process");
+	return gpulock_hold_is_ours(hold) ? 0
+					  : failure(EPERM, "this lock belongs to another process");
 }
 
 static int check_length(size_t length)
@@ -63,7 +64,6 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	}
 	gpulock_record_self(&hold->record, label);
 	hold->epoch = gpulock_fd_epoch();
-	hold->seat = -1;
 	hold->count = count;
 	*result = hold;
 	return 0;
@@ -95,23 +95,22 @@ static void unlist(struct hold *hold)
 	gpulock_global_unlock();
 }
 
-int gpulock_hold_release(struct hold *hold)
+int gpulock_hold_drop(struct hold *hold)
 {
 	bool won = hold->link;
-	int ret = 0;
 
 	unlist(hold);
+	return won && gpulock_hold_is_ours(hold) ? gpulock_claim_drop(hold->claims, hold->count)
+						 : 0;
+}
+
+void gpulock_hold_free(struct hold *hold)
+{
 	/* In a child the descriptors are closed already, and their numbers may be in use again. */
-	if (is_ours(hold)) {
-		if (won)
-			ret = gpulock_claim_drop(hold->claims, hold->count);
-		if (!ret && hold->seat >= 0)
-			gpulock_ticket_clear_seat(&hold->dir, (uint32_t)hold->seat);
+	if (gpulock_hold_is_ours(hold))
 		gpulock_directory_close(&hold->dir);
-	}
 	free(hold->token);
 	free(hold);
-	return ret;
 }
 
 int gpulock_hold_grant(struct hold *hold, struct buffer *token)
@@ -232,7 +231,7 @@ bool gpulock_hold_any(void)
 
 	gpulock_global_lock();
 	for (const struct hold *hold = holds; hold && !any; hold = hold->next)
-		any = is_ours(hold);
+		any = gpulock_hold_is_ours(hold);
 	gpulock_global_unlock();
 	return any;
 }
@@ -268,8 +267,8 @@ bool gpulock_hold_blocks(const struct claim *claim)
 
 	gpulock_global_lock();
 	for (const struct hold *hold = holds; hold; hold = hold->next)
-		if (hold->thread == this_thread && is_ours(hold))
+		if (hold->thread == this_thread && gpulock_hold_is_ours(hold))
 			add_own_share(hold, claim, &occupancy);
 	gpulock_global_unlock();
-	return !gpulock_occupancy_admits(&occupancy, claim->weight);
+	return !fill_admits(occupancy.fill, claim->weight);
 }

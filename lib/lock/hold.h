@@ -13,7 +13,6 @@ struct hold {
 	struct directory dir;
 	struct record record;
 	char *token; /* as inherited, or NULL */
-	int seat; /* where it waited, or -1 */
 	size_t count;
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
 };
@@ -22,8 +21,11 @@ struct hold {
 int gpulock_hold_new(size_t count, const char *label, struct hold **result);
 /* Notes that the calling thread has won it. */
 void gpulock_hold_remember(struct hold *hold);
-/* Gives up what is held, unless this is a forked child, and frees the rest. */
-int gpulock_hold_release(struct hold *hold);
+/* False in a forked child, which owns none of its parent's locks. */
+bool gpulock_hold_is_ours(const struct hold *hold);
+/* Gives up what is held, if it is ours. The directory stays open until the hold is freed. */
+int gpulock_hold_drop(struct hold *hold);
+void gpulock_hold_free(struct hold *hold);
 
 /* Grants descendants a place within the hold, and writes the token that admits them. */
 int gpulock_hold_grant(struct hold *hold, struct buffer *token);

@@ -9,12 +9,12 @@
 #ifndef GPULOCK_LOCK_MARK_H
 #define GPULOCK_LOCK_MARK_H
 
-#include "format/share.h"
+#include "format/offsets.h"
 #include "lock/directory.h"
 
 /* Holders: one mark for each step of the path. Those of its ancestors' steps are pins. */
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path);
-int gpulock_mark_read_holders(const struct directory *dir, const struct scope *scope,
+int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 			      struct occupancy *occupancy);
 
 /* Grants: while its owner keeps one, the holders of a token may lock within `scope`. */
@@ -25,22 +25,13 @@ int gpulock_mark_is_granted(const struct directory *dir, const struct scope *sco
 /* Drops a holder's marks, pins and grants in one step. */
 int gpulock_mark_clear_holder(const struct directory *dir);
 
-/*
- * Waiters: a place is a number and a seat, and lower places go first. The seat names the ticket's
- * files, and breaks the tie between two who drew the same number.
- */
-#define MAX_NUMBER (UINT32_C(1) << 20)
-#define PLACE(number, seat) ((int64_t)(number)*MAX_WAITERS + (seat))
-#define NUMBER_OF(place) ((uint32_t)((place) / MAX_WAITERS))
-#define SEAT_OF(place) ((uint32_t)((place) % MAX_WAITERS))
-#define LAST_PLACE PLACE(MAX_NUMBER, 0) /* behind every waiter */
-
+/* Waiters: one mark at their place, in the queue of each scope that they could use. */
 struct queue {
 	const struct directory *dir;
 	int64_t start;
 };
 
-struct queue gpulock_mark_queue(const struct directory *dir, const struct scope *scope);
+struct queue gpulock_mark_queue(const struct directory *dir, uint64_t scope);
 int gpulock_mark_waiter(struct queue queue, int64_t place);
 /* Some waiter whose place is from `from` up to but not including `to`: 1, 0 or an error. */
 int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place);
@@ -50,6 +41,6 @@ int gpulock_mark_clear_waiter(const struct directory *dir);
  * True only if the scope has no holder, and no waiter before `place`. It takes one question, and
  * marks of other scopes can make it false.
  */
-bool gpulock_mark_all_clear(const struct directory *dir, const struct scope *scope, int64_t place);
+bool gpulock_mark_all_clear(const struct directory *dir, uint64_t scope, int64_t place);
 
 #endif

@@ -10,8 +10,6 @@
 #include "lock/bytes.h"
 #include "lock/file.h"
 
-#define HEADER_SIZE 16
-
 struct span gpulock_slot_span(uint32_t slot);
 
 /* Returns 1 with the record, junk counting as an unknown holder's; 0 if there is none; an error. */

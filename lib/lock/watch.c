@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/proc.h"
-#include "base/random.h"
+#include "format/offsets.h"
 
 int gpulock_bell_keep(struct file *bell)
 {

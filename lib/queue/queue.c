@@ -6,12 +6,7 @@
 #define COUNTED 100
 #define PASSED_REGARDLESS 64
 
-static struct queue queue_of(const struct claim *claim)
-{
-	return gpulock_mark_queue(claim->file.dir, &claim->scope);
-}
-
-static int64_t place_of(const struct ticket *ticket)
+int64_t gpulock_queue_place(const struct ticket *ticket)
 {
 	return MIN(PLACE(ticket->number, ticket->seat), LAST_PLACE);
 }
@@ -41,16 +36,14 @@ static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last
 	return 1;
 }
 
-static int draw_number(struct ticket *ticket, const struct claim *claims, size_t count)
+static int draw_number(struct ticket *ticket, const struct ticket_text *text)
 {
 	ticket->number = 0;
-	for (const struct claim *claim = claims; claim < claims + count; claim++) {
+	for (size_t i = 0; i < text->want_count; i++) {
+		struct queue queue = gpulock_mark_queue(ticket->file.dir, text->wants[i].scope);
 		int64_t last;
-		int ret;
+		int ret = find_last(queue, PLACE(ticket->number, 0), LAST_PLACE, &last);
 
-		if (claim->too_small)
-			continue;
-		ret = find_last(queue_of(claim), PLACE(ticket->number, 0), LAST_PLACE, &last);
 		if (ret < 0)
 			return ret;
 		if (ret)
@@ -81,28 +74,28 @@ int gpulock_queue_finish(struct ticket *ticket)
 	return seat;
 }
 
-int gpulock_queue_join(struct ticket *ticket, const struct record *record,
-		       const struct claim *claims, size_t claim_count, size_t needed)
+int gpulock_queue_join(struct ticket *ticket, const struct directory *dir, struct ticket_text *text)
 {
 	int ret;
 
 	leave(ticket, true);
-	ret = gpulock_ticket_seat(ticket, claims->file.dir);
+	ret = gpulock_ticket_seat(ticket, dir);
 	if (!ret && ticket->number == MAX_NUMBER)
-		ret = draw_number(ticket, claims, claim_count);
+		ret = draw_number(ticket, text);
+	text->number = ticket->number;
 	if (!ret)
-		ret = gpulock_ticket_write(ticket, record, claims, claim_count, needed);
-	for (const struct claim *claim = claims; !ret && claim < claims + claim_count; claim++)
-		if (!claim->too_small)
-			ret = gpulock_mark_waiter(queue_of(claim), place_of(ticket));
+		ret = gpulock_ticket_write(ticket, text);
+	for (size_t i = 0; !ret && i < text->want_count; i++)
+		ret = gpulock_mark_waiter(gpulock_mark_queue(dir, text->wants[i].scope),
+					  gpulock_queue_place(ticket));
 	if (ret)
 		gpulock_queue_quit(ticket);
 	return ret;
 }
 
-int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *claim, int64_t place)
+int gpulock_queue_defers_to(const struct ticket *ticket, const struct directory *dir, int64_t place)
 {
-	int state = gpulock_ticket_state(claim->file.dir, place);
+	int state = gpulock_ticket_state(dir, place);
 
 	if (state == TICKET_SILENT)
 		return gpulock_clock_now() < ticket->lenient_until;
@@ -110,11 +103,10 @@ int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *cla
 }
 
 /* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
-static int find_ahead(const struct ticket *ticket, const struct claim *claim, int64_t deadline,
+static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t deadline,
 		      int64_t *ahead)
 {
-	struct queue queue = queue_of(claim);
-	int64_t to = place_of(ticket);
+	int64_t to = gpulock_queue_place(ticket);
 	int ret = to < LAST_PLACE ? find_last(queue, 0, to, ahead)
 				  : gpulock_mark_find_waiter(queue, 0, to, ahead);
 
@@ -123,10 +115,10 @@ static int find_ahead(const struct ticket *ticket, const struct claim *claim, in
 		/* Passing thousands of stopped waiters must not outlast the timeout. */
 		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
 			return 1;
-		ret = gpulock_queue_defers_to(ticket, claim, *ahead);
+		ret = gpulock_queue_defers_to(ticket, queue.dir, *ahead);
 		if (ret)
 			return ret;
-		/* Before moving past it, see that nobody is in between, such as a twin. */
+		/* Two can draw one number, so someone may lie between it and us. */
 		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
 		if (!ret) {
 			to = *ahead;
@@ -136,30 +128,25 @@ static int find_ahead(const struct ticket *ticket, const struct claim *claim, in
 	return MIN(ret, 0);
 }
 
-bool gpulock_queue_all_clear(const struct ticket *ticket, const struct claim *claim)
+int gpulock_queue_check_turn(const struct ticket *ticket, struct queue queue, int64_t deadline,
+			     struct watch *watch, int64_t *ahead)
 {
-	return gpulock_mark_all_clear(claim->file.dir, &claim->scope, place_of(ticket));
-}
-
-int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
-			     int64_t deadline, struct watch *watch, int64_t *ahead)
-{
-	int ret = find_ahead(ticket, claim, deadline, ahead);
+	int ret = find_ahead(ticket, queue, deadline, ahead);
 	struct file bell;
 
 	if (ret <= 0)
 		return ret;
-	gpulock_file_init(&bell, claim->file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(*ahead));
+	gpulock_file_init(&bell, queue.dir, FILE_SEAT_BELL, NULL, SEAT_OF(*ahead));
 	gpulock_watch_bell(watch, &bell);
-	/* Had it left before we opened the bell, that could be the bell of someone behind us. */
-	ret = gpulock_mark_find_waiter(queue_of(claim), *ahead, *ahead + 1, ahead);
+	/* If it left before we opened the bell, a later waiter may have its seat and bell now. */
+	ret = gpulock_mark_find_waiter(queue, *ahead, *ahead + 1, ahead);
 	if (ret < 0)
 		return ret;
 	watch->blind |= !ret;
 	return -EBUSY;
 }
 
-/* Counts numbers, not places: in a queue with no gaps, no question then goes unanswered. */
+/* Counts the numbers in use. Counting places would take twice the questions, to find ties. */
 static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *budget)
 {
 	int64_t place;
@@ -174,12 +161,12 @@ static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *bu
 	return count;
 }
 
-int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim)
+int gpulock_queue_ahead(const struct ticket *ticket, struct queue queue)
 {
 	int budget = COUNTED;
 	int64_t last;
 
-	if (find_last(queue_of(claim), 0, place_of(ticket), &last) <= 0)
+	if (find_last(queue, 0, gpulock_queue_place(ticket), &last) <= 0)
 		return 0;
-	return count_numbers(queue_of(claim), 0, NUMBER_OF(last) + 1, &budget);
+	return count_numbers(queue, 0, NUMBER_OF(last) + 1, &budget);
 }

@@ -9,12 +9,15 @@
 
 #include "queue/ticket.h"
 
+/* LAST_PLACE for a ticket that has no number. */
+int64_t gpulock_queue_place(const struct ticket *ticket);
+
 /*
- * Joins the claims' queues last or, if it is in them, again with new files. -EAGAIN while the
- * numbers are used up, which lasts until those who have one are served.
+ * Joins the queues of all that `text` wants, last or, if it has a number, at that number with new
+ * files. -EAGAIN while the numbers are used up, which lasts until those who have one are served.
  */
-int gpulock_queue_join(struct ticket *ticket, const struct record *record,
-		       const struct claim *claims, size_t claim_count, size_t needed);
+int gpulock_queue_join(struct ticket *ticket, const struct directory *dir,
+		       struct ticket_text *text);
 /* Leaves the queues and gives up the number. Harmless if the ticket is in none. */
 void gpulock_queue_quit(struct ticket *ticket);
 /*
@@ -23,15 +26,14 @@ void gpulock_queue_quit(struct ticket *ticket);
  */
 int gpulock_queue_finish(struct ticket *ticket);
 
-/* A quick look, which may wrongly say no: is it the ticket's turn, with no holder left? */
-bool gpulock_queue_all_clear(const struct ticket *ticket, const struct claim *claim);
 /* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is `ahead`. */
-int gpulock_queue_check_turn(const struct ticket *ticket, const struct claim *claim,
-			     int64_t deadline, struct watch *watch, int64_t *ahead);
+int gpulock_queue_check_turn(const struct ticket *ticket, struct queue queue, int64_t deadline,
+			     struct watch *watch, int64_t *ahead);
 /* Does the earlier waiter at `place` still count? 1, 0 or an error. Walks no marks. */
-int gpulock_queue_defers_to(const struct ticket *ticket, const struct claim *claim, int64_t place);
+int gpulock_queue_defers_to(const struct ticket *ticket, const struct directory *dir,
+			    int64_t place);
 
 /* How many are ahead: a tie counts once, and beyond 100 some who have left count too. */
-int gpulock_queue_ahead(const struct ticket *ticket, const struct claim *claim);
+int gpulock_queue_ahead(const struct ticket *ticket, struct queue queue);
 
 #endif

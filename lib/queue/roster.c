@@ -85,7 +85,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
  * A mark that no record explains belongs to a holder whose file was deleted, unless its owner is
  * on the way in (its slot is locked) or on the way out (the mark is gone at the end).
  */
-static int add_unstamped(struct roster *roster, const struct file *file, const struct scope *scope,
+static int add_unstamped(struct roster *roster, const struct file *file, const char *key,
 			 const struct occupancy *before, const struct occupancy *seen)
 {
 	struct record record;
@@ -96,11 +96,11 @@ static int add_unstamped(struct roster *roster, const struct file *file, const s
 	for (uint32_t slot = 0; ret >= 0 && slot < MAX_HOLDERS; slot++) {
 		if (!before->slots[slot] || seen->slots[slot] || (ret = is_locked(file, slot)))
 			continue;
-		ret = gpulock_mark_read_holders(file->dir, scope, &after);
+		ret = gpulock_mark_read_holders(file->dir, gpulock_hash(key), &after);
 		if (ret || !after.slots[slot])
 			continue;
 		record.path.steps[0] = (struct step){ slot, after.slots[slot] - 1 };
-		ret = add_holder(roster, scope->key, slot, &record, false);
+		ret = add_holder(roster, key, slot, &record, false);
 	}
 	return MIN(ret, 0);
 }
@@ -108,12 +108,10 @@ static int add_unstamped(struct roster *roster, const struct file *file, const s
 static int add_holders(struct roster *roster, const struct directory *dir, const char *key)
 {
 	struct occupancy marked, seen = { 0 };
-	struct scope scope = { 0 };
 	struct file file;
 	int ret;
 
-	snprintf(scope.key, sizeof(scope.key), "%s", key);
-	ret = gpulock_mark_read_holders(dir, &scope, &marked);
+	ret = gpulock_mark_read_holders(dir, gpulock_hash(key), &marked);
 	if (ret)
 		return ret;
 	gpulock_file_init(&file, dir, FILE_LOCK, key, 0);
@@ -121,7 +119,7 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	if (!ret)
 		ret = add_stamped(roster, &file, key, &seen);
 	if (!ret || ret == -ENOENT || ret == -EEXIST || ret == -EAGAIN)
-		ret = add_unstamped(roster, &file, &scope, &marked, &seen);
+		ret = add_unstamped(roster, &file, key, &marked, &seen);
 	gpulock_file_close(&file);
 	return ret;
 }

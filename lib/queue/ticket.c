@@ -11,8 +11,6 @@
 #include "base/random.h"
 #include "lock/bytes.h"
 
-#define WANT_SIZE (sizeof("want=:15:720721") + KEY_SIZE)
-#define TICKET_SIZE (RECORD_SIZE + 1024 + MAX_KEYS * WANT_SIZE)
 #define GUESSES 13 /* the last of which ranges over half the seats */
 
 static int lock_seat(struct file *file, const struct directory *dir, uint32_t seat)
@@ -98,20 +96,12 @@ int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir)
 		       MAX_WAITERS, dir->path);
 }
 
-int gpulock_ticket_write(const struct ticket *ticket, const struct record *record,
-			 const struct claim *claims, size_t claim_count, size_t needed)
+int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content)
 {
 	struct buffer text = { 0 };
-	char head[RECORD_SIZE];
 	int ret;
 
-	gpulock_record_format(record, head);
-	gpulock_buffer_add(&text, head, sizeof(head));
-	gpulock_buffer_printf(&text, "number=%07u\ncount=%zu\n", ticket->number, needed);
-	for (const struct claim *claim = claims; claim < claims + claim_count; claim++)
-		if (!claim->too_small)
-			gpulock_buffer_printf(&text, "want=%s:%u:%u\n", claim->scope.key,
-					      claim->scope.within.depth, claim->weight);
+	gpulock_ticket_format(content, &text);
 	ret = text.failed ? failure_memory()
 			  : gpulock_file_write(&ticket->file, text.data, text.length, 0);
 	free(text.data);
@@ -128,48 +118,6 @@ int gpulock_ticket_refresh(struct ticket *ticket)
 		ret = failure_errno("cannot refresh %s/%s", ticket->file.dir->path,
 				    ticket->file.name);
 	return ret;
-}
-
-static bool read_number(const char *text, const char *key, uint64_t max, uint64_t *value)
-{
-	text = gpulock_text_field(text, key);
-	return text && gpulock_text_number(&text, 10, max, value);
-}
-
-static bool parse_want(const char *text, struct want *want)
-{
-	size_t length = strcspn(text, ":\n");
-	uint64_t depth, weight;
-
-	if (length >= KEY_SIZE)
-		return false;
-	snprintf(want->key, KEY_SIZE, "%.*s", (int)length, text);
-	text += length;
-	if (!gpulock_key_is_valid(want->key) || !gpulock_text_skip(&text, ':') ||
-	    !gpulock_text_number(&text, 10, MAX_DEPTH - 1, &depth) ||
-	    !gpulock_text_skip(&text, ':') ||
-	    !gpulock_text_number(&text, 10, WEIGHT_EXCLUSIVE, &weight))
-		return false;
-	want->depth = (unsigned int)depth;
-	want->weight = (uint32_t)weight;
-	return true;
-}
-
-bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
-{
-	const char *at = raw + RECORD_SIZE;
-	uint64_t number, needed;
-
-	if (!gpulock_record_parse(raw, &text->record) ||
-	    !read_number(at, "number=", MAX_NUMBER - 1, &number) ||
-	    !read_number(at, "count=", MAX_KEYS, &needed))
-		return false;
-	text->number = (uint32_t)number;
-	text->needed = (unsigned int)needed;
-	text->want_count = 0;
-	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
-		text->want_count += parse_want(at, &text->wants[text->want_count]);
-	return true;
 }
 
 /* The clock may have been set either way, which costs a waiter its turn for one tick at most. */
@@ -197,7 +145,6 @@ static int peek(struct file *file, char *text, size_t size, off_t offset)
 int gpulock_ticket_state(const struct directory *dir, int64_t place)
 {
 	struct file file;
-	uint64_t number;
 	char text[32];
 	int ret;
 
@@ -207,8 +154,7 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place)
 	if (ret < 0)
 		return ret;
 	/* After a deletion, the file in that seat may be another waiter's. */
-	if (!ret || !read_number(text, "number=", MAX_NUMBER, &number) ||
-	    number != NUMBER_OF(place))
+	if (!ret || gpulock_ticket_parse_number(text) != NUMBER_OF(place))
 		return TICKET_MISSING;
 	return was_refreshed(&file) ? TICKET_FRESH : TICKET_SILENT;
 }

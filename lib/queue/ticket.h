@@ -6,40 +6,22 @@
 #ifndef GPULOCK_QUEUE_TICKET_H
 #define GPULOCK_QUEUE_TICKET_H
 
-#include "base/clock.h"
-#include "lock/claim.h"
+#include "format/ticket.h"
 #include "lock/mark.h"
-
-/* A waiter refreshes its ticket every tick. One that misses three is passed over until it does. */
-#define TICK SECOND
-#define TICKET_LIFE (3 * TICK)
+#include "lock/watch.h"
 
 struct ticket {
 	uint32_t number; /* MAX_NUMBER until it has one */
 	uint32_t seat;
-	int64_t lenient_until; /* we were late ourselves, so others may be: pass nobody yet */
+	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 	struct file file, bell;
 };
 
 #define NO_TICKET ((struct ticket){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
 
-/* A ticket as others read it. */
-struct ticket_text {
-	struct record record;
-	uint32_t number;
-	unsigned int needed; /* how many of the wants it needs */
-	size_t want_count;
-	struct want {
-		char key[KEY_SIZE];
-		unsigned int depth;
-		uint32_t weight;
-	} wants[MAX_KEYS];
-};
-
 /* Finds a free seat and opens its files. -EUSERS if there is none. */
 int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir);
-int gpulock_ticket_write(const struct ticket *ticket, const struct record *record,
-			 const struct claim *claims, size_t claim_count, size_t needed);
+int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content);
 /* -EAGAIN if its files were deleted. */
 int gpulock_ticket_refresh(struct ticket *ticket);
 /* Rings its bell, after removing its files if `tidy`. The number is kept. */
@@ -47,7 +29,7 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
 
 enum ticket_state {
 	TICKET_MISSING,
-	TICKET_SILENT,
+	TICKET_SILENT, /* it has not been touched lately, so its waiter is taken to be stopped */
 	TICKET_FRESH,
 };
 
@@ -56,8 +38,6 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
 			bool *fresh);
-/* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */
-bool gpulock_ticket_parse(const char *raw, struct ticket_text *text);
 
 /* Removes an empty seat's files: 1; 0 if it may not; -EAGAIN if the seat is taken; or an error. */
 int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat);

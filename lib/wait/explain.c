@@ -1,107 +1,63 @@
 // SPDX-License-Identifier: MIT
-#include "wait/explain.h"
+/* Finding out who is behind a decision's reason, for people to read. */
+#include <string.h>
 
-#include <time.h>
-
-#include "base/units.h"
 #include "queue/roster.h"
+#include "wait/contender.h"
 
-#define add(text, ...) gpulock_text_append(text, MESSAGE_SIZE, __VA_ARGS__)
-
-static void add_since(char *text, int64_t since)
+struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate)
 {
-	int64_t age = gpulock_clock_wall() / SECOND - since;
-	char when[32], how_long[UNITS_SIZE];
-	time_t start = (time_t)since;
-	struct tm local;
-
-	if (since && localtime_r(&start, &local) &&
-	    strftime(when, sizeof(when), age < 86400 ? "%H:%M:%S" : "%Y-%m-%d %H:%M", &local))
-		add(text, " since %s (%s)", when, gpulock_format_age(how_long, age));
+	if (candidate->device)
+		return gpulock_title_of(c->goal->inventory, candidate->device);
+	return (struct title){ .key = candidate->claim->scope.key };
 }
 
-static void add_holder(char *text, const struct record *record, bool stopped)
+/* If the roster cannot be read it is empty, and we say less. */
+static void find_holders(const struct claim *claim, struct report *report)
 {
-	char user[USER_SIZE];
-
-	if (!record->process.pid) {
-		add(text, " is held by a process whose record is missing");
-		return;
-	}
-	gpulock_user_name(record->uid, user);
-	add(text, " is held by %s (pid %d%s%s)", user, record->process.pid,
-	    gpulock_process_liveness(&record->process) == PROCESS_ELSEWHERE
-		    ? " in another namespace"
-		    : "",
-	    stopped ? ", stopped" : "");
-	add_since(text, record->since);
-}
-
-/* Names the oldest holder that the claim competes with, and returns its record. */
-static const struct record *add_holders(char *text, const struct claim *claim,
-					const struct roster *roster)
-{
-	const struct record *first = NULL;
-	unsigned int others = 0;
-
-	for (size_t i = 0; i < roster->count; i++) {
-		const struct record *record = &roster->records[roster->entries[i].record];
-		const struct step *step = gpulock_path_step_in(&record->path, &claim->scope.within);
-
-		if (step && first) {
-			/* Those nested within a holder are part of its job. */
-			others += step == &record->path.steps[record->path.depth - 1];
-		} else if (step) {
-			first = record;
-			add_holder(text, record, roster->entries[i].stopped);
-		}
-	}
-	if (others)
-		add(text, " and %u other%s", others, others > 1 ? "s" : "");
-	return first;
-}
-
-static size_t first_in_the_way(const struct contender *c)
-{
-	for (size_t i = 0; i < c->wish->count; i++)
-		if (!c->wish->candidates[i].free && !c->hold->claims[i].too_small)
-			return i;
-	return 0;
-}
-
-int gpulock_explain(const struct contender *c, char text[MESSAGE_SIZE])
-{
-	size_t index = first_in_the_way(c);
-	const struct candidate *candidate = &c->wish->candidates[index];
-	const struct claim *claim = &c->hold->claims[index];
-	int ahead = gpulock_queue_ahead(&c->ticket, claim);
-	const struct record *holder;
 	struct roster roster;
 
-	text[0] = '\0';
-	add(text, "%s", candidate->title);
-	if (candidate->objection[0]) {
-		add(text, " %s", candidate->objection);
-		return ahead;
+	gpulock_roster_read_holders(claim->file.dir, claim->scope.key, &roster);
+	for (size_t i = 0; i < roster.count; i++) {
+		const struct record *record = &roster.records[roster.entries[i].record];
+		const struct step *step = gpulock_path_step_in(&record->path, &claim->scope.within);
+
+		if (step && report->holders) {
+			/* Those nested within a holder are part of its job. */
+			report->holders += step == &record->path.steps[record->path.depth - 1];
+		} else if (step) {
+			report->holders = 1;
+			report->holder = *record;
+			report->stopped = roster.entries[i].stopped;
+			report->elsewhere =
+				record->process.pid &&
+				gpulock_process_liveness(&record->process) == PROCESS_ELSEWHERE;
+		}
 	}
-	/* If this fails the roster is empty, and we say less. */
-	gpulock_roster_read_holders(&c->hold->dir, candidate->key, &roster);
-	holder = add_holders(text, claim, &roster);
-	if (!holder)
-		add(text,
-		    ahead ? " is promised to an earlier request" : " is locked by another process");
-	if (ahead)
-		add(text, "; %d ahead", ahead);
-	if (holder && (holder->label[0] || holder->command[0]))
-		add(text, ": %s", holder->label[0] ? holder->label : holder->command);
 	gpulock_roster_free(&roster);
-	return ahead;
+}
+
+void gpulock_explain(const struct contender *c, struct report *report)
+{
+	const struct candidate *candidate = c->reason.candidate;
+
+	*report = (struct report){
+		.title = gpulock_explain_title(c, candidate),
+		.ahead = gpulock_queue_ahead(&c->ticket, queue_of(c, candidate)),
+	};
+	if (c->reason.obstacle == OBSTACLE_OUTSIDER)
+		memcpy(report->outsiders, c->outsiders[candidate - c->board.candidates].who,
+		       sizeof(report->outsiders));
+	else
+		find_holders(candidate->claim, report);
 }
 
 int gpulock_explain_failure(const struct contender *c, int error, const char *prefix)
 {
 	char text[MESSAGE_SIZE];
+	struct report report;
 
-	gpulock_explain(c, text);
+	gpulock_explain(c, &report);
+	gpulock_report_write(&report, MESSAGE_SIZE, text);
 	return failure(error, "%s%s", prefix, text);
 }

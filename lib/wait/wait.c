@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The wait: attempt, queue, sleep, and again. */
-#include "wait/wait.h"
-
+/* The wait loop: observe, decide, act, sleep. */
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/random.h"
-#include "wait/deadlock.h"
-#include "wait/explain.h"
+#include "wait/contender.h"
 
 /* With nothing to watch, look again after this long, doubling up to a tick. */
 #define FIRST_PAUSE (50 * MICROSECOND)
@@ -18,69 +17,89 @@
 
 struct wait {
 	struct contender contender;
-	int64_t started, next_tick, pause;
-	bool announced, was_late;
-	int ahead, repeats; /* of the last report */
-	char text[MESSAGE_SIZE];
+	int64_t started, pause;
+	bool announced;
+	int repeats; /* how often the report has been used again */
+	struct report report;
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 };
+
+/*
+ * Returns 0 with the claims held. -EBUSY: what is in the way is in the watch. -EAGAIN: we lost a
+ * race, and may win the next. On any failure nothing is held.
+ */
+static int attempt(struct contender *c)
+{
+	struct decision decision;
+	int ret, refusal = -EBUSY;
+
+	if (gpulock_observe_no_change(c))
+		return refusal;
+	for (ret = gpulock_observe_afresh(c); !ret;) {
+		gpulock_decide(&c->demand, &c->board, &decision);
+		if (decision.action == DECIDE_LOOK) {
+			ret = gpulock_observe(c, &decision);
+			continue;
+		}
+		if (decision.action == DECIDE_WAIT) {
+			c->reason = decision.reason;
+			return refusal;
+		}
+		ret = gpulock_act_take(c, &decision);
+		if (ret != -EBUSY && ret != -EAGAIN)
+			break;
+		refusal = ret == -EAGAIN ? ret : refusal;
+		ret = 0;
+	}
+	return ret;
+}
 
 static int check_limits(const struct wait *wait, bool raced)
 {
 	const struct contender *c = &wait->contender;
 
-	if (!c->wish->terms->timeout_ms)
+	if (!c->terms->timeout_ms)
 		return raced && wait->pause < RACE_PAUSE ? 0
 							 : gpulock_explain_failure(c, EBUSY, "");
-	if (gpulock_clock_now() >= c->wish->deadline)
+	if (gpulock_clock_now() >= c->goal->deadline)
 		return gpulock_explain_failure(c, ETIMEDOUT, "timed out: ");
-	return c->wish->deadline == NEVER ? gpulock_deadlock_check(c) : 0;
-}
-
-static bool is_queued(const struct contender *c)
-{
-	return c->ticket.file.fd >= 0;
-}
-
-static int join(struct contender *c)
-{
-	/* Another seat is another place, so what we were watching proves nothing. */
-	gpulock_watch_clear(&c->watch);
-	return gpulock_queue_join(&c->ticket, &c->hold->record, c->hold->claims, c->hold->count,
-				  c->wish->needed);
+	return c->goal->deadline == NEVER ? gpulock_check_self(c) : 0;
 }
 
 static int report(struct wait *wait)
 {
-	const struct terms *terms = wait->contender.wish->terms;
+	const struct terms *terms = wait->contender.terms;
 	/* Finding out is the dear part of a tick, so those far back hear the same for a while. */
-	bool repeat = wait->announced && ++wait->repeats <= wait->ahead / 50;
+	bool repeat = wait->announced && ++wait->repeats <= wait->report.ahead / 50;
 	int64_t waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
+	char text[MESSAGE_SIZE];
 
 	wait->announced = true;
-	if (!terms->progress)
+	if (!terms->progress && !terms->listener)
 		return 0;
 	if (!repeat) {
-		wait->ahead = gpulock_explain(&wait->contender, wait->text);
+		gpulock_explain(&wait->contender, &wait->report);
 		wait->repeats = 0;
 	}
-	return terms->progress(terms->progress_data, waited, wait->ahead, wait->text) ? -ECANCELED
-										      : 0;
+	if (terms->listener)
+		return terms->listener(terms->progress_data, waited, &wait->report);
+	gpulock_report_write(&wait->report, MESSAGE_SIZE, text);
+	return terms->progress(terms->progress_data, waited, wait->report.ahead, text);
 }
 
 static int64_t wake_time(struct wait *wait, bool blind)
 {
-	const struct wish *wish = wait->contender.wish;
-	int64_t until = wait->next_tick, soon;
+	const struct contender *c = &wait->contender;
+	int64_t until = c->next_tick, soon;
 
-	if (wish->terms->timeout_ms)
-		until = MIN(until, wish->deadline);
+	if (c->terms->timeout_ms)
+		until = MIN(until, c->goal->deadline);
 	if (!blind) {
 		wait->pause = 0;
 		return until;
 	}
 	if (!wait->pause) {
-		/* A dying process rings its bell before its marks go, and we may have its CPU. */
+		/* A dying process rings its bell before it loses its marks: let it finish. */
 		wait->pause = FIRST_PAUSE / 2;
 		sched_yield();
 		return 0;
@@ -95,12 +114,12 @@ static int64_t wake_time(struct wait *wait, bool blind)
 static int doze(struct wait *wait, bool blind)
 {
 	struct contender *c = &wait->contender;
-	const struct terms *terms = c->wish->terms;
-	int ret = 0;
+	const struct terms *terms = c->terms;
+	int ret;
 
-	if (terms->timeout_ms && (!wait->announced || c->ticked))
-		ret = report(wait);
-	if (!ret)
+	if (terms->timeout_ms && (!wait->announced || c->ticked) && report(wait))
+		ret = -ECANCELED;
+	else
 		ret = gpulock_watch_sleep(&c->watch, terms->cancel_fd, wake_time(wait, blind),
 					  wait->mask);
 	if (ret == -EINTR && !terms->interruptible) {
@@ -111,26 +130,6 @@ static int doze(struct wait *wait, bool blind)
 		return gpulock_explain_failure(c, -ret,
 					       ret == -EINTR ? "interrupted: " : "cancelled: ");
 	return ret;
-}
-
-static int tick(struct wait *wait)
-{
-	struct contender *c = &wait->contender;
-	int64_t now = gpulock_clock_now();
-	bool late;
-	int ret;
-
-	c->ticked = now >= wait->next_tick;
-	if (!c->ticked)
-		return 0;
-	/* After a suspend, or on a swamped machine, those ahead are as late as we are. */
-	late = now > wait->next_tick + TICK;
-	if (late && !wait->was_late)
-		c->ticket.lenient_until = now + TICKET_LIFE;
-	wait->was_late = late;
-	wait->next_tick = now + TICK;
-	ret = is_queued(c) ? gpulock_ticket_refresh(&c->ticket) : 0;
-	return ret == -EAGAIN ? join(c) : ret;
 }
 
 /* Nobody else can see a directory that was removed, so there is nothing in it to keep. */
@@ -150,15 +149,15 @@ static int bide(struct wait *wait, bool raced)
 
 	if (ret)
 		return ret;
-	if (c->wish->terms->timeout_ms && !is_queued(c)) {
+	if (c->terms->timeout_ms && !is_queued(c)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
-		ret = join(c);
+		ret = gpulock_act_join(c);
 		if (ret != -EAGAIN)
 			return ret;
 		raced = true;
 	}
 	ret = doze(wait, raced || c->watch.blind);
-	return ret ? ret : tick(wait);
+	return ret ? ret : gpulock_act_tick(c);
 }
 
 static int contend(struct wait *wait)
@@ -167,7 +166,7 @@ static int contend(struct wait *wait)
 	int removals = 0, ret;
 
 	do {
-		ret = gpulock_attempt(c);
+		ret = attempt(c);
 		if (!ret)
 			return 0;
 		if (ret == -EBUSY || ret == -EAGAIN)
@@ -193,29 +192,69 @@ static int contend_interruptibly(struct wait *wait)
 	return ret;
 }
 
-int gpulock_wish_fulfil(const struct wish *wish, struct hold **hold)
+static int set_up(struct contender *c)
+{
+	const struct goal *goal = c->goal;
+	size_t count = goal->inventory ? goal->selection->count : 1;
+	char key[KEY_SIZE];
+	int ret;
+
+	c->board.candidates = calloc(count, sizeof(struct candidate));
+	if (!c->board.candidates)
+		return failure_memory();
+	c->board.candidate_count = count;
+	ret = gpulock_hold_new(count, c->terms->label, &c->hold);
+	for (size_t i = 0; !ret && i < count; i++) {
+		struct candidate *candidate = &c->board.candidates[i];
+
+		if (goal->inventory)
+			candidate->device = &goal->inventory->devices[goal->selection->indices[i]];
+		else
+			snprintf(key, sizeof(key), "%c%s", KEY_NAMED, goal->name);
+		candidate->claim = &c->hold->claims[i];
+		gpulock_claim_init(candidate->claim, &c->hold->dir,
+				   goal->inventory ? candidate->device->id : key);
+	}
+	return ret;
+}
+
+int gpulock_wait(const struct goal *goal, const struct terms *terms, struct grant *grant)
 {
 	struct wait wait = {
-		.contender = { .wish = wish, .ticket = NO_TICKET },
+		.contender = { .goal = goal,
+			       .terms = terms,
+			       .demand = { .needed = goal->needed,
+					   .idleness = goal->inventory ? terms->idleness
+								       : IDLE_IGNORED },
+			       .ticket = NO_TICKET },
 		.started = gpulock_clock_now(),
 	};
 	struct contender *c = &wait.contender;
-	int ret = gpulock_hold_new(wish->count, wish->terms->label, &c->hold);
+	int ret = set_up(c);
 
-	if (ret)
-		return ret;
-	for (size_t i = 0; i < wish->count; i++)
-		gpulock_claim_init(&c->hold->claims[i], &c->hold->dir, wish->candidates[i].key);
-	wait.next_tick = wait.started + TICK;
-	ret = wish->terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
+	c->next_tick = wait.started + TICK;
+	if (!ret)
+		ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	gpulock_watch_clear(&c->watch);
+	free(c->board.candidates);
+	free(c->outsiders);
 	if (ret) {
 		gpulock_queue_quit(&c->ticket);
-		gpulock_hold_release(c->hold);
+		if (c->hold)
+			gpulock_hold_free(c->hold);
 		return ret;
 	}
-	c->hold->seat = gpulock_queue_finish(&c->ticket);
+	*grant = (struct grant){ c->hold, gpulock_queue_finish(&c->ticket) };
 	gpulock_hold_remember(c->hold);
-	*hold = c->hold;
 	return 0;
+}
+
+int gpulock_grant_release(struct grant *grant)
+{
+	int ret = gpulock_hold_drop(grant->hold);
+
+	if (!ret && grant->seat >= 0 && gpulock_hold_is_ours(grant->hold))
+		gpulock_ticket_clear_seat(&grant->hold->dir, (uint32_t)grant->seat);
+	gpulock_hold_free(grant->hold);
+	return ret;
 }

@@ -1,44 +1,47 @@
 /* SPDX-License-Identifier: MIT */
-/* A request as the lock layer sees it: so many of these keys, on these terms. */
+/* Waiting for so many of some keys, and taking them. */
 #ifndef GPULOCK_WAIT_WAIT_H
 #define GPULOCK_WAIT_WAIT_H
 
+#include "device/device.h"
 #include "gpulock.h"
 #include "lock/hold.h"
+#include "policy/board.h"
+#include "wait/report.h"
 
-/* How much to take, and how to wait for it. */
+/* How much to take of each key, and how to wait for it. */
 struct terms {
 	uint32_t weight;
-	uint64_t memory; /* if not 0, it sets the weight, out of each candidate's capacity */
+	uint64_t memory; /* if not 0, it sets the weight, out of each device's memory */
+	enum idleness idleness;
+	uint64_t idle_memory;
 	int64_t timeout_ms;
 	char label[LABEL_SIZE];
 	int cancel_fd;
 	bool interruptible;
+	/* At most one of these is set. The command takes reports as data, and words them itself. */
 	gpulock_progress_fn *progress;
+	int (*listener)(void *data, int64_t waited_ms, const struct report *report);
 	void *progress_data;
 };
 
-struct candidate {
-	char key[KEY_SIZE];
-	char title[KEY_SIZE + 24]; /* what messages call it */
-	uint64_t capacity;
-
-	/* For the judge. It rates those that are free, whenever enough of them are. */
-	bool free;
-	uint64_t cost; /* the lowest is taken first */
-	char objection[256]; /* if not empty, it is not taken at all */
-};
-
-struct wish {
-	const struct terms *terms;
+/* What to take: `needed` of the selected devices or, if there is no inventory, the name. */
+struct goal {
+	const struct inventory *inventory;
+	const struct selection *selection;
+	const char *name;
+	size_t needed;
 	int64_t deadline;
-	struct candidate *candidates; /* with distinct keys, in order of preference */
-	size_t count, needed;
-	int (*judge)(void *data, size_t free_count); /* may be NULL */
-	void *judge_data;
 };
 
-/* Waits for its turn and takes all that it needs, or nothing. Claim i is candidate i's. */
-int gpulock_wish_fulfil(const struct wish *wish, struct hold **hold);
+/* What a wait ends in. Claim i is of the selection's device i, and is held if it is stamped. */
+struct grant {
+	struct hold *hold;
+	int seat; /* where it waited, or -1. Its files go at the release, to hasten the hand-over */
+};
+
+/* Waits for its turn and takes all that it needs, or nothing. */
+int gpulock_wait(const struct goal *goal, const struct terms *terms, struct grant *grant);
+int gpulock_grant_release(struct grant *grant);
 
 #endif

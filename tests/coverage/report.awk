@@ -33,13 +33,13 @@ $1 == "branch" && file ~ /^lib\/.*\.c$/ {
 
 END {
 	for (i = 1; i <= count; i++) {
-		if (folders[i] == "lib/lock")
-			continue
-		show(folders[i], taken[folders[i]], branches[folders[i]])
-		rest_taken += taken[folders[i]]
-		rest += branches[folders[i]]
+		folder = folders[i]
+		show(folder, taken[folder], branches[folder])
+		group = folder ~ /^lib\/(format|policy|lock|queue|wait)$/ ? "locking" : "the rest"
+		group_taken[group] += taken[folder]
+		group_branches[group] += branches[folder]
 	}
-	show("all of those", rest_taken, rest, 85)
-	show("lib/lock", taken["lib/lock"], branches["lib/lock"], 95)
+	show("locking", group_taken["locking"], group_branches["locking"], 95)
+	show("the rest", group_taken["the rest"], group_branches["the rest"], 85)
 	exit failed
 }

@@ -5,7 +5,7 @@ GCOV ?= gcov
 
 .PHONY: coverage
 
-coverage: ## branch coverage: at least 95% in lib/lock and 85% in the rest of lib
+coverage: ## branch coverage: at least 95% in the layers that lock, and 85% in the rest of lib
 	@mkdir -p $(BUILD)/coverage
 	find $(BUILD)/coverage -name '*.gcda' -delete
 	GCOV_ERROR_FILE=/dev/null SWEEP_ALL='fail once' \

@@ -11,7 +11,7 @@
 
 #include "faults/company.h"
 #include "faults/trace.h"
-#include "lock/tidy.h"
+#include "queue/reap.h"
 #include "queue/roster.h"
 
 #define LONG_MS 30000
@@ -239,7 +239,7 @@ static void ignore_name(void *data, const char *name)
 static void play_reap(const struct gpulock_request *request)
 {
 	(void)request;
-	report(gpulock_tidy_directory(ignore_name, NULL));
+	report(gpulock_reap(ignore_name, NULL));
 }
 
 static void hold_range(void)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The input is a ticket, with a NUL in place of its record's padding; and it is a file name. */
+#include "format/names.h"
+#include "format/ticket.h"
 #include "fuzz/fuzz.h"
-#include "queue/ticket.h"
 
 static void read_ticket(const char *text, size_t size)
 {

@@ -146,11 +146,11 @@ static void holder_may_pass_one_who_waits_for_it(void **state)
 static void queue_starts_again_when_numbers_run_out(void **state)
 {
 	struct actor *holder = start_holder(NULL, "device=a"), *waiter;
-	struct scope scope = { .key = "a" };
 	struct directory dir;
 
 	require(!gpulock_directory_open(&dir, false));
-	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, &scope), PLACE(MAX_NUMBER - 1, 7)));
+	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, gpulock_hash("a")),
+				     PLACE(MAX_NUMBER - 1, 7)));
 	waiter = start_waiter(NULL, "device=a");
 	actor_stop(waiter);
 	gpulock_directory_close(&dir);
@@ -164,7 +164,6 @@ static void queue_starts_again_when_numbers_run_out(void **state)
 static void dead_twin_does_not_hide_a_waiter(void **state)
 {
 	struct actor *holder = start_holder(NULL, "device=b");
-	struct scope scope = { .key = "a" };
 	struct directory dir;
 
 	require(!gpulock_directory_open(&dir, false));
@@ -172,7 +171,7 @@ static void dead_twin_does_not_hide_a_waiter(void **state)
 	/* The kernel reports the locks of the oldest owner first. */
 	require(!gpulock_bytes_lock(dir.fd, F_RDLCK, (struct span){ 0, 1 }));
 	start_waiter(NULL, "device=a,b");
-	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, &scope), PLACE(0, 0)));
+	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, gpulock_hash("a")), PLACE(0, 0)));
 	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
 	gpulock_directory_close(&dir);
 	actor_release(holder);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "lock/slot.h"
-#include "lock/tidy.h"
+#include "queue/reap.h"
 #include "queue/roster.h"
 #include "support/locks.h"
 
@@ -141,7 +141,7 @@ static long growth_from_use(void)
 	require(try_words("device=a wait=10ms") == -ETIMEDOUT);
 	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 1);
 	gpulock_roster_free(&roster);
-	require(!gpulock_tidy_directory(ignore_name, NULL) && !gpulock_release(lock));
+	require(!gpulock_reap(ignore_name, NULL) && !gpulock_release(lock));
 	getrusage(RUSAGE_SELF, &after);
 	return after.ru_maxrss - before.ru_maxrss;
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "wait/deadlock.h"
-
+/* Waits that can never end, because the waiter is itself what is in the way. */
 #include "queue/roster.h"
-#include "wait/explain.h"
+#include "wait/contender.h"
 
 /* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
 static bool is_behind_own_job(const struct claim *claim)
@@ -20,21 +19,19 @@ static bool is_behind_own_job(const struct claim *claim)
 			gpulock_occupancy_add(&occupancy, *step);
 	}
 	gpulock_roster_free(&holders);
-	return !gpulock_occupancy_admits(&occupancy, claim->weight);
+	return !fill_admits(occupancy.fill, claim->weight);
 }
 
-int gpulock_deadlock_check(const struct contender *c)
+int gpulock_check_self(const struct contender *c)
 {
 	const char *why = "this thread would wait for ever on its own lock: ";
 	size_t possible = 0;
 
-	for (size_t i = 0; i < c->wish->count; i++) {
-		const struct claim *claim = &c->hold->claims[i];
-
-		if (c->orphaned && is_behind_own_job(claim))
+	for_each_candidate (candidate, &c->board) {
+		if (c->orphaned && is_behind_own_job(candidate->claim))
 			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
 		else
-			possible += !claim->too_small && !gpulock_hold_blocks(claim);
+			possible += !candidate->too_small && !gpulock_hold_blocks(candidate->claim);
 	}
-	return possible < c->wish->needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
+	return possible < c->demand.needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
 }

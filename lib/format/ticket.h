@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What a ticket says: who waits, and for what. See gpulock(5). */
+#ifndef GPULOCK_FORMAT_TICKET_H
+#define GPULOCK_FORMAT_TICKET_H
+
+#include "base/buffer.h"
+#include "format/record.h"
+
+/* Readers look no further than this. */
+#define TICKET_SIZE (RECORD_SIZE + 1024 + MAX_KEYS * (sizeof("want=:15:720721") + KEY_SIZE))
+
+/* A key that would do. */
+struct want {
+	char key[KEY_SIZE];
+	unsigned int depth; /* how many holders it is asked for within */
+	uint32_t weight;
+	uint64_t scope; /* the id of where it is asked for; 0 if unknown */
+};
+
+struct ticket_text {
+	struct record record;
+	uint32_t number;
+	unsigned int needed; /* how many of the wants */
+	size_t want_count;
+	struct want wants[MAX_KEYS];
+};
+
+void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out);
+/* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */
+bool gpulock_ticket_parse(const char *raw, struct ticket_text *text);
+/* The number alone, from the lines that follow the record. MAX_NUMBER for junk. */
+uint32_t gpulock_ticket_parse_number(const char *lines);
+
+#endif

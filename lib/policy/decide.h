@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Who may go, and with which devices. Nothing in this folder makes a system call, allocates or
+ * reads a clock. A wrong decision can cost fairness, never exclusion: that is the claim's alone.
+ */
+#ifndef GPULOCK_POLICY_DECIDE_H
+#define GPULOCK_POLICY_DECIDE_H
+
+#include "policy/board.h"
+
+enum obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_HOLDER,
+	OBSTACLE_WAITER,
+	OBSTACLE_OUTSIDER,
+};
+
+/* Why a request waits: what is in the way of the first candidate that it cannot have. */
+struct reason {
+	enum obstacle obstacle;
+	struct candidate *candidate;
+};
+
+struct decision {
+	enum {
+		DECIDE_TAKE, /* the candidates below */
+		DECIDE_WAIT, /* for `reason` */
+		DECIDE_LOOK, /* find out `fact` about the candidates below, and ask again */
+	} action;
+	enum fact fact;
+	struct reason reason;
+	size_t count;
+	struct candidate *candidates[MAX_KEYS];
+};
+
+void gpulock_decide(const struct demand *demand, const struct board *board,
+		    struct decision *decision);
+
+#endif

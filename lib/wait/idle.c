@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* The one fact that comes from the driver: who is using a candidate without a lock. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "wait/contender.h"
+
+#define LOOK_TIME (1500 * MILLISECOND) /* all that a mere preference is worth */
+#define LONGEST_GAP (10 * SECOND)
+
+/* Are too few of these left, going by the last look? */
+static bool outsiders_block(const struct contender *c, const struct decision *decision)
+{
+	size_t idle = 0;
+
+	for (size_t i = 0; i < decision->count; i++)
+		idle += !decision->candidates[i]->outsiders;
+	return c->demand.idleness == IDLE_REQUIRED && idle < c->demand.needed;
+}
+
+static int look(struct contender *c, int64_t until)
+{
+	size_t count = c->board.candidate_count;
+	struct outsiders *found = calloc(count, sizeof(*found));
+	int ret;
+
+	if (!found)
+		return failure_memory();
+	ret = gpulock_outsiders_find(c->goal->inventory, c->goal->selection, c->terms->idle_memory,
+				     MIN(c->goal->deadline, until), c->terms->cancel_fd, found);
+	if (ret) {
+		free(found);
+		return ret;
+	}
+	free(c->outsiders);
+	c->outsiders = found;
+	for (size_t i = 0; i < count; i++)
+		c->board.candidates[i].outsiders = found[i].busy ? found[i].memory + 1 : 0;
+	return 0;
+}
+
+int gpulock_observe_outsiders(struct contender *c, const struct decision *decision)
+{
+	bool required = c->demand.idleness == IDLE_REQUIRED;
+	int64_t now = gpulock_clock_now();
+	int ret;
+
+	for_each_candidate (candidate, &c->board)
+		candidate->known |= FACT_OUTSIDERS;
+	/* Starting NVML is costly, so the longer outsiders stay, the less often we ask. */
+	if (outsiders_block(c, decision) && now < c->next_idle_look)
+		return 0;
+	ret = look(c, now + (required ? DRIVER_PATIENCE : LOOK_TIME));
+	if (!c->first_idle_look)
+		c->first_idle_look = now;
+	c->next_idle_look = now + MIN((now - c->first_idle_look) / 10, LONGEST_GAP);
+	/* If time ran out during the look, the last one says who was in the way. */
+	if (ret == -ETIMEDOUT && outsiders_block(c, decision))
+		return 0;
+	/* A preference is not worth failing for. */
+	return required || ret == -ECANCELED ? ret : 0;
+}
