@@ -105,12 +105,35 @@ static void a_log_gets_few_and_plain_lines(void **state)
 	assert_null(strpbrk(told.err.text, "\r\033"));
 }
 
+static void a_label_cannot_pass_for_a_reason(void **state)
+{
+	struct command holder, told;
+	pid_t command;
+
+	command_start(&holder, RUN("-d", "a", "--label", "early_stopped", "witness"), NULL);
+	command = expect_witness(&holder);
+	command_start(&told, RUN("-d", "a", "true"), NULL);
+	command_expect_error(&told, "early_stopped\n");
+	/* After the line at ten seconds, the next is not due within the test's patience. */
+	command_expect_error(&told, "early_stopped\n");
+	kill(command, SIGSTOP);
+	command_expect_error(&told, ", stopped) since");
+	kill(command, SIGCONT);
+	assert_finishes(&holder, 0);
+	assert_finishes(&told, 0);
+
+	setenv("GPULOCK_DEVICES", "index-0", 1);
+	assert_runs(&told, RUN("true"), 0);
+	assert_string_equal(told.err.text, "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		wrapper_test(giving_up_names_the_holder),
 		wrapper_test(a_signal_ends_the_wait_and_leaves_nothing),
 		wrapper_test(a_waiter_can_be_stopped_and_resized),
+		wrapper_test(a_label_cannot_pass_for_a_reason),
 		wrapper_test(a_log_gets_few_and_plain_lines),
 	};
 

@@ -38,15 +38,14 @@ static int trouble(void)
 	return EXIT_TROUBLE;
 }
 
-static int on_progress(void *data, int64_t waited_ms, int ahead, const char *text)
+static int on_progress(void *data, int64_t waited_ms, const struct report *report)
 {
 	struct waiter *waiter = data;
 
-	(void)ahead;
 	/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
 	sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
 	if (!waiter->options->quiet)
-		progress_show(&waiter->progress, waited_ms, text);
+		progress_show(&waiter->progress, waited_ms, report);
 	return 0;
 }
 
@@ -59,7 +58,8 @@ static int acquire(struct gpulock_request *request, struct waiter *waiter,
 	if (signals < 0)
 		return failure_errno("cannot watch for signals");
 	gpulock_request_set_cancel_fd(request, signals);
-	gpulock_request_set_progress(request, on_progress, waiter);
+	request->terms.listener = on_progress;
+	request->terms.progress_data = waiter;
 	error = gpulock_acquire(request, lock);
 	progress_clear(&waiter->progress);
 	if (error && read(signals, &info, sizeof(info)) > 0)
@@ -80,13 +80,6 @@ static int refuse(const struct run_options *options, int error)
 		return skip(options);
 	complain("%s; GPULOCK_REQUIRE_GPU forbids a skip", gpulock_message());
 	return EXIT_TROUBLE;
-}
-
-static bool is_placeholder(const struct gpulock_lock *lock, const struct run_options *options)
-{
-	static const char prefix[] = "index-";
-
-	return !options->named && !strncmp(gpulock_lock_id(lock, 0), prefix, strlen(prefix));
 }
 
 static int run(struct gpulock_request *request, const struct run_options *options)
@@ -110,7 +103,7 @@ static int run(struct gpulock_request *request, const struct run_options *option
 		return waiter.signal ? signal_die(waiter.signal) : refuse(options, error);
 	if (waiter.progress.logged_ms)
 		remark(options, "the wait is over; starting the command");
-	if (is_placeholder(lock, options) && !options->quiet)
+	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
 		complain("no GPU on this machine; locking the placeholder %s",
 			 gpulock_lock_id(lock, 0));
 	return wrapper_run(lock, options);

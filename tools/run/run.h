@@ -14,7 +14,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#include "gpulock.h"
+#include "api/request.h"
 
 /* options.c */
 
@@ -37,7 +37,7 @@ struct progress {
 	bool on_screen; /* the cursor is at the end of the updating line */
 };
 
-void progress_show(struct progress *progress, int64_t waited_ms, const char *text);
+void progress_show(struct progress *progress, int64_t waited_ms, const struct report *report);
 void progress_clear(struct progress *progress);
 
 /* signals.c */
