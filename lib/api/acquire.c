@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Turns a request for devices or a name into a wait for keys. */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/request.h"
+#include "base/cancel.h"
 #include "base/error.h"
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
@@ -89,9 +89,10 @@ static int acquire_devices(const struct gpulock_request *request, struct goal go
 
 int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock **lock)
 {
+	DEFER_CANCELLATION;
 	struct gpulock_lock *won;
 	struct goal goal = { 0 };
-	int ret, cancel_state;
+	int ret;
 
 	if (lock)
 		*lock = NULL;
@@ -109,10 +110,7 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 				? gpulock_clock_deadline(request->terms.timeout_ms)
 				: NEVER;
 
-	/* A thread cancelled halfway would leave its ticket or its lock for good. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	ret = won->name[0] ? acquire_name(request, goal, won) : acquire_devices(request, goal, won);
-	pthread_setcancelstate(cancel_state, NULL);
 	if (ret)
 		free(won);
 	else

@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: MIT
 /* What can be done with a lock that is held. */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/request.h"
+#include "base/cancel.h"
 #include "base/error.h"
 
 int gpulock_release(struct gpulock_lock *lock)
 {
-	int ret, cancel_state;
+	DEFER_CANCELLATION;
+	int ret;
 
 	if (!lock)
 		return 0;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	ret = gpulock_grant_release(&lock->grant);
-	pthread_setcancelstate(cancel_state, NULL);
 	free(lock->variables.data);
 	free(lock->changes);
 	free(lock);
@@ -47,6 +46,7 @@ const char *gpulock_lock_id(const struct gpulock_lock *lock, int index)
 
 int gpulock_lock_ordinal(const struct gpulock_lock *lock, int index)
 {
+	DEFER_CANCELLATION;
 	const struct device *device = device_at(lock, index);
 	struct selection selection;
 	struct inventory *inventory;
@@ -121,6 +121,7 @@ static int list_variables(const struct buffer *variables, const char ***result)
 
 int gpulock_lock_environment(struct gpulock_lock *lock, const char *const **changes)
 {
+	DEFER_CANCELLATION;
 	int ret = 0;
 
 	if (!lock || !changes)
@@ -138,10 +139,14 @@ int gpulock_lock_environment(struct gpulock_lock *lock, const char *const **chan
 
 int gpulock_lock_set_pid(struct gpulock_lock *lock, pid_t pid)
 {
+	DEFER_CANCELLATION;
+
 	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid) : failure_null();
 }
 
 pid_t gpulock_lock_fork(struct gpulock_lock *lock)
 {
+	DEFER_CANCELLATION;
+
 	return lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
 }

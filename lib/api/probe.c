@@ -2,6 +2,7 @@
 /* Is there a GPU to test on? Only a missing one is a reason to skip. */
 #include <stdlib.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "device/nvidia/cuda.h"
 #include "gpulock.h"
@@ -74,6 +75,7 @@ static int probe(int count)
 
 int gpulock_probe(int count, enum gpulock_state *state)
 {
+	DEFER_CANCELLATION;
 	int required = gpulock_gpu_required();
 	int error = required < 0 ? required : probe(count);
 	enum gpulock_state found = state_of(error);

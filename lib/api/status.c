@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A snapshot as JSON. gpulock-status(1) documents the keys, which are permanent. */
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
+#include "base/cancel.h"
 #include "gpulock.h"
 #include "monitor/snapshot.h"
 
@@ -205,12 +205,17 @@ static void put_snapshot(struct buffer *out, const struct snapshot *snapshot)
 	end(out, "}");
 }
 
-static int describe(char **json)
+int gpulock_status_json(char **json)
 {
+	DEFER_CANCELLATION;
 	struct buffer out = { 0 };
 	struct snapshot *snapshot;
-	int error = gpulock_snapshot_take(&snapshot);
+	int error;
 
+	if (!json)
+		return failure_null();
+	*json = NULL;
+	error = gpulock_snapshot_take(&snapshot);
 	if (!error)
 		error = gpulock_snapshot_check(snapshot);
 	if (!error)
@@ -221,19 +226,5 @@ static int describe(char **json)
 		return failure_memory();
 	}
 	*json = out.data;
-	return error;
-}
-
-int gpulock_status_json(char **json)
-{
-	int cancel_state, error;
-
-	if (!json)
-		return failure_null();
-	*json = NULL;
-	/* A cancelled thread would leave its reporters uncollected. */
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	error = describe(json);
-	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }

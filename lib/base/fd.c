@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
+
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int atfork_error;
@@ -37,6 +39,8 @@ static void before_fork(void)
 
 static void after_fork_in_child(void)
 {
+	DEFER_CANCELLATION;
+
 	for (size_t fd = 0; fd < tracked_size; fd++) {
 		if (tracked[fd] && !is_kept((int)fd)) {
 			close((int)fd);

@@ -5,12 +5,12 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
@@ -183,8 +183,9 @@ static void forget(struct gpulock_range *range)
 int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint64_t size,
 		       uint64_t block_size, int64_t timeout_ms, struct gpulock_range **range)
 {
+	DEFER_CANCELLATION;
 	struct gpulock_range *taken;
-	int error, cancel_state;
+	int error;
 
 	if (!range)
 		return failure_null();
@@ -199,7 +200,6 @@ int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint
 					 .type = access == GPULOCK_WRITE ? F_WRLCK : F_RDLCK,
 					 .epoch = gpulock_fd_epoch() };
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	error = widen(taken, offset, size, block_size ? block_size : DEFAULT_BLOCK_SIZE);
 	if (!error)
 		error = reopen(taken, fd);
@@ -212,17 +212,16 @@ int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint
 		remember(taken);
 		*range = taken;
 	}
-	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }
 
 int gpulock_range_unlock(struct gpulock_range *range)
 {
-	int error = 0, cancel_state;
+	DEFER_CANCELLATION;
+	int error = 0;
 
 	if (!range)
 		return 0;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	forget(range);
 	/* A forked child has closed the descriptor, and may have reused its number. */
 	if (range->epoch == gpulock_fd_epoch()) {
@@ -231,6 +230,5 @@ int gpulock_range_unlock(struct gpulock_range *range)
 		gpulock_fd_close(&range->fd);
 	}
 	free(range);
-	pthread_setcancelstate(cancel_state, NULL);
 	return error;
 }

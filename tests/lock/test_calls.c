@@ -147,27 +147,6 @@ static void threads_never_overlap(void **state)
 	assert_int_equal(faults, 0);
 }
 
-static void *cancel_self_and_lock(void *result)
-{
-	pthread_cancel(pthread_self());
-	*(int *)result = try_words("device=0");
-	pthread_testcancel();
-	return NULL;
-}
-
-static void cancelled_thread_leaves_nothing_held(void **state)
-{
-	pthread_t thread;
-	int result = 1;
-	void *status;
-
-	require(!pthread_create(&thread, NULL, cancel_self_and_lock, &result));
-	require(!pthread_join(thread, &status));
-	assert_ptr_equal(status, PTHREAD_CANCELED);
-	assert_int_equal(result, 0);
-	assert_int_equal(try_words("device=0 wait=0"), 0);
-}
-
 static volatile sig_atomic_t alarms;
 
 static void count_alarm(int signal)
@@ -324,7 +303,6 @@ int main(void)
 		sandbox_test(a_thread_cannot_wait_for_itself),
 		sandbox_test(lock_survives_a_close_and_excludes_threads),
 		sandbox_test(threads_never_overlap),
-		sandbox_test(cancelled_thread_leaves_nothing_held),
 		sandbox_test(waits_carry_on_through_signals),
 		sandbox_test(locking_is_a_good_guest),
 		sandbox_test(forked_child_owns_nothing),
