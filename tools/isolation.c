@@ -127,12 +127,12 @@ static void read_mountinfo(struct buffer *text)
 
 enum isolation isolation_detect(void)
 {
-	const char *chosen = secure_getenv("GPULOCK_DIR");
 	enum isolation isolation = ISOLATION_NONE;
 	struct buffer mountinfo = { 0 };
+	char choice[PATH_MAX];
 	bool contained;
 
-	if (chosen && *chosen)
+	if (gpulock_directory_choice(choice) || *choice)
 		return ISOLATION_NONE;
 	contained = in_container();
 	/* On most hosts this spares reading the mount table, which can be long. */

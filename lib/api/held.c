@@ -95,8 +95,8 @@ static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 	free(token.data);
 	if (!lock->name[0])
 		add_devices(lock, variables);
-	/* A relative one would lead a child in another folder to other locks. */
-	if (directory && *directory && *directory != '/') {
+	/* Relative, or with spaces that an older release keeps, it could lead a child elsewhere. */
+	if (directory && *directory && strcmp(directory, lock->grant.hold->dir.path)) {
 		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s", lock->grant.hold->dir.path);
 		end_variable(variables);
 	}

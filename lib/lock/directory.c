@@ -35,14 +35,47 @@ static const struct {
 	{ 0x6b414653, "AFS" },	{ 0x01161970, "GFS2" },	  { 0x7461636f, "OCFS2" },
 };
 
+/* What a .env file or a unit file passes on as it is, where a shell would have removed it. */
+static const char *leftover_in(const char *path)
+{
+	if (strchr("\"'", path[0]) || strchr("\"'", path[strlen(path) - 1]))
+		return "has quotes left in; remove them";
+	if (path[0] == '~')
+		return "has a ~ that no shell has expanded; give the whole path";
+	if (path[0] == '$' || strstr(path, "/$"))
+		return "has a variable that no shell has expanded; give the whole path";
+	if (strstr(path, " #") || strstr(path, "\t#"))
+		return "has a comment left in; move it to a line of its own";
+	return strpbrk(path, "\r\n") ? "has a line break in it" : NULL;
+}
+
+int gpulock_directory_choice(char choice[PATH_MAX])
+{
+	const char *value = secure_getenv("GPULOCK_DIR"), *trouble;
+	char copy[PATH_MAX];
+
+	if (snprintf(copy, sizeof(copy), "%s", value ? value : "") >= PATH_MAX)
+		return failure(ENAMETOOLONG, "GPULOCK_DIR is too long for a path");
+	/* Another spelling would be another directory, whose locks exclude nobody in this one. */
+	value = gpulock_text_trim(copy);
+	trouble = *value ? leftover_in(value) : NULL;
+	if (trouble)
+		return failure(EINVAL, "GPULOCK_DIR=%s %s", value, trouble);
+	memcpy(choice, value, strlen(value) + 1);
+	return 0;
+}
+
 int gpulock_directory_path(char path[PATH_MAX])
 {
-	const char *chosen = secure_getenv("GPULOCK_DIR");
+	char choice[PATH_MAX];
+	int ret = gpulock_directory_choice(choice);
+	const char *chosen;
 	size_t length;
 
-	if (!chosen || !*chosen)
-		chosen = DEFAULT_DIRECTORY;
 	path[0] = '\0';
+	if (ret)
+		return ret;
+	chosen = *choice ? choice : DEFAULT_DIRECTORY;
 	if (*chosen != '/' && !getcwd(path, PATH_MAX))
 		return failure_errno("cannot resolve GPULOCK_DIR=%s", chosen);
 	if (strlen(path) + strlen(chosen) + sizeof("/" DRAFT_SUFFIX) > PATH_MAX)

@@ -14,7 +14,9 @@ struct directory {
 	char path[PATH_MAX]; /* absolute */
 };
 
-/* GPULOCK_DIR made absolute, or the default. */
+/* GPULOCK_DIR without the space around it; empty if it is not set. -EINVAL if it is mangled. */
+int gpulock_directory_choice(char choice[PATH_MAX]);
+/* The same made absolute, or the default. */
 int gpulock_directory_path(char path[PATH_MAX]);
 
 /* Refuses a network filesystem. -ENOENT if it is missing and `create` is false. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the setters accept and refuse. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "support/locks.h"
 
@@ -100,6 +101,49 @@ static void environment_shows_a_child_its_devices(void **state)
 	gpulock_release(lock);
 }
 
+/* `pattern` has %s for the path. */
+static void spell_directory(const char *pattern)
+{
+	const char *gap = strstr(pattern, "%s");
+	char value[256];
+
+	snprintf(value, sizeof(value), "%.*s%s%s", (int)(gap - pattern), pattern,
+		 scratch_path("locks"), gap + 2);
+	setenv("GPULOCK_DIR", value, 1);
+}
+
+static void a_directory_from_an_env_file_is_the_same_or_refused(void **state)
+{
+	static const char *const same[] = { "%s\r", "%s ", " \t%s/ \r\n" };
+	static const char *const refused[][2] = {
+		{ "\"%s\"", "quotes" },
+		{ "'%s'\r", "quotes" },
+		{ "~%s", "~" },
+		{ "$HOME%s", "variable" },
+		{ "%s/${USER}", "variable" },
+		{ "%s # shared", "comment" },
+		{ "%s\nX=1", "line break" },
+	};
+	const char *const *change;
+	struct gpulock_lock *lock;
+
+	start_holder(NULL, "device=a");
+	for (size_t i = 0; i < COUNT_OF(refused); i++) {
+		spell_directory(refused[i][0]);
+		assert_int_equal(try_words("device=a wait=0"), -EINVAL);
+		assert_contains(gpulock_message(), refused[i][1]);
+	}
+	for (size_t i = 0; i < COUNT_OF(same); i++) {
+		spell_directory(same[i]);
+		assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	}
+	require(!acquire_words("device=b", &lock) && !gpulock_lock_environment(lock, &change));
+	while (change[1])
+		change++;
+	assert_string_equal(*change + strlen("GPULOCK_DIR="), scratch_path("locks"));
+	gpulock_release(lock);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -107,6 +151,7 @@ int main(void)
 		sandbox_test(null_pointers_are_errors),
 		sandbox_test(label_cannot_forge_a_record_or_reach_the_terminal),
 		sandbox_test(environment_shows_a_child_its_devices),
+		sandbox_test(a_directory_from_an_env_file_is_the_same_or_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,6 +55,14 @@ static void another_users_directory_is_examined(void **state)
 	assert_contains(command.out.text, "fix: sudo install -d -m 1777");
 }
 
+static void a_mangled_or_relative_directory_is_named(void **state)
+{
+	setenv("GPULOCK_DIR", "'/tmp/locks'", 1);
+	assert_in_order(doctor(125), "problem", "quotes left in", "fix:");
+	setenv("GPULOCK_DIR", "locks\r", 1);
+	assert_in_order(doctor(0), "warning", "relative", text_of("=%s\n", scratch_path("locks")));
+}
+
 static void a_file_in_the_directorys_place_is_a_problem(void **state)
 {
 	(void)state;
@@ -133,6 +141,7 @@ int main(void)
 		machine_test(a_sound_machine_needs_no_fix),
 		sandbox_test(a_directory_made_by_hand_is_examined),
 		sandbox_test(another_users_directory_is_examined),
+		sandbox_test(a_mangled_or_relative_directory_is_named),
 		sandbox_test(a_file_in_the_directorys_place_is_a_problem),
 		machine_test(a_private_default_directory_gets_the_mount_to_add),
 		machine_test(masks_that_lose_devices_are_found),

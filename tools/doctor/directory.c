@@ -42,11 +42,15 @@ static bool ascend(char *path)
 	return true;
 }
 
-static void check_reach(struct doctor *doctor)
+static void check_reach(struct doctor *doctor, const struct place *place, const char *choice)
 {
 	enum isolation isolation = isolation_detect();
 
-	if (isolation) {
+	if (*choice && *choice != '/') {
+		doctor_finds(doctor, VERDICT_WARNING,
+			     "GPULOCK_DIR is relative, so jobs in other folders see no lock");
+		doctor_prescribes(doctor, "export GPULOCK_DIR=%s", place->word);
+	} else if (isolation) {
 		doctor_finds(doctor, VERDICT_PROBLEM,
 			     "%s is private to this %s, so jobs outside it see no lock",
 			     DEFAULT_DIRECTORY,
@@ -204,7 +208,13 @@ void doctor_check_directory(struct doctor *doctor)
 	const struct outcome *locks = &doctor->snapshot->sources[SOURCE_LOCKS];
 	struct place place = { .path = doctor->snapshot->directory };
 	bool exists = !stat(place.path, &place.st) && S_ISDIR(place.st.st_mode);
+	char choice[PATH_MAX];
 
+	if (gpulock_directory_choice(choice)) {
+		doctor_finds(doctor, VERDICT_PROBLEM, "%s", gpulock_message());
+		doctor_prescribes(doctor, "correct it where it is set, such as a .env file");
+		return;
+	}
 	quote(place.path, place.word, sizeof(place.word));
 	if (exists)
 		check_existing(doctor, &place);
@@ -215,5 +225,5 @@ void doctor_check_directory(struct doctor *doctor)
 		doctor_finds(doctor, VERDICT_PROBLEM, "%s", locks->message);
 		doctor_prescribes(doctor, "mend that, or " LOCAL_DIRECTORY);
 	}
-	check_reach(doctor);
+	check_reach(doctor, &place, choice);
 }
