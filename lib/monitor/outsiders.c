@@ -14,13 +14,6 @@
 /* A desktop's compositor stays below this, in percent. */
 #define BUSY_LOAD 5
 
-struct inquiry {
-	struct survey *survey;
-	uint64_t idle_memory;
-	int64_t deadline;
-	int cancel_fd;
-};
-
 /* What is on one device. */
 struct tally {
 	uint64_t idle_memory;
@@ -152,20 +145,23 @@ static int examine(const struct reading *reading, const struct inventory *invent
 	return error;
 }
 
-/* Asks a source the first time that it is needed. */
-static const struct reading *consult(const struct inquiry *inquiry, enum source source)
+/* Asks a source the first time that it is needed. Its own failure is left in its outcome. */
+static int consult(const struct inquiry *inquiry, enum source source, int64_t pause)
 {
 	struct reporter *reporter = &inquiry->survey->reporters[source];
 
-	if (!reporter->outcome.time && !reporter->outcome.error) {
-		gpulock_reporter_ask(reporter, inquiry->deadline);
-		gpulock_survey_wait(inquiry->survey, inquiry->deadline, inquiry->cancel_fd);
-		if (reporter->pending && !reporter->outcome.error)
-			gpulock_outcome_set(&reporter->outcome,
-					    failure(ECANCELED, "the wait was cancelled"));
-		gpulock_reporter_stop(reporter);
+	if (reporter->outcome.time || reporter->outcome.error)
+		return 0;
+	gpulock_reporter_ask(reporter, inquiry->deadline);
+	gpulock_survey_wait(inquiry->survey, MIN(inquiry->deadline, pause), inquiry->cancel_fd);
+	if (reporter->pending && !reporter->outcome.error) {
+		if (gpulock_clock_now() >= pause)
+			return -EINPROGRESS;
+		gpulock_outcome_set(&reporter->outcome,
+				    failure(ECANCELED, "the wait was cancelled"));
 	}
-	return gpulock_survey_reading(inquiry->survey, source);
+	gpulock_reporter_stop(reporter);
+	return 0;
 }
 
 static int failure_of(const struct outcome *outcome)
@@ -174,43 +170,60 @@ static int failure_of(const struct outcome *outcome)
 }
 
 /* The driver sees every user's processes. The scan stands in only where it has nothing to say. */
-static int find_on(const struct inquiry *inquiry, size_t device, struct outsiders *result)
+static int find_on(const struct inquiry *inquiry, size_t device, int64_t pause,
+		   struct outsiders *result)
 {
 	const struct survey *survey = inquiry->survey;
-	const struct reading *reading = consult(inquiry, SOURCE_TELEMETRY);
 	const struct outcome *telemetry = &survey->reporters[SOURCE_TELEMETRY].outcome;
+	const struct reading *reading;
 
+	if (consult(inquiry, SOURCE_TELEMETRY, pause))
+		return -EINPROGRESS;
 	if (telemetry->error == -ETIMEDOUT || telemetry->error == -ECANCELED)
 		return failure_of(telemetry);
+	reading = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
 	if (!reading ||
-	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN))
-		reading = consult(inquiry, SOURCE_SCAN);
+	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN)) {
+		if (consult(inquiry, SOURCE_SCAN, pause))
+			return -EINPROGRESS;
+		reading = gpulock_survey_reading(survey, SOURCE_SCAN);
+	}
 	if (!reading)
 		return failure_of(&survey->reporters[SOURCE_SCAN].outcome);
 	return examine(reading, &survey->inventory, device, inquiry->idle_memory, result);
 }
 
-int gpulock_outsiders_find(const struct inventory *inventory, const struct selection *selection,
-			   uint64_t idle_memory, int64_t deadline, int cancel_fd,
-			   struct outsiders *results)
+/* Asking about a card can wake it, so the survey knows of none but the selected. */
+static int begin(struct inquiry *inquiry)
 {
-	struct survey *survey;
-	int error;
+	const struct selection *selection = inquiry->selection;
+	int error = gpulock_survey_new(&inquiry->survey);
 
-	memset(results, 0, selection->count * sizeof(*results));
-	if (!has_driver(inventory))
-		return 0;
-	error = gpulock_survey_new(&survey);
 	if (error)
 		return error;
-	/* Asking about a card can wake it, so the survey knows of no others. */
-	survey->inventory.kind = inventory->kind;
-	survey->inventory.count = selection->count;
+	inquiry->survey->inventory.kind = inquiry->inventory->kind;
+	inquiry->survey->inventory.count = selection->count;
 	for (size_t i = 0; i < selection->count; i++)
-		survey->inventory.devices[i] = inventory->devices[selection->indices[i]];
-	for (size_t i = 0; !error && i < selection->count; i++)
-		error = find_on(&(struct inquiry){ survey, idle_memory, deadline, cancel_fd }, i,
-				&results[i]);
-	gpulock_survey_free(survey);
+		inquiry->survey->inventory.devices[i] =
+			inquiry->inventory->devices[selection->indices[i]];
+	return 0;
+}
+
+int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results)
+{
+	int error;
+
+	memset(results, 0, inquiry->selection->count * sizeof(*results));
+	if (!has_driver(inquiry->inventory))
+		return 0;
+	error = inquiry->survey ? 0 : begin(inquiry);
+	for (size_t i = 0; !error && i < inquiry->selection->count; i++)
+		error = find_on(inquiry, i, pause, &results[i]);
 	return error;
+}
+
+void gpulock_inquiry_end(struct inquiry *inquiry)
+{
+	gpulock_survey_free(inquiry->survey);
+	inquiry->survey = NULL;
 }

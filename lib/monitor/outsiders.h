@@ -16,12 +16,22 @@ struct outsiders {
 	char who[256]; /* if busy: "ci (pid 7, python train.py) with 20G" */
 };
 
+/* One look at some devices. The caller sets all but the last member, which starts NULL. */
+struct inquiry {
+	const struct inventory *inventory;
+	const struct selection *selection;
+	uint64_t idle_memory;
+	int64_t deadline;
+	int cancel_fd;
+	struct survey *survey;
+};
+
 /*
- * Fills one result for each selected device. On failure nothing is known: -ETIMEDOUT at `deadline`,
- * -ECANCELED once `cancel_fd` (or -1) is readable.
+ * Fills one result for each selected device. -EINPROGRESS at `pause`: call it again to go on. On
+ * failure nothing is known: -ETIMEDOUT at the deadline, -ECANCELED once `cancel_fd` is readable.
  */
-int gpulock_outsiders_find(const struct inventory *inventory, const struct selection *selection,
-			   uint64_t idle_memory, int64_t deadline, int cancel_fd,
-			   struct outsiders *results);
+int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results);
+/* Ends the inquiry, finished or not. */
+void gpulock_inquiry_end(struct inquiry *inquiry);
 
 #endif

@@ -18,16 +18,36 @@ static bool outsiders_block(const struct contender *c, const struct decision *de
 	return c->demand.idleness == IDLE_REQUIRED && idle < c->demand.needed;
 }
 
+/* However slow the driver, a waiter keeps its place, and a newcomer takes one. */
+static int keep_place(struct contender *c)
+{
+	int ret = gpulock_act_tick(c);
+
+	if (!ret && c->terms->timeout_ms && !is_queued(c))
+		ret = gpulock_act_join(c);
+	/* What was seen before is too old to act on by now. */
+	for_each_candidate (candidate, &c->board)
+		candidate->known = FACT_OUTSIDERS;
+	return ret == -EAGAIN ? 0 : ret;
+}
+
 static int look(struct contender *c, int64_t until)
 {
+	struct inquiry inquiry = { .inventory = c->goal->inventory,
+				   .selection = c->goal->selection,
+				   .idle_memory = c->terms->idle_memory,
+				   .deadline = MIN(c->goal->deadline, until),
+				   .cancel_fd = c->terms->cancel_fd };
 	size_t count = c->board.candidate_count;
 	struct outsiders *found = calloc(count, sizeof(*found));
 	int ret;
 
 	if (!found)
 		return failure_memory();
-	ret = gpulock_outsiders_find(c->goal->inventory, c->goal->selection, c->terms->idle_memory,
-				     MIN(c->goal->deadline, until), c->terms->cancel_fd, found);
+	do
+		ret = gpulock_outsiders_find(&inquiry, c->next_tick, found);
+	while (ret == -EINPROGRESS && !(ret = keep_place(c)));
+	gpulock_inquiry_end(&inquiry);
 	if (ret) {
 		free(found);
 		return ret;

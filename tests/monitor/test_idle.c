@@ -4,6 +4,8 @@
 
 #include <signal.h>
 
+#include "support/locks.h"
+
 #define SHOW_IDS "sh", "-c", "echo $GPULOCK_IDS"
 
 static struct command command;
@@ -67,6 +69,22 @@ static void a_signal_ends_the_wait_for_a_hung_driver(void)
 	assert_string_equal(command.out.text, "");
 }
 
+static void a_slow_driver_does_not_cost_a_waiter_its_turn(void)
+{
+	struct command later;
+
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvml");
+	command_start(&command, GPULOCK("run", "-d0", "--idle", SHOW_IDS), NULL);
+	scene_await_call("nvmlInit", 0);
+	await(count_lock_files(".ticket"));
+	/* For longer than a ticket lasts untouched. */
+	assert_runs(&later, GPULOCK("run", "-d0", "-w4.5", "true"), 75);
+	assert_contains(later.err.text, "promised");
+	scene_describe("gpu; gpu");
+	assert_finishes(&command, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -75,6 +93,7 @@ int main(void)
 		machine_test(idle_times_out_naming_the_process),
 		machine_test(a_small_idle_process_does_not_block_the_card),
 		machine_test(a_signal_ends_the_wait_for_a_hung_driver),
+		machine_test(a_slow_driver_does_not_cost_a_waiter_its_turn),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

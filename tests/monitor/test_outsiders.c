@@ -16,10 +16,13 @@ static int find_by(const char *list, uint64_t idle_memory, int64_t deadline)
 {
 	static struct inventory inventory;
 	struct selection selection;
+	struct inquiry inquiry = { &inventory, &selection, idle_memory, deadline, cancel_fd, NULL };
+	int result;
 
 	require(!gpulock_inventory_select(&inventory, list, 0, NEVER, &selection));
-	return gpulock_outsiders_find(&inventory, &selection, idle_memory, deadline, cancel_fd,
-				      found);
+	result = gpulock_outsiders_find(&inquiry, NEVER, found);
+	gpulock_inquiry_end(&inquiry);
+	return result;
 }
 
 static bool is_busy(void)

@@ -13,11 +13,6 @@
 #define RUN(...) GPULOCK("run", __VA_ARGS__)
 #define RUN_SHELL(script) RUN("-d", "a", "sh", "-c", script)
 
-/* For changes that nothing announces. */
-#define await(condition)                                                                         \
-	for (int64_t deadline = gpulock_clock_deadline(PATIENCE_MS); !(condition); usleep(1000)) \
-	require(gpulock_clock_now() < deadline)
-
 /* The sandbox, with witness.c's program on the PATH. */
 int run_setup(void **state);
 #define wrapper_test(test) cmocka_unit_test_setup_teardown(test, run_setup, sandbox_teardown)

@@ -11,9 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 /* How long to wait for something that must happen. Only a failing test waits it out. */
@@ -55,6 +57,11 @@ void become_user(uid_t uid);
 /* cmocka's assertions return, as far as an analyser can tell. These do not. */
 _Noreturn void give_up(const char *file, int line, const char *format, ...) PRINTF_LIKE(3, 4);
 #define require(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, "%s", #condition))
+
+/* For changes that nothing announces. */
+#define await(condition)                                                                         \
+	for (int64_t deadline = gpulock_clock_deadline(PATIENCE_MS); !(condition); usleep(1000)) \
+	require(gpulock_clock_now() < deadline)
 
 void check_contains(const char *file, int line, const char *text, const char *part);
 #define assert_contains(text, part) check_contains(__FILE__, __LINE__, text, part)
