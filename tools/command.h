@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "base/macros.h"
+#include "base/user.h"
 
 #define EXIT_NOT_OBTAINED 75
 #define EXIT_SKIP 77
@@ -24,6 +25,9 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 int arguments_parse(int argc, char **argv, const char *help, bool *json);
 /* The same, for what is left after the options. */
 int arguments_end(int argc, char **argv);
+
+/* For gpulock_user_lookup. */
+void users_ask_system(uid_t uid, char name[USER_SIZE]);
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);

@@ -54,8 +54,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc - 1, argv + 1);
+	int status;
 
+	gpulock_user_lookup = users_ask_system;
+	status = dispatch(argc - 1, argv + 1);
 	/* A script must not mistake half a report for the whole. */
 	if (fflush(stdout) || ferror(stdout)) {
 		complain("cannot write to standard output");

@@ -106,26 +106,3 @@ int gpulock_proc_pidfd(pid_t pid)
 
 	return fd < 0 ? negative_errno() : fd;
 }
-
-void gpulock_user_name(uid_t uid, char name[USER_SIZE])
-{
-	FILE *passwd = fopen("/etc/passwd", "re");
-	char line[512];
-
-	snprintf(name, USER_SIZE, "%u", uid);
-	if (!passwd)
-		return;
-	while (fgets(line, sizeof(line), passwd)) {
-		char *end = strchr(line, ':');
-		const char *at = end ? strchr(end + 1, ':') : NULL;
-		uint64_t number;
-
-		if (at && gpulock_text_skip(&at, ':') &&
-		    gpulock_text_number(&at, 10, UINT32_MAX, &number) && number == uid) {
-			*end = '\0';
-			gpulock_text_clean(name, USER_SIZE, line);
-			break;
-		}
-	}
-	fclose(passwd);
-}

@@ -8,7 +8,6 @@
 #include <sys/types.h>
 
 #define COMMAND_SIZE 256
-#define USER_SIZE 33
 
 struct proc_stat {
 	char state;
@@ -32,8 +31,5 @@ void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE]);
 
 /* A descriptor that is readable once `pid` has fully exited, or a negative errno. */
 int gpulock_proc_pidfd(pid_t pid);
-
-/* The name in /etc/passwd, else the number. NSS is not asked: it can wait on the network. */
-void gpulock_user_name(uid_t uid, char name[USER_SIZE]);
 
 #endif

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/proc.h"
+#include "base/user.h"
 
 #define BOOT_ID_SIZE 37
 

@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/proc.h"
+#include "base/user.h"
 #include "device/device.h"
 #include "monitor/nodes.h"
 

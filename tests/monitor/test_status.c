@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -236,6 +237,27 @@ static void reap_takes_only_what_is_stale(void **state)
 	assert_int_equal(actor_result(waiter), 0);
 }
 
+static void users_are_named_by_the_system_unless_it_hangs(void)
+{
+	struct command asker;
+
+	if (geteuid() || access("/etc/nsswitch.conf", F_OK))
+		machine_skip("needs root, and a libc with NSS");
+	scene_enter();
+	write_file(scratch_path("nsswitch.conf"), "passwd: files double\n");
+	require(!mount(scratch_path("nsswitch.conf"), "/etc/nsswitch.conf", NULL, MS_BIND, NULL));
+	machine_install("libnss_double.so.2");
+	setenv("GPULOCK_DEVICES", "a,b", 1);
+	start_holder(&(struct role){ .uid = USER_A }, "device=a");
+	start_holder(&(struct role){ .uid = USER_B }, "device=b");
+	assert_runs(&asker, GPULOCK("status"), 0);
+	assert_in_order(asker.out.text, "remote", "61002");
+	assert_runs(&asker, GPULOCK("run", "-n", "-da", "true"), 75);
+	assert_contains(asker.err.text, "held by remote");
+	assert_runs(&asker, GPULOCK("run", "-n", "-db", "true"), 75);
+	assert_contains(asker.err.text, "held by 61002");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -253,6 +275,7 @@ int main(void)
 		machine_test(only_the_driver_numbers_mixed_models),
 		machine_test(a_hung_driver_leaves_the_locks_and_the_caller_whole),
 		sandbox_test(reap_takes_only_what_is_stale),
+		machine_test(users_are_named_by_the_system_unless_it_hangs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

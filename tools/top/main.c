@@ -126,6 +126,7 @@ int main(int argc, char **argv)
 	struct top top = { .interval_ms = 1000 };
 	int status, error;
 
+	gpulock_user_lookup = users_ask_system;
 	argv[0] = "top";
 	status = parse_options(argc, argv, &top);
 	if (status != CARRY_ON)

@@ -12,5 +12,5 @@ all: $(TOP)
 $(BUILD)/tools/top/%.o: ALL_CPPFLAGS += $(NCURSES_CFLAGS)
 
 $(BUILD)/gpulock-top: $(STATIC) \
-	$(call objects,$(wildcard tools/top/*.c) $(patsubst %,tools/%.c,command show/table show/view))
+	$(call objects,$(wildcard tools/top/*.c) $(patsubst %,tools/%.c,command users show/table show/view))
 	$(LINK) $(NCURSES_LIBS)

@@ -11,4 +11,8 @@ $(DOUBLES): tests/support/doubles/state.c $(wildcard tests/support/doubles/*.h l
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZERS) --coverage,$(ALL_CFLAGS)) -shared \
 		-Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
 
-check-build: $(DOUBLES)
+$(BUILD)/tests/doubles/libnss_double.so.2: tests/support/doubles/nss.c
+	@mkdir -p $(@D)
+	$(CC) -fPIC -shared -o $@ $<
+
+check-build: $(DOUBLES) $(BUILD)/tests/doubles/libnss_double.so.2

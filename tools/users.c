@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* Users' names from the system, which may have them from LDAP or SSSD. */
+#include <pwd.h>
+#include <string.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "command.h"
+
+/* Well within a tick, so that a directory server that hangs costs no waiter its place. */
+#define PATIENCE (500 * MILLISECOND)
+
+struct user {
+	uid_t uid;
+	char name[USER_SIZE];
+};
+
+static int ask(void *data)
+{
+	struct user *user = data;
+	const struct passwd *entry = getpwuid(user->uid);
+
+	if (entry)
+		gpulock_text_clean(user->name, USER_SIZE, entry->pw_name);
+	return 0;
+}
+
+void users_ask_system(uid_t uid, char name[USER_SIZE])
+{
+	static _Thread_local struct user known[256];
+	static _Thread_local int64_t given_up_until;
+	struct user *user = &known[uid % COUNT_OF(known)], asked = { .uid = uid };
+	int64_t now = gpulock_clock_now();
+
+	if (user->uid != uid || !user->name[0]) {
+		memcpy(asked.name, name, USER_SIZE);
+		if (now < given_up_until)
+			return;
+		if (gpulock_child_run("the user database", ask, &asked, sizeof(asked),
+				      now + PATIENCE, -1)) {
+			given_up_until = now + 60 * SECOND;
+			return;
+		}
+		*user = asked;
+	}
+	memcpy(name, user->name, USER_SIZE);
+}
