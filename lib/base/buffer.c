@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/text.h"
 
 /* Lengthens the buffer, and returns where the new bytes go. */
@@ -79,4 +80,17 @@ void *gpulock_array_grow(void *array, size_t count, size_t element_size)
 	if (count & (count - 1))
 		return array;
 	return realloc(array, (count ? 2 * count : 1) * element_size);
+}
+
+int gpulock_array_append(void *array, size_t *count, const void *element, size_t size)
+{
+	char *elements;
+
+	memcpy(&elements, array, sizeof(elements));
+	elements = gpulock_array_grow(elements, *count, size);
+	if (!elements)
+		return failure_memory();
+	memcpy(elements + (*count)++ * size, element, size);
+	memcpy(array, &elements, sizeof(elements));
+	return 0;
 }

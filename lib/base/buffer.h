@@ -26,4 +26,10 @@ void gpulock_buffer_json(struct buffer *buffer, const char *text);
  */
 void *gpulock_array_grow(void *array, size_t count, size_t element_size);
 
+/* Appends to such an array and counts the element. Yields 0, or -ENOMEM with the message set. */
+#define array_append(array, count, ...)                                                   \
+	gpulock_array_append(&(array), &(count), (__typeof__(*(array))[]){ __VA_ARGS__ }, \
+			     sizeof(*(array)))
+int gpulock_array_append(void *array, size_t *count, const void *element, size_t size);
+
 #endif

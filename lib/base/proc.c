@@ -72,17 +72,28 @@ int gpulock_proc_stat(pid_t pid, struct proc_stat *stat)
 	return gpulock_proc_parse_stat(text, stat) ? 0 : -EINVAL;
 }
 
-bool gpulock_proc_is_ancestor(pid_t pid)
+size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most)
 {
 	struct proc_stat stat = { .parent = getppid() };
+	size_t count = 0;
 
-	/* Bounded, because reused PIDs could lead in a circle. */
-	for (int depth = 0; depth < 1024 && stat.parent; depth++) {
-		if (stat.parent == pid)
-			return true;
+	if (pid && gpulock_proc_stat(pid, &stat))
+		return 0;
+	while (count < most && stat.parent) {
+		ancestors[count++] = stat.parent;
 		if (gpulock_proc_stat(stat.parent, &stat))
 			break;
 	}
+	return count;
+}
+
+bool gpulock_proc_is_ancestor(pid_t pid)
+{
+	pid_t ancestors[1024];
+
+	for (size_t left = gpulock_proc_ancestors(0, ancestors, COUNT_OF(ancestors)); left--;)
+		if (ancestors[left] == pid)
+			return true;
 	return false;
 }
 

@@ -23,6 +23,8 @@ ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size);
 bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat);
 int gpulock_proc_stat(pid_t pid, struct proc_stat *stat);
 
+/* Lists ancestors, nearest first, as far as they can be seen. PID 0 is the caller. */
+size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most);
 /* Is `pid` the caller's parent, or an ancestor of that? */
 bool gpulock_proc_is_ancestor(pid_t pid);
 

@@ -1,10 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "format/ticket.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "format/offsets.h"
+
+static void format_ties(const struct ties *ties, struct buffer *out)
+{
+	gpulock_buffer_printf(out, "parents=");
+	for (unsigned int i = 0; i < ties->parent_count; i++)
+		gpulock_buffer_printf(out, "%s%d", i ? "," : "", ties->parents[i]);
+	gpulock_buffer_printf(out, "\nwithin=");
+	for (unsigned int i = 0; i < ties->within_count; i++)
+		gpulock_buffer_printf(out, "%s%" PRIx64, i ? "," : "", ties->within[i]);
+	gpulock_buffer_printf(out, "\n");
+}
 
 void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out)
 {
@@ -13,8 +25,12 @@ void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out)
 	gpulock_record_format(&text->record, head);
 	gpulock_buffer_add(out, head, sizeof(head));
 	gpulock_buffer_printf(out, "number=%07u\ncount=%u\n", text->number, text->needed);
-	for (const struct want *want = text->wants; want < text->wants + text->want_count; want++)
-		gpulock_buffer_printf(out, "want=%s:%u:%u\n", want->key, want->depth, want->weight);
+	for (const struct want *want = text->wants; want < text->wants + text->want_count; want++) {
+		gpulock_buffer_printf(out, "want=%s:%u:%u", want->key, want->depth, want->weight);
+		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope);
+	}
+	if (text->ties.known)
+		format_ties(&text->ties, out);
 }
 
 static bool read_number(const char *text, const char *key, uint64_t max, uint64_t *value)
@@ -40,7 +56,32 @@ static bool parse_want(const char *text, struct want *want)
 	want->depth = (unsigned int)depth;
 	want->weight = (uint32_t)weight;
 	want->scope = depth ? 0 : gpulock_hash(want->key);
+	if (depth && gpulock_text_skip(&text, ':'))
+		gpulock_text_number(&text, 16, UINT64_MAX, &want->scope);
 	return true;
+}
+
+/* False unless the line is there, whole. */
+static bool parse_list(const char *at, unsigned int base, uint64_t max, uint64_t values[MAX_TIES],
+		       unsigned int *count)
+{
+	for (*count = 0;
+	     at && *count < MAX_TIES && gpulock_text_number(&at, base, max, &values[*count]);
+	     ++*count)
+		gpulock_text_skip(&at, ',');
+	return at && *at == '\n';
+}
+
+static void parse_ties(const char *lines, struct ties *ties)
+{
+	uint64_t parents[MAX_TIES];
+
+	ties->known = parse_list(gpulock_text_field(lines, "parents="), 10, INT32_MAX, parents,
+				 &ties->parent_count);
+	for (unsigned int i = 0; i < ties->parent_count; i++)
+		ties->parents[i] = (pid_t)parents[i];
+	ties->known &= parse_list(gpulock_text_field(lines, "within="), 16, UINT64_MAX,
+				  ties->within, &ties->within_count);
 }
 
 uint32_t gpulock_ticket_parse_number(const char *lines)
@@ -61,6 +102,7 @@ bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
 	    !read_number(at, "count=", MAX_KEYS, &needed))
 		return false;
 	text->needed = (unsigned int)needed;
+	parse_ties(at, &text->ties);
 	text->want_count = 0;
 	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
 		text->want_count += parse_want(at, &text->wants[text->want_count]);

@@ -17,8 +17,19 @@ struct want {
 	uint64_t scope; /* the id of where it is asked for; 0 if unknown */
 };
 
+#define MAX_TIES 24
+
+/* Whose jobs a waiter is part of, and so who may be waiting for it in turn. */
+struct ties {
+	bool known; /* false for release 1.0.0, and where there are too many to list */
+	unsigned int parent_count, within_count;
+	pid_t parents[MAX_TIES]; /* its ancestors, in its own PID namespace */
+	uint64_t within[MAX_TIES]; /* the ids of the scopes that its token admits it to */
+};
+
 struct ticket_text {
 	struct record record;
+	struct ties ties;
 	uint32_t number;
 	unsigned int needed; /* how many of the wants */
 	size_t want_count;

@@ -225,23 +225,28 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	return 0;
 }
 
-bool gpulock_hold_any(void)
-{
-	bool any = false;
-
-	gpulock_global_lock();
-	for (const struct hold *hold = holds; hold && !any; hold = hold->next)
-		any = gpulock_hold_is_ours(hold);
-	gpulock_global_unlock();
-	return any;
-}
-
 static bool same_directory(const struct directory *a, const struct directory *b)
 {
 	struct stat first, second;
 
 	return !fstat(a->fd, &first) && !fstat(b->fd, &second) && first.st_dev == second.st_dev &&
 	       first.st_ino == second.st_ino;
+}
+
+bool gpulock_hold_any_outside(const struct directory *dir)
+{
+	bool any = false;
+
+	gpulock_global_lock();
+	for (const struct hold *hold = holds; hold && !any; hold = hold->next)
+		any = gpulock_hold_is_ours(hold) && (!dir || !same_directory(&hold->dir, dir));
+	gpulock_global_unlock();
+	return any;
+}
+
+bool gpulock_hold_any(void)
+{
+	return gpulock_hold_any_outside(NULL);
 }
 
 static void add_own_share(const struct hold *hold, const struct claim *wanted,

@@ -35,6 +35,8 @@ pid_t gpulock_hold_fork(struct hold *hold);
 
 /* Does this process hold anything? */
 bool gpulock_hold_any(void);
+/* Does it hold anything in another lock directory? */
+bool gpulock_hold_any_outside(const struct directory *dir);
 /* Does the calling thread itself hold what keeps the claim out? */
 bool gpulock_hold_blocks(const struct claim *claim);
 

@@ -138,13 +138,9 @@ int gpulock_parties_find(const struct roster *roster, struct party **parties)
 
 static void read_lineage(pid_t pid, struct lineage *lineage)
 {
-	struct proc_stat stat;
-
-	lineage->count = 0;
-	do {
-		lineage->pids[lineage->count++] = pid;
-		pid = gpulock_proc_stat(pid, &stat) ? 0 : stat.parent;
-	} while (pid && lineage->count < COUNT_OF(lineage->pids));
+	lineage->pids[0] = pid;
+	lineage->count =
+		1 + gpulock_proc_ancestors(pid, lineage->pids + 1, COUNT_OF(lineage->pids) - 1);
 }
 
 /* One process may be a nested holder too, or the keeper of several. */

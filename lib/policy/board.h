@@ -3,9 +3,7 @@
 #ifndef GPULOCK_POLICY_BOARD_H
 #define GPULOCK_POLICY_BOARD_H
 
-#include <stddef.h>
-
-#include "format/share.h"
+#include "policy/lineup.h"
 
 #define NOBODY INT64_C(-1) /* in place of a waiter's place */
 
@@ -13,7 +11,8 @@
 enum fact {
 	FACT_TURN = 0x1, /* `ahead` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
-	FACT_OUTSIDERS = 0x4, /* `outsiders` */
+	FACT_LINEUP = 0x4, /* not about any one candidate: the board's `lineup` */
+	FACT_OUTSIDERS = 0x8, /* `outsiders` */
 };
 
 /* A device or name that the request could take. */
@@ -45,11 +44,13 @@ enum idleness {
 struct demand {
 	size_t needed; /* how many of the candidates */
 	enum idleness idleness;
+	int64_t place; /* LAST_PLACE until it has one */
 };
 
 struct board {
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;
+	struct lineup *lineup; /* NULL until it is asked for */
 };
 
 #define for_each_candidate(candidate, board)                       \

@@ -4,50 +4,53 @@
 /* Out of turn only what has had room, and been left alone, on this many ticks running. */
 #define TICKS_TO_PASS 2
 
-/*
- * Holding one device and asking for a second would deadlock with an earlier waiter for both. So
- * whoever holds something may pass the queue, once it is clear that the queue is not moving.
- */
-static bool has_turn(const struct candidate *candidate)
+/* What a decision is drawn from. */
+struct matter {
+	const struct demand *demand;
+	const struct board *board;
+	bool deadlocked; /* only going out of turn can end the wait */
+};
+
+static bool could_pass(const struct candidate *candidate)
 {
-	return candidate->ahead == NOBODY ||
-	       (candidate->may_pass && candidate->unused_ticks >= TICKS_TO_PASS);
+	return candidate->may_pass && candidate->unused_ticks >= TICKS_TO_PASS;
 }
 
-static enum obstacle obstacle_to(const struct demand *demand, const struct candidate *candidate)
+static enum obstacle obstacle_to(const struct matter *matter, const struct candidate *candidate)
 {
-	if (!has_turn(candidate))
+	if (candidate->ahead != NOBODY && !(matter->deadlocked && could_pass(candidate)))
 		return OBSTACLE_WAITER;
 	if (candidate->lost || !fill_admits(candidate->fill, candidate->weight))
 		return OBSTACLE_HOLDER;
-	if (demand->idleness == IDLE_REQUIRED && candidate->known & FACT_OUTSIDERS &&
+	if (matter->demand->idleness == IDLE_REQUIRED && candidate->known & FACT_OUTSIDERS &&
 	    candidate->outsiders)
 		return OBSTACLE_OUTSIDER;
 	return OBSTACLE_NONE;
 }
 
-static bool matters(const struct demand *demand, const struct candidate *candidate, enum fact fact)
+static bool matters(const struct matter *matter, const struct candidate *candidate, enum fact fact)
 {
 	switch (fact) {
 	case FACT_TURN:
 		return true;
 	case FACT_FILL:
 		return candidate->ahead == NOBODY || candidate->may_pass;
+	case FACT_LINEUP:
+		return !matter->board->lineup && could_pass(candidate);
 	default:
-		return obstacle_to(demand, candidate) == OBSTACLE_NONE;
+		return obstacle_to(matter, candidate) == OBSTACLE_NONE;
 	}
 }
 
 /* Asks for a fact wherever it matters and is missing. False if that is nowhere. */
-static bool look(const struct demand *demand, const struct board *board, enum fact fact,
-		 struct decision *decision)
+static bool look(const struct matter *matter, enum fact fact, struct decision *decision)
 {
 	decision->action = DECIDE_LOOK;
 	decision->fact = fact;
 	decision->count = 0;
-	for_each_candidate (candidate, board)
+	for_each_candidate (candidate, matter->board)
 		if (!candidate->too_small && !(candidate->known & fact) &&
-		    matters(demand, candidate, fact))
+		    matters(matter, candidate, fact))
 			decision->candidates[decision->count++] = candidate;
 	return decision->count;
 }
@@ -63,17 +66,17 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 }
 
 /* Lists the candidates that have no obstacle, best first, and notes the first that has one. */
-static void rank(const struct demand *demand, const struct board *board, struct decision *decision)
+static void rank(const struct matter *matter, struct decision *decision)
 {
 	decision->count = 0;
 	decision->reason = (struct reason){ OBSTACLE_NONE, NULL };
-	for_each_candidate (candidate, board) {
+	for_each_candidate (candidate, matter->board) {
 		enum obstacle obstacle;
 		size_t at;
 
 		if (candidate->too_small)
 			continue;
-		obstacle = obstacle_to(demand, candidate);
+		obstacle = obstacle_to(matter, candidate);
 		if (obstacle && !decision->reason.obstacle)
 			decision->reason = (struct reason){ obstacle, candidate };
 		if (obstacle)
@@ -96,13 +99,18 @@ static bool outsiders_matter(const struct demand *demand, size_t available)
 void gpulock_decide(const struct demand *demand, const struct board *board,
 		    struct decision *decision)
 {
-	if (look(demand, board, FACT_TURN, decision) || look(demand, board, FACT_FILL, decision))
+	struct matter matter = { demand, board, false };
+
+	if (look(&matter, FACT_TURN, decision) || look(&matter, FACT_FILL, decision) ||
+	    look(&matter, FACT_LINEUP, decision))
 		return;
-	rank(demand, board, decision);
+	/* Holding one device and asking for a second deadlocks with an earlier waiter for both. */
+	matter.deadlocked = board->lineup && gpulock_is_deadlocked(board->lineup, demand->place);
+	rank(&matter, decision);
 	if (outsiders_matter(demand, decision->count)) {
-		if (look(demand, board, FACT_OUTSIDERS, decision))
+		if (look(&matter, FACT_OUTSIDERS, decision))
 			return;
-		rank(demand, board, decision);
+		rank(&matter, decision);
 	}
 	decision->action = decision->count < demand->needed ? DECIDE_WAIT : DECIDE_TAKE;
 	decision->count = decision->action == DECIDE_TAKE ? demand->needed : 0;

@@ -8,33 +8,20 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "lock/slot.h"
+#include "queue/lineup.h"
 #include "queue/ticket.h"
 
 static int add_record(struct roster *roster, const struct record *record)
 {
-	struct record *records =
-		gpulock_array_grow(roster->records, roster->record_count, sizeof(*records));
-
-	if (!records)
-		return failure_memory();
-	roster->records = records;
-	records[roster->record_count++] = *record;
-	return 0;
+	return array_append(roster->records, roster->record_count, *record);
 }
 
 /* The entry belongs to the record that was added last. */
 static int add_entry(struct roster *roster, const char *key, struct roster_entry entry)
 {
-	struct roster_entry *entries =
-		gpulock_array_grow(roster->entries, roster->count, sizeof(*entries));
-
-	if (!entries)
-		return failure_memory();
-	snprintf(entry.key, sizeof(entry.key), "%s", key);
+	memcpy(entry.key, key, strlen(key) + 1);
 	entry.record = roster->record_count - 1;
-	roster->entries = entries;
-	entries[roster->count++] = entry;
-	return 0;
+	return array_append(roster->entries, roster->count, entry);
 }
 
 static int add_holder(struct roster *roster, const char *key, uint32_t slot,
@@ -50,6 +37,8 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 	};
 	int ret = add_record(roster, record);
 
+	if (!ret)
+		ret = gpulock_lineup_add_holder(&roster->lineup, key, record);
 	return ret ? ret : add_entry(roster, key, entry);
 }
 
@@ -133,6 +122,8 @@ static int add_waiter(struct roster *roster, const struct directory *dir, uint32
 	if (ret <= 0)
 		return ret;
 	ret = add_record(roster, &ticket.record);
+	if (!ret)
+		ret = gpulock_lineup_add_waiter(&roster->lineup, &ticket, seat, !fresh);
 	for (size_t i = 0; !ret && i < ticket.want_count; i++) {
 		struct roster_entry entry = {
 			.waiting = true,
@@ -164,47 +155,78 @@ static int finish(struct roster *roster, int ret)
 		gpulock_roster_free(roster);
 	else if (roster->count)
 		qsort(roster->entries, roster->count, sizeof(*roster->entries), compare_entries);
+	gpulock_lineup_sort(&roster->lineup);
 	return ret;
 }
 
 struct listing {
-	struct directory dir;
+	const struct directory *dir;
 	struct roster *roster;
-	const char *const *keys; /* whose holders have been read already */
-	size_t key_count;
+	uint64_t *read; /* the ids of the keys whose holders have been read */
+	size_t read_count;
 };
+
+static int add_holders_once(struct listing *listing, const char *key)
+{
+	uint64_t id = gpulock_hash(key);
+	int ret;
+
+	for (size_t i = 0; i < listing->read_count; i++)
+		if (listing->read[i] == id)
+			return 0;
+	ret = array_append(listing->read, listing->read_count, id);
+	return ret ? ret : add_holders(listing->roster, listing->dir, key);
+}
 
 static int add_file(void *data, const char *name)
 {
-	const struct listing *listing = data;
+	struct listing *listing = data;
+	struct roster *roster = listing->roster;
+	size_t first = roster->count, pools = roster->lineup.pool_count;
 	enum file_kind kind;
 	char key[KEY_SIZE];
 	uint32_t seat;
+	int ret;
 
 	if (!gpulock_name_parse(name, &kind, key, &seat))
 		return 0;
-	if (kind == FILE_TICKET)
-		return add_waiter(listing->roster, &listing->dir, seat);
-	for (size_t i = 0; i < listing->key_count; i++)
-		if (!strcmp(key, listing->keys[i]))
-			return 0;
-	return kind == FILE_LOCK ? add_holders(listing->roster, &listing->dir, key) : 0;
+	if (kind != FILE_TICKET)
+		return kind == FILE_LOCK ? add_holders_once(listing, key) : 0;
+	ret = add_waiter(roster, listing->dir, seat);
+	if (pools == roster->lineup.pool_count)
+		return ret;
+	/* It waits for something new, whose lock file may have been deleted. */
+	for (size_t i = first, end = roster->count; !ret && i < end; i++)
+		ret = add_holders_once(listing, memcpy(key, roster->entries[i].key, KEY_SIZE));
+	return ret;
+}
+
+int gpulock_roster_read_in(const struct directory *dir, const char *const *keys, size_t key_count,
+			   struct roster *roster)
+{
+	struct listing listing = { .dir = dir, .roster = roster };
+	int ret = 0;
+
+	*roster = (struct roster){ 0 };
+	for (size_t i = 0; !ret && i < key_count; i++)
+		ret = add_holders_once(&listing, keys[i]);
+	if (!ret)
+		ret = gpulock_directory_list(dir, add_file, &listing);
+	free(listing.read);
+	return finish(roster, ret);
 }
 
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster)
 {
-	struct listing listing = { .roster = roster, .keys = keys, .key_count = key_count };
-	int ret = gpulock_directory_open(&listing.dir, false);
+	struct directory dir;
+	int ret = gpulock_directory_open(&dir, false);
 
 	*roster = (struct roster){ 0 };
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	for (size_t i = 0; !ret && i < key_count; i++)
-		ret = add_holders(roster, &listing.dir, keys[i]);
-	if (!ret)
-		ret = gpulock_directory_list(&listing.dir, add_file, &listing);
-	gpulock_directory_close(&listing.dir);
-	return finish(roster, ret);
+	ret = gpulock_roster_read_in(&dir, keys, key_count, roster);
+	gpulock_directory_close(&dir);
+	return ret;
 }
 
 int gpulock_roster_read_holders(const struct directory *dir, const char *key, struct roster *roster)
@@ -217,5 +239,6 @@ void gpulock_roster_free(struct roster *roster)
 {
 	free(roster->entries);
 	free(roster->records);
+	gpulock_lineup_free(&roster->lineup);
 	*roster = (struct roster){ 0 };
 }

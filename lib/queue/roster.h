@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "format/record.h"
 #include "lock/directory.h"
+#include "policy/lineup.h"
 
 /* One holder's or waiter's interest in one key. */
 struct roster_entry {
@@ -28,12 +28,16 @@ struct roster {
 	size_t count;
 	struct record *records;
 	size_t record_count;
+	struct lineup lineup; /* the same people, as the policy sees them */
 };
 
 /*
- * Reads the whole directory; a missing one is empty. Holders of `keys` are found even when their
- * files were deleted, with an unknown record. On failure the roster is empty.
+ * Reads the whole directory. Holders of `keys`, and of whatever is waited for, are found even when
+ * their files were deleted, with an unknown record. On failure the roster is empty.
  */
+int gpulock_roster_read_in(const struct directory *dir, const char *const *keys, size_t key_count,
+			   struct roster *roster);
+/* The same for the lock directory. A missing one is empty. */
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster);
 /* The holders of one key, without listing the directory. */
 int gpulock_roster_read_holders(const struct directory *dir, const char *key,

@@ -38,6 +38,10 @@ int gpulock_act_join(struct contender *c)
 	struct ticket_text text;
 
 	text.record = c->hold->record;
+	text.ties = c->ties;
+	text.ties.parent_count =
+		(unsigned int)gpulock_proc_ancestors(0, text.ties.parents, MAX_TIES);
+	text.ties.known &= text.ties.parent_count < MAX_TIES;
 	text.needed = (unsigned int)c->demand.needed;
 	text.want_count = 0;
 	for_each_candidate (candidate, &c->board) {

@@ -6,6 +6,7 @@
 #include "monitor/outsiders.h"
 #include "policy/decide.h"
 #include "queue/queue.h"
+#include "queue/roster.h"
 #include "wait/wait.h"
 
 struct contender {
@@ -14,8 +15,10 @@ struct contender {
 	struct demand demand;
 	struct board board;
 	struct reason reason; /* why it last had to wait */
+	struct roster roster; /* has the board's lineup */
 
 	struct hold *hold;
+	struct ties ties; /* `within` alone */
 	struct ticket ticket;
 	struct watch watch; /* what its next sleep waits for */
 

@@ -31,6 +31,10 @@ bool gpulock_observe_no_change(const struct contender *c)
 
 static void enter(struct contender *c, const struct token_entry *entry)
 {
+	if (c->ties.within_count < MAX_TIES)
+		c->ties.within[c->ties.within_count++] = gpulock_scope_id(&entry->scope);
+	else
+		c->ties.known = false;
 	for_each_candidate (candidate, &c->board) {
 		struct claim *claim = candidate->claim;
 
@@ -123,6 +127,10 @@ int gpulock_observe_afresh(struct contender *c)
 	int ret;
 
 	gpulock_watch_clear(&c->watch);
+	gpulock_roster_free(&c->roster);
+	c->board.lineup = NULL;
+	c->ties.known = true;
+	c->ties.within_count = 0;
 	for_each_candidate (candidate, &c->board) {
 		candidate->known = 0;
 		candidate->lost = candidate->may_pass = false;
@@ -170,10 +178,22 @@ static int observe_fill(struct contender *c, struct candidate *candidate)
 	return 0;
 }
 
+static int observe_lineup(struct contender *c)
+{
+	int ret = gpulock_roster_read_in(&c->hold->dir, NULL, 0, &c->roster);
+
+	c->demand.place = gpulock_queue_place(&c->ticket);
+	c->board.lineup = &c->roster.lineup;
+	c->board.lineup->partial |= gpulock_hold_any_outside(&c->hold->dir);
+	return ret;
+}
+
 int gpulock_observe(struct contender *c, const struct decision *decision)
 {
 	int ret = 0;
 
+	if (decision->fact == FACT_LINEUP)
+		return observe_lineup(c);
 	if (decision->fact == FACT_OUTSIDERS)
 		return gpulock_observe_outsiders(c, decision);
 	for (size_t i = 0; !ret && i < decision->count; i++) {

@@ -238,6 +238,7 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 	gpulock_watch_clear(&c->watch);
 	free(c->board.candidates);
 	free(c->outsiders);
+	gpulock_roster_free(&c->roster);
 	if (ret) {
 		gpulock_queue_quit(&c->ticket);
 		if (c->hold)

@@ -105,6 +105,16 @@ static void a_holder_passes_one_who_waits_for_it(void)
 	assert_int_equal(try_as(WITHIN(parent, one), "device=b"), 0);
 }
 
+static void a_chain_through_the_other_release_does_not_deadlock(void)
+{
+	struct actor *device = start_holder(BY(other), "device=a");
+	struct actor *name = start_holder(BY(one), "name=x");
+
+	start_waiter(BY(other), "device=a,b");
+	start_waiter(WITHIN(device, other), "name=x");
+	assert_int_equal(try_as(WITHIN(name, one), "device=b"), 0);
+}
+
 static void deleted_files_change_nothing(void)
 {
 	struct actor *holder = start_holder(BY(one), "device=a fraction=2/3");
@@ -210,6 +220,7 @@ int main(void)
 		both_ways(commands_exclude_and_nest),
 		both_ways(a_stopped_waiter_is_passed_over),
 		both_ways(a_holder_passes_one_who_waits_for_it),
+		both_ways(a_chain_through_the_other_release_does_not_deadlock),
 	};
 	const char *folder = getenv("OLD_RELEASE"), *broken = getenv("NEW_LIBRARY");
 

@@ -98,6 +98,11 @@ static void start_a_queue(void)
 	actor = start_waiter(NULL, "device=a,b");
 }
 
+static void queue_for_both(void)
+{
+	actor = start_waiter(&(struct role){ .token = "" }, "device=a,b");
+}
+
 static void end_the_queue(void)
 {
 	kill_actor();
@@ -297,6 +302,8 @@ const struct scene scenes[] = {
 	{ "wait_for_a_job", "device=a", LONG_MS, .set = leave_a_job, .unblock = kill_job,
 	  .needs_files = true },
 	{ "wait_in_a_queue", "device=a", LONG_MS, .set = start_a_queue, .unblock = end_the_queue },
+	{ "out_of_turn", "device=b", LONG_MS, .partner = "device=a", .nested = true,
+	  .set = queue_for_both, .unblock = kill_actor, .stays_blocked = true, .harmless = true },
 	{ "wait_for_a_script", "device=a", LONG_MS, .set = stamp_as_a_script, .unblock = kill_job,
 	  .needs_files = true },
 	{ "wait_among_junk", "device=a", LONG_MS, .set = hold_among_junk,

@@ -18,6 +18,8 @@ static void read_ticket(const char *text, size_t size)
 		ensure_sound_record(&ticket.record);
 		ensure(ticket.record.process.pid > 0 && ticket.number < MAX_NUMBER);
 		ensure(ticket.needed <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
+		ensure(ticket.ties.parent_count <= MAX_TIES &&
+		       ticket.ties.within_count <= MAX_TIES);
 		for (size_t i = 0; i < ticket.want_count; i++) {
 			const struct want *want = &ticket.wants[i];
 

@@ -128,21 +128,6 @@ static void waiter_sleeps_between_reports(void **state)
 	gpulock_request_free(request);
 }
 
-static void holder_may_pass_one_who_waits_for_it(void **state)
-{
-	struct gpulock_lock *first, *second;
-	struct actor *both;
-
-	require(!device_lock(0, &first));
-	both = start_waiter(NULL, "device=a,b");
-	assert_int_equal(device_trylock(1, &second), -EBUSY);
-	assert_int_equal(device_lock(1, &second), 0);
-	device_unlock(first);
-	actor_still_waits(both);
-	device_unlock(second);
-	assert_int_equal(actor_result(both), 0);
-}
-
 static void queue_starts_again_when_numbers_run_out(void **state)
 {
 	struct actor *holder = start_holder(NULL, "device=a"), *waiter;
@@ -215,7 +200,6 @@ int main(void)
 		sandbox_test(stopped_holder_keeps_the_lock_and_is_reported),
 		sandbox_test(waits_can_be_cancelled),
 		sandbox_test(waiter_sleeps_between_reports),
-		sandbox_test(holder_may_pass_one_who_waits_for_it),
 		sandbox_test(queue_starts_again_when_numbers_run_out),
 		sandbox_test(dead_twin_does_not_hide_a_waiter),
 		sandbox_test(order_survives_everyone_being_held_up),

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whose turn it is: queue.c, attempt.c and wish.c. Three processes ask for two devices, which an
+ * Whose turn it is: lib/queue, lib/policy and lib/wait. Three processes ask for two devices, which an
  * outsider holds at first. Taking and dropping are one step each, as claim.pml allows. The tick has
  * a sleeper attempt again once anything has changed, unless that is futile.
  *
@@ -63,7 +63,7 @@ byte waiting; /* those who have joined, and are not yet served */
 byte earlier[N]; /* those who were waiting when each request began, and still are */
 byte excused[N]; /* those who have been silent during its present attempt */
 byte changed; /* those for whom something has changed since their attempt began */
-bool passing; /* A has waited long enough to go out of turn */
+bool passing; /* A has found that everyone is stuck, and so may go out of turn */
 bool repeated;
 byte kills, stops, deletions;
 

@@ -13,7 +13,7 @@
 #include "device/device.h"
 #include "isolation.h"
 
-struct waiter {
+struct waiting {
 	const struct run_options *options;
 	struct progress progress;
 	int signal; /* that ended the wait, else 0 */
@@ -40,16 +40,16 @@ static int trouble(void)
 
 static int on_progress(void *data, int64_t waited_ms, const struct report *report)
 {
-	struct waiter *waiter = data;
+	struct waiting *waiting = data;
 
 	/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
 	sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
-	if (!waiter->options->quiet)
-		progress_show(&waiter->progress, waited_ms, report);
+	if (!waiting->options->quiet)
+		progress_show(&waiting->progress, waited_ms, report);
 	return 0;
 }
 
-static int acquire(struct gpulock_request *request, struct waiter *waiter,
+static int acquire(struct gpulock_request *request, struct waiting *waiting,
 		   struct gpulock_lock **lock)
 {
 	int signals = signalfd(-1, signals_fatal(), SFD_CLOEXEC | SFD_NONBLOCK), error;
@@ -59,11 +59,11 @@ static int acquire(struct gpulock_request *request, struct waiter *waiter,
 		return failure_errno("cannot watch for signals");
 	gpulock_request_set_cancel_fd(request, signals);
 	request->terms.listener = on_progress;
-	request->terms.progress_data = waiter;
+	request->terms.progress_data = waiting;
 	error = gpulock_acquire(request, lock);
-	progress_clear(&waiter->progress);
+	progress_clear(&waiting->progress);
 	if (error && read(signals, &info, sizeof(info)) > 0)
-		waiter->signal = (int)info.ssi_signo;
+		waiting->signal = (int)info.ssi_signo;
 	close(signals);
 	return error;
 }
@@ -84,7 +84,7 @@ static int refuse(const struct run_options *options, int error)
 
 static int run(struct gpulock_request *request, const struct run_options *options)
 {
-	struct waiter waiter = { .options = options };
+	struct waiting waiting = { .options = options };
 	struct gpulock_lock *lock;
 	int error;
 
@@ -98,10 +98,10 @@ static int run(struct gpulock_request *request, const struct run_options *option
 	remark(options, isolation_warning(isolation_detect()));
 
 	gpulock_process_set_command(options->command);
-	error = acquire(request, &waiter, &lock);
+	error = acquire(request, &waiting, &lock);
 	if (error)
-		return waiter.signal ? signal_die(waiter.signal) : refuse(options, error);
-	if (waiter.progress.logged_ms)
+		return waiting.signal ? signal_die(waiting.signal) : refuse(options, error);
+	if (waiting.progress.logged_ms)
 		remark(options, "the wait is over; starting the command");
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
 		complain("no GPU on this machine; locking the placeholder %s",

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+/* The decision, driven with no lock directory: by a table, and by seeded random boards. */
+#include <stdio.h>
+
+#include "policy/decide.h"
+#include "support/sandbox.h"
+
+#define HALF (WEIGHT_WHOLE / 2)
+#define EVERY_FACT (FACT_TURN | FACT_FILL | FACT_OUTSIDERS)
+
+/*
+ * A letter for each candidate: free, Held, half full, Promised to an earlier waiter, used by an
+ * Outsider, too Small, or Lost in a race.
+ */
+static struct candidate candidate_from(char letter, uint32_t weight)
+{
+	return (struct candidate){
+		.weight = weight,
+		.too_small = letter == 'S',
+		.ahead = letter == 'P' ? 0 : NOBODY,
+		.fill = { letter == 'H' || letter == 'h', letter == 'H'	  ? WEIGHT_EXCLUSIVE
+							  : letter == 'h' ? HALF
+									  : 0 },
+		.outsiders = letter == 'O',
+		.lost = letter == 'L',
+	};
+}
+
+/* Answers each look. Returns the facts that were asked for. */
+static unsigned int settle(const struct demand *demand, const struct board *board,
+			   struct decision *decision)
+{
+	unsigned int asked = 0;
+
+	for (gpulock_decide(demand, board, decision); decision->action == DECIDE_LOOK;
+	     gpulock_decide(demand, board, decision)) {
+		require(decision->count && !(asked & decision->fact));
+		asked |= decision->fact;
+		for (size_t i = 0; i < decision->count; i++)
+			decision->candidates[i]->known |= decision->fact;
+	}
+	return asked;
+}
+
+static void the_table(void **state)
+{
+	static const struct {
+		const char *board;
+		size_t needed;
+		uint32_t weight;
+		enum idleness idleness;
+		const char
+			*expected; /* what is taken, best first; or the obstacle and where it is */
+		unsigned int asked;
+	} cases[] = {
+		{ ".", 1, WEIGHT_EXCLUSIVE, IDLE_PREFERRED, "0", FACT_TURN | FACT_FILL },
+		{ "P", 1, WEIGHT_EXCLUSIVE, IDLE_REQUIRED, "P0", FACT_TURN },
+		{ "H.P.", 2, WEIGHT_EXCLUSIVE, IDLE_IGNORED, "13", FACT_TURN | FACT_FILL },
+		{ ".hP", 2, WEIGHT_EXCLUSIVE, IDLE_IGNORED, "H1", FACT_TURN | FACT_FILL },
+		{ "h.h", 2, HALF, IDLE_IGNORED, "10", FACT_TURN | FACT_FILL },
+		{ "hH", 1, HALF + 1, IDLE_IGNORED, "H0", FACT_TURN | FACT_FILL },
+		{ "SL.", 1, HALF, IDLE_IGNORED, "2", FACT_TURN | FACT_FILL },
+		{ "SL", 1, HALF, IDLE_IGNORED, "H1", FACT_TURN | FACT_FILL },
+		{ "Oh", 1, HALF, IDLE_IGNORED, "0", FACT_TURN | FACT_FILL },
+		{ "Oh", 1, HALF, IDLE_PREFERRED, "1", EVERY_FACT },
+		{ "OO", 1, HALF, IDLE_PREFERRED, "0", EVERY_FACT },
+		{ "OH", 1, HALF, IDLE_PREFERRED, "0", FACT_TURN | FACT_FILL },
+		{ "OH", 1, HALF, IDLE_REQUIRED, "O0", EVERY_FACT },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct demand demand = { .needed = cases[i].needed, .idleness = cases[i].idleness };
+		struct candidate candidates[8];
+		struct board board = { .candidates = candidates,
+				       .candidate_count = strlen(cases[i].board) };
+		struct decision decision;
+		char result[16] = "";
+
+		for (size_t j = 0; j < board.candidate_count; j++)
+			candidates[j] = candidate_from(cases[i].board[j], cases[i].weight);
+		assert_int_equal(settle(&demand, &board, &decision), cases[i].asked);
+		if (decision.action == DECIDE_WAIT)
+			snprintf(result, sizeof(result), "%c%d", " HPO"[decision.reason.obstacle],
+				 (int)(decision.reason.candidate - candidates));
+		for (size_t j = 0; j < decision.count; j++)
+			result[j] = (char)('0' + (decision.candidates[j] - candidates));
+		assert_string_equal(result, cases[i].expected);
+	}
+}
+
+static void it_takes_what_is_needed_whenever_that_is_there(void **state)
+{
+	unsigned int seed = 1;
+
+	for (int round = 0; round < 20000; round++) {
+		struct candidate candidates[MAX_KEYS];
+		struct board board = { .candidates = candidates,
+				       .candidate_count =
+					       1 + rand_r(&seed) % (round % 50 ? 6 : MAX_KEYS) };
+		struct demand demand = { .needed = 1 + rand_r(&seed) % board.candidate_count,
+					 .idleness = rand_r(&seed) % 3 };
+		uint32_t weight = rand_r(&seed) % 2 ? HALF : WEIGHT_EXCLUSIVE;
+		bool usable[MAX_KEYS];
+		struct decision decision;
+		size_t available = 0;
+
+		for (size_t i = 0; i < board.candidate_count; i++) {
+			char letter = "....HhPOL"[rand_r(&seed) % 9];
+
+			candidates[i] = candidate_from(letter, weight);
+			usable[i] = letter == '.' || (letter == 'h' && weight == HALF) ||
+				    (letter == 'O' && demand.idleness != IDLE_REQUIRED);
+			available += usable[i];
+		}
+		settle(&demand, &board, &decision);
+		require(decision.action ==
+			(available >= demand.needed ? DECIDE_TAKE : DECIDE_WAIT));
+		if (decision.action == DECIDE_WAIT)
+			require(!usable[decision.reason.candidate - candidates]);
+		else
+			require(decision.count == demand.needed);
+		for (size_t i = 0; i < decision.count; i++) {
+			require(usable[decision.candidates[i] - candidates]);
+			usable[decision.candidates[i] - candidates] = false;
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_table),
+		cmocka_unit_test(it_takes_what_is_needed_whenever_that_is_there),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
