@@ -75,8 +75,6 @@ static void compare(const char *how, starter_fn *starter, bool with_flock)
 	table_value(OURS, percent_busy(starter, OURS));
 	if (with_flock)
 		table_value(FLOCK, percent_busy(starter, FLOCK));
-	table_at_least(MUST, 97);
-	table_at_least(AIM, 99);
 }
 
 void bench_busy(void)

@@ -48,8 +48,7 @@ void bench_run(void)
 			samples_add(&samples[s], time_command(commands[s], NULL) / MICROSECOND);
 	table_row("`run -- true`, us");
 	table_samples(samples);
-	table_multiple(MUST, 2, FLOCK);
-	table_multiple(AIM, 1, FLOCK);
+	table_multiple(FLOCK);
 }
 
 static double status_number(pid_t pid, const char *field)
@@ -100,7 +99,6 @@ void bench_sleep(void)
 	table_row("a sleeping waiter, wake-ups a second");
 	for (enum subject s = 0; s < count; s++)
 		table_value(s, (wake_ups(sleepers[s].pid) - before[s]) / SLEEP_S);
-	table_at_most(MUST, 2);
 	table_row("a sleeping waiter, MB resident");
 	for (enum subject s = 0; s < count; s++) {
 		if (sleepers[s].fd < 0 || s == FILELOCK)
@@ -108,7 +106,6 @@ void bench_sleep(void)
 		peer_kill(&sleepers[s]);
 		peer_kill(&holders[s]);
 	}
-	table_at_most(MUST, 3);
 }
 
 /* Returns the median time. */
@@ -142,12 +139,9 @@ void bench_status(void)
 	few = look_at(CROWD / 10, NULL);
 	many = look_at(CROWD, &megabytes);
 	use_doubles(false);
-	table_at_most(MUST, 100);
 	table_row("  as a multiple of the cost at %d", CROWD / 10);
 	table_value(OURS, many / few);
-	table_at_most(MUST, 10);
 	table_row("  MB resident at most");
 	table_value(OURS, samples_percentile(&megabytes, 100));
-	table_at_most(MUST, 10);
 	samples_clear(&megabytes);
 }

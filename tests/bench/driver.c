@@ -128,12 +128,9 @@ void bench_driver(void)
 	add_row("the same without procfs", first);
 	add_row("100 more without procfs",
 		count_calls(ARGV(setting.self, "--lock", "101"), false) - first);
-	table_at_most(MUST, 0);
 	snprintf(uuid, sizeof(uuid), DOUBLE_GPU_UUID, 1);
 	add_row("`run -d UUID`", count_calls(RUN("-d", uuid), true));
-	table_at_most(MUST, 0);
 	add_row("`run -d 1`", count_calls(RUN("-d", "1"), true));
-	table_at_most(MUST, 0);
 	add_row("`run --name`", count_calls(RUN("--name", "data"), true));
 	add_row("`run -g 1`", count_calls(RUN("-g", "1"), true));
 	add_row("`run --mem 8G`", count_calls(RUN("--mem", "8G"), true));

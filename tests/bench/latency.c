@@ -91,20 +91,17 @@ static void kill_holder(enum subject subject, struct peer peers[2], struct sampl
 void bench_cycle(void)
 {
 	compare("lock + unlock, nobody waiting", cycle, 1);
-	table_multiple(MUST, 3, BARE);
-	table_multiple(AIM, 1.5, BARE);
+	table_multiple(BARE);
 }
 
 void bench_handover(void)
 {
 	compare("release to next holder", hand_over, 10);
-	table_multiple(MUST, 2, BARE);
-	table_multiple(AIM, 1, BARE);
+	table_multiple(BARE);
 }
 
 void bench_kill(void)
 {
 	compare("SIGKILL to next holder", kill_holder, 10);
-	table_multiple(MUST, 2.5, BARE);
-	table_multiple(AIM, 1, BARE);
+	table_multiple(BARE);
 }

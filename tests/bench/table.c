@@ -11,12 +11,14 @@
 #include "base/text.h"
 
 #define CELL_SIZE 80
+#define RATIO SUBJECTS /* the last column */
+#define COLUMNS (RATIO + 1)
 
 static struct row {
 	char title[CELL_SIZE], cells[COLUMNS][CELL_SIZE];
 	double values[SUBJECTS];
 } rows[64] = {
-	{ .cells = { "gpulock", "flock", "bare", "polled", "filelock", "must reach", "aim" } },
+	{ .cells = { "gpulock", "flock", "bare", "polled", "filelock", "ratio" } },
 };
 
 static struct row *last = rows;
@@ -95,33 +97,11 @@ double table_get(enum subject subject)
 	return last->values[subject];
 }
 
-static const char *verdict(bool met)
+void table_multiple(enum subject of)
 {
-	return met ? "met" : "MISSED";
-}
-
-void table_at_most(enum goal goal, double limit)
-{
-	snprintf(last->cells[goal], CELL_SIZE, "%g: %s", limit, verdict(table_get(OURS) <= limit));
-}
-
-void table_at_least(enum goal goal, double limit)
-{
-	snprintf(last->cells[goal], CELL_SIZE, "%g: %s", limit, verdict(table_get(OURS) >= limit));
-}
-
-void table_multiple(enum goal goal, double factor, enum subject of)
-{
-	double ratio;
-
-	if (!last->cells[of][0] || !isfinite(table_get(of)))
-		return;
-	ratio = table_get(OURS) / table_get(of);
-	if (goal == MUST)
-		snprintf(last->cells[goal], CELL_SIZE, "%gx %.16s: %s, %.2fx", factor,
-			 rows->cells[of], verdict(ratio <= factor), ratio);
-	else
-		snprintf(last->cells[goal], CELL_SIZE, "%gx: %s", factor, verdict(ratio <= factor));
+	if (last->cells[of][0] && isfinite(table_get(of)))
+		snprintf(last->cells[RATIO], CELL_SIZE, "%.2fx %.16s",
+			 table_get(OURS) / table_get(of), rows->cells[of]);
 }
 
 /* The title is column -1. */

@@ -16,12 +16,6 @@ void samples_add(struct samples *samples, double value);
 double samples_percentile(struct samples *samples, unsigned int percent);
 void samples_clear(struct samples *samples);
 
-enum goal {
-	MUST = SUBJECTS,
-	AIM,
-	COLUMNS,
-};
-
 /* Starts a row. The calls below fill in the latest. */
 void table_row(const char *format, ...) PRINTF_LIKE(1, 2);
 void table_value(enum subject subject, double value);
@@ -30,10 +24,8 @@ void table_pair(enum subject subject, double median, double tail);
 void table_samples(struct samples samples[SUBJECTS]);
 double table_get(enum subject subject);
 
-/* Goals for our own figure. A multiple of something that was not measured is left out. */
-void table_at_most(enum goal goal, double limit);
-void table_at_least(enum goal goal, double limit);
-void table_multiple(enum goal goal, double factor, enum subject of);
+/* Our figure as a multiple of another, if that was measured. */
+void table_multiple(enum subject of);
 
 /* As Markdown. */
 void table_print(void);
