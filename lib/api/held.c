@@ -6,6 +6,7 @@
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
+#include "format/outer.h"
 
 int gpulock_release(struct gpulock_lock *lock)
 {
@@ -83,18 +84,43 @@ static void add_devices(const struct gpulock_lock *lock, struct buffer *variable
 	end_variable(variables);
 }
 
+/* Notes in the token what the masks are now, and what `changes` will make of them. */
+static void note_masks(const struct directory *dir, const struct buffer *changes,
+		       struct buffer *token)
+{
+	struct masks outer, inner = { .directory = gpulock_directory_id(dir) };
+
+	for (size_t i = 0; i < MASK_COUNT; i++) {
+		size_t length = strlen(gpulock_mask_names[i]);
+
+		outer.values[i] = inner.values[i] = secure_getenv(gpulock_mask_names[i]);
+		for (const char *at = changes->data; at < changes->data + changes->length;
+		     at = strchr(at, '\0') + 1)
+			if (!strncmp(at, gpulock_mask_names[i], length) && strchr("=", at[length]))
+				inner.values[i] = at[length] ? at + length + 1 : NULL;
+	}
+	if (token->length + MAX_NOTE_LENGTH <= MAX_TOKEN_LENGTH)
+		gpulock_outer_format(&outer, &inner, token);
+}
+
 static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 {
 	const char *directory = secure_getenv("GPULOCK_DIR");
-	struct buffer token = { 0 };
+	struct buffer token = { 0 }, devices = { 0 };
 	int ret = gpulock_hold_grant(lock->grant.hold, &token);
 
+	if (!lock->name[0])
+		add_devices(lock, &devices);
+	if (!ret && devices.length && !devices.failed)
+		note_masks(&lock->grant.hold->dir, &devices, &token);
 	if (!ret)
 		gpulock_buffer_printf(variables, "GPULOCK_TOKEN=%s", token.data);
 	end_variable(variables);
+	if (devices.length)
+		gpulock_buffer_add(variables, devices.data, devices.length);
+	variables->failed |= token.failed || devices.failed;
 	free(token.data);
-	if (!lock->name[0])
-		add_devices(lock, variables);
+	free(devices.data);
 	/* Relative, or with spaces that an older release keeps, it could lead a child elsewhere. */
 	if (directory && *directory && strcmp(directory, lock->grant.hold->dir.path)) {
 		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s", lock->grant.hold->dir.path);

@@ -93,9 +93,18 @@ static void put_entry(struct buffer *out, const struct snapshot *snapshot,
 	put_nonzero(out, "since", record->since);
 	put_share(out, entry->weight);
 	put_number(out, "depth", entry->depth);
-	put_bool(out, "stopped", entry->stopped || party->stopped);
-	if (entry->waiting)
+	put_bool(out, "stopped",
+		 entry->stopped || party->stopped || entry->keeper_stopped ||
+			 party->keeper_stopped);
+	if (entry->waiting) {
 		put_number(out, "count", entry->needed);
+	} else {
+		put_nonzero(out, "keeper",
+			    entry->lingering || record->keeper == record->process.pid
+				    ? 0
+				    : party->keeper);
+		put_nonzero(out, "ends", record->ends_ms / 1000);
+	}
 	end(out, "}");
 }
 

@@ -149,6 +149,13 @@ enum liveness gpulock_process_liveness(const struct process *process)
 	return stat.state == 'T' ? PROCESS_STOPPED : PROCESS_RUNNING;
 }
 
+bool gpulock_process_is_stopped(pid_t pid, const struct process *beside)
+{
+	struct process process = { .pid = pid, .pid_ns = beside->pid_ns };
+
+	return pid > 0 && gpulock_process_liveness(&process) == PROCESS_STOPPED;
+}
+
 bool gpulock_process_started_after(pid_t pid, int64_t wall)
 {
 	const int64_t slack = 50 * MILLISECOND; /* both times are rounded to clock ticks */

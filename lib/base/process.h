@@ -38,6 +38,9 @@ bool gpulock_process_identify(pid_t pid, struct process *process);
 /* Gone means fully exited, with every thread ended and every descriptor closed. */
 enum liveness gpulock_process_liveness(const struct process *process);
 
+/* For a PID that is known to be alive, in the namespace of `beside`. */
+bool gpulock_process_is_stopped(pid_t pid, const struct process *beside);
+
 /* Was the process, which must be in the caller's namespaces, started after this wall time? */
 bool gpulock_process_started_after(pid_t pid, int64_t wall);
 

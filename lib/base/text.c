@@ -89,6 +89,16 @@ char *gpulock_text_trim(char *text)
 	return text;
 }
 
+char *gpulock_text_program(char *out, size_t size, const char *command)
+{
+	size_t end = strcspn(command, " "), start = end;
+
+	while (start && command[start - 1] != '/')
+		start--;
+	snprintf(out, size, "%.*s", (int)(end - start), command + start);
+	return out;
+}
+
 static unsigned int digit_value(char c)
 {
 	if (c >= '0' && c <= '9')

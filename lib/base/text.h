@@ -27,6 +27,9 @@ bool gpulock_text_is_name(const char *text);
 /* Removes white space from both ends, in place. */
 char *gpulock_text_trim(char *text);
 
+/* The name of the program in a command line, without its folder or arguments. Returns `out`. */
+char *gpulock_text_program(char *out, size_t size, const char *command);
+
 /* Reads digits in base 10 or 16 and moves past them. False if there are none, or above `max`. */
 bool gpulock_text_number(const char **text, unsigned int base, uint64_t max, uint64_t *value);
 

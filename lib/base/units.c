@@ -102,12 +102,43 @@ int gpulock_parse_size(const char *text, uint64_t *bytes)
 	return 0;
 }
 
+/* As Slurm has it: H:MM:SS, or D-H with or without minutes and seconds. */
+static int parse_clock_time(const char *text, int64_t *milliseconds)
+{
+	uint64_t days = 0, parts[3] = { 0 };
+	const char *at = text;
+	size_t count = 0;
+	bool valid = true, has_days = strchr(text, '-');
+
+	skip_blanks(&at);
+	if (has_days)
+		valid = gpulock_text_number(&at, 10, INT32_MAX, &days) &&
+			gpulock_text_skip(&at, '-');
+	do
+		valid = valid &&
+			gpulock_text_number(&at, 10, count ? 59 : INT32_MAX, &parts[count]);
+	while (++count < COUNT_OF(parts) && gpulock_text_skip(&at, ':'));
+	skip_blanks(&at);
+	if (!valid || *at)
+		return failure(EINVAL, "'%s' is not a time such as 30m, 1:30:00 or 2-12:00:00",
+			       text);
+	if (!has_days && count == 2)
+		return failure(EINVAL,
+			       "'%s' is ambiguous: it could be %" PRIu64 "h%" PRIu64 "m or %" PRIu64
+			       "m%" PRIu64 "s",
+			       text, parts[0], parts[1], parts[0], parts[1]);
+	*milliseconds = (int64_t)(((days * 24 + parts[0]) * 60 + parts[1]) * 60 + parts[2]) * 1000;
+	return 0;
+}
+
 int gpulock_parse_time(const char *text, int64_t *milliseconds)
 {
 	const char *at = text;
 	uint64_t sum = 0;
 	bool first = true;
 
+	if (strpbrk(text, ":-"))
+		return parse_clock_time(text, milliseconds);
 	do {
 		struct decimal number;
 		bool valid = read_decimal(&at, &number);
@@ -174,5 +205,19 @@ char *gpulock_format_age(char out[UNITS_SIZE], int64_t seconds)
 		snprintf(out, UNITS_SIZE, "%uh%02um", s / 3600, s / 60 % 60);
 	else
 		snprintf(out, UNITS_SIZE, "%ud%02uh", s / 86400, s / 3600 % 24);
+	return out;
+}
+
+char *gpulock_format_time(char out[UNITS_SIZE], int64_t milliseconds)
+{
+	int length;
+
+	if (milliseconds >= 60000 || milliseconds <= 0 || !(milliseconds % 1000))
+		return gpulock_format_age(out, milliseconds / 1000);
+	length = snprintf(out, UNITS_SIZE, "%d.%03d", (int)milliseconds / 1000,
+			  (int)milliseconds % 1000);
+	while (out[length - 1] == '0')
+		length--;
+	memcpy(out + length, "s", sizeof("s"));
 	return out;
 }

@@ -16,6 +16,8 @@ struct record {
 	pid_t keeper; /* who has the kernel lock: the job itself, or a process that minds it */
 	uid_t uid;
 	int64_t since; /* seconds since 1970, or 0 */
+	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
+	int64_t kill_after_ms; /* and how much later KILL */
 	struct path path; /* never empty; a ticket's means nothing */
 	char label[LABEL_SIZE]; /* printable, perhaps empty */
 	char command[COMMAND_SIZE]; /* likewise */

@@ -22,6 +22,7 @@ int gpulock_token_next(const char **token, struct token_entry *entry)
 	    !gpulock_text_skip(&at, ':') || !gpulock_path_parse(&at, &entry->scope.within) ||
 	    !strchr(":,", *at))
 		return failure(EINVAL, "GPULOCK_TOKEN is malformed at '%.40s'; unset it", *token);
+	entry->note = *at == ':' ? at + 1 : NULL;
 	/* A later release may add fields. */
 	at += strcspn(at, ",");
 	gpulock_text_skip(&at, ',');

@@ -12,6 +12,7 @@
 struct token_entry {
 	struct scope scope; /* the inside of the ancestor's holding */
 	uint64_t grant;
+	const char *note; /* where its fourth field starts in the token, or NULL; see outer.h */
 };
 
 /* Reads an entry and moves past it: 1, 0 at the end, or -EINVAL. */

@@ -37,6 +37,7 @@
 #define HEADER_SIZE 16
 #define RECORD_SIZE 1024
 #define LABEL_SIZE 256
+#define MAX_LIMIT_MS (INT64_C(1000) * 86400 * 1000) /* on a run, and on its time to end */
 
 /* A waiter touches its ticket every tick. One that misses three is passed over until it does. */
 #define TICK SECOND

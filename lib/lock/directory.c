@@ -231,6 +231,13 @@ void gpulock_directory_close(struct directory *dir)
 	gpulock_fd_close(&dir->fd);
 }
 
+uint64_t gpulock_directory_id(const struct directory *dir)
+{
+	struct stat st;
+
+	return fstat(dir->fd, &st) ? 0 : (uint64_t)st.st_dev << 40 ^ st.st_ino;
+}
+
 int gpulock_directory_list(const struct directory *dir, directory_visitor *visit, void *data)
 {
 	int fd = openat(dir->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

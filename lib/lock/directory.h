@@ -22,6 +22,8 @@ int gpulock_directory_path(char path[PATH_MAX]);
 /* Refuses a network filesystem. -ENOENT if it is missing and `create` is false. */
 int gpulock_directory_open(struct directory *dir, bool create);
 void gpulock_directory_close(struct directory *dir);
+/* The same however the directory is reached, and 0 if that cannot be told. */
+uint64_t gpulock_directory_id(const struct directory *dir);
 /* -EREMOTE if `type`, from statfs(), is that of a network filesystem. */
 int gpulock_directory_refuse_network(const char *path, uint32_t type);
 

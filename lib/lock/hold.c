@@ -227,10 +227,7 @@ pid_t gpulock_hold_fork(struct hold *hold)
 
 static bool same_directory(const struct directory *a, const struct directory *b)
 {
-	struct stat first, second;
-
-	return !fstat(a->fd, &first) && !fstat(b->fd, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return gpulock_directory_id(a) == gpulock_directory_id(b);
 }
 
 bool gpulock_hold_any_outside(const struct directory *dir)

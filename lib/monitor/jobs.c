@@ -58,8 +58,10 @@ static void match_guest(const struct guest *guest, const struct process *self,
 
 	if (guest->pid_ns && guest->pid_ns != process->pid_ns)
 		return;
-	if (guest->pid_ns && guest->inner == record->keeper)
+	if (guest->pid_ns && guest->inner == record->keeper) {
 		party->keeper = guest->outer;
+		party->keeper_stopped = record->keeper != process->pid && guest->stat.state == 'T';
+	}
 	if (guest->inner != process->pid ||
 	    (comparable ? guest->stat.start != process->start : !guest->pid_ns))
 		return;

@@ -9,7 +9,7 @@
 struct party {
 	pid_t pid, keeper;
 	bool foreign; /* the record is from another PID namespace */
-	bool stopped; /* set only for a foreign one: the roster knows about the rest */
+	bool stopped, keeper_stopped; /* only for a foreign one: the roster knows the rest */
 	char user[USER_SIZE]; /* empty if unknown */
 };
 

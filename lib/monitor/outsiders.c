@@ -75,7 +75,7 @@ static void describe(struct outsiders *result, const struct use *use, int64_t me
 	} else if (!use->user[0]) {
 		snprintf(who, room, "pid %d", use->pid);
 	} else {
-		gpulock_text_clean(command, sizeof(command), use->command);
+		gpulock_text_program(command, sizeof(command), use->command);
 		snprintf(who, room, "%s (pid %d%s%s)", use->user, use->pid, command[0] ? ", " : "",
 			 command);
 	}
@@ -193,22 +193,6 @@ static int find_on(const struct inquiry *inquiry, size_t device, int64_t pause,
 	return examine(reading, &survey->inventory, device, inquiry->idle_memory, result);
 }
 
-/* Asking about a card can wake it, so the survey knows of none but the selected. */
-static int begin(struct inquiry *inquiry)
-{
-	const struct selection *selection = inquiry->selection;
-	int error = gpulock_survey_new(&inquiry->survey);
-
-	if (error)
-		return error;
-	inquiry->survey->inventory.kind = inquiry->inventory->kind;
-	inquiry->survey->inventory.count = selection->count;
-	for (size_t i = 0; i < selection->count; i++)
-		inquiry->survey->inventory.devices[i] =
-			inquiry->inventory->devices[selection->indices[i]];
-	return 0;
-}
-
 int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results)
 {
 	int error;
@@ -216,7 +200,9 @@ int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsid
 	memset(results, 0, inquiry->selection->count * sizeof(*results));
 	if (!has_driver(inquiry->inventory))
 		return 0;
-	error = inquiry->survey ? 0 : begin(inquiry);
+	error = inquiry->survey ? 0
+				: gpulock_survey_new_of(inquiry->inventory, inquiry->selection,
+							&inquiry->survey);
 	for (size_t i = 0; !error && i < inquiry->selection->count; i++)
 		error = find_on(inquiry, i, pause, &results[i]);
 	return error;

@@ -13,7 +13,7 @@
 struct outsiders {
 	bool busy; /* someone is computing, or has at least the idle threshold of memory */
 	uint64_t memory; /* what the busy ones have, in bytes */
-	char who[256]; /* if busy: "ci (pid 7, python train.py) with 20G" */
+	char who[256]; /* if busy: "ci (pid 7, python) with 20G" */
 };
 
 /* One look at some devices. The caller sets all but the last member, which starts NULL. */

@@ -78,6 +78,21 @@ int gpulock_survey_new(struct survey **result)
 	return 0;
 }
 
+int gpulock_survey_new_of(const struct inventory *inventory, const struct selection *selection,
+			  struct survey **result)
+{
+	int error = gpulock_survey_new(result);
+
+	if (error)
+		return error;
+	(*result)->inventory_known = true;
+	(*result)->inventory.kind = inventory->kind;
+	(*result)->inventory.count = selection->count;
+	for (size_t i = 0; i < selection->count; i++)
+		(*result)->inventory.devices[i] = inventory->devices[selection->indices[i]];
+	return 0;
+}
+
 void gpulock_survey_free(struct survey *survey)
 {
 	for (size_t i = 0; survey && i < REPORTER_COUNT; i++)

@@ -33,6 +33,9 @@ struct survey {
 const char *gpulock_source_name(enum source source);
 
 int gpulock_survey_new(struct survey **result);
+/* A survey that knows of these devices alone, since asking about a card can wake it. */
+int gpulock_survey_new_of(const struct inventory *inventory, const struct selection *selection,
+			  struct survey **result);
 void gpulock_survey_free(struct survey *survey);
 
 /* Asks every source that is not still busy. */

@@ -30,6 +30,8 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 	const struct process *process = &record->process;
 	struct roster_entry entry = {
 		.stopped = process->pid && gpulock_process_liveness(process) == PROCESS_STOPPED,
+		.keeper_stopped = !lingering && record->keeper != process->pid &&
+				  gpulock_process_is_stopped(record->keeper, process),
 		.lingering = lingering,
 		.weight = record->path.steps[record->path.depth - 1].weight,
 		.depth = record->path.depth - 1,

@@ -14,6 +14,7 @@ struct roster_entry {
 	char key[KEY_SIZE];
 	bool waiting;
 	bool stopped; /* a holder in state T, or a waiter that is being passed over */
+	bool keeper_stopped; /* the lock cannot be released until its keeper goes on */
 	bool lingering; /* a holder by its record alone, with no kernel lock */
 	uint32_t weight;
 	unsigned int depth; /* how many holders it is nested within */

@@ -16,12 +16,15 @@ static int by_key(const void *first, const void *second)
 int gpulock_act_take(struct contender *c, struct decision *decision)
 {
 	struct hold *hold = c->hold;
+	int64_t now = gpulock_clock_wall();
 	char cause[MESSAGE_SIZE];
 	int ret = 0, dropped;
 
 	/* In the order of their keys, so that two contenders collide on the first. */
 	qsort(decision->candidates, decision->count, sizeof(struct candidate *), by_key);
-	hold->record.since = gpulock_clock_wall() / SECOND;
+	hold->record.since = now / SECOND;
+	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
+	hold->record.kill_after_ms = c->terms->kill_after_ms;
 	for (size_t i = 0; !ret && i < decision->count; i++) {
 		ret = gpulock_claim_take(decision->candidates[i]->claim, &hold->record, &c->watch);
 		decision->candidates[i]->lost = ret;
@@ -38,9 +41,8 @@ int gpulock_act_join(struct contender *c)
 	struct ticket_text text;
 
 	text.record = c->hold->record;
-	text.ties = c->ties;
-	text.ties.parent_count =
-		(unsigned int)gpulock_proc_ancestors(0, text.ties.parents, MAX_TIES);
+	text.record.ends_ms = 0;
+	text.ties = *gpulock_observe_ties(c);
 	text.ties.known &= text.ties.parent_count < MAX_TIES;
 	text.needed = (unsigned int)c->demand.needed;
 	text.want_count = 0;

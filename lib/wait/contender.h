@@ -18,7 +18,8 @@ struct contender {
 	struct roster roster; /* has the board's lineup */
 
 	struct hold *hold;
-	struct ties ties; /* `within` alone */
+	struct ties ties;
+	bool parents_read;
 	struct ticket ticket;
 	struct watch watch; /* what its next sleep waits for */
 
@@ -47,6 +48,7 @@ static inline bool is_queued(const struct contender *c)
 bool gpulock_observe_no_change(const struct contender *c);
 /* Forgets every fact, and works out where each candidate is asked for, and at what weight. */
 int gpulock_observe_afresh(struct contender *c);
+const struct ties *gpulock_observe_ties(struct contender *c);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);
 
@@ -69,13 +71,13 @@ int gpulock_act_tick(struct contender *c);
 /* explain.c */
 
 struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate);
-void gpulock_explain(const struct contender *c, struct report *report);
+void gpulock_explain(struct contender *c, struct report *report);
 /* Sets the message to `prefix` and the reason for the wait, and returns `error` negated. */
-int gpulock_explain_failure(const struct contender *c, int error, const char *prefix);
+int gpulock_explain_failure(struct contender *c, int error, const char *prefix);
 
 /* self.c */
 
 /* -EDEADLK if the contender waits for its own thread, or for the job that it is part of. */
-int gpulock_check_self(const struct contender *c);
+int gpulock_check_self(struct contender *c);
 
 #endif

@@ -139,6 +139,16 @@ int gpulock_observe_afresh(struct contender *c)
 	return ret ? ret : weigh(c);
 }
 
+/* Parents are read only for a request that has to wait, and only once. */
+const struct ties *gpulock_observe_ties(struct contender *c)
+{
+	if (!c->parents_read)
+		c->ties.parent_count =
+			(unsigned int)gpulock_proc_ancestors(0, c->ties.parents, MAX_TIES);
+	c->parents_read = true;
+	return &c->ties;
+}
+
 static int observe_turn(struct contender *c, struct candidate *candidate)
 {
 	int ret;

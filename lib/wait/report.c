@@ -78,6 +78,10 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 	else if (report->stopped)
 		add(text, " (stopped)");
 	add_since(text, holder->since, brevity);
+	if (report->keeper_stopped)
+		add(text, ", whose keeper (pid %d) is stopped", holder->keeper);
+	if (report->ancestor)
+		add(text, ", an ancestor of this process, but GPULOCK_TOKEN is missing");
 }
 
 /* All that lies between the title and the holder's label. */
@@ -101,16 +105,23 @@ static void write_state(const struct report *report, enum brevity brevity, char 
 		add(text, "; %d ahead", report->ahead);
 }
 
+/* Never the arguments, which may hold secrets: this line can end up in a public log. */
+static void write_job(const struct record *holder, char *text)
+{
+	char program[COMMAND_SIZE];
+
+	gpulock_text_program(program, sizeof(program), holder->command);
+	snprintf(text, MESSAGE_SIZE, holder->label[0] && program[0] ? "%s (%s)" : "%s%s",
+		 holder->label, program);
+}
+
 void gpulock_report_write(const struct report *report, size_t width, char text[MESSAGE_SIZE])
 {
-	const struct record *holder = &report->holder;
-	const char *job = !report->holders   ? ""
-			  : holder->label[0] ? holder->label
-					     : holder->command;
-	char title[TITLE_SIZE], state[MESSAGE_SIZE], whole[MESSAGE_SIZE] = "";
+	char title[TITLE_SIZE], state[MESSAGE_SIZE], job[MESSAGE_SIZE], whole[MESSAGE_SIZE] = "";
 	enum brevity brevity = IN_FULL;
 	size_t rest;
 
+	write_job(&report->holder, job);
 	/* The job comes last, so it can be cut short to any length. */
 	do {
 		write_title(report->title, brevity, title);

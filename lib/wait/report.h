@@ -14,7 +14,7 @@ struct title {
 	bool uuid; /* the first digits are enough to tell it from others */
 };
 
-#define TITLE_SIZE (KEY_SIZE + 24)
+#define TITLE_SIZE ((size_t)KEY_SIZE + 24)
 
 struct title gpulock_title_of(const struct inventory *inventory, const struct device *device);
 /* Returns `text`. */
@@ -25,8 +25,11 @@ struct report {
 	int ahead; /* in that queue */
 	char outsiders[256]; /* who is using it without a lock, if that is the reason */
 	unsigned int holders;
-	struct record holder; /* the oldest */
-	bool stopped, elsewhere; /* that holder is stopped; is in another PID namespace */
+	struct record
+		holder; /* the oldest, unless another is an ancestor or has a stopped keeper */
+	bool stopped, keeper_stopped; /* of that holder */
+	bool elsewhere; /* it is in another PID namespace */
+	bool ancestor; /* the requester descends from it, but does not have its token */
 };
 
 /* Writes one line. If that is over `width` bytes, it gives up the details that matter least. */

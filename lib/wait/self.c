@@ -22,7 +22,7 @@ static bool is_behind_own_job(const struct claim *claim)
 	return !fill_admits(occupancy.fill, claim->weight);
 }
 
-int gpulock_check_self(const struct contender *c)
+int gpulock_check_self(struct contender *c)
 {
 	const char *why = "this thread would wait for ever on its own lock: ";
 	size_t possible = 0;

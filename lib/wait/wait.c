@@ -54,9 +54,9 @@ static int attempt(struct contender *c)
 	return ret;
 }
 
-static int check_limits(const struct wait *wait, bool raced)
+static int check_limits(struct wait *wait, bool raced)
 {
-	const struct contender *c = &wait->contender;
+	struct contender *c = &wait->contender;
 
 	if (!c->terms->timeout_ms)
 		return raced && wait->pause < RACE_PAUSE ? 0

@@ -16,6 +16,7 @@ struct terms {
 	enum idleness idleness;
 	uint64_t idle_memory;
 	int64_t timeout_ms;
+	int64_t limit_ms, kill_after_ms; /* set by `run` alone, whose keeper enforces them */
 	char label[LABEL_SIZE];
 	int cancel_fd;
 	bool interruptible;

@@ -8,6 +8,8 @@ $(FAULT_SUITES): private ALL_LDLIBS += $(FAULT_WRAPPED:%=-Wl,--wrap=%)
 
 .PHONY: check-sweeps
 
+$(BUILD)/tests/faults/test_run: $(COMMAND)
+
 check-sweeps: $(FAULT_SUITES) ## kill, stop and fail the library at every step, with every error
 	@SWEEP_ALL='*' tests/run $(BUILD) $^
 	@grep -h '^swept' $(BUILD)/logs/faults-*.log

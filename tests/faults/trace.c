@@ -198,23 +198,49 @@ pid_t trace_start(void (*prepare)(void), void (*function)(void))
 	return leader;
 }
 
-bool trace_next(struct call *call)
+/* A signal withdraws a call. It comes again, if its maker lives. */
+static bool receive(struct call *call)
 {
-	struct pollfd ready[] = { { listener, POLLIN, 0 }, { lifeline, POLLIN, 0 } };
-	struct seccomp_notif notice;
+	struct seccomp_notif notice = { 0 };
 
-	/* A signal withdraws a call. It comes again, if its maker lives. */
-	do {
-		require(poll(ready, COUNT_OF(ready), -1) > 0);
-		if (ready[1].revents || ready[0].revents & POLLHUP)
-			return false;
-		memset(&notice, 0, sizeof(notice));
-	} while (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice));
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice))
+		return false;
 	*call = (struct call){ .id = notice.id,
 			       .pid = (pid_t)notice.pid,
 			       .number = notice.data.nr };
 	memcpy(call->args, notice.data.args, sizeof(call->args));
 	return true;
+}
+
+bool trace_next(struct call *call)
+{
+	struct pollfd ready[] = { { listener, POLLIN, 0 }, { lifeline, POLLIN, 0 } };
+
+	do {
+		require(poll(ready, COUNT_OF(ready), -1) > 0);
+		if (ready[1].revents || ready[0].revents & POLLHUP)
+			return false;
+	} while (!receive(call));
+	return true;
+}
+
+bool trace_next_of_any(struct call *call)
+{
+	for (;;) {
+		struct pollfd ready = { listener, POLLIN, 0 };
+		siginfo_t ended = { 0 };
+
+		if (poll(&ready, 1, 1) > 0 && ready.revents & POLLIN && receive(call))
+			return true;
+		if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT))
+			break;
+		if (ended.si_pid)
+			sandbox_wait(ended.si_pid);
+	}
+	close(listener);
+	close(lifeline);
+	leader = 0;
+	return false;
 }
 
 static bool respond(struct seccomp_notif_resp response)

@@ -32,6 +32,8 @@ void need_tracing(void);
 pid_t trace_start(void (*prepare)(void), void (*function)(void));
 /* Waits for a call by the child or a descendant. False once all of them have ended. */
 bool trace_next(struct call *call);
+/* The same for a program that closes what it inherits. The caller must have no other child. */
+bool trace_next_of_any(struct call *call);
 /* Either lets the kernel make the call, or has it return `result`, 0 or a negative errno. */
 void trace_allow(const struct call *call);
 void trace_answer(const struct call *call, int result);

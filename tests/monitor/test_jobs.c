@@ -39,6 +39,8 @@ static void workers_that_outlive_the_command_are_named(void)
 	char *rest;
 
 	scene_enter();
+	/* Memory that the driver puts down to nobody may be theirs. */
+	scene_describe("gpu used=2G; gpu");
 	command_start(
 		&command,
 		GPULOCK("run", "-d0", "--label=job", "sh", "-c",

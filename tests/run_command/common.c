@@ -7,14 +7,20 @@
 #include "base/proc.h"
 #include "base/text.h"
 
-int run_setup(void **state)
+void use_witness(void)
 {
 	static char *path;
 
 	if (!path)
 		require(asprintf(&path, "%s:%s", build_path("tests/run_command"), getenv("PATH")) >
 			0);
-	return setenv("PATH", path, 1) || sandbox_setup(state);
+	require(!setenv("PATH", path, 1));
+}
+
+int run_setup(void **state)
+{
+	use_witness();
+	return sandbox_setup(state);
 }
 
 pid_t expect_witness(struct command *command)

@@ -13,7 +13,9 @@
 #define RUN(...) GPULOCK("run", __VA_ARGS__)
 #define RUN_SHELL(script) RUN("-d", "a", "sh", "-c", script)
 
-/* The sandbox, with witness.c's program on the PATH. */
+/* Puts witness.c's program on the PATH. */
+void use_witness(void);
+/* The sandbox, with that. */
 int run_setup(void **state);
 #define wrapper_test(test) cmocka_unit_test_setup_teardown(test, run_setup, sandbox_teardown)
 

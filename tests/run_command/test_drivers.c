@@ -13,6 +13,7 @@ static void enter_with_two_gpus(const char *description)
 	machine_add_nvidia(0, NULL);
 	machine_add_nvidia(1, NULL);
 	machine_enter();
+	use_witness();
 }
 
 static void the_mask_is_numbers_or_uuids(void)
@@ -77,6 +78,63 @@ static void the_placeholder_is_announced(void)
 	assert_contains(run.err.text, "GPULOCK_REQUIRE_GPU");
 }
 
+/* Leaves a witness with both cards open, as any CUDA program or monitor has them. */
+static void leave_witness(const char *limit, const char *description, const char *process)
+{
+	char text[256];
+
+	unlink(scratch_path("told"));
+	command_start(&run,
+		      RUN("-d", "0", "-t", limit, "--kill-after", "0", "sh", "-c",
+			  "exec 3<&0; witness <&3 4</dev/nvidia0 5</dev/nvidia1 & until [ -e told "
+			  "]; do sleep 0.01; done"),
+		      NULL);
+	snprintf(text, sizeof(text), "%s; process %s pid=%d", description, process ? process : "",
+		 expect_witness(&run));
+	machine_describe(process ? text : description);
+	write_file(scratch_path("told"), "");
+}
+
+static bool keeps_the_lock(const char *description, const char *process)
+{
+	struct command next;
+	bool held;
+
+	leave_witness("1h", description, process);
+	require(command_wait(&run) == 0);
+	held = command_complete(&next, RUN("-n", "-d", "0", "true"));
+	assert_contains(run.err.text, held ? "with a GPU open" : "without the lock");
+	command_finish(&run);
+	assert_runs(&next, RUN("-d", "0", "true"), 0);
+	return held;
+}
+
+static void only_work_on_the_locked_card_prolongs_the_lock(void)
+{
+	enter_with_two_gpus("gpu; gpu");
+	assert_true(keeps_the_lock("gpu; gpu", "gpu=0"));
+	assert_false(keeps_the_lock("gpu; gpu", NULL));
+	assert_false(keeps_the_lock("gpu; gpu used=2G", "gpu=1 memory=2G"));
+	/* Where the driver's list cannot be trusted, having the card open is enough. */
+	assert_true(keeps_the_lock("gpu; gpu; process pid=4194000", NULL));
+	assert_true(keeps_the_lock("gpu used=2G; gpu", NULL));
+	assert_true(keeps_the_lock("gpu; gpu; fail nvmlInit 999", NULL));
+}
+
+static void the_time_limit_covers_a_worker_even_if_the_driver_hangs(void)
+{
+	static const char *const machines[] = { "gpu; gpu", "gpu; gpu; hang nvml" };
+	struct command next;
+
+	enter_with_two_gpus("gpu; gpu");
+	for (size_t i = 0; i < COUNT_OF(machines); i++) {
+		leave_witness("2", machines[i], "gpu=0");
+		command_expect_end(&run);
+		assert_runs(&next, RUN("-d", "0", "true"), 0);
+		command_finish(&run);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -86,6 +144,8 @@ int main(void)
 		machine_test(a_small_idle_process_is_not_in_the_way),
 		machine_test(a_stub_is_a_skip_and_a_broken_host_is_not),
 		machine_test(the_placeholder_is_announced),
+		machine_test(only_work_on_the_locked_card_prolongs_the_lock),
+		machine_test(the_time_limit_covers_a_worker_even_if_the_driver_hangs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -118,7 +118,8 @@ static void a_daemon_does_not_keep_it(void **state)
 	command_send(&run, "still here\n");
 	command_expect(&run, "[read still here]");
 	assert_finishes(&run, 0);
-	assert_string_equal(run.err.text, "");
+	assert_contains(run.err.text, "(witness); use --orphans=");
+	assert_int_equal(count_text(run.err.text, "\n"), 1);
 }
 
 static void workers_keep_it_until_the_last_has_ended(void **state)

@@ -107,6 +107,13 @@ static void bad_usage_runs_nothing(void **state)
 	assert_refused(RUN("--fraction", "5/4", "echo"), "--fraction");
 	assert_refused(RUN("--mem", "\033[2J", "echo"), "\\x1b");
 	assert_refused(RUN("--name", "../x", "echo"), "../x");
+	assert_refused(RUN("--time", "0", "echo"), "more than 0");
+	assert_refused(RUN("--time", "soon", "echo"), "soon");
+	assert_refused(RUN("-t", "1:30", "echo"), "1h30m or 1m30s");
+	assert_refused(RUN("-t", "1:60:00", "echo"), "1:60:00");
+	assert_refused(RUN("-t", "1001d", "echo"), "1000 days");
+	assert_refused(RUN("--kill-after", "-1", "echo"), "--kill-after");
+	assert_refused(RUN("--orphans=x", "echo"), "gpu, wait and kill");
 	assert_refused(RUN("-E", "256", "echo"), "0 to 255");
 	assert_refused(RUN("-E", "1x", "echo"), "0 to 255");
 	assert_refused(RUN("-d", "0", "-d", "1", "echo"), "only once");

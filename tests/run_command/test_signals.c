@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Signals sent to the process that the user started, and stops of the command. */
+#include <fcntl.h>
 #include <sys/wait.h>
 
+#include "base/listing.h"
+#include "base/proc.h"
 #include "run_command/common.h"
 
 static void each_signal_arrives_once(void **state)
@@ -16,6 +19,74 @@ static void each_signal_arrives_once(void **state)
 		kill(holder.pid, numbers[i]);
 		assert_int_equal(count_signal(&holder, holder.pid, numbers[i]), 1);
 	}
+	assert_finishes(&holder, 0);
+}
+
+static void so_does_one_for_the_whole_group(void **state)
+{
+	const int numbers[] = { SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGWINCH, SIGRTMIN };
+	struct command holder;
+
+	start_witness(&holder);
+	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+		/* Held back, so that a second copy could not merge with the first. */
+		kill(holder.pid, SIGSTOP);
+		await_stopped(holder.pid, true);
+		kill(-holder.pid, numbers[i]);
+		expect_signal(&holder, numbers[i]);
+		kill(holder.pid, SIGCONT);
+		assert_int_equal(count_signal(&holder, holder.pid, numbers[i]), 1);
+		/* Nor is the next one lost. */
+		kill(holder.pid, numbers[i]);
+		assert_int_equal(count_signal(&holder, holder.pid, numbers[i]), 2);
+	}
+	for (int round = 2; round < 100; round++) {
+		kill(round % 3 ? -holder.pid : holder.pid, SIGINT);
+		assert_int_equal(count_signal(&holder, holder.pid, SIGINT), round + 1);
+	}
+	assert_finishes(&holder, 0);
+}
+
+static void even_after_a_stop_or_outside_the_group(void **state)
+{
+	struct command holder;
+	pid_t command = start_witness(&holder);
+
+	kill(-holder.pid, SIGSTOP);
+	await_stopped(command, true);
+	kill(holder.pid, SIGCONT);
+	await_stopped(command, false);
+	kill(-holder.pid, SIGINT);
+	assert_int_equal(count_signal(&holder, holder.pid, SIGINT), 1);
+	assert_finishes(&holder, 0);
+
+	command_start(&holder, RUN("-d", "a", "setsid", "witness"), NULL);
+	expect_witness(&holder);
+	kill(-holder.pid, SIGINT);
+	assert_int_equal(count_signal(&holder, holder.pid, SIGINT), 1);
+	assert_finishes(&holder, 0);
+}
+
+/* As `pkill -f 'gpulock run'` does it: every process of ours, and not the command. */
+static void a_signal_by_name_is_not_lost(void **state)
+{
+	struct command holder;
+	pid_t command = start_witness(&holder), keeper = parent_of(command), sentry = 0;
+	struct listing processes;
+	struct proc_stat stat;
+
+	require(!gpulock_listing_open(&processes, AT_FDCWD, "/proc"));
+	while (gpulock_listing_next(&processes))
+		if (processes.number != command && !gpulock_proc_stat(processes.number, &stat) &&
+		    stat.parent == keeper)
+			sentry = processes.number;
+	gpulock_listing_close(&processes);
+	require(sentry > 0 && !kill(keeper, SIGTERM) && !kill(sentry, SIGTERM) &&
+		!kill(holder.pid, SIGTERM));
+	assert_int_equal(count_signal(&holder, holder.pid, SIGTERM), 1);
+	kill(sentry, SIGKILL);
+	kill(holder.pid, SIGHUP);
+	assert_int_equal(count_signal(&holder, holder.pid, SIGHUP), 1);
 	assert_finishes(&holder, 0);
 }
 
@@ -142,6 +213,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		wrapper_test(each_signal_arrives_once),
+		wrapper_test(so_does_one_for_the_whole_group),
+		wrapper_test(even_after_a_stop_or_outside_the_group),
+		wrapper_test(a_signal_by_name_is_not_lost),
 		wrapper_test(the_lock_is_held_while_the_command_cleans_up),
 		wrapper_test(a_command_that_dies_of_it_takes_the_wrapper_along),
 		wrapper_test(no_signal_is_lost_during_the_start),

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Time limits, giving up, and what a log is told. */
+/* Timeouts, giving up, and what a log is told. */
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/clock.h"
 #include "run_command/common.h"
+#include "support/actor.h"
 
 static void assert_names(const char *text, pid_t pid)
 {
@@ -101,7 +103,7 @@ static void a_log_gets_few_and_plain_lines(void **state)
 	assert_finishes(&quiet, 0);
 	assert_finishes(&told, 0);
 	assert_string_equal(quiet.err.text, "");
-	assert_contains(told.err.text, "the wait is over");
+	assert_contains(told.err.text, "\ngpulock: acquired GPU 0 (a) after ");
 	assert_null(strpbrk(told.err.text, "\r\033"));
 }
 
@@ -113,9 +115,9 @@ static void a_label_cannot_pass_for_a_reason(void **state)
 	command_start(&holder, RUN("-d", "a", "--label", "early_stopped", "witness"), NULL);
 	command = expect_witness(&holder);
 	command_start(&told, RUN("-d", "a", "true"), NULL);
-	command_expect_error(&told, "early_stopped\n");
+	command_expect_error(&told, "early_stopped (witness)\n");
 	/* After the line at ten seconds, the next is not due within the test's patience. */
-	command_expect_error(&told, "early_stopped\n");
+	command_expect_error(&told, "early_stopped (witness)\n");
 	kill(command, SIGSTOP);
 	command_expect_error(&told, ", stopped) since");
 	kill(command, SIGCONT);
@@ -127,6 +129,79 @@ static void a_label_cannot_pass_for_a_reason(void **state)
 	assert_string_equal(told.err.text, "");
 }
 
+static void a_grant_is_announced_on_request(void **state)
+{
+	struct command run;
+
+	assert_runs(&run, RUN("-qv", "-d", "1,0", "true"), 0);
+	assert_contains(run.err.text, "gpulock: acquired GPU 1 (b), GPU 0 (a) after ");
+	assert_int_equal(count_text(run.err.text, "\n"), 1);
+	assert_runs(&run, RUN("--verbose", "--name", "x", "true"), 0);
+	assert_contains(run.err.text, "acquired the lock x");
+	assert_runs(&run, RUN("--gpu", "3", "printenv", "GPULOCK_COUNT"), 0);
+	assert_string_equal(run.out.text, "3\n");
+	assert_contains(run.err.text, "use -d 3");
+	assert_runs(&run, RUN("--gpu=0", "true"), 125);
+	assert_contains(run.err.text, "use -d 0");
+}
+
+static void a_holders_arguments_stay_out_of_logs(void **state)
+{
+	struct command holder, run;
+
+	command_start(&holder,
+		      RUN("-d", "a", build_path("tests/run_command/witness"), "--token=s/ecret"),
+		      NULL);
+	expect_witness(&holder);
+	assert_runs(&run, RUN("-d", "a", "-w", "1.2", "true"), 75);
+	assert_contains(run.err.text, "): witness\n");
+	assert_null(strstr(run.err.text, "ecret"));
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	assert_null(strstr(gpulock_message(), "ecret"));
+	assert_finishes(&holder, 0);
+}
+
+static void a_bad_command_does_not_wait_its_turn(void **state)
+{
+	struct command holder, run;
+
+	start_witness(&holder);
+	write_file(scratch_path("text"), "");
+	assert_runs(&run, RUN("-d", "a", "no-such-program"), 127);
+	assert_runs(&run, RUN("-d", "a", "-n", "no-such-program"), 127);
+	assert_runs(&run, RUN("-d", "a", "./text"), 126);
+	assert_runs(&run, RUN("-d", "a", "/"), 126);
+	assert_int_equal(count_text(run.err.text, "\n"), 1);
+	command_start(&run, RUN("-d", "a", "./built-later"), NULL);
+	command_expect_error(&run, "does not exist yet");
+	require(!symlink("/bin/true", scratch_path("built-later")));
+	assert_finishes(&holder, 0);
+	assert_finishes(&run, 0);
+}
+
+static void a_stopped_keeper_is_named(void **state)
+{
+	struct command holder, run;
+	pid_t command = start_witness(&holder), keeper = parent_of(command);
+	char text[64];
+
+	kill(keeper, SIGSTOP);
+	await_stopped(keeper, true);
+	command_close_input(&holder);
+	await_end(command);
+	assert_runs(&run, RUN("-d", "a", "-n", "true"), 75);
+	snprintf(text, sizeof(text), "keeper (pid %d) is stopped", keeper);
+	assert_contains(run.err.text, text);
+	assert_runs(&run, GPULOCK("status"), 0);
+	snprintf(text, sizeof(text), "[keeper %d stopped]", keeper);
+	assert_contains(run.out.text, text);
+	assert_runs(&run, GPULOCK("status", "--json"), 0);
+	snprintf(text, sizeof(text), "\"stopped\": true, \"keeper\": %d,", keeper);
+	assert_contains(run.out.text, text);
+	kill(keeper, SIGCONT);
+	assert_finishes(&holder, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,6 +210,10 @@ int main(void)
 		wrapper_test(a_waiter_can_be_stopped_and_resized),
 		wrapper_test(a_label_cannot_pass_for_a_reason),
 		wrapper_test(a_log_gets_few_and_plain_lines),
+		wrapper_test(a_grant_is_announced_on_request),
+		wrapper_test(a_holders_arguments_stay_out_of_logs),
+		wrapper_test(a_bad_command_does_not_wait_its_turn),
+		wrapper_test(a_stopped_keeper_is_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

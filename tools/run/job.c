@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The command: from the gate to the exec, and what becomes of it. */
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -11,23 +9,15 @@
 #include "command.h"
 #include "run/run.h"
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-
-bool job_is_relay(const struct job *job, const siginfo_t *info)
-{
-	return info->si_signo == SIGNAL_RELAY && info->si_code == SI_QUEUE &&
-	       info->si_pid == job->wrapper;
-}
-
 void job_open_gate(struct job *job)
 {
+	struct relay relay;
 	siginfo_t info;
 	int number;
 
-	while ((number = signal_take(&info, false)) > 0) {
-		if (job_is_relay(job, &info))
-			number = info.si_value.sival_int;
+	while ((number = signal_take(&info, 0)) > 0) {
+		if (relay_receive(job, &info, &relay))
+			number = relay.forward ? relay.number : SIGCHLD;
 		if (number != SIGCHLD && info.si_pid != getpid())
 			job->early[number] = true;
 	}
@@ -53,37 +43,10 @@ static bool change_environment(const char *const *changes)
 	return true;
 }
 
-/* execvp() says EACCES for a missing command too, if any folder in PATH is closed to us. */
-static bool is_in_path(const char *name)
-{
-	char path[PATH_MAX];
-
-	for (const char *at = getenv("PATH"); at;) {
-		const char *end = strchrnul(at, ':');
-
-		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - at), at, end > at ? "/" : "",
-			 name);
-		if (!access(path, F_OK))
-			return true;
-		at = *end ? end + 1 : NULL;
-	}
-	return false;
-}
-
-static int explain_failure(const char *name, int error)
-{
-	signals_block_all();
-	if (!strchr(name, '/') && (!*name || !is_in_path(name))) {
-		complain("cannot run '%s': command not found", name);
-		return EXIT_NOT_FOUND;
-	}
-	complain("cannot run '%s': %s", name, strerror(error));
-	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
-
 void job_execute(struct job *job)
 {
 	char **command = job->options->command;
+	int error;
 
 	if (!change_environment(job->environment)) {
 		complain("cannot set the command's environment: %s", strerror(errno));
@@ -97,7 +60,9 @@ void job_execute(struct job *job)
 			kill(getpid(), number);
 	signals_restore();
 	execvp(command[0], command);
-	_exit(explain_failure(command[0], errno));
+	error = errno;
+	signals_block_all();
+	_exit(program_refuse(command[0], error));
 }
 
 void job_note(struct job *job, int status)

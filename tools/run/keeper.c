@@ -11,11 +11,16 @@
 #include "command.h"
 #include "run/run.h"
 
+/* Helpers that are on their way out get this long to go, before they count as left behind. */
+#define PARTING_TIME (100 * MILLISECOND)
+#define LONGEST_GAP (10 * SECOND)
+
 static void start_command(struct gpulock_lock *lock, struct job *job)
 {
 	pid_t pid;
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	prctl(PR_SET_PDEATHSIG, SIGCHLD);
 	pid = fork();
 	if (!pid)
 		job_execute(job);
@@ -25,6 +30,7 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 		_exit(EXIT_TROUBLE);
 	}
 	job->command = pid;
+	sentry_start(job);
 	setsid();
 	job->stamped = !gpulock_lock_set_pid(lock, pid);
 	if (!job->stamped)
@@ -80,39 +86,120 @@ static bool collect(struct job *job)
 }
 
 /* Only the command's parent knows that it is not yet collected, so signals go through here. */
-static void attend_command(struct job *job)
+static void deliver(struct job *job, struct relay relay)
 {
-	siginfo_t info;
+	pid_t reached = sentry_ask(job, relay);
+	struct family family;
 
-	for (collect(job); !job->ended; collect(job))
-		if (signal_take(&info, true) > 0 && job_is_relay(job, &info))
-			kill(job->command, info.si_value.sival_int);
+	if (!relay.forward)
+		return;
+	if (!job->ended) {
+		if (getpgid(job->command) != reached)
+			kill(job->command, relay.number);
+		return;
+	}
+	family_find(&family, job->sentry, 0);
+	family_signal(&family, relay.number, reached);
+	family_free(&family);
 }
 
-static void attend_workers(struct gpulock_lock *lock, struct job *job)
+static void await_signal(struct job *job, int64_t until)
 {
-	pid_t worker = 0;
+	struct relay relay;
+	siginfo_t info;
 
-	while (collect(job) && (worker = worker_find(worker))) {
-		/* They would die with PID 1 anyway, but perhaps later than the lock. */
-		if (job->wrapper == 1) {
-			kill(worker, SIGKILL);
-		} else if (worker != job->worker && gpulock_lock_set_pid(lock, worker) != -ESRCH) {
-			job->worker = worker;
-			signal_wrapper(job, SIGCHLD);
-		}
-		worker_await(worker);
+	if (signal_take(&info, until) < 0)
+		return;
+	if (relay_receive(job, &info, &relay))
+		deliver(job, relay);
+	else
+		sentry_note(&info);
+}
+
+/* The record should name a process that lives: it is all that holds if the keeper is killed. */
+static void name_survivor(struct gpulock_lock *lock, const struct job *job)
+{
+	struct family family;
+
+	if (gpulock_process_liveness(&lock->grant.hold->record.process) != PROCESS_GONE)
+		return;
+	family_find(&family, job->sentry, 0);
+	for (size_t i = 0; i < family.count; i++)
+		if (family.members[i].is_child &&
+		    !gpulock_lock_set_pid(lock, family.members[i].pid))
+			break;
+	family_free(&family);
+}
+
+/* Until the command has ended or, if they count, all descendants. False if none is left. */
+static bool attend_job(struct gpulock_lock *lock, struct job *job)
+{
+	while (collect(job)) {
+		int64_t wake = ending_advance(job, getppid() != job->wrapper, 0);
+
+		if (job->ended && !ending_covers_all(job))
+			return true;
+		if (job->ended)
+			name_survivor(lock, job);
+		await_signal(job, wake);
 	}
+	return false;
+}
+
+/* Names a worker in the record, and notes who else is left. Returns it, or 0. */
+static pid_t name_worker(struct gpulock_lock *lock, struct job *job)
+{
+	struct family family;
+	pid_t worker;
+
+	family_find(&family, 0, 0);
+	worker = job->options->named ? 0 : worker_find(lock, &family, job->worker, job->deadline);
+	if (!job->worker)
+		family_describe(&family, worker, job->leftovers, sizeof(job->leftovers));
+	/* They would die with PID 1 anyway, but perhaps later than the lock. */
+	if (worker && job->wrapper == 1) {
+		family_signal(&family, SIGKILL, 0);
+	} else if (worker && worker != job->worker &&
+		   gpulock_lock_set_pid(lock, worker) != -ESRCH) {
+		job->worker = worker;
+		signal_wrapper(job, SIGCHLD);
+	}
+	family_free(&family);
+	return worker;
+}
+
+/* True if the time limit came first. */
+static bool attend_workers(struct gpulock_lock *lock, struct job *job)
+{
+	int64_t since = gpulock_clock_now(), now;
+	pid_t worker;
+
+	while (collect(job) && gpulock_clock_now() < since + PARTING_TIME)
+		await_signal(job, since + PARTING_TIME);
+	while (collect(job) && (worker = name_worker(lock, job))) {
+		now = gpulock_clock_now();
+		if (now >= job->deadline)
+			return true;
+		/* Each look starts the driver, so the longer a worker stays, the less often. */
+		worker_await(worker, MIN(job->deadline,
+					 now + MIN(MAX((now - since) / 10, SECOND), LONGEST_GAP)));
+	}
+	return false;
 }
 
 void keeper_run(struct gpulock_lock *lock, struct job *job)
 {
+	bool left;
+
 	start_command(lock, job);
 	prctl(PR_SET_NAME, "gpulock-keeper");
 	drop_inheritance();
-	attend_command(job);
-	if (!job->options->named)
-		attend_workers(lock, job);
+	left = attend_job(lock, job);
+	if (left)
+		sentry_stop(job);
+	if (left && attend_workers(lock, job))
+		attend_job(lock, job);
 	gpulock_release(lock);
+	sentry_stop(job);
 	_exit(0);
 }

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The command line of `gpulock run`. */
 #include <stdio.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
+
+#define DEFAULT_KILL_AFTER_MS 10000
 
 static const char help[] =
 	"Usage: gpulock run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
@@ -26,16 +31,25 @@ static const char help[] =
 	"  -w, --wait TIME      wait this long at most: 90 (seconds), 30m, 1h30m\n"
 	"  -E, --conflict-exit-code CODE\n"
 	"                       exit with CODE, not 75, if the lock is not obtained\n"
+	"Running:\n"
+	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
+	"      --kill-after TIME\n"
+	"                       send KILL this long after TERM (default 10s)\n"
+	"      --orphans RULE   what becomes of processes that outlive COMMAND: 'gpu'\n"
+	"                       keeps the lock for those on the GPU (default), 'wait'\n"
+	"                       waits for all, and 'kill' ends all\n"
 	"Other:\n"
 	"      --label TEXT     what others are told about this job\n"
 	"      --uuid           give COMMAND its GPUs by UUID, not by number\n"
 	"      --skip-no-gpu    exit 77 if there is no usable GPU, or too few\n"
 	"  -q, --quiet          print nothing but errors\n"
+	"  -v, --verbose        say what was acquired, even if there was no wait\n"
 	"  -h, --help           show this help\n"
 	"\n"
 	"COMMAND gets CUDA_VISIBLE_DEVICES (or AMD's masks), GPULOCK_IDS, GPULOCK_COUNT\n"
 	"and GPULOCK_TOKEN. The exit status is its own, or 75 lock not obtained, 77 skip,\n"
-	"125 bad usage or other failure, 126 cannot run COMMAND, 127 COMMAND not found.\n"
+	"124 out of time, 125 bad usage or other failure, 126 cannot run COMMAND,\n"
+	"127 COMMAND not found.\n"
 	"\n"
 	"Examples:\n"
 	"  gpulock run -- python train.py\n"
@@ -51,6 +65,8 @@ enum {
 	OPT_LABEL,
 	OPT_UUID,
 	OPT_SKIP,
+	OPT_KILL_AFTER,
+	OPT_ORPHANS,
 	OPT_END,
 };
 
@@ -66,10 +82,14 @@ static const struct option known[] = {
 	{ "nonblock", no_argument, NULL, 'n' },
 	{ "wait", required_argument, NULL, 'w' },
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
+	{ "time", required_argument, NULL, 't' },
+	{ "kill-after", required_argument, NULL, OPT_KILL_AFTER },
+	{ "orphans", required_argument, NULL, OPT_ORPHANS },
 	{ "label", required_argument, NULL, OPT_LABEL },
 	{ "uuid", no_argument, NULL, OPT_UUID },
 	{ "skip-no-gpu", no_argument, NULL, OPT_SKIP },
 	{ "quiet", no_argument, NULL, 'q' },
+	{ "verbose", no_argument, NULL, 'v' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -106,11 +126,61 @@ static bool parse_status(const char *text, int *status)
 	return true;
 }
 
+static bool parse_limit(int key, const char *text, int64_t *milliseconds)
+{
+	if (gpulock_parse_time(text, milliseconds))
+		complain("--%s: %s", long_name(key), gpulock_message());
+	else if (*milliseconds > MAX_LIMIT_MS)
+		complain("--%s can be at most %d days", long_name(key),
+			 (int)(MAX_LIMIT_MS / 86400000));
+	else if (!*milliseconds && key == 't')
+		complain("--time must be more than 0; for no limit, leave it out");
+	else
+		return true;
+	return false;
+}
+
+static bool parse_orphans(const char *text, enum orphans *orphans)
+{
+	static const char *const rules[] = {
+		[ORPHANS_GPU] = "gpu", [ORPHANS_WAIT] = "wait", [ORPHANS_KILL] = "kill"
+	};
+	char copy[64];
+	const char *word;
+
+	snprintf(copy, sizeof(copy), "%s", text);
+	word = gpulock_text_trim(copy);
+	for (*orphans = 0; *orphans < COUNT_OF(rules); ++*orphans)
+		if (!strcasecmp(word, rules[*orphans]))
+			return true;
+	complain("--orphans: '%s' is not one of gpu, wait and kill", text);
+	return false;
+}
+
+/* In many programs --gpu picks a card by its number. Here it has always abbreviated --gpus. */
+static bool is_gpu_by_number(const char *word, const char *value)
+{
+	return !strncmp(word, "--gpu", strlen("--gpu")) && strchr("=", word[strlen("--gpu")]) &&
+	       strpbrk(value, "0123456789");
+}
+
+static void explain_gpu(const char *value)
+{
+	complain("--gpu is short for --gpus, which says how many GPUs to take; to choose by "
+		 "number, use -d %s",
+		 value);
+}
+
 static bool take_value(int key, bool again, struct gpulock_request *request,
 		       struct run_options *options)
 {
 	if (key == 'E')
 		return parse_status(optarg, &options->conflict_status);
+	if (key == 't' || key == OPT_KILL_AFTER)
+		return parse_limit(key, optarg,
+				   key == 't' ? &options->limit_ms : &options->kill_after_ms);
+	if (key == OPT_ORPHANS)
+		return parse_orphans(optarg, &options->orphans);
 	/* If the last one won, the command would run without a lock that was asked for. */
 	if (again && (key == 'd' || key == OPT_NAME)) {
 		complain("--%s can be given only once; %s", long_name(key),
@@ -137,6 +207,9 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	}
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
+	options->verbose = given['v'];
+	request->terms.limit_ms = options->limit_ms;
+	request->terms.kill_after_ms = options->kill_after_ms;
 	options->skip_no_gpu = given[OPT_SKIP];
 	if (given['s'])
 		gpulock_request_set_shared(request);
@@ -152,24 +225,34 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options)
 {
 	bool given[OPT_END] = { false };
+	const char *word = argv[optind], *gpu = NULL;
 	int key;
 
-	*options = (struct run_options){ .conflict_status = EXIT_NOT_OBTAINED };
-	while ((key = next_option(argc, argv, "d:g:snw:E:qh", known)) != -1) {
+	*options = (struct run_options){ .conflict_status = EXIT_NOT_OBTAINED,
+					 .kill_after_ms = DEFAULT_KILL_AFTER_MS };
+	for (; (key = next_option(argc, argv, "d:g:snw:E:t:qvh", known)) != -1;
+	     word = argv[optind]) {
 		if (key == '?')
 			return false;
 		if (key == 'h') {
 			fputs(help, stdout);
 			return true;
 		}
-		if (optarg && !take_value(key, given[key], request, options))
+		if (key == 'g')
+			gpu = is_gpu_by_number(word, optarg) ? optarg : NULL;
+		if (optarg && !take_value(key, given[key], request, options)) {
+			if (key == 'g' && gpu)
+				explain_gpu(gpu);
 			return false;
+		}
 		given[key] = true;
 	}
 	if (optind == argc) {
 		complain("no command to run; see 'gpulock run --help'");
 		return false;
 	}
+	if (gpu && !given['q'])
+		explain_gpu(gpu);
 	options->command = argv + optind;
 	return take_switches(given, request, options);
 }

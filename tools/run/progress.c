@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
 
@@ -47,25 +48,40 @@ static void redraw(const struct report *report)
 		line);
 }
 
+static void log_line(const struct report *report)
+{
+	char text[MESSAGE_SIZE];
+
+	gpulock_report_write(report, MESSAGE_SIZE, text);
+	complain(WAITING "%s", text);
+}
+
 /* After 1 s, 10 s and 100 s, then every ten minutes; and when a holder is found stopped. */
 static void log_sparsely(struct progress *progress, int64_t waited_ms, const struct report *report)
 {
 	int64_t gap_ms = MIN(9 * progress->logged_ms, LONGEST_GAP_MS);
-	char text[MESSAGE_SIZE];
+	bool stopped = report->stopped || report->keeper_stopped;
 
-	if (waited_ms < progress->logged_ms + gap_ms &&
-	    (!report->stopped || progress->logged_stopped))
+	if (waited_ms < progress->logged_ms + gap_ms && (!stopped || progress->logged_stopped))
 		return;
-	gpulock_report_write(report, MESSAGE_SIZE, text);
-	complain(WAITING "%s", text);
+	log_line(report);
 	progress->logged_ms = waited_ms;
-	progress->logged_stopped = report->stopped;
+	progress->logged_stopped = stopped;
 }
 
-void progress_show(struct progress *progress, int64_t waited_ms, const struct report *report)
+void progress_show(struct progress *progress, bool quiet, int64_t waited_ms,
+		   const struct report *report)
 {
-	if (waited_ms < QUIET_MS || !can_write())
+	/* This wait may never end, so it is told at once, and whatever the options. */
+	if (report->ancestor && !progress->logged_ancestor && can_write()) {
+		progress_clear(progress);
+		log_line(report);
+		progress->logged_ancestor = progress->shown = true;
+		progress->logged_ms = MAX(waited_ms, 1000);
+	}
+	if (quiet || waited_ms < QUIET_MS || !can_write())
 		return;
+	progress->shown = true;
 	progress->on_screen = can_redraw();
 	if (progress->on_screen)
 		redraw(report);
@@ -78,4 +94,28 @@ void progress_clear(struct progress *progress)
 	if (progress->on_screen && can_redraw() && can_write())
 		fputs("\r" ERASE_TO_END, stderr);
 	progress->on_screen = false;
+}
+
+void progress_announce(const struct gpulock_lock *lock, int64_t waited)
+{
+	char list[MESSAGE_SIZE] = "", title[TITLE_SIZE], time[UNITS_SIZE];
+	size_t named = 0;
+
+	if (lock->name[0])
+		snprintf(list, sizeof(list), "the lock %s", lock->name);
+	for (; named < lock->selection.count && strlen(list) + 2 * TITLE_SIZE < sizeof(list);
+	     named++) {
+		const struct device *device =
+			&lock->inventory.devices[lock->selection.indices[named]];
+
+		gpulock_text_append(
+			list, sizeof(list), "%s%s", named ? ", " : "",
+			gpulock_title_write(gpulock_title_of(&lock->inventory, device), title));
+	}
+	if (named < lock->selection.count)
+		gpulock_text_append(list, sizeof(list), " and %zu more",
+				    lock->selection.count - named);
+	if (can_write())
+		complain("acquired %s after %s", list,
+			 gpulock_format_time(time, waited / (100 * MILLISECOND) * 100));
 }

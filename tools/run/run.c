@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 struct waiting {
 	const struct run_options *options;
 	struct progress progress;
+	bool checked; /* the command has been looked for */
+	int status; /* to exit with, if we ended the wait ourselves */
 	int signal; /* that ended the wait, else 0 */
 };
 
@@ -38,15 +41,39 @@ static int trouble(void)
 	return EXIT_TROUBLE;
 }
 
+/* Returns 0, or the status for a command that would only fail when its turn came. */
+static int check_command(const struct run_options *options)
+{
+	const char *name = options->command[0];
+	int error = program_check(name);
+
+	if (error != ENOENT || !strchr(name, '/'))
+		return error ? program_refuse(name, error) : 0;
+	if (!options->quiet)
+		complain("'%s' does not exist yet; an earlier job will have to make it", name);
+	return 0;
+}
+
+static int abandon(void)
+{
+	complain("the process that started this one is gone; nothing was run");
+	return EXIT_TROUBLE;
+}
+
 static int on_progress(void *data, int64_t waited_ms, const struct report *report)
 {
 	struct waiting *waiting = data;
 
 	/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
 	sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
-	if (!waiting->options->quiet)
-		progress_show(&waiting->progress, waited_ms, report);
-	return 0;
+	if (!waiting->checked)
+		waiting->status = check_command(waiting->options);
+	waiting->checked = true;
+	if (!waiting->status && starter_is_gone(waiting->options))
+		waiting->status = abandon();
+	if (!waiting->status)
+		progress_show(&waiting->progress, waiting->options->quiet, waited_ms, report);
+	return waiting->status;
 }
 
 static int acquire(struct gpulock_request *request, struct waiting *waiting,
@@ -68,9 +95,19 @@ static int acquire(struct gpulock_request *request, struct waiting *waiting,
 	return error;
 }
 
-static int refuse(const struct run_options *options, int error)
+static int refuse(const struct waiting *waiting, int error)
 {
+	const struct run_options *options = waiting->options;
+
+	if (waiting->signal)
+		return signal_die(waiting->signal);
+	if (waiting->status)
+		return waiting->status;
 	if (error == -EBUSY || error == -ETIMEDOUT) {
+		int status = waiting->checked ? 0 : check_command(options);
+
+		if (status)
+			return status;
 		remark(options, gpulock_message());
 		return options->conflict_status;
 	}
@@ -82,15 +119,42 @@ static int refuse(const struct run_options *options, int error)
 	return EXIT_TROUBLE;
 }
 
-static int run(struct gpulock_request *request, const struct run_options *options)
+static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64_t asked)
+{
+	const struct run_options *options = waiting->options;
+	int64_t now = gpulock_clock_now();
+
+	if (starter_is_gone(options)) {
+		gpulock_release(lock);
+		return abandon();
+	}
+	if (options->verbose || waiting->progress.shown)
+		progress_announce(lock, now - asked);
+	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
+		complain("no GPU on this machine; locking the placeholder %s",
+			 gpulock_lock_id(lock, 0));
+	return wrapper_run(lock, options,
+			   options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
+}
+
+static int run(struct gpulock_request *request, struct run_options *options)
 {
 	struct waiting waiting = { .options = options };
 	struct gpulock_lock *lock;
+	int64_t asked;
 	int error;
 
 	/* PID 1 never gets a signal that it has left to its default action. */
 	if (getpid() == 1)
 		sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
+	if (options->orphans == ORPHANS_KILL && getppid()) {
+		/* Only a reason to look: it comes when any thread that started us ends. */
+		prctl(PR_SET_PDEATHSIG, SIGCHLD);
+		gpulock_process_identify(getppid(), &options->starter);
+	}
+	if (!options->named && masks_restore())
+		remark(options, "the inherited mask belongs to a lock that is gone; choosing from "
+				"the GPUs that were visible before it");
 	/* Whether there are enough, and the listed ones, comes out when they are asked for. */
 	error = options->skip_no_gpu ? gpulock_probe(1, NULL) : 0;
 	if (error)
@@ -98,15 +162,9 @@ static int run(struct gpulock_request *request, const struct run_options *option
 	remark(options, isolation_warning(isolation_detect()));
 
 	gpulock_process_set_command(options->command);
+	asked = gpulock_clock_now();
 	error = acquire(request, &waiting, &lock);
-	if (error)
-		return waiting.signal ? signal_die(waiting.signal) : refuse(options, error);
-	if (waiting.progress.logged_ms)
-		remark(options, "the wait is over; starting the command");
-	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
-		complain("no GPU on this machine; locking the placeholder %s",
-			 gpulock_lock_id(lock, 0));
-	return wrapper_run(lock, options);
+	return error ? refuse(&waiting, error) : start(lock, &waiting, asked);
 }
 
 int command_run(int argc, char **argv)

@@ -67,16 +67,40 @@ void signals_block_all(void)
 	sigprocmask(SIG_BLOCK, &all, NULL);
 }
 
-int signal_take(siginfo_t *info, bool wait)
+static int take(const sigset_t *set, siginfo_t *info, int64_t until)
 {
-	sigset_t all;
 	int number;
 
-	sigfillset(&all);
-	do
-		number = sigtimedwait(&all, info, wait ? NULL : &(struct timespec){ 0 });
-	while (number < 0 && errno == EINTR);
+	do {
+		struct timespec left = gpulock_clock_until(until);
+
+		number = sigtimedwait(set, info, until == NEVER ? NULL : &left);
+	} while (number < 0 && errno == EINTR);
 	return number;
+}
+
+int signal_take(siginfo_t *info, int64_t until)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	return take(&all, info, until);
+}
+
+bool signal_take_one(int number, siginfo_t *info)
+{
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, number);
+	return take(&one, info, 0) > 0;
+}
+
+pid_t signal_sender(const siginfo_t *info)
+{
+	return info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL
+		       ? info->si_pid
+		       : 0;
 }
 
 static void raise_with_default_action(int number)

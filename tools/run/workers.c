@@ -1,96 +1,110 @@
 // SPDX-License-Identifier: MIT
-/* Workers: what a command leaves behind with a GPU open. All are the keeper's descendants. */
+/* Workers: what a command leaves behind at work on a locked device. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/listing.h"
-#include "base/proc.h"
-#include "monitor/scan.h"
+#include "monitor/survey.h"
 #include "run/run.h"
 
-#define RECHECK_MS 1000
-#define MOST_STEPS 4096 /* reused PIDs could lead round in a circle */
+/* Less than any CUDA context takes. */
+#define UNEXPLAINED_MEMORY (INT64_C(256) << 20)
 
-bool worker_await(pid_t pid)
+bool worker_await(pid_t pid, int64_t until)
 {
 	/* Without pidfds, this just sleeps. */
 	struct pollfd ended = { .fd = gpulock_proc_pidfd(pid), .events = POLLIN };
-	bool has_ended = ended.fd == -ESRCH || poll(&ended, 1, RECHECK_MS) > 0;
+	struct timespec left = gpulock_clock_until(until);
+	bool has_ended = ended.fd == -ESRCH || ppoll(&ended, 1, &left, NULL) > 0;
 
 	if (ended.fd >= 0)
 		close(ended.fd);
 	return has_ended;
 }
 
-static bool is_descendant(pid_t pid)
+/* A process loses its memory, then its descriptors, and only then does the driver clean up. */
+static bool is_still_exiting(const struct relative *relative, bool was_worker, int64_t until)
 {
-	const pid_t self = getpid();
-	struct proc_stat stat;
-	pid_t at = pid;
+	char byte;
 
-	for (int steps = 0; at > 1 && steps < MOST_STEPS; steps++) {
-		if (!gpulock_proc_stat(at, &stat))
-			at = stat.parent;
-		else if (at != pid)
-			at = pid; /* an ancestor has just ended, so there is a new one */
-		else
-			return false;
-		if (at == self)
-			return true;
-	}
-	return false;
+	if (relative->has_ended || readlinkat(relative->fd, "exe", &byte, 1) >= 0 ||
+	    errno != ENOENT)
+		return false;
+	/* A zombie with threads may also be a daemon whose main thread has left. */
+	return !worker_await(relative->pid, MIN(until, gpulock_clock_now() + SECOND)) &&
+	       (was_worker || relative->stat.state != 'Z');
 }
 
-/* A process loses its memory, then its descriptors, and only then does the driver clean up. */
-static bool is_exiting(pid_t pid)
+/* Does the driver's list account for all that is on the device, by PIDs that we can check? */
+static bool list_is_complete(const struct reading *telemetry, size_t device)
 {
-	char path[32], byte;
+	int64_t unlisted = telemetry->meters[device].memory_used;
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
-	return readlink(path, &byte, 1) < 0 && errno == ENOENT;
+	for (const struct use *use = telemetry->uses; use < telemetry->uses + telemetry->count;
+	     use++) {
+		if (use->device != device)
+			continue;
+		/* In a container it may give the host's PIDs, which here name others, or nobody. */
+		if (!gpulock_scan_has_gpu(use->pid))
+			return false;
+		unlisted -= MAX(use->memory, 0);
+	}
+	return telemetry->meters[device].listed && unlisted < UNEXPLAINED_MEMORY;
+}
+
+/* CUDA and monitors open every card, so an open card counts only if nothing better is known. */
+static bool uses_device(const struct survey *survey, pid_t pid)
+{
+	const struct reading *telemetry = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
+	const struct reading *scan = gpulock_survey_reading(survey, SOURCE_SCAN);
+
+	for (size_t i = 0; telemetry && i < telemetry->count; i++)
+		if (telemetry->uses[i].pid == pid)
+			return true;
+	for (size_t i = 0; scan && i < scan->count; i++) {
+		const struct use *use = &scan->uses[i];
+
+		if (use->pid == pid &&
+		    (use->active == 1 || !telemetry || !list_is_complete(telemetry, use->device)))
+			return true;
+	}
+	return !scan;
+}
+
+/* NULL if there is no driver to ask. */
+static struct survey *ask_driver(const struct gpulock_lock *lock, int64_t until)
+{
+	struct survey *survey;
+
+	until = MIN(until, gpulock_clock_now() + SURVEY_PATIENCE);
+	if (!has_driver(&lock->inventory) ||
+	    gpulock_survey_new_of(&lock->inventory, &lock->selection, &survey))
+		return NULL;
+	gpulock_survey_ask(survey, until);
+	gpulock_survey_wait(survey, until, -1);
+	return survey;
 }
 
 /* One that we may not look into, such as ssh-agent, does not count: it might never end. */
-static bool is_worker(pid_t pid, bool was_one)
+pid_t worker_find(const struct gpulock_lock *lock, const struct family *family, pid_t known,
+		  int64_t until)
 {
-	struct proc_stat stat;
-
-	if (!is_descendant(pid))
-		return false;
-	if (gpulock_scan_has_gpu(pid) > 0)
-		return true;
-	if (!is_exiting(pid) || gpulock_proc_stat(pid, &stat))
-		return false;
-	/* A zombie with threads is still exiting, or is a daemon whose main thread has left. */
-	if (stat.state == 'Z')
-		return stat.threads > 1 && !worker_await(pid) && was_one;
-	return !worker_await(pid);
-}
-
-/* After `unshare -p`, /proc still numbers the processes of the old namespace. */
-static bool proc_is_ours(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 && atoi(self) == getpid();
-}
-
-pid_t worker_find(pid_t known)
-{
-	struct listing processes;
+	struct survey *survey = NULL;
 	pid_t worker = 0;
 
-	if (known && is_worker(known, true))
-		return known;
-	if (!proc_is_ours() || gpulock_listing_open(&processes, AT_FDCWD, "/proc"))
-		return 0;
-	while (!worker && gpulock_listing_next(&processes))
-		if (is_worker(processes.number, false))
-			worker = processes.number;
-	gpulock_listing_close(&processes);
+	for (size_t i = 0; i < family->count && (!worker || worker != known); i++) {
+		const struct relative *relative = &family->members[i];
+		bool works = gpulock_scan_has_gpu(relative->pid) > 0;
+
+		if (worker && relative->pid != known)
+			continue;
+		if (works && !survey)
+			survey = ask_driver(lock, until);
+		if ((works && (!survey || uses_device(survey, relative->pid))) ||
+		    is_still_exiting(relative, relative->pid == known, until))
+			worker = relative->pid;
+	}
+	gpulock_survey_free(survey);
 	return worker;
 }

@@ -9,8 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
+
+#define EXIT_OUT_OF_TIME 124
 
 /* Returns the keeper's PID, or -1 after a complaint. */
 static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
@@ -40,34 +43,44 @@ static bool is_from_terminal(const siginfo_t *info)
 		number == SIGTTOU || number == SIGWINCH);
 }
 
-static bool should_forward(const struct job *job, pid_t keeper, const siginfo_t *info)
+static void pass_on(const struct job *job, pid_t keeper, const siginfo_t *info)
 {
-	pid_t sender = info->si_code <= 0 ? info->si_pid : 0;
+	struct relay relay = { info->si_signo, signal_sender(info), true };
 
-	if (info->si_signo == SIGCHLD)
-		return false;
-	if (signal_was_ignored(info->si_signo) && info->si_signo != SIGCONT)
-		return false;
-	if (sender && (sender == job->wrapper || sender == keeper || sender == job->command))
-		return false;
-	/* The terminal signals the whole process group, but the command may have left it. */
-	return !is_from_terminal(info) || getpgid(job->command) != getpgrp();
-}
-
-static void forward(const struct job *job, pid_t keeper, int number)
-{
-	if (!keeper) {
-		kill(job->command, number);
+	if (relay.number == SIGCHLD || relay.sender == job->wrapper ||
+	    (keeper && relay.sender == keeper))
 		return;
+	if ((signal_was_ignored(relay.number) && relay.number != SIGCONT) ||
+	    (relay.sender && relay.sender == job->command) || family_sent(info))
+		relay.forward = false;
+	if (keeper) {
+		/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
+		if (relay.number == SIGCONT)
+			kill(keeper, SIGCONT);
+		relay_send(keeper, relay);
+	} else if (relay.forward && !job->ended &&
+		   /* With no sentry, only the terminal's signals are known to go to the group. */
+		   (!is_from_terminal(info) || getpgid(job->command) != getpgrp())) {
+		kill(job->command, relay.number);
 	}
-	/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
-	if (number == SIGCONT)
-		kill(keeper, SIGCONT);
-	sigqueue(keeper, SIGNAL_RELAY, (union sigval){ .sival_int = number });
 }
 
-/* Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. */
-static bool collect(struct job *job, pid_t *keeper)
+static void mourn_keeper(struct job *job)
+{
+	job->sentry = 0;
+	if (!job->stamped)
+		complain(
+			"the lock's keeper was killed before the command started; nothing was run");
+	else if (!job->ended)
+		complain("the lock's keeper was killed; until the command ends, the lock "
+			 "holds only within this PID namespace");
+}
+
+/*
+ * Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. `strangers`
+ * says that this process had children before the job, which are not to be waited for.
+ */
+static bool collect(struct job *job, pid_t *keeper, bool strangers)
 {
 	siginfo_t info;
 	int status;
@@ -76,15 +89,19 @@ static bool collect(struct job *job, pid_t *keeper)
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
 		if (pid == job->command && !job->ended)
 			job_note(job, status);
-		if (pid == *keeper && WIFSIGNALED(status) && !job->ended)
-			complain("the lock's keeper was killed; until the command ends, the lock "
-				 "holds only within this PID namespace");
-		if (pid == *keeper && (WIFSIGNALED(status) || WIFEXITED(status)))
-			*keeper = 0;
+		if (pid != *keeper || !(WIFSIGNALED(status) || WIFEXITED(status)))
+			continue;
+		*keeper = 0;
+		if (WIFEXITED(status))
+			return false;
+		mourn_keeper(job);
 	}
 	if (*keeper)
 		return !job->worker;
-	return !job->ended && !waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT);
+	/* The keeper was killed between collecting the command and saying so. That PID is free. */
+	if (!job->ended && waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT))
+		job_note(job, EXIT_TROUBLE << 8);
+	return !job->ended || (ending_covers_all(job) && !strangers && !pid);
 }
 
 static void stop_with_command(struct job *job, pid_t keeper)
@@ -97,33 +114,60 @@ static void stop_with_command(struct job *job, pid_t keeper)
 		signal_stop(number, &job->stop);
 }
 
-static void attend(struct job *job, pid_t keeper)
+/* A stopped keeper could neither end the job nor free the card. Returns when to look again. */
+static int64_t prod_keeper(const struct job *job, pid_t keeper)
+{
+	int64_t now = gpulock_clock_now();
+
+	if (now < job->deadline && !starter_is_gone(job->options))
+		return job->deadline;
+	kill(keeper, SIGCONT);
+	return now + SECOND;
+}
+
+static void attend(struct job *job, pid_t keeper, bool strangers)
 {
 	siginfo_t info;
 
-	while (collect(job, &keeper)) {
-		stop_with_command(job, keeper);
-		if (signal_take(&info, true) > 0 && should_forward(job, keeper, &info))
-			forward(job, keeper, info.si_signo);
+	while (collect(job, &keeper, strangers)) {
+		int64_t wake = keeper ? prod_keeper(job, keeper)
+				      : ending_advance(job, false, strangers ? job->command : 0);
+
+		/* Stopped, we could not keep a limit that has become ours to keep. */
+		if (keeper || wake == NEVER)
+			stop_with_command(job, keeper);
+		if (signal_take(&info, wake) > 0)
+			pass_on(job, keeper, &info);
 	}
 }
 
 static int end_like_command(const struct job *job)
 {
+	char limit[UNITS_SIZE];
 	int status = job->status;
 
-	if (!job->ended)
+	if (!job->ended || !job->stamped)
 		return EXIT_TROUBLE;
+	if (job->out_of_time) {
+		complain("the job reached its time limit of %s, and was ended",
+			 gpulock_format_time(limit, job->options->limit_ms));
+		return EXIT_OUT_OF_TIME;
+	}
 	if (job->worker && !job->options->quiet)
 		complain("the command left pid %d with a GPU open; the lock is held until it ends",
 			 job->worker);
+	if (job->leftovers[0] && job->wrapper != 1 && !job->options->quiet)
+		complain("left running without the lock: %s; use --orphans=wait or --orphans=kill",
+			 job->leftovers);
 	return WIFSIGNALED(status) ? signal_die(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
-int wrapper_run(struct gpulock_lock *lock, const struct run_options *options)
+int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline)
 {
 	struct job *job =
 		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	siginfo_t info;
+	bool strangers = !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
 	pid_t keeper = -1;
 
 	if (job == MAP_FAILED || pipe2(job->gate, O_CLOEXEC)) {
@@ -131,6 +175,8 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options)
 	} else {
 		job->options = options;
 		job->wrapper = getpid();
+		job->deadline = deadline;
+		job->kill_time = NEVER;
 		keeper = start_keeper(lock, job);
 	}
 	gpulock_release(lock);
@@ -139,6 +185,6 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options)
 	/* If the command closes its end of a pipeline, the other end must notice. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	attend(job, keeper);
+	attend(job, keeper, strangers);
 	return end_like_command(job);
 }

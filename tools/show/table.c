@@ -81,6 +81,10 @@ static struct row row_of_entry(const struct snapshot *snapshot, const struct ros
 	row.stopped = entry->stopped || party->stopped;
 	if (row.stopped)
 		remark(&row, "[stopped] ");
+	if (entry->keeper_stopped || party->keeper_stopped) {
+		row.stopped = true;
+		remark(&row, "[keeper %d stopped] ", party->keeper);
+	}
 	return row;
 }
 

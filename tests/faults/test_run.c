@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/*
+ * `gpulock run`, with the wrapper, the keeper or the sentry killed or stopped at each system call.
+ * The card is never free while the command lives. Once all have ended it is free, and they do end:
+ * two of the jobs never would by themselves, so --time or --orphans=kill has done it.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "faults/trace.h"
+#include "support/locks.h"
+
+#define SAMPLING 7
+
+static const struct plot {
+	const char *option, *script;
+} plots[] = {
+	{ "--orphans=gpu", "exit 0" },
+	{ "--orphans=wait", "sleep 0.01 &" },
+	{ "--orphans=kill", "trap '' TERM; sleep 600 & kill -USR1 0" },
+	{ "--time=10ms", "trap '' TERM; exec sleep 600" },
+}, *plot;
+
+static void prepare(void)
+{
+	signal(SIGUSR1, SIG_IGN);
+	require(freopen(scratch_path("errors"), "w", stderr));
+}
+
+static void execute(void)
+{
+	execl(build_path("gpulock"), "gpulock", "run", "-da", plot->option, "--kill-after=1ms",
+	      "/bin/sh", "-c", plot->script, (char *)NULL);
+}
+
+/* Reading /proc changes nothing, and takes as many calls as there are processes. */
+static bool is_step(const struct call *call)
+{
+	char path[32], name[32];
+
+	if (call->number == SYS_openat || call->number == SYS_read || call->number == SYS_close ||
+	    call->number == SYS_getdents64)
+		return false;
+	snprintf(path, sizeof(path), "/proc/%d/comm", call->pid);
+	gpulock_read_file(AT_FDCWD, path, name, sizeof(name));
+	return strstr(name, "gpulock") || strstr(name, "lock-sentry");
+}
+
+static void expect_held_for(const struct process *command, unsigned int step)
+{
+	if (command->pid && try_words("device=a wait=0") != -EBUSY &&
+	    gpulock_process_liveness(command) != PROCESS_GONE)
+		give_up(__FILE__, __LINE__, "%s, step %u: the command runs without the lock",
+			plot->option, step);
+}
+
+/* Returns false if the run was over before that step. */
+static bool play(int number, unsigned int step)
+{
+	struct process command = { 0 };
+	unsigned int steps = 0;
+	bool granted = false;
+	struct call call;
+
+	alarm(PATIENCE_MS / 1000);
+	trace_start(prepare, execute);
+	while (trace_next_of_any(&call)) {
+		/* What comes before is a plain wait, which the other sweeps cover. */
+		granted |= call.number == SYS_pipe2;
+		if (granted && is_step(&call) && ++steps == step) {
+			kill(call.pid, number);
+			expect_held_for(&command, step);
+			if (number == SIGSTOP)
+				kill(call.pid, SIGCONT);
+		} else if (granted && call.number == SYS_execve && !command.pid) {
+			gpulock_process_identify(call.pid, &command);
+			expect_held_for(&command, step);
+		} else if (call.number == SYS_exit_group) {
+			expect_held_for(&command, step);
+		}
+		trace_allow(&call);
+	}
+	require(!try_words("device=a wait=0"));
+	require(!command.pid || !strstr(read_file(scratch_path("errors")), "nothing was run"));
+	require(command.pid ||
+		!strstr(read_file(scratch_path("errors")), "until the command ends"));
+	return steps >= step;
+}
+
+static void sweep_plot(void **state)
+{
+	unsigned int stride = getenv("SWEEP_ALL") ? 1 : SAMPLING, runs = 0;
+
+	need_tracing();
+	plot = *state;
+	for (unsigned int step = 1; play(SIGKILL, step); step += stride, runs += 2)
+		play(SIGSTOP, step);
+	alarm(0);
+	require(runs >= 6);
+	printf("swept run %s: %u runs\n", plot->option, runs);
+}
+
+int main(void)
+{
+	struct CMUnitTest tests[COUNT_OF(plots)];
+
+	for (size_t i = 0; i < COUNT_OF(plots); i++)
+		tests[i] = (struct CMUnitTest){ plots[i].option, sweep_plot, sandbox_setup,
+						sandbox_teardown, (void *)&plots[i] };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+/* Ending the whole job: TERM, then KILL. The keeper does it or, once that is killed, the wrapper.
+ */
+#include "run/run.h"
+
+/* A process may be forked just as its parent is killed. */
+#define KILL_AGAIN (50 * MILLISECOND)
+
+bool starter_is_gone(const struct run_options *options)
+{
+	return options->starter.pid && gpulock_process_liveness(&options->starter) == PROCESS_GONE;
+}
+
+bool ending_covers_all(const struct job *job)
+{
+	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER;
+}
+
+static void signal_all(const struct job *job, int number, pid_t only)
+{
+	struct family family;
+
+	family_find(&family, job->sentry, only);
+	family_signal(&family, number, 0);
+	if (number == SIGTERM)
+		family_signal(&family, SIGCONT, 0);
+	/* Without /proc, the command is all that we know of. */
+	if (!family.count && !job->ended)
+		kill(job->command, number);
+	family_free(&family);
+}
+
+int64_t ending_advance(struct job *job, bool wrapper_gone, pid_t only)
+{
+	const struct run_options *options = job->options;
+	int64_t now = gpulock_clock_now();
+
+	if (job->kill_time == NEVER) {
+		job->out_of_time = now >= job->deadline;
+		/* The wrapper tells us when the starter has gone, but it may be stopped. */
+		if (!job->out_of_time &&
+		    (options->orphans != ORPHANS_KILL ||
+		     !(job->ended || wrapper_gone || starter_is_gone(options))))
+			return options->starter.pid ? MIN(job->deadline, now + SECOND)
+						    : job->deadline;
+		job->kill_time = now + options->kill_after_ms * MILLISECOND;
+		signal_all(job, SIGTERM, only);
+	}
+	if (now < job->kill_time)
+		return job->kill_time;
+	signal_all(job, SIGKILL, only);
+	return gpulock_clock_now() + KILL_AGAIN;
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* Undoing the mask of a lock that is gone, as a tmux server hands on long afterwards. */
+#include <stdlib.h>
+
+#include "format/outer.h"
+#include "format/token.h"
+#include "lock/mark.h"
+#include "run/run.h"
+
+static bool restore(const struct directory *dir, const char *note)
+{
+	struct masks current = { .directory = gpulock_directory_id(dir) }, outer;
+	char room[MAX_NOTE_LENGTH];
+
+	for (size_t i = 0; i < MASK_COUNT; i++)
+		current.values[i] = getenv(gpulock_mask_names[i]);
+	if (!gpulock_outer_parse(note, &current, &outer, room))
+		return false;
+	for (size_t i = 0; i < MASK_COUNT; i++) {
+		if (outer.values[i])
+			setenv(gpulock_mask_names[i], outer.values[i], 1);
+		else
+			unsetenv(gpulock_mask_names[i]);
+	}
+	return true;
+}
+
+/* The notes of the innermost locks on devices that are gone, outermost first. */
+static size_t find_notes(const struct directory *dir, const char *token, const char **notes,
+			 size_t most)
+{
+	struct token_entry entry;
+	size_t count = 0;
+
+	while (gpulock_token_next(&token, &entry) > 0) {
+		if (entry.scope.key[0] == KEY_NAMED)
+			continue;
+		if (gpulock_mark_is_granted(dir, &entry.scope, entry.grant))
+			count = 0;
+		else if (entry.note && count < most)
+			notes[count++] = entry.note;
+	}
+	return count;
+}
+
+bool masks_restore(void)
+{
+	const char *token = getenv("GPULOCK_TOKEN"), *notes[4 * MAX_DEPTH];
+	struct directory dir;
+	size_t count, left;
+
+	if (!token || gpulock_directory_open(&dir, false))
+		return false;
+	count = left = find_notes(&dir, token, notes, COUNT_OF(notes));
+	while (left && restore(&dir, notes[left - 1]))
+		left--;
+	gpulock_directory_close(&dir);
+	return left < count;
+}

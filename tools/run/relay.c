@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Passing a signal on exactly once. One that went to the whole process group has reached the
+ * command already, but looks to the wrapper like one that was sent to it alone. So the keeper asks
+ * the sentry, which is in that group with every signal blocked, whether it has the signal too.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "run/run.h"
+
+#define SIGNAL_RELAY SIGRTMIN
+#define ANSWER_MS 20
+
+/* The last sender of each signal that the keeper got itself. */
+static pid_t sent_to_keeper[NSIG];
+
+/* A signal's number fits in 7 bits, and a PID in 22. */
+void relay_send(pid_t keeper, struct relay relay)
+{
+	sigqueue(keeper, SIGNAL_RELAY,
+		 (union sigval){ .sival_int =
+					 relay.sender << 8 | relay.forward << 7 | relay.number });
+}
+
+bool relay_receive(const struct job *job, const siginfo_t *info, struct relay *relay)
+{
+	int value = info->si_value.sival_int;
+
+	*relay = (struct relay){ value & 0x7f, value >> 8, value & 0x80 };
+	return info->si_signo == SIGNAL_RELAY && info->si_code == SI_QUEUE &&
+	       info->si_pid == job->wrapper;
+}
+
+static struct {
+	pid_t keeper;
+	int ends[2]; /* the keeper's and the sentry's */
+} post;
+
+/* It has the keeper's memory but is no thread, so it leaves alone whatever libc keeps per thread.
+ */
+static int stand_guard(void *unused)
+{
+	static const struct timespec no_time;
+	sigset_t asked;
+
+	(void)unused;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "lock-sentry");
+	while (getppid() == post.keeper &&
+	       syscall(SYS_read, post.ends[1], &asked, sizeof(asked)) > 0) {
+		siginfo_t info = { 0 };
+
+		syscall(SYS_rt_sigtimedwait, &asked, &info, &no_time, NSIG / 8);
+		syscall(SYS_write, post.ends[1], &info, sizeof(info));
+	}
+	return 0;
+}
+
+/*
+ * Sharing the keeper's memory makes it cheap, and sharing its descriptors means that it keeps
+ * nothing open. With no exit signal it is no child to an ordinary wait(), and so no part of the
+ * job.
+ */
+void sentry_start(struct job *job)
+{
+	static _Alignas(64) char stack[64 << 10];
+	pid_t sentry;
+
+	post.keeper = getpid();
+	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, post.ends))
+		return;
+	/* The keeper is about to close 0 to 2, which may have been free. */
+	for (size_t i = 0; i < COUNT_OF(post.ends); i++)
+		if (post.ends[i] <= STDERR_FILENO)
+			post.ends[i] = fcntl(post.ends[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	sentry = clone(stand_guard, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_FS, NULL);
+	job->sentry = MAX(sentry, 0);
+}
+
+void sentry_stop(struct job *job)
+{
+	if (job->sentry && !kill(job->sentry, SIGKILL))
+		waitpid(job->sentry, NULL, __WCLONE);
+	job->sentry = 0;
+}
+
+void sentry_note(const siginfo_t *info)
+{
+	sent_to_keeper[info->si_signo] = signal_sender(info);
+}
+
+/* False if the sentry is dead. A SIGSTOP for the group stops it, so it may have to be woken. */
+static bool take_from_sentry(pid_t sentry, int number, siginfo_t *info)
+{
+	struct pollfd answer = { .fd = post.ends[0], .events = POLLIN };
+	sigset_t asked;
+
+	sigemptyset(&asked);
+	sigaddset(&asked, number);
+	if (write(answer.fd, &asked, sizeof(asked)) < 0)
+		return false;
+	do {
+		int status = 0;
+
+		if (waitpid(sentry, &status, __WCLONE | WNOHANG | WUNTRACED)) {
+			if (!WIFSTOPPED(status))
+				return false;
+			kill(sentry, SIGCONT);
+		}
+	} while (poll(&answer, 1, ANSWER_MS) <= 0);
+	return read(answer.fd, info, sizeof(*info)) > 0;
+}
+
+pid_t sentry_ask(struct job *job, struct relay relay)
+{
+	siginfo_t heard, info;
+	bool by_name;
+
+	if (!job->sentry || !take_from_sentry(job->sentry, relay.number, &heard)) {
+		job->sentry = 0;
+		return 0;
+	}
+	/* The keeper is outside the group. Whoever signals it too goes by name, as pkill does. */
+	if (relay.number != SIGNAL_RELAY && signal_take_one(relay.number, &info))
+		sentry_note(&info);
+	by_name = relay.sender && sent_to_keeper[relay.number] == relay.sender;
+	sent_to_keeper[relay.number] = 0;
+	/* An early signal was never asked about, so the sentry's may be that one. */
+	if (atomic_exchange(&job->early[relay.number], false) || by_name)
+		return 0;
+	return heard.si_signo && signal_sender(&heard) == relay.sender ? getpgid(job->sentry) : 0;
+}
