@@ -8,8 +8,9 @@
 #include "base/error.h"
 #include "monitor/outsiders.h"
 
-#define KNOWN_FLAGS \
-	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE)
+#define KNOWN_FLAGS                                                                               \
+	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE | \
+	 GPULOCK_ANY_THREAD)
 
 int gpulock_request_new(struct gpulock_request **request)
 {
@@ -156,6 +157,7 @@ int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flag
 	request->terms.idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
 	if (flags & GPULOCK_REQUIRE_IDLE)
 		request->terms.idleness = IDLE_REQUIRED;
+	request->terms.any_thread = flags & GPULOCK_ANY_THREAD;
 	request->terms.interruptible = flags & GPULOCK_INTERRUPTIBLE;
 	return 0;
 }

@@ -69,12 +69,12 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	return 0;
 }
 
-void gpulock_hold_remember(struct hold *hold)
+void gpulock_hold_remember(struct hold *hold, bool as_thread)
 {
 	gpulock_global_lock();
 	if (!this_thread)
 		this_thread = ++threads_seen;
-	hold->thread = this_thread;
+	hold->thread = as_thread ? this_thread : 0;
 	hold->next = holds;
 	hold->link = &holds;
 	if (holds)
@@ -219,7 +219,7 @@ pid_t gpulock_hold_fork(struct hold *hold)
 		return pid;
 	}
 	hold->epoch = gpulock_fd_epoch();
-	gpulock_hold_remember(hold);
+	gpulock_hold_remember(hold, hold->thread);
 	/* Should this fail, the kernel lock holds all the same. */
 	gpulock_hold_set_pid(hold, getpid());
 	return 0;
@@ -269,7 +269,7 @@ bool gpulock_hold_blocks(const struct claim *claim)
 
 	gpulock_global_lock();
 	for (const struct hold *hold = holds; hold; hold = hold->next)
-		if (hold->thread == this_thread && gpulock_hold_is_ours(hold))
+		if (hold->thread && hold->thread == this_thread && gpulock_hold_is_ours(hold))
 			add_own_share(hold, claim, &occupancy);
 	gpulock_global_unlock();
 	return !fill_admits(occupancy.fill, claim->weight);

@@ -9,7 +9,7 @@
 struct hold {
 	struct hold *next, **link; /* in the process's list, once it is won */
 	uint64_t epoch; /* of the process that owns it */
-	uint64_t thread; /* that took it */
+	uint64_t thread; /* that took it; 0 if it belongs to none */
 	struct directory dir;
 	struct record record;
 	char *token; /* as inherited, or NULL */
@@ -19,8 +19,8 @@ struct hold {
 
 /* Opens the directory. The caller initialises every claim. */
 int gpulock_hold_new(size_t count, const char *label, struct hold **result);
-/* Notes that the calling thread has won it. */
-void gpulock_hold_remember(struct hold *hold);
+/* Notes that this process has won it and, if `as_thread`, that the calling thread has. */
+void gpulock_hold_remember(struct hold *hold, bool as_thread);
 /* False in a forked child, which owns none of its parent's locks. */
 bool gpulock_hold_is_ours(const struct hold *hold);
 /* Gives up what is held, if it is ours. The directory stays open until the hold is freed. */

@@ -246,7 +246,7 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 		return ret;
 	}
 	*grant = (struct grant){ c->hold, gpulock_queue_finish(&c->ticket) };
-	gpulock_hold_remember(c->hold);
+	gpulock_hold_remember(c->hold, !terms->any_thread);
 	return 0;
 }
 

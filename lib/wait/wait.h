@@ -19,7 +19,7 @@ struct terms {
 	int64_t limit_ms, kill_after_ms; /* set by `run` alone, whose keeper enforces them */
 	char label[LABEL_SIZE];
 	int cancel_fd;
-	bool interruptible;
+	bool interruptible, any_thread;
 	/* At most one of these is set. The command takes reports as data, and words them itself. */
 	gpulock_progress_fn *progress;
 	int (*listener)(void *data, int64_t waited_ms, const struct report *report);

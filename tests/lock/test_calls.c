@@ -294,6 +294,27 @@ static void only_the_same_key_in_the_same_directory_is_a_deadlock(void **state)
 	gpulock_request_free(request);
 }
 
+static int release_other(void *lock, int64_t waited_ms, int ahead, const char *text)
+{
+	gpulock_release(*(struct gpulock_lock **)lock);
+	*(struct gpulock_lock **)lock = NULL;
+	return 0;
+}
+
+static void a_pools_thread_may_wait_for_its_last_tasks_lock(void **state)
+{
+	struct gpulock_request *request = request_from("device=a");
+	struct gpulock_lock *first, *second;
+
+	gpulock_request_set_flags(request, GPULOCK_ANY_THREAD);
+	gpulock_request_set_progress(request, release_other, &first);
+	require(!gpulock_acquire(request, &first));
+	assert_int_equal(gpulock_acquire(request, &second), 0);
+	assert_null(first);
+	gpulock_release(second);
+	gpulock_request_free(request);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -309,6 +330,7 @@ int main(void)
 		sandbox_test(forked_child_does_not_keep_a_dead_parents_lock),
 		sandbox_test(lock_can_move_to_a_child),
 		sandbox_test(only_the_same_key_in_the_same_directory_is_a_deadlock),
+		sandbox_test(a_pools_thread_may_wait_for_its_last_tasks_lock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
