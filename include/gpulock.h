@@ -86,6 +86,9 @@ int gpulock_request_set_progress(struct gpulock_request *request, gpulock_progre
 #define GPULOCK_PREFER_IDLE 0x4U /* given a choice, avoid devices in use without a lock */
 #define GPULOCK_REQUIRE_IDLE 0x8U /* wait until nobody uses the device without a lock */
 #define GPULOCK_ANY_THREAD 0x10U /* for thread pools: the lock is not the calling thread's own */
+#define GPULOCK_NICE 0x20U /* be served only when no other waiter wants the device */
+#define GPULOCK_PACK 0x40U /* put a share on the fullest device that fits */
+#define GPULOCK_SPREAD 0x80U /* or on the emptiest, whatever the machine's policy */
 int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flags);
 /* A process without a lock that uses less device memory than this, and no compute, is idle. */
 int gpulock_request_set_idle_memory(struct gpulock_request *request, uint64_t bytes);

@@ -97,6 +97,11 @@ public:
 	{
 		return checked(gpulock_request_set_label(get(), label.c_str()));
 	}
+	// GPULOCK_NICE, GPULOCK_PACK and the rest. They replace any that were set before.
+	Request &flags(unsigned int flags)
+	{
+		return checked(gpulock_request_set_flags(get(), flags));
+	}
 
 	gpulock_request *get() const noexcept
 	{

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "gpulock.h"
 
 void complain(const char *format, ...)
 {
@@ -18,6 +19,12 @@ void complain(const char *format, ...)
 	va_end(args);
 	gpulock_text_clean(clean, sizeof(clean), raw);
 	fprintf(stderr, "gpulock: %s\n", clean);
+}
+
+int trouble(void)
+{
+	complain("%s", gpulock_message());
+	return EXIT_TROUBLE;
 }
 
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
@@ -37,6 +44,16 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 			       : "unknown option '%s'; see 'gpulock %s --help'",
 		 strncmp(word, "--", 2) ? letter : word, argv[0]);
 	return '?';
+}
+
+int next_argument(int argc, char **argv, const char *letters, const struct option *options)
+{
+	int option = next_option(argc, argv, letters, options);
+
+	if (option != -1 || optind >= argc)
+		return option;
+	optarg = argv[optind++];
+	return OPERAND;
 }
 
 int arguments_parse(int argc, char **argv, const char *help, bool *json)

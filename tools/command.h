@@ -16,8 +16,13 @@
 
 /* Prints "gpulock: " and one printable line on stderr. */
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Complains with the library's message, and returns EXIT_TROUBLE. */
+int trouble(void);
 /* Like getopt_long(), stopping at the first operand. It explains a bad option, and returns '?'. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
+/* The same, but options may follow operands. Each operand comes as OPERAND, in optarg. */
+#define OPERAND 1
+int next_argument(int argc, char **argv, const char *letters, const struct option *options);
 /*
  * The command line of a subcommand that takes no operands and, unless `json` is NULL, --json.
  * Returns CARRY_ON, or an exit status after the help or a complaint.
@@ -34,6 +39,7 @@ int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_probe(int argc, char **argv);
+int command_policy(int argc, char **argv);
 int command_reap(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

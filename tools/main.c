@@ -13,6 +13,7 @@ static const struct {
 	{ "run", command_run, "wait for GPUs or a named lock, then run a command" },
 	{ "status", command_status, "show who holds each GPU, who is next and who else uses it" },
 	{ "top", command_top, "show the same, live" },
+	{ "policy", command_policy, "show or set the order in which waiters are served" },
 	{ "probe", command_probe, "tell whether there is a usable GPU" },
 	{ "reap", command_reap, "remove what dead processes left in the lock directory" },
 	{ "doctor", command_doctor, "check the set-up, and say how to fix it" },

@@ -30,6 +30,5 @@ int command_reap(int argc, char **argv)
 		return status;
 	if (!gpulock_reap(report, NULL))
 		return 0;
-	complain("%s", gpulock_message());
-	return EXIT_TROUBLE;
+	return trouble();
 }

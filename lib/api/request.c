@@ -10,7 +10,7 @@
 
 #define KNOWN_FLAGS                                                                               \
 	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE | \
-	 GPULOCK_ANY_THREAD)
+	 GPULOCK_ANY_THREAD | GPULOCK_NICE | GPULOCK_PACK | GPULOCK_SPREAD)
 
 int gpulock_request_new(struct gpulock_request **request)
 {
@@ -23,6 +23,7 @@ int gpulock_request_new(struct gpulock_request **request)
 		.terms = { .weight = WEIGHT_EXCLUSIVE,
 			   .idle_memory = DEFAULT_IDLE_MEMORY,
 			   .timeout_ms = -1,
+			   .kill_after_ms = DEFAULT_KILL_AFTER_MS,
 			   .cancel_fd = -1 },
 	};
 	return 0;
@@ -153,6 +154,12 @@ int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flag
 	if (flags & ~KNOWN_FLAGS)
 		return failure(EINVAL, "libgpulock " GPULOCK_VERSION " does not know the flags %#x",
 			       flags & ~KNOWN_FLAGS);
+	if (flags & GPULOCK_PACK && flags & GPULOCK_SPREAD)
+		return failure(EINVAL, "a request cannot both pack and spread");
+	request->terms.packing = flags & GPULOCK_PACK ? PACK : PACK_BY_POLICY;
+	if (flags & GPULOCK_SPREAD)
+		request->terms.packing = SPREAD;
+	request->terms.nice = flags & GPULOCK_NICE;
 	request->by_uuid = flags & GPULOCK_UUID_MASK;
 	request->terms.idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
 	if (flags & GPULOCK_REQUIRE_IDLE)

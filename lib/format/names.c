@@ -7,13 +7,29 @@
 void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const char *key,
 			 uint32_t number)
 {
-	if (kind == FILE_LOCK)
+	switch (kind) {
+	case FILE_LOCK:
 		snprintf(name, FILE_NAME_SIZE, "%s.lock", key);
-	else if (kind == FILE_SLOT_BELL)
+		break;
+	case FILE_SLOT_BELL:
 		snprintf(name, FILE_NAME_SIZE, "%s.%u.fifo", key, number);
-	else
+		break;
+	case FILE_TICKET:
+	case FILE_SEAT_BELL:
 		snprintf(name, FILE_NAME_SIZE, "+%u.%s", number,
 			 kind == FILE_TICKET ? "ticket" : "fifo");
+		break;
+	case FILE_HISTORY:
+	case FILE_OLD_HISTORY:
+		snprintf(name, FILE_NAME_SIZE, HISTORY_PREFIX "%u%s", number,
+			 kind == FILE_HISTORY ? "" : ".old");
+		break;
+	case FILE_TABLE:
+		memcpy(name, "queue", sizeof("queue"));
+		break;
+	case FILE_POLICY:
+		memcpy(name, "policy", sizeof("policy"));
+	}
 }
 
 /* Takes the parts from where they would be, and leaves it to the caller to see that they were. */

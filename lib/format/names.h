@@ -7,17 +7,23 @@
 
 #define FILE_NAME_SIZE (KEY_SIZE + sizeof(".4294967295.fifo"))
 
+#define HISTORY_PREFIX "history."
+
 enum file_kind {
 	FILE_LOCK, /* KEY.lock */
 	FILE_SLOT_BELL, /* KEY.SLOT.fifo */
 	FILE_TICKET, /* +SEAT.ticket */
 	FILE_SEAT_BELL, /* +SEAT.fifo */
+	FILE_TABLE, /* queue */
+	FILE_POLICY, /* policy */
+	FILE_HISTORY, /* history.UID */
+	FILE_OLD_HISTORY, /* history.UID.old */
 };
 
 /* `key` and `number` are ignored where the kind has none. */
 void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const char *key,
 			 uint32_t number);
-/* False unless gpulock_name_format() could have made `name`. */
+/* False unless gpulock_name_format() could have made `name`, as one of the first four kinds. */
 bool gpulock_name_parse(const char *name, enum file_kind *kind, char key[KEY_SIZE],
 			uint32_t *number);
 

@@ -29,6 +29,7 @@ void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out)
 		gpulock_buffer_printf(out, "want=%s:%u:%u", want->key, want->depth, want->weight);
 		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope);
 	}
+	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\n", text->span, text->nice);
 	if (text->ties.known)
 		format_ties(&text->ties, out);
 }
@@ -95,16 +96,18 @@ uint32_t gpulock_ticket_parse_number(const char *lines)
 bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
 {
 	const char *at = raw + RECORD_SIZE;
-	uint64_t needed;
+	uint64_t needed, value;
 
 	text->number = gpulock_ticket_parse_number(at);
 	if (!gpulock_record_parse(raw, &text->record) || text->number == MAX_NUMBER ||
 	    !read_number(at, "count=", MAX_KEYS, &needed))
 		return false;
 	text->needed = (unsigned int)needed;
+	text->span = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : -1;
+	text->nice = read_number(at, "nice=", 1, &value) && value;
 	parse_ties(at, &text->ties);
 	text->want_count = 0;
 	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
 		text->want_count += parse_want(at, &text->wants[text->want_count]);
-	return true;
+	return text->needed && text->want_count;
 }

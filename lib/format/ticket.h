@@ -32,6 +32,8 @@ struct ticket_text {
 	struct ties ties;
 	uint32_t number;
 	unsigned int needed; /* how many of the wants */
+	int64_t span; /* its time limit and time to end in ms; 0 if it has none; -1 from 1.0.0 */
+	bool nice;
 	size_t want_count;
 	struct want wants[MAX_KEYS];
 };

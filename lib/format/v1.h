@@ -16,6 +16,7 @@
 
 #define DEFAULT_DIRECTORY "/var/tmp/gpulock"
 #define DIRECTORY_MODE 01777
+#define PRIVATE_FILE_MODE 01644 /* for what counts only if its owner wrote it */
 #define FILE_MODE 01666 /* the sticky bit keeps systemd-tmpfiles from ageing a file out */
 
 /* A key is a device's id, or KEY_NAMED and a mutex's name. */

@@ -43,6 +43,20 @@ static void watch_holders(const struct claim *claim, const struct occupancy *occ
 	}
 }
 
+void gpulock_claim_watch_all(const struct claim *claim, const struct occupancy *occupancy,
+			     struct watch *watch)
+{
+	for (uint32_t slot = 0, left = occupancy->fill.holders; left; slot++) {
+		struct file bell;
+
+		if (!occupancy->slots[slot])
+			continue;
+		left--;
+		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key, slot);
+		gpulock_watch_extra(watch, &bell);
+	}
+}
+
 void gpulock_claim_rewind(struct claim *claim)
 {
 	const struct path *within = &claim->scope.within;

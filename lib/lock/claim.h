@@ -30,6 +30,10 @@ void gpulock_claim_rewind(struct claim *claim);
  */
 int gpulock_claim_look(struct claim *claim, struct occupancy *occupancy, struct watch *watch);
 
+/* Watches, as far as is cheap, every holder: any one's leaving may make room for another waiter. */
+void gpulock_claim_watch_all(const struct claim *claim, const struct occupancy *occupancy,
+			     struct watch *watch);
+
 /*
  * The five steps. -EBUSY: a process is in the way, and was added to `watch`. -EAGAIN: we met
  * another contender, or a lock that is not ours. Whatever the result, the claim must be dropped.

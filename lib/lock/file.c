@@ -100,6 +100,16 @@ int gpulock_file_create(struct file *file, mode_t type)
 	return ret == -ENOENT ? -EAGAIN : ret;
 }
 
+int gpulock_file_create_private(struct file *file, int flags)
+{
+	file->fd = gpulock_fd_open(file->dir->fd, file->name, flags | O_CREAT | O_EXCL,
+				   PRIVATE_FILE_MODE);
+	if (file->fd < 0)
+		return failed_to(file, "create");
+	fchmod(file->fd, PRIVATE_FILE_MODE);
+	return examine(file, S_IFREG);
+}
+
 int gpulock_file_recheck(struct file *file)
 {
 	struct stat now;

@@ -3,6 +3,7 @@
 #ifndef GPULOCK_LOCK_FILE_H
 #define GPULOCK_LOCK_FILE_H
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
@@ -27,11 +28,20 @@ void gpulock_file_init(struct file *file, const struct directory *dir, enum file
  */
 int gpulock_file_open(struct file *file, mode_t type, int access);
 
+/* Is that one of the three results that mean there is no file to read? */
+static inline bool file_is_absent(int result)
+{
+	return result == -ENOENT || result == -EEXIST || result == -EAGAIN;
+}
+
 /*
  * Creates the file exclusively, or else opens it, for reading and writing. As above, except that
  * a file that vanished meanwhile gives -EAGAIN, and a directory that did gives -ESTALE.
  */
 int gpulock_file_create(struct file *file, mode_t type);
+
+/* Creates a file that only the caller may write to, and that must not exist. */
+int gpulock_file_create_private(struct file *file, int flags);
 
 /* -EAGAIN unless the name still leads to the file that is open. */
 int gpulock_file_recheck(struct file *file);

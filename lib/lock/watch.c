@@ -28,6 +28,20 @@ bool gpulock_bell_is_watched(struct file *bell)
 	return watched;
 }
 
+/* Each who starts to watch a bell reads a byte of it, so one would not do. */
+#define NUDGE_SIZE 64
+
+void gpulock_bell_nudge(struct file *bell)
+{
+	static const char bytes[NUDGE_SIZE];
+
+	/* Open for reading too, or a waiter that left just now would bring SIGPIPE on the caller.
+	 */
+	if (!gpulock_file_open(bell, S_IFIFO, O_RDWR))
+		(void)!write(bell->fd, bytes, sizeof(bytes));
+	gpulock_file_close(bell);
+}
+
 static void add(struct watch *watch, int fd, short events, uint64_t bell)
 {
 	if (fd < 0 || watch->count == MAX_WATCHED) {
@@ -54,6 +68,17 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell)
 	add(watch, bell->fd, 0, hash);
 }
 
+void gpulock_watch_extra(struct watch *watch, struct file *bell)
+{
+	size_t before = watch->count;
+	bool blind = watch->blind;
+
+	if (watch->extras < MAX_EXTRAS)
+		gpulock_watch_bell(watch, bell);
+	watch->extras += watch->count - before;
+	watch->blind = blind;
+}
+
 void gpulock_watch_process(struct watch *watch, pid_t pid)
 {
 	add(watch, gpulock_proc_pidfd(pid), POLLIN, 0);
@@ -64,17 +89,22 @@ void gpulock_watch_clear(struct watch *watch)
 	while (watch->count)
 		gpulock_fd_close(&watch->fds[--watch->count].fd);
 	watch->blind = watch->quiet = false;
+	watch->extras = 0;
 }
 
-int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int64_t until, const sigset_t *mask)
+int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int own_bell, int64_t until,
+			const sigset_t *mask)
 {
 	struct timespec left = gpulock_clock_until(until);
 	struct pollfd *cancel = &watch->fds[watch->count];
+	char bytes[16 * NUDGE_SIZE];
 	int ready;
 
 	*cancel = (struct pollfd){ .fd = cancel_fd, .events = POLLIN };
-	ready = ppoll(watch->fds, watch->count + 1, &left, mask);
+	cancel[1] = (struct pollfd){ .fd = own_bell, .events = POLLIN };
+	ready = ppoll(watch->fds, watch->count + 2, &left, mask);
 	watch->quiet = !ready;
+	watch->nudged = ready > 0 && cancel[1].revents && read(own_bell, bytes, sizeof(bytes)) > 0;
 	if (ready < 0)
 		return errno == EINTR ? -EINTR : failure_errno("cannot wait for the lock");
 	if (cancel->revents & POLLNVAL)

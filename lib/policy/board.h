@@ -7,12 +7,16 @@
 
 #define NOBODY INT64_C(-1) /* in place of a waiter's place */
 
-/* What can be found out about a candidate, cheapest first. */
+/* What can be found out, cheapest first. */
 enum fact {
-	FACT_TURN = 0x1, /* `ahead` */
+	/* About a candidate. */
+	FACT_TURN = 0x1, /* `ahead` and `watches`; and the board's `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
-	FACT_LINEUP = 0x4, /* not about any one candidate: the board's `lineup` */
-	FACT_OUTSIDERS = 0x8, /* `outsiders` */
+	FACT_OUTSIDERS = 0x4, /* `outsiders` */
+	/* About the board. */
+	FACT_POLICY = 0x8,
+	FACT_LINEUP = 0x10, /* `lineup` and `self` */
+	FACT_TIES = 0x20, /* `everyone` and `self_among_everyone` */
 };
 
 /* A device or name that the request could take. */
@@ -28,8 +32,9 @@ struct candidate {
 
 	unsigned int known; /* the facts that are filled in */
 	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
+	bool watches; /* the first waiter for it watches its holders, on behalf of the rest */
 	struct fill fill;
-	unsigned int unused_ticks; /* how many times running it had room, but someone was ahead */
+	unsigned int unused_ticks; /* how many times running it has had room */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
 	bool lost; /* it looked free, but could not be claimed */
 };
@@ -40,21 +45,41 @@ enum idleness {
 	IDLE_REQUIRED,
 };
 
+enum packing {
+	PACK_BY_POLICY,
+	PACK, /* put a share on the fullest card that fits */
+	SPREAD,
+};
+
 /* One request. */
 struct demand {
 	size_t needed; /* how many of the candidates */
 	enum idleness idleness;
-	int64_t place; /* LAST_PLACE until it has one */
+	enum packing packing;
+	int64_t span; /* see struct waiter */
+	bool nice;
+	bool for_devices; /* some candidate is a device itself, not a name or part of a holding */
+	bool ticked; /* a tick has come since it last asked */
+	bool impatient; /* see struct viewpoint */
 };
 
 struct board {
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;
-	struct lineup *lineup; /* NULL until it is asked for */
+
+	unsigned int known; /* the facts about it that are filled in */
+	bool rivals; /* others are waiting */
+	bool passers; /* some of them have a time limit */
+	struct policy policy;
+	struct lineup *lineup;
+	struct waiter
+		*self; /* in the lineup, with an ask for each candidate that is not too small */
+	struct lineup *everyone; /* in the whole directory, with their identities */
+	struct waiter *self_among_everyone; /* or NULL */
 };
 
-#define for_each_candidate(candidate, board)                       \
-	for (struct candidate * (candidate) = (board)->candidates; \
-	     (candidate) < (board)->candidates + (board)->candidate_count; (candidate)++)
+#define for_each_candidate(each, board)                       \
+	for (struct candidate * (each) = (board)->candidates; \
+	     (each) < (board)->candidates + (board)->candidate_count; (each)++)
 
 #endif

@@ -40,7 +40,7 @@ static bool waits_for(const struct lineup *lineup, const struct holder *holder,
 static void find_stuck_holders(struct lineup *lineup, const struct waiter *self)
 {
 	for (size_t i = 0; i < lineup->pool_count; i++)
-		lineup->pools[i] = (struct pool){ .scope = lineup->pools[i].scope };
+		lineup->pools[i].notes = (struct pool_notes){ 0 };
 	for (size_t i = 0; i < lineup->holder_count; i++)
 		lineup->holders[i].stuck = lineup->holders[i].reached = false;
 	for (size_t i = lineup->holder_count; i--;) {
@@ -50,11 +50,18 @@ static void find_stuck_holders(struct lineup *lineup, const struct waiter *self)
 			holder->stuck = waits_for(lineup, holder, &lineup->waiters[j], self);
 		if (!holder->stuck)
 			continue;
-		lineup->pools[holder->pool].fill.holders++;
-		lineup->pools[holder->pool].fill.weight += holder->weight;
+		lineup->pools[holder->pool].notes.fill.holders++;
+		lineup->pools[holder->pool].notes.fill.weight += holder->weight;
 		if (holder->parent != NO_INDEX)
 			lineup->holders[holder->parent].stuck = true;
 	}
+}
+
+/* One that waits for outsiders may be waiting for any process. Release 1.0.0 does not say if it is.
+ */
+static bool is_inscrutable(const struct waiter *waiter)
+{
+	return waiter->held_up || (waiter->by_marks && waiter->verdict == VERDICT_STARTS);
 }
 
 /* False if nobody more could be served. */
@@ -69,12 +76,13 @@ static bool strike_off_waiters(struct lineup *lineup)
 		if (!waiter->stuck)
 			continue;
 		for_each_ask (ask, lineup, waiter)
-			available += !lineup->pools[ask->pool].promised &&
-				     fill_admits(lineup->pools[ask->pool].fill, ask->weight);
-		waiter->stuck = available < waiter->needed;
+			available += !lineup->pools[ask->pool].notes.kept_for &&
+				     fill_admits(lineup->pools[ask->pool].notes.fill, ask->weight);
+		waiter->stuck = available < waiter->needed || is_inscrutable(waiter);
 		progress |= !waiter->stuck;
-		for_each_ask (ask, lineup, waiter)
-			lineup->pools[ask->pool].promised |= waiter->stuck;
+		if (waiter->stuck)
+			for_each_ask (ask, lineup, waiter)
+				lineup->pools[ask->pool].notes.kept_for = waiter;
 	}
 	return progress;
 }
@@ -87,11 +95,11 @@ static void reach_earlier_waiters(struct lineup *lineup)
 
 		for_each_ask (ask, lineup, waiter)
 			waiter->reached |=
-				waiter->stuck && lineup->pools[ask->pool].reached_before > i;
+				waiter->stuck && lineup->pools[ask->pool].notes.reached_before > i;
 		if (!waiter->reached)
 			continue;
 		for_each_ask (ask, lineup, waiter) {
-			struct pool *pool = &lineup->pools[ask->pool];
+			struct pool_notes *pool = &lineup->pools[ask->pool].notes;
 
 			pool->reached_before = MAX(pool->reached_before, i + 1);
 		}
@@ -105,7 +113,7 @@ static struct holder *reach_holder(struct lineup *lineup)
 		struct holder *holder = &lineup->holders[i];
 
 		if (holder->stuck && !holder->reached &&
-		    (lineup->pools[holder->pool].reached_before ||
+		    (lineup->pools[holder->pool].notes.reached_before ||
 		     (holder->parent != NO_INDEX && lineup->holders[holder->parent].reached))) {
 			holder->reached = true;
 			return holder;
@@ -129,23 +137,20 @@ static bool leads_back(struct lineup *lineup, struct waiter *self)
 				waits_for(lineup, holder, &lineup->waiters[i], self);
 		reach_earlier_waiters(lineup);
 	}
+	for (size_t i = 0; i < lineup->waiter_count; i++)
+		if (lineup->waiters[i].reached && is_inscrutable(&lineup->waiters[i]))
+			return true;
 	return false;
 }
 
-bool gpulock_is_deadlocked(struct lineup *lineup, int64_t place)
+bool gpulock_is_deadlocked(struct lineup *lineup, struct waiter *self)
 {
-	struct waiter *self = NULL;
-
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		struct waiter *waiter = &lineup->waiters[i];
-
-		waiter->stuck = !waiter->stopped;
-		waiter->reached = false;
-		if (waiter->place == place)
-			self = waiter;
-	}
 	if (!self || lineup->partial || !lineup->identities[self->identity].ties.known)
 		return true;
+	for (size_t i = 0; i < lineup->waiter_count; i++) {
+		lineup->waiters[i].stuck = !lineup->waiters[i].stopped;
+		lineup->waiters[i].reached = false;
+	}
 	do
 		find_stuck_holders(lineup, self);
 	while (strike_off_waiters(lineup));

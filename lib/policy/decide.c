@@ -9,18 +9,45 @@ struct matter {
 	const struct demand *demand;
 	const struct board *board;
 	bool deadlocked; /* only going out of turn can end the wait */
+	/* For each candidate: who has a better right to it, or NOBODY; and is that one about to go?
+	 */
+	int64_t blockers[MAX_KEYS];
+	bool starting[MAX_KEYS];
 };
 
-static bool could_pass(const struct candidate *candidate)
+static bool is_fair(const struct matter *matter)
+{
+	return matter->board->policy.fair && matter->demand->for_devices && !matter->demand->nice;
+}
+
+/* Can the order of arrival be wrong about this request? */
+static bool might_pass(const struct matter *matter)
+{
+	return is_fair(matter) || (matter->demand->span && !matter->demand->nice);
+}
+
+static bool has_room(const struct candidate *candidate)
+{
+	return candidate->known & FACT_FILL && !candidate->lost &&
+	       fill_admits(candidate->fill, candidate->weight);
+}
+
+static bool could_go_out_of_turn(const struct candidate *candidate)
 {
 	return candidate->may_pass && candidate->unused_ticks >= TICKS_TO_PASS;
 }
 
+static bool is_behind(const struct matter *matter, const struct candidate *candidate)
+{
+	return matter->blockers[candidate - matter->board->candidates] != NOBODY;
+}
+
 static enum obstacle obstacle_to(const struct matter *matter, const struct candidate *candidate)
 {
-	if (candidate->ahead != NOBODY && !(matter->deadlocked && could_pass(candidate)))
+	if (is_behind(matter, candidate) &&
+	    !(matter->deadlocked && could_go_out_of_turn(candidate)))
 		return OBSTACLE_WAITER;
-	if (candidate->lost || !fill_admits(candidate->fill, candidate->weight))
+	if (!has_room(candidate))
 		return OBSTACLE_HOLDER;
 	if (matter->demand->idleness == IDLE_REQUIRED && candidate->known & FACT_OUTSIDERS &&
 	    candidate->outsiders)
@@ -30,19 +57,12 @@ static enum obstacle obstacle_to(const struct matter *matter, const struct candi
 
 static bool matters(const struct matter *matter, const struct candidate *candidate, enum fact fact)
 {
-	switch (fact) {
-	case FACT_TURN:
-		return true;
-	case FACT_FILL:
-		return candidate->ahead == NOBODY || candidate->may_pass;
-	case FACT_LINEUP:
-		return !matter->board->lineup && could_pass(candidate);
-	default:
-		return obstacle_to(matter, candidate) == OBSTACLE_NONE;
-	}
+	if (fact == FACT_FILL)
+		return candidate->watches || candidate->may_pass || might_pass(matter);
+	return fact == FACT_TURN || obstacle_to(matter, candidate) == OBSTACLE_NONE;
 }
 
-/* Asks for a fact wherever it matters and is missing. False if that is nowhere. */
+/* Asks for a fact about each candidate where it matters and is missing. False if there is none. */
 static bool look(const struct matter *matter, enum fact fact, struct decision *decision)
 {
 	decision->action = DECIDE_LOOK;
@@ -55,37 +75,109 @@ static bool look(const struct matter *matter, enum fact fact, struct decision *d
 	return decision->count;
 }
 
-/* A card without outsiders, then the one with the least already shared out. */
-static bool is_better(const struct candidate *a, const struct candidate *b)
+/* The same for a fact about the board. */
+static bool look_at_board(const struct matter *matter, enum fact fact, struct decision *decision)
+{
+	decision->action = DECIDE_LOOK;
+	decision->fact = fact;
+	return !(matter->board->known & fact);
+}
+
+/* A card without outsiders; then the emptiest or, to pack, the fullest. */
+static bool is_better(const struct candidate *a, const struct candidate *b, bool pack)
 {
 	if (a->known & b->known & FACT_OUTSIDERS && a->outsiders != b->outsiders)
 		return a->outsiders < b->outsiders;
 	if (a->fill.weight != b->fill.weight)
-		return a->fill.weight < b->fill.weight;
-	return a->fill.holders < b->fill.holders;
+		return (a->fill.weight < b->fill.weight) != pack;
+	return a->fill.holders != b->fill.holders && (a->fill.holders < b->fill.holders) != pack;
 }
 
 /* Lists the candidates that have no obstacle, best first, and notes the first that has one. */
 static void rank(const struct matter *matter, struct decision *decision)
 {
-	decision->count = 0;
-	decision->reason = (struct reason){ OBSTACLE_NONE, NULL };
-	for_each_candidate (candidate, matter->board) {
-		enum obstacle obstacle;
-		size_t at;
+	enum packing packing = matter->demand->packing;
+	bool pack = packing == PACK || (packing == PACK_BY_POLICY && matter->board->policy.fair);
 
-		if (candidate->too_small)
-			continue;
-		obstacle = obstacle_to(matter, candidate);
-		if (obstacle && !decision->reason.obstacle)
-			decision->reason = (struct reason){ obstacle, candidate };
-		if (obstacle)
+	decision->count = 0;
+	decision->reason = (struct reason){ .starter = NOBODY };
+	for_each_candidate (candidate, matter->board) {
+		size_t index = (size_t)(candidate - matter->board->candidates), at;
+		enum obstacle obstacle =
+			candidate->too_small ? OBSTACLE_NONE : obstacle_to(matter, candidate);
+
+		if (obstacle && !decision->reason.obstacle) {
+			decision->reason.obstacle = obstacle;
+			decision->reason.candidate = candidate;
+		}
+		if (obstacle && matter->starting[index])
+			decision->reason.starter = matter->blockers[index];
+		if (obstacle || candidate->too_small)
 			continue;
 		for (at = decision->count++;
-		     at && is_better(candidate, decision->candidates[at - 1]); at--)
+		     at && is_better(candidate, decision->candidates[at - 1], pack); at--)
 			decision->candidates[at] = decision->candidates[at - 1];
 		decision->candidates[at] = candidate;
 	}
+}
+
+/* With nobody else waiting, the policy only says where a share goes. */
+static bool policy_matters(const struct matter *matter)
+{
+	const struct board *board = matter->board;
+
+	return matter->demand->for_devices &&
+	       (board->rivals || (board->candidates->weight != WEIGHT_EXCLUSIVE &&
+				  board->candidate_count > matter->demand->needed));
+}
+
+/* The whole queue is dear to read, so it is asked for only where it can change something. */
+static bool lineup_matters(const struct matter *matter, size_t available)
+{
+	const struct demand *demand = matter->demand;
+	bool watches = false, spare = false;
+	size_t with_room = 0;
+
+	if (!matter->board->rivals || demand->nice)
+		return false;
+	for_each_candidate (candidate, matter->board) {
+		if (candidate->too_small)
+			continue;
+		with_room += has_room(candidate);
+		watches |= candidate->watches;
+		spare |= candidate->watches && fill_admits(candidate->fill, 0);
+	}
+	/* To see whether it may go, whether another may, or who has come to the front. */
+	if (is_fair(matter))
+		return with_room >= demand->needed || spare || (watches && demand->ticked);
+	return available < demand->needed &&
+	       ((demand->span && with_room >= demand->needed) || (spare && matter->board->passers));
+}
+
+static void follow_plan(struct matter *matter)
+{
+	const struct board *board = matter->board;
+	struct viewpoint viewpoint = { .self = board->self,
+				       .impatient = matter->demand->impatient };
+	const struct opening *opening = viewpoint.openings;
+
+	gpulock_plan(board->lineup, &viewpoint);
+	for (size_t i = 0; i < board->candidate_count; i++) {
+		const struct waiter *blocker =
+			board->candidates[i].too_small ? NULL : opening++->blocker;
+
+		matter->blockers[i] = blocker ? blocker->place : NOBODY;
+		matter->starting[i] = blocker && blocker->verdict == VERDICT_STARTS;
+	}
+}
+
+/* Holding one device and asking for a second deadlocks with an earlier waiter for both. */
+static bool may_be_deadlocked(const struct matter *matter)
+{
+	for_each_candidate (candidate, matter->board)
+		if (is_behind(matter, candidate) && could_go_out_of_turn(candidate))
+			return true;
+	return false;
 }
 
 /* Asking starts the driver, so a mere preference asks only when there is a choice. */
@@ -96,21 +188,51 @@ static bool outsiders_matter(const struct demand *demand, size_t available)
 	return demand->idleness == IDLE_PREFERRED && available > demand->needed;
 }
 
+/* Works out who has a better right to each candidate. False if it has to look further first. */
+static bool settle_turn(struct matter *matter, struct decision *decision)
+{
+	const struct board *board = matter->board;
+
+	if (look(matter, FACT_TURN, decision) ||
+	    (policy_matters(matter) && look_at_board(matter, FACT_POLICY, decision)) ||
+	    look(matter, FACT_FILL, decision))
+		return false;
+	for (size_t i = 0; i < board->candidate_count; i++) {
+		matter->blockers[i] = board->candidates[i].ahead;
+		matter->starting[i] = false;
+	}
+	rank(matter, decision);
+	if (lineup_matters(matter, decision->count)) {
+		if (look_at_board(matter, FACT_LINEUP, decision))
+			return false;
+		follow_plan(matter);
+		decision->planned = true;
+	}
+	if (!may_be_deadlocked(matter))
+		return true;
+	if (look_at_board(matter, FACT_TIES, decision))
+		return false;
+	gpulock_plan(board->everyone, NULL);
+	matter->deadlocked = gpulock_is_deadlocked(board->everyone, board->self_among_everyone);
+	return true;
+}
+
 void gpulock_decide(const struct demand *demand, const struct board *board,
 		    struct decision *decision)
 {
-	struct matter matter = { demand, board, false };
+	struct matter matter;
 
-	if (look(&matter, FACT_TURN, decision) || look(&matter, FACT_FILL, decision) ||
-	    look(&matter, FACT_LINEUP, decision))
+	matter.demand = demand;
+	matter.board = board;
+	matter.deadlocked = decision->planned = false;
+	if (!settle_turn(&matter, decision))
 		return;
-	/* Holding one device and asking for a second deadlocks with an earlier waiter for both. */
-	matter.deadlocked = board->lineup && gpulock_is_deadlocked(board->lineup, demand->place);
 	rank(&matter, decision);
 	if (outsiders_matter(demand, decision->count)) {
 		if (look(&matter, FACT_OUTSIDERS, decision))
 			return;
 		rank(&matter, decision);
+		decision->reason.held_up = decision->count < demand->needed;
 	}
 	decision->action = decision->count < demand->needed ? DECIDE_WAIT : DECIDE_TAKE;
 	decision->count = decision->action == DECIDE_TAKE ? demand->needed : 0;

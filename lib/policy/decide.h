@@ -19,6 +19,8 @@ enum obstacle {
 struct reason {
 	enum obstacle obstacle;
 	struct candidate *candidate;
+	int64_t starter; /* an earlier waiter that is about to choose, or NOBODY */
+	bool held_up; /* but for outsiders, it could start */
 };
 
 struct decision {
@@ -29,6 +31,7 @@ struct decision {
 	} action;
 	enum fact fact;
 	struct reason reason;
+	bool planned; /* the lineup has its verdicts, which say who else may go */
 	size_t count;
 	struct candidate *candidates[MAX_KEYS];
 };

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Everyone who holds or waits, as plain data. The policy keeps its working notes in it too. */
+/*
+ * Everyone who holds or waits, as plain data. In each struct, what follows the blank line is the
+ * policy's to fill in. Times are milliseconds since 1970.
+ */
 #ifndef GPULOCK_POLICY_LINEUP_H
 #define GPULOCK_POLICY_LINEUP_H
 
 #include <stddef.h>
 
+#include "format/policy.h"
 #include "format/ticket.h"
 
 #define NO_INDEX SIZE_MAX
@@ -12,10 +16,21 @@
 /* A scope: a key, or the inside of a holder. */
 struct pool {
 	uint64_t scope;
+	char key[KEY_SIZE];
+	bool is_device; /* and not a name, or the inside of a holder */
 
-	struct fill fill;
-	bool promised;
-	size_t reached_before;
+	struct pool_notes {
+		struct fill fill; /* with those who can start now */
+		int wanted; /* by how many of the waiters so far */
+		const struct waiter *starter; /* the first of those who might take it */
+		const struct waiter *blocked; /* the first who wants it and cannot start */
+		const struct waiter *kept_for; /* the first such whom only backfill may pass */
+		/* The future, from the last start that is planned in it. */
+		int64_t last_start, last_end;
+		struct fill planned;
+		struct tenancy *tenancies; /* by when they end */
+		size_t reached_before;
+	} notes;
 };
 
 struct holder {
@@ -25,6 +40,9 @@ struct holder {
 	uint32_t weight;
 	pid_t pid, keeper; /* 0 once it has left, and only those nested in it remain */
 	uint64_t pid_ns;
+	uid_t uid;
+	int64_t since;
+	int64_t gone; /* by when its keeper will have killed it, or 0 */
 
 	bool stuck, reached;
 };
@@ -34,13 +52,37 @@ struct ask {
 	uint32_t pool, weight;
 };
 
+enum verdict_kind {
+	VERDICT_STARTS,
+	VERDICT_HELD, /* too few of its pools have room */
+	VERDICT_QUEUED, /* enough have, but they are kept for earlier waiters */
+	VERDICT_OUTSIDERS,
+	VERDICT_STOPPED,
+};
+
 struct waiter {
 	int64_t place;
 	size_t first_ask;
 	unsigned int ask_count, needed;
-	size_t identity;
-	bool stopped;
+	size_t identity; /* an index, where the lineup has identities */
+	uid_t uid;
+	int64_t span; /* its time limit and its time to end, or 0 */
+	int64_t since; /* when it began to wait */
+	int64_t front_since; /* when it first came to the front, or 0 */
+	bool nice, stopped;
+	bool by_marks; /* of release 1.0.0, which waits for every mark before its own */
+	bool held_up; /* it says that outsiders keep it from starting */
+	bool looking; /* it says that it is waiting for the driver */
 
+	struct rank {
+		unsigned int band;
+		double use, own_use; /* the first may be borrowed from a smaller job */
+	} rank;
+	enum verdict_kind verdict;
+	int64_t start; /* NEVER if that is not planned */
+	bool keeps; /* only backfill may pass it */
+	bool at_front; /* it cannot start, and its patience should be running */
+	bool goes; /* it starts, and need not let another starter choose first */
 	bool stuck, reached;
 };
 
@@ -48,26 +90,76 @@ struct identity {
 	pid_t pid;
 	uint64_t pid_ns;
 	struct ties ties;
+	size_t record; /* an index into the records of the roster that it was read with */
+};
+
+/* A user's ended jobs, in GPU-milliseconds, decayed to now. */
+struct usage {
+	uid_t uid;
+	double use;
+
+	double with_running;
+};
+
+struct tenancy {
+	int64_t end;
+	uint32_t weight;
+	struct tenancy *next;
 };
 
 struct lineup {
+	int64_t now;
+	struct policy policy;
 	bool partial; /* a holder has no record, or a waiter's scope is unknown */
 	struct pool *pools;
 	struct holder *holders; /* each after its parent */
 	struct waiter *waiters; /* in the order of service */
 	struct ask *asks;
-	struct identity *identities;
-	size_t pool_count, holder_count, waiter_count, ask_count, identity_count;
+	struct identity *identities; /* NULL unless every ticket was read */
+	struct usage *usages; /* one for each waiter's user, under the fair policy */
+	size_t pool_count, holder_count, waiter_count, ask_count, identity_count, usage_count;
+	struct tenancy *room; /* for each holder, and for each pool that each waiter needs */
 };
 
-#define for_each_ask(ask, lineup, waiter)                                    \
-	for (const struct ask *(ask) = (lineup)->asks + (waiter)->first_ask; \
-	     (ask) < (lineup)->asks + (waiter)->first_ask + (waiter)->ask_count; (ask)++)
+#define for_each_ask(each, lineup, waiter)                                    \
+	for (const struct ask *(each) = (lineup)->asks + (waiter)->first_ask; \
+	     (each) < (lineup)->asks + (waiter)->first_ask + (waiter)->ask_count; (each)++)
+
+/* order.c: who comes first. Rank the waiters, then sort them with the comparison. */
+
+void gpulock_rank(struct lineup *lineup);
+int gpulock_compare_waiters(const void *first, const void *second);
+
+/* plan.c: who may start now, and when the others should. */
+
+/* What the plan leaves open to one waiter. */
+struct opening {
+	const struct waiter *blocker; /* who has a better right to the pool, or NULL */
+	int64_t window; /* the longest span that would pass the blocker now, or 0 */
+	bool has_room;
+};
+
+struct viewpoint {
+	const struct waiter *self;
+	bool impatient; /* those before it who could start have not, so they are taken to be blocked
+			 */
+	struct opening openings[MAX_KEYS]; /* one for each of its asks */
+	int ahead; /* how many come before it, in the pool where those are most */
+};
+
+/* Gives every waiter its verdict. `viewpoint` may be NULL. */
+void gpulock_plan(struct lineup *lineup, struct viewpoint *viewpoint);
+/* After that, the longest span with which its waiter would start now, or 0. */
+int64_t gpulock_longest_span(const struct viewpoint *viewpoint);
+/* Also after that, sets each one's `start`: NEVER where it depends on a job with no limit. */
+void gpulock_forecast(struct lineup *lineup);
+
+/* deadlock.c */
 
 /*
- * Would the waiter at `place` wait for ever, in a circle that leads back through something that it
- * holds? True as well where the lineup shows too little to rule that out.
+ * Would `self` wait for ever, in a circle that leads back through something that it holds? True as
+ * well where the lineup shows too little to rule that out. It needs the plan, and spoils it.
  */
-bool gpulock_is_deadlocked(struct lineup *lineup, int64_t place);
+bool gpulock_is_deadlocked(struct lineup *lineup, struct waiter *self);
 
 #endif

@@ -1,172 +1,191 @@
 // SPDX-License-Identifier: MIT
+/* Joining and leaving. */
 #include "queue/queue.h"
 
-#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
-#define COUNTED 100
-#define PASSED_REGARDLESS 64
-
-int64_t gpulock_queue_place(const struct ticket *ticket)
-{
-	return MIN(PLACE(ticket->number, ticket->seat), LAST_PLACE);
-}
+#include "queue/marked.h"
 
 /*
- * A waiter with the highest number among those from place `from` up to `to`: 1, 0 or an error.
- * Each question costs the kernel a walk over every mark, so ask few: the number just below a
- * waiter's own, then in growing strides from the first answer, then by halves.
+ * The kernel keeps a directory's marks in one list, and walks it for every question. Only release
+ * 1.0.0 needs waiters' marks, so once there are this many, newcomers set none.
  */
-static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last)
+#define MOST_MARKS 128
+
+void gpulock_queue_init(struct position *position, struct board *board, const struct directory *dir)
 {
-	int ret = gpulock_mark_find_waiter(queue, from, to, last);
+	*position = (struct position){ .board = board, .ticket = NO_TICKET };
+	gpulock_table_init(&position->table, dir);
+}
 
-	if (ret <= 0)
-		return ret;
-	for (int64_t stride = 0; NUMBER_OF(*last) + 1 < NUMBER_OF(to); stride = 2 * stride + 1) {
-		uint32_t low = NUMBER_OF(*last) + 1, high = NUMBER_OF(to);
-		int64_t guess =
-			!stride && to < LAST_PLACE ? high - 1 : low + MIN(stride, (high - low) / 2);
+void gpulock_queue_describe(struct position *position, const struct demand *demand,
+			    const char *name, const struct record *record)
+{
+	struct row *row = &position->row;
+	uint32_t kind = (uint32_t)demand->needed;
 
-		ret = gpulock_mark_find_waiter(queue, PLACE(guess, 0), to, last);
-		if (ret < 0)
-			return ret;
-		if (!ret)
-			to = PLACE(guess, 0);
+	for_each_candidate (candidate, position->board)
+		if (!candidate->too_small)
+			kind = kind_with(kind, candidate->scope, candidate->weight);
+	if (row->flags && row->kind == kind)
+		return;
+	position->kind_count = 0;
+	if (!row->flags)
+		*row = (struct row){ .flags = ROW_TAKEN | (demand->nice ? ROW_NICE : 0),
+				     .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
+				     .uid = record->uid,
+				     .since = (uint32_t)record->since,
+				     .span = (uint32_t)(demand->span / ROW_TIME_MS) };
+	row->kind = kind;
+}
+
+static struct queue queue_of(const struct position *position, const struct candidate *candidate)
+{
+	return gpulock_mark_queue(position->table.file.dir, candidate->scope);
+}
+
+static int draw_number(struct position *position)
+{
+	uint32_t *number = &position->ticket.number;
+	int ret = gpulock_queue_next_number(position, number);
+
+	for_each_candidate (candidate, position->board)
+		if (!ret && !candidate->too_small)
+			ret = gpulock_marked_raise(queue_of(position, candidate), number);
+	return !ret && *number >= MAX_NUMBER ? -EAGAIN : ret;
+}
+
+static void write_row(struct position *position)
+{
+	struct row stored;
+
+	/* The last field is for others to set. */
+	if (position->has_row &&
+	    gpulock_table_read_row(&position->table, position->ticket.seat, &stored) &&
+	    stored.number == position->row.number && stored.front)
+		position->row.front = stored.front;
+	position->has_row =
+		gpulock_table_write_row(&position->table, position->ticket.seat, &position->row);
+}
+
+static int set_marks(struct position *position)
+{
+	int ret = 0;
+
+	for_each_candidate (candidate, position->board) {
+		if (ret || candidate->too_small || position->row.flags & ROW_NICE)
+			continue;
+		ret = gpulock_mark_waiter(queue_of(position, candidate), place_of(position));
+		position->row.marks++;
 	}
-	return 1;
-}
-
-static int draw_number(struct ticket *ticket, const struct ticket_text *text)
-{
-	ticket->number = 0;
-	for (size_t i = 0; i < text->want_count; i++) {
-		struct queue queue = gpulock_mark_queue(ticket->file.dir, text->wants[i].scope);
-		int64_t last;
-		int ret = find_last(queue, PLACE(ticket->number, 0), LAST_PLACE, &last);
-
-		if (ret < 0)
-			return ret;
-		if (ret)
-			ticket->number = NUMBER_OF(last) + 1;
-	}
-	return ticket->number < MAX_NUMBER ? 0 : -EAGAIN;
-}
-
-static void leave(struct ticket *ticket, bool tidy)
-{
-	/* Should this fail, the marks count for nothing once the ticket is gone or silent. */
-	if (ticket->file.fd >= 0)
-		gpulock_mark_clear_waiter(ticket->file.dir);
-	gpulock_ticket_leave(ticket, tidy);
-}
-
-void gpulock_queue_quit(struct ticket *ticket)
-{
-	leave(ticket, true);
-	ticket->number = MAX_NUMBER;
-}
-
-int gpulock_queue_finish(struct ticket *ticket)
-{
-	int seat = ticket->file.fd >= 0 ? (int)ticket->seat : -1;
-
-	leave(ticket, false);
-	return seat;
-}
-
-int gpulock_queue_join(struct ticket *ticket, const struct directory *dir, struct ticket_text *text)
-{
-	int ret;
-
-	leave(ticket, true);
-	ret = gpulock_ticket_seat(ticket, dir);
-	if (!ret && ticket->number == MAX_NUMBER)
-		ret = draw_number(ticket, text);
-	text->number = ticket->number;
-	if (!ret)
-		ret = gpulock_ticket_write(ticket, text);
-	for (size_t i = 0; !ret && i < text->want_count; i++)
-		ret = gpulock_mark_waiter(gpulock_mark_queue(dir, text->wants[i].scope),
-					  gpulock_queue_place(ticket));
-	if (ret)
-		gpulock_queue_quit(ticket);
 	return ret;
 }
 
-int gpulock_queue_defers_to(const struct ticket *ticket, const struct directory *dir, int64_t place)
+int gpulock_queue_mark(struct position *position)
 {
-	int state = gpulock_ticket_state(dir, place);
+	int ret;
 
-	if (state == TICKET_SILENT)
-		return gpulock_clock_now() < ticket->lenient_until;
-	return state < 0 ? state : state == TICKET_FRESH;
-}
-
-/* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
-static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t deadline,
-		      int64_t *ahead)
-{
-	int64_t to = gpulock_queue_place(ticket);
-	int ret = to < LAST_PLACE ? find_last(queue, 0, to, ahead)
-				  : gpulock_mark_find_waiter(queue, 0, to, ahead);
-
-	/* Bounded, in case what looks like a queue is another program's lock on the directory. */
-	for (int passed = 0; ret > 0 && passed < 2 * MAX_WAITERS; passed++) {
-		/* Passing thousands of stopped waiters must not outlast the timeout. */
-		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
-			return 1;
-		ret = gpulock_queue_defers_to(ticket, queue.dir, *ahead);
-		if (ret)
-			return ret;
-		/* Two can draw one number, so someone may lie between it and us. */
-		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
-		if (!ret) {
-			to = *ahead;
-			ret = find_last(queue, 0, to, ahead);
-		}
-	}
-	return MIN(ret, 0);
-}
-
-int gpulock_queue_check_turn(const struct ticket *ticket, struct queue queue, int64_t deadline,
-			     struct watch *watch, int64_t *ahead)
-{
-	int ret = find_ahead(ticket, queue, deadline, ahead);
-	struct file bell;
-
-	if (ret <= 0)
-		return ret;
-	gpulock_file_init(&bell, queue.dir, FILE_SEAT_BELL, NULL, SEAT_OF(*ahead));
-	gpulock_watch_bell(watch, &bell);
-	/* If it left before we opened the bell, a later waiter may have its seat and bell now. */
-	ret = gpulock_mark_find_waiter(queue, *ahead, *ahead + 1, ahead);
-	if (ret < 0)
-		return ret;
-	watch->blind |= !ret;
-	return -EBUSY;
-}
-
-/* Counts the numbers in use. Counting places would take twice the questions, to find ties. */
-static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *budget)
-{
-	int64_t place;
-	int count = 0;
-
-	while (gpulock_mark_find_waiter(queue, PLACE(from, 0), PLACE(to, 0), &place) > 0) {
-		if (--*budget < 0)
-			return count + (int)(to - NUMBER_OF(place));
-		count += 1 + count_numbers(queue, from, NUMBER_OF(place), budget);
-		from = NUMBER_OF(place) + 1;
-	}
-	return count;
-}
-
-int gpulock_queue_ahead(const struct ticket *ticket, struct queue queue)
-{
-	int budget = COUNTED;
-	int64_t last;
-
-	if (find_last(queue, 0, gpulock_queue_place(ticket), &last) <= 0)
+	if (position->row.marks || position->row.flags & ROW_NICE)
 		return 0;
-	return count_numbers(queue, 0, NUMBER_OF(last) + 1, &budget);
+	ret = set_marks(position);
+	write_row(position);
+	return ret;
+}
+
+static bool has_room_for_marks(const struct table *table, size_t count)
+{
+	size_t total = count;
+
+	for (size_t i = 0; i < table->count; i++)
+		total += table->rows[i].marks;
+	return total <= MAX(MOST_MARKS, 2 * count);
+}
+
+static void leave(struct position *position, bool tidy)
+{
+	/* Should these fail, they count for nothing once the ticket is gone or silent. */
+	if (position->row.marks)
+		gpulock_mark_clear_waiter(position->table.file.dir);
+	if (position->has_row)
+		gpulock_table_clear_row(&position->table, position->ticket.seat);
+	position->row.marks = 0;
+	position->has_row = false;
+	gpulock_ticket_leave(&position->ticket, tidy);
+}
+
+int gpulock_queue_join(struct position *position, struct ticket_text *text)
+{
+	struct ticket *ticket = &position->ticket;
+	int ret;
+
+	leave(position, true);
+	ret = gpulock_ticket_seat(ticket, &position->table);
+	if (!ret && ticket->number == MAX_NUMBER)
+		ret = draw_number(position);
+	text->number = position->row.number = ticket->number;
+	if (!ret && has_room_for_marks(&position->table, text->want_count))
+		ret = set_marks(position);
+	if (!ret)
+		write_row(position);
+	if (!ret && !position->has_row)
+		ret = gpulock_queue_mark(position);
+	/* Last, because this is what lists it, and a waiter that is listed must have its place. */
+	if (!ret)
+		ret = gpulock_ticket_write(ticket, text);
+	if (ret)
+		gpulock_queue_quit(position);
+	return ret;
+}
+
+void gpulock_queue_publish(struct position *position, unsigned int state)
+{
+	uint16_t flags = (uint16_t)((position->row.flags & ~(ROW_HELD_UP | ROW_LOOKING)) | state);
+
+	if (flags == position->row.flags)
+		return;
+	position->row.flags = flags;
+	if (is_queued(position))
+		write_row(position);
+}
+
+int gpulock_queue_refresh(struct position *position)
+{
+	struct table *table = &position->table;
+	int ret = gpulock_ticket_refresh(&position->ticket);
+	struct row stored;
+
+	if (ret)
+		return ret;
+	if (table->file.fd >= 0 && !gpulock_file_recheck(&table->file) &&
+	    gpulock_table_read_row(table, position->ticket.seat, &stored) &&
+	    !memcmp(&stored, &position->row, offsetof(struct row, front))) {
+		position->row.front = stored.front;
+		return 0;
+	}
+	write_row(position);
+	return position->has_row ? 0 : gpulock_queue_mark(position);
+}
+
+void gpulock_queue_quit(struct position *position)
+{
+	leave(position, true);
+	position->ticket.number = MAX_NUMBER;
+	position->row.front = 0;
+}
+
+int gpulock_queue_finish(struct position *position)
+{
+	int seat = is_queued(position) ? (int)position->ticket.seat : -1;
+
+	if (seat < 0)
+		gpulock_table_tidy(&position->table);
+	leave(position, false);
+	return seat;
+}
+
+void gpulock_queue_free(struct position *position)
+{
+	gpulock_table_free(&position->table);
+	free(position->kinds);
 }

@@ -1,39 +1,105 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whose turn it is. Each scope has a queue of marks, and a waiter has the same number in every
- * queue that it joins, so no two waiters can each be ahead of the other. A fault here can cost
+ * One request's position in the order of arrival. It has the same number in the queue of every
+ * scope that it could use, so no two waiters can each be ahead of the other. A fault here can cost
  * fairness, never safety.
  */
 #ifndef GPULOCK_QUEUE_QUEUE_H
 #define GPULOCK_QUEUE_QUEUE_H
 
+#include "policy/board.h"
+#include "queue/roster.h"
 #include "queue/ticket.h"
 
-/* LAST_PLACE for a ticket that has no number. */
-int64_t gpulock_queue_place(const struct ticket *ticket);
+/* A set of the board's candidates. */
+struct cover {
+	uint64_t bits[MAX_KEYS / 64];
+};
 
+struct position {
+	struct board *board;
+	struct ticket ticket;
+	struct table table;
+	struct row row; /* its own. Before it joins, all but the number is filled in */
+	bool has_row; /* without one it is known by its marks alone */
+	/* Which candidates each kind of waiter wants too. */
+	struct known_kind {
+		uint32_t kind;
+		struct cover cover;
+	} * kinds;
+	size_t kind_count, last_kind;
+};
+
+static inline bool is_queued(const struct position *position)
+{
+	return position->ticket.file.fd >= 0;
+}
+
+/* LAST_PLACE until it has a number. */
+static inline int64_t place_of(const struct position *position)
+{
+	return MIN(PLACE(position->ticket.number, position->ticket.seat), LAST_PLACE);
+}
+
+/* Is it another waiter's row, for the same name or for devices? */
+static inline bool is_rival(const struct position *position, const struct row *row)
+{
+	return row_is_taken(row) && row->family == position->row.family &&
+	       !(is_queued(position) &&
+		 (size_t)(row - position->table.rows) == position->ticket.seat);
+}
+
+/* queue.c */
+
+void gpulock_queue_init(struct position *position, struct board *board,
+			const struct directory *dir);
+/* Says what is asked for. It must come before all below, and again whenever that changes. */
+void gpulock_queue_describe(struct position *position, const struct demand *demand,
+			    const char *name, const struct record *record);
 /*
- * Joins the queues of all that `text` wants, last or, if it has a number, at that number with new
- * files. -EAGAIN while the numbers are used up, which lasts until those who have one are served.
+ * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are
+ * used up, which lasts until those who have one are served.
  */
-int gpulock_queue_join(struct ticket *ticket, const struct directory *dir,
-		       struct ticket_text *text);
-/* Leaves the queues and gives up the number. Harmless if the ticket is in none. */
-void gpulock_queue_quit(struct ticket *ticket);
+int gpulock_queue_join(struct position *position, struct ticket_text *text);
+/* Sets its marks if it has none. Whoever is first for something must, to hold back release 1.0.0.
+ */
+int gpulock_queue_mark(struct position *position);
+/* Tells others ROW_HELD_UP or ROW_LOOKING, or with 0 neither. */
+void gpulock_queue_publish(struct position *position, unsigned int state);
+/* Shows that it is not stopped, and mends its row. -EAGAIN if it has to join again. */
+int gpulock_queue_refresh(struct position *position);
+/* Leaves and gives up the number. Harmless if it is not queued. */
+void gpulock_queue_quit(struct position *position);
 /*
- * The same for a waiter that has won. Removing its files would be a third of the hand-over, so it
+ * The same for a request that has won. Removing its files would be a third of the hand-over, so it
  * returns their seat, or -1, to be cleared later.
  */
-int gpulock_queue_finish(struct ticket *ticket);
+int gpulock_queue_finish(struct position *position);
+void gpulock_queue_free(struct position *position);
 
-/* Returns 0 if it is the ticket's turn, an error, or -EBUSY after watching who is `ahead`. */
-int gpulock_queue_check_turn(const struct ticket *ticket, struct queue queue, int64_t deadline,
-			     struct watch *watch, int64_t *ahead);
-/* Does the earlier waiter at `place` still count? 1, 0 or an error. Walks no marks. */
-int gpulock_queue_defers_to(const struct ticket *ticket, const struct directory *dir,
-			    int64_t place);
+/* turn.c */
 
-/* How many are ahead: a tie counts once, and beyond 100 some who have left count too. */
-int gpulock_queue_ahead(const struct ticket *ticket, struct queue queue);
+/* Fills in FACT_TURN for every candidate, and watches those who are ahead. */
+int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct watch *watch);
+/* Reads the table, and gives a number above those of all who want any of the same. */
+int gpulock_queue_next_number(struct position *position, uint32_t *number);
+/* How many came earlier for a candidate. In a long queue, some who have left may count. */
+int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate);
+/* Reads the ticket behind a row: 1; 0 after blanking a row that has none; or an error. */
+int gpulock_queue_read_kind(struct position *position, const struct row *row,
+			    struct ticket_text *text);
+/* Does the waiter at `place` count? 1, 0 or an error. A dead one's row and files are cleared away.
+ */
+int gpulock_queue_verify(struct position *position, int64_t place);
+
+/* gather.c */
+
+/*
+ * Fills an empty roster's lineup from the table, for the board's policy, with `self` in it. Holders
+ * of `other_keys` are added, whose use counts too. Only waiters that the plan turns on are
+ * verified.
+ */
+int gpulock_queue_gather(struct position *position, const struct ticket_text *self,
+			 const char *const *other_keys, size_t other_count, struct roster *roster);
 
 #endif

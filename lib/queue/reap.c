@@ -54,10 +54,26 @@ static int sweep_entry(void *data, const char *name)
 	gpulock_name_format(principal, key[0] ? FILE_LOCK : FILE_TICKET, key, number);
 	existed = exists(sweep, principal);
 	ret = key[0] ? sweep_lock(sweep, key, number)
-		     : gpulock_ticket_clear_seat(&sweep->dir, number);
+		     : gpulock_ticket_clear_seat(&sweep->dir, number, NULL);
 	if (ret > 0 && existed)
 		sweep->report(sweep->data, principal);
 	return ret >= 0 || ret == -EAGAIN || ret == -EEXIST ? 0 : ret;
+}
+
+/* A row goes once its seat can be locked, which shows that nobody sits there. */
+static int sweep_table(const struct directory *dir)
+{
+	struct table table;
+	int ret;
+
+	gpulock_table_init(&table, dir);
+	ret = gpulock_table_read(&table, O_RDWR);
+	for (uint32_t seat = 0; seat < table.count; seat++)
+		if (row_is_taken(&table.rows[seat]))
+			gpulock_ticket_clear_seat(dir, seat, &table);
+	gpulock_table_tidy(&table);
+	gpulock_table_free(&table);
+	return ret;
 }
 
 int gpulock_reap(void (*report)(void *data, const char *name), void *data)
@@ -68,6 +84,8 @@ int gpulock_reap(void (*report)(void *data, const char *name), void *data)
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
 	ret = gpulock_directory_list(&sweep.dir, sweep_entry, &sweep);
+	if (!ret)
+		ret = sweep_table(&sweep.dir);
 	gpulock_directory_close(&sweep.dir);
 	return ret;
 }

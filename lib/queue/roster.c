@@ -8,7 +8,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "lock/slot.h"
+#include "queue/history.h"
 #include "queue/lineup.h"
+#include "queue/settings.h"
 #include "queue/ticket.h"
 
 static int add_record(struct roster *roster, const struct record *record)
@@ -29,8 +31,9 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 {
 	const struct process *process = &record->process;
 	struct roster_entry entry = {
-		.stopped = process->pid && gpulock_process_liveness(process) == PROCESS_STOPPED,
-		.keeper_stopped = !lingering && record->keeper != process->pid &&
+		.stopped = !roster->brief && process->pid &&
+			   gpulock_process_liveness(process) == PROCESS_STOPPED,
+		.keeper_stopped = !roster->brief && !lingering && record->keeper != process->pid &&
 				  gpulock_process_is_stopped(record->keeper, process),
 		.lingering = lingering,
 		.weight = record->path.steps[record->path.depth - 1].weight,
@@ -40,7 +43,7 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 	int ret = add_record(roster, record);
 
 	if (!ret)
-		ret = gpulock_lineup_add_holder(&roster->lineup, key, record);
+		ret = gpulock_lineup_add_holder(&roster->lineup, key, record, lingering);
 	return ret ? ret : add_entry(roster, key, entry);
 }
 
@@ -109,23 +112,43 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	ret = gpulock_file_open(&file, S_IFREG, O_RDONLY);
 	if (!ret)
 		ret = add_stamped(roster, &file, key, &seen);
-	if (!ret || ret == -ENOENT || ret == -EEXIST || ret == -EAGAIN)
+	if (!ret || file_is_absent(ret))
 		ret = add_unstamped(roster, &file, key, &marked, &seen);
 	gpulock_file_close(&file);
 	return ret;
 }
 
-static int add_waiter(struct roster *roster, const struct directory *dir, uint32_t seat)
+static int line_up(struct roster *roster, const struct table *table,
+		   const struct ticket_text *ticket, uint32_t seat, bool stopped)
+{
+	const struct process *process = &ticket->record.process;
+	const struct row *row = table_find(table, PLACE(ticket->number, seat));
+	struct lineup *lineup = &roster->lineup;
+	struct waiter waiter;
+	int ret = gpulock_lineup_add_asks(lineup, ticket, seat, &waiter);
+
+	if (row && !waiter.by_marks)
+		gpulock_lineup_apply_row(&waiter, row);
+	waiter.stopped = stopped;
+	waiter.identity = lineup->identity_count;
+	if (!ret)
+		ret = array_append(
+			lineup->identities, lineup->identity_count,
+			{ process->pid, process->pid_ns, ticket->ties, roster->record_count - 1 });
+	return ret ? ret : gpulock_lineup_add_waiter(lineup, &waiter);
+}
+
+static int add_waiter(struct roster *roster, const struct table *table, uint32_t seat)
 {
 	struct ticket_text ticket;
 	bool fresh;
-	int ret = gpulock_ticket_read(dir, seat, &ticket, &fresh);
+	int ret = gpulock_ticket_read(table->file.dir, seat, &ticket, &fresh);
 
 	if (ret <= 0)
 		return ret;
 	ret = add_record(roster, &ticket.record);
 	if (!ret)
-		ret = gpulock_lineup_add_waiter(&roster->lineup, &ticket, seat, !fresh);
+		ret = line_up(roster, table, &ticket, seat, !fresh);
 	for (size_t i = 0; !ret && i < ticket.want_count; i++) {
 		struct roster_entry entry = {
 			.waiting = true,
@@ -151,34 +174,50 @@ static int compare_entries(const void *first, const void *second)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
+void gpulock_roster_sort(struct roster *roster)
+{
+	if (roster->count)
+		qsort(roster->entries, roster->count, sizeof(*roster->entries), compare_entries);
+}
+
 static int finish(struct roster *roster, int ret)
 {
 	if (ret)
 		gpulock_roster_free(roster);
-	else if (roster->count)
-		qsort(roster->entries, roster->count, sizeof(*roster->entries), compare_entries);
-	gpulock_lineup_sort(&roster->lineup);
+	gpulock_roster_sort(roster);
 	return ret;
+}
+
+int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key)
+{
+	uint64_t id = gpulock_hash(key);
+	int ret;
+
+	for (size_t i = 0; i < roster->keys_read_count; i++)
+		if (roster->keys_read[i] == id)
+			return 0;
+	ret = array_append(roster->keys_read, roster->keys_read_count, id);
+	return ret ? ret : add_holders(roster, dir, key);
+}
+
+int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
+			    struct policy policy)
+{
+	struct lineup *lineup = &roster->lineup;
+
+	lineup->now = gpulock_clock_wall() / MILLISECOND;
+	lineup->policy = policy;
+	for (size_t i = 0; policy.fair && i < lineup->usage_count; i++)
+		lineup->usages[i].use =
+			gpulock_history_use(dir, lineup->usages[i].uid, lineup->now);
+	return gpulock_lineup_order(lineup);
 }
 
 struct listing {
 	const struct directory *dir;
 	struct roster *roster;
-	uint64_t *read; /* the ids of the keys whose holders have been read */
-	size_t read_count;
+	struct table table;
 };
-
-static int add_holders_once(struct listing *listing, const char *key)
-{
-	uint64_t id = gpulock_hash(key);
-	int ret;
-
-	for (size_t i = 0; i < listing->read_count; i++)
-		if (listing->read[i] == id)
-			return 0;
-	ret = array_append(listing->read, listing->read_count, id);
-	return ret ? ret : add_holders(listing->roster, listing->dir, key);
-}
 
 static int add_file(void *data, const char *name)
 {
@@ -193,13 +232,15 @@ static int add_file(void *data, const char *name)
 	if (!gpulock_name_parse(name, &kind, key, &seat))
 		return 0;
 	if (kind != FILE_TICKET)
-		return kind == FILE_LOCK ? add_holders_once(listing, key) : 0;
-	ret = add_waiter(roster, listing->dir, seat);
+		return kind == FILE_LOCK ? gpulock_roster_add_holders(roster, listing->dir, key)
+					 : 0;
+	ret = add_waiter(roster, &listing->table, seat);
 	if (pools == roster->lineup.pool_count)
 		return ret;
 	/* It waits for something new, whose lock file may have been deleted. */
 	for (size_t i = first, end = roster->count; !ret && i < end; i++)
-		ret = add_holders_once(listing, memcpy(key, roster->entries[i].key, KEY_SIZE));
+		ret = gpulock_roster_add_holders(roster, listing->dir,
+						 memcpy(key, roster->entries[i].key, KEY_SIZE));
 	return ret;
 }
 
@@ -207,14 +248,18 @@ int gpulock_roster_read_in(const struct directory *dir, const char *const *keys,
 			   struct roster *roster)
 {
 	struct listing listing = { .dir = dir, .roster = roster };
-	int ret = 0;
+	int ret;
 
 	*roster = (struct roster){ 0 };
+	gpulock_table_init(&listing.table, dir);
+	ret = gpulock_table_read(&listing.table, O_RDONLY);
 	for (size_t i = 0; !ret && i < key_count; i++)
-		ret = add_holders_once(&listing, keys[i]);
+		ret = gpulock_roster_add_holders(roster, dir, keys[i]);
 	if (!ret)
 		ret = gpulock_directory_list(dir, add_file, &listing);
-	free(listing.read);
+	gpulock_table_free(&listing.table);
+	if (!ret)
+		ret = gpulock_roster_complete(roster, dir, gpulock_settings_policy(dir));
 	return finish(roster, ret);
 }
 
@@ -241,6 +286,7 @@ void gpulock_roster_free(struct roster *roster)
 {
 	free(roster->entries);
 	free(roster->records);
+	free(roster->keys_read);
 	gpulock_lineup_free(&roster->lineup);
 	*roster = (struct roster){ 0 };
 }

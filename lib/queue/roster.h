@@ -30,6 +30,9 @@ struct roster {
 	struct record *records;
 	size_t record_count;
 	struct lineup lineup; /* the same people, as the policy sees them */
+	bool brief; /* set beforehand, to spare finding out who is stopped */
+	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
+	size_t keys_read_count;
 };
 
 /*
@@ -43,6 +46,12 @@ int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster
 /* The holders of one key, without listing the directory. */
 int gpulock_roster_read_holders(const struct directory *dir, const char *key,
 				struct roster *roster);
+/* Adds the holders of a key, unless they are there, and leaves the entries unsorted. */
+int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key);
+void gpulock_roster_sort(struct roster *roster);
+/* Gives the lineup the time, the policy and its users' history, and puts it in order. */
+int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
+			    struct policy policy);
 void gpulock_roster_free(struct roster *roster);
 
 #endif

@@ -11,7 +11,7 @@
 #include "base/random.h"
 #include "lock/bytes.h"
 
-#define GUESSES 13 /* the last of which ranges over half the seats */
+#define GUESSES 13 /* the last of which may skip half the seats */
 
 static int lock_seat(struct file *file, const struct directory *dir, uint32_t seat)
 {
@@ -40,11 +40,14 @@ static bool remove_files(const struct file *file, uint32_t seat)
 	return gpulock_file_unlink(file);
 }
 
-int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat)
+int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct table *table)
 {
 	struct file file;
 	int ret = lock_seat(&file, dir, seat);
 
+	/* Nobody can sit where there is junk, either. */
+	if (table && (!ret || ret == -EEXIST))
+		gpulock_table_clear_row(table, seat);
 	if (!ret)
 		ret = remove_files(&file, seat);
 	/* A lock on a file that has no name is in nobody's way. */
@@ -81,12 +84,26 @@ static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t
 	return ret;
 }
 
-int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir)
+/* The seat that follows so many others that are free in the table. */
+static uint32_t free_seat(const struct table *table, uint32_t skipped)
 {
+	uint32_t seat = 0;
+
+	for (; seat < table->count; seat++)
+		if (!row_is_taken(&table->rows[seat]) && !skipped--)
+			return seat;
+	return (seat + skipped) % MAX_WAITERS;
+}
+
+int gpulock_ticket_seat(struct ticket *ticket, const struct table *table)
+{
+	const struct directory *dir = table->file.dir;
+
 	/* Guess within a range that doubles, so that low seats are preferred; then try them all. */
 	for (uint32_t i = 0; i < GUESSES + MAX_WAITERS; i++) {
-		uint32_t seat = i < GUESSES ? (uint32_t)gpulock_random() % (1U << i)
-					    : MAX_WAITERS - 1 - (i - GUESSES);
+		uint32_t seat = i < GUESSES
+					? free_seat(table, (uint32_t)gpulock_random() % (1U << i))
+					: MAX_WAITERS - 1 - (i - GUESSES);
 		int ret = try_seat(ticket, dir, seat);
 
 		if (ret != -EAGAIN && ret != -EEXIST)
@@ -137,12 +154,12 @@ static int peek(struct file *file, char *text, size_t size, off_t offset)
 	if (!ret)
 		ret = gpulock_file_read(file, text, size - 1, offset);
 	text[size - 1] = '\0';
-	if (ret == -ENOENT || ret == -EEXIST || ret == -EAGAIN)
+	if (file_is_absent(ret))
 		return 0;
 	return ret < 0 ? (int)ret : 1;
 }
 
-int gpulock_ticket_state(const struct directory *dir, int64_t place)
+int gpulock_ticket_state(const struct directory *dir, int64_t place, bool check_lock)
 {
 	struct file file;
 	char text[32];
@@ -150,6 +167,8 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place)
 
 	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
 	ret = peek(&file, text, sizeof(text), RECORD_SIZE);
+	if (ret > 0 && check_lock)
+		ret = gpulock_bytes_find(file.fd, SPAN_ALL, NULL);
 	gpulock_file_close(&file);
 	if (ret < 0)
 		return ret;
@@ -157,6 +176,20 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place)
 	if (!ret || gpulock_ticket_parse_number(text) != NUMBER_OF(place))
 		return TICKET_MISSING;
 	return was_refreshed(&file) ? TICKET_FRESH : TICKET_SILENT;
+}
+
+bool gpulock_ticket_defers(const struct ticket *ticket, enum ticket_state state)
+{
+	return state == TICKET_FRESH ||
+	       (state == TICKET_SILENT && gpulock_clock_now() < ticket->lenient_until);
+}
+
+void gpulock_ticket_nudge(const struct directory *dir, int64_t place)
+{
+	struct file bell;
+
+	gpulock_file_init(&bell, dir, FILE_SEAT_BELL, NULL, SEAT_OF(place));
+	gpulock_bell_nudge(&bell);
 }
 
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,

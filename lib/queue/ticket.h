@@ -9,6 +9,7 @@
 #include "format/ticket.h"
 #include "lock/mark.h"
 #include "lock/watch.h"
+#include "queue/table.h"
 
 struct ticket {
 	uint32_t number; /* MAX_NUMBER until it has one */
@@ -19,8 +20,8 @@ struct ticket {
 
 #define NO_TICKET ((struct ticket){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
 
-/* Finds a free seat and opens its files. -EUSERS if there is none. */
-int gpulock_ticket_seat(struct ticket *ticket, const struct directory *dir);
+/* Finds a free seat, trying first those that the table shows as free. -EUSERS if there is none. */
+int gpulock_ticket_seat(struct ticket *ticket, const struct table *table);
 int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content);
 /* -EAGAIN if its files were deleted. */
 int gpulock_ticket_refresh(struct ticket *ticket);
@@ -33,13 +34,20 @@ enum ticket_state {
 	TICKET_FRESH,
 };
 
-/* The state of the ticket of the waiter at `place`, or an error. */
-int gpulock_ticket_state(const struct directory *dir, int64_t place);
+/* Of the waiter at `place`, or an error. A dead one's is missing only if `check_lock` is set. */
+int gpulock_ticket_state(const struct directory *dir, int64_t place, bool check_lock);
+/* Does that waiter count, as far as the owner of `ticket` is concerned? */
+bool gpulock_ticket_defers(const struct ticket *ticket, enum ticket_state state);
+/* Has the waiter at `place` look again. Release 1.0.0 pays no heed. */
+void gpulock_ticket_nudge(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
 			bool *fresh);
 
-/* Removes an empty seat's files: 1; 0 if it may not; -EAGAIN if the seat is taken; or an error. */
-int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat);
+/*
+ * Removes an empty seat's files, and its row unless `table` is NULL: 1; 0 if it may not; -EAGAIN if
+ * the seat is taken; or an error.
+ */
+int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct table *table);
 
 #endif

@@ -6,6 +6,8 @@
 
 #include "wait/contender.h"
 
+#define ECHO_TIME (100 * MILLISECOND)
+
 static int by_key(const void *first, const void *second)
 {
 	const struct candidate *const *a = first, *const *b = second;
@@ -22,6 +24,7 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 
 	/* In the order of their keys, so that two contenders collide on the first. */
 	qsort(decision->candidates, decision->count, sizeof(struct candidate *), by_key);
+	c->planned = decision->planned;
 	hold->record.since = now / SECOND;
 	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
 	hold->record.kill_after_ms = c->terms->kill_after_ms;
@@ -36,28 +39,90 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	return dropped ? dropped : failure(-ret, "%s", cause);
 }
 
+/* Wakes those whom the plan lets go, and starts the patience of those who have come to the front.
+ */
+static void dispatch(struct contender *c)
+{
+	const struct lineup *lineup = c->board.lineup;
+	int64_t now = gpulock_clock_now();
+	/* Two who disagree would otherwise wake each other without end. */
+	bool echo = c->watch.nudged && now - c->last_nudge < ECHO_TIME;
+
+	for (size_t i = 0; i < lineup->waiter_count; i++) {
+		const struct waiter *waiter = &lineup->waiters[i];
+
+		if (lineup->policy.fair && waiter->at_front && !waiter->front_since &&
+		    table_find(&c->position.table, waiter->place))
+			gpulock_table_write_front(&c->position.table, SEAT_OF(waiter->place),
+						  lineup->now);
+		if (!waiter->goes || waiter == c->board.self || waiter->by_marks ||
+		    (echo && waiter->place == c->last_nudged))
+			continue;
+		gpulock_ticket_nudge(&c->hold->dir, waiter->place);
+		c->last_nudged = waiter->place;
+		c->last_nudge = now;
+	}
+}
+
+int gpulock_act_wait(struct contender *c, const struct decision *decision)
+{
+	int64_t starter = c->board.policy.fair ? decision->reason.starter : NOBODY;
+	bool watches = false;
+
+	c->reason = decision->reason;
+	if (starter != c->yielding_to)
+		c->yielding_since = gpulock_clock_now();
+	c->yielding_to = starter;
+	gpulock_queue_publish(&c->position, decision->reason.held_up ? ROW_HELD_UP : 0);
+	if (decision->planned)
+		dispatch(c);
+	for_each_candidate (candidate, &c->board)
+		watches |= candidate->watches;
+	return watches && is_queued(&c->position) ? gpulock_queue_mark(&c->position) : 0;
+}
+
+/* The waiter that came first for a pool, among those that have rows. */
+static int64_t watcher_of(const struct board *board, uint64_t scope)
+{
+	const struct lineup *lineup = board->lineup;
+	int64_t first = NEVER;
+
+	for (const struct waiter *waiter = lineup->waiters;
+	     waiter < lineup->waiters + lineup->waiter_count; waiter++) {
+		if (waiter == board->self || waiter->place >= first || waiter->stopped ||
+		    waiter->by_marks || waiter->nice)
+			continue;
+		for_each_ask (ask, lineup, waiter)
+			if (lineup->pools[ask->pool].scope == scope)
+				first = waiter->place;
+	}
+	return first;
+}
+
+void gpulock_act_announce(const struct contender *c)
+{
+	int64_t told = NEVER;
+
+	for_each_candidate (candidate, &c->board) {
+		int64_t watcher = c->planned && candidate->claim->stamped
+					  ? watcher_of(&c->board, candidate->scope)
+					  : NEVER;
+
+		if (watcher != NEVER && watcher != told)
+			gpulock_ticket_nudge(&c->hold->dir, told = watcher);
+	}
+}
+
 int gpulock_act_join(struct contender *c)
 {
 	struct ticket_text text;
 
-	text.record = c->hold->record;
-	text.record.ends_ms = 0;
+	gpulock_observe_self(c, &text);
 	text.ties = *gpulock_observe_ties(c);
 	text.ties.known &= text.ties.parent_count < MAX_TIES;
-	text.needed = (unsigned int)c->demand.needed;
-	text.want_count = 0;
-	for_each_candidate (candidate, &c->board) {
-		struct want *want = &text.wants[text.want_count];
-
-		*want = (struct want){ .depth = candidate->claim->scope.within.depth,
-				       .weight = candidate->weight,
-				       .scope = candidate->scope };
-		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
-		text.want_count += !candidate->too_small;
-	}
 	/* A new seat is a new place, with other waiters ahead than those that were watched. */
 	gpulock_watch_clear(&c->watch);
-	return gpulock_queue_join(&c->ticket, &c->hold->dir, &text);
+	return gpulock_queue_join(&c->position, &text);
 }
 
 int gpulock_act_tick(struct contender *c)
@@ -72,9 +137,9 @@ int gpulock_act_tick(struct contender *c)
 	/* After a suspend, or on a swamped machine, those ahead are as late as we are. */
 	late = now > c->next_tick + TICK;
 	if (late && !c->was_late)
-		c->ticket.lenient_until = now + TICKET_LIFE;
+		c->position.ticket.lenient_until = now + TICKET_LIFE;
 	c->was_late = late;
 	c->next_tick = now + TICK;
-	ret = is_queued(c) ? gpulock_ticket_refresh(&c->ticket) : 0;
+	ret = is_queued(&c->position) ? gpulock_queue_refresh(&c->position) : 0;
 	return ret == -EAGAIN ? gpulock_act_join(c) : ret;
 }

@@ -6,8 +6,10 @@
 #include "monitor/outsiders.h"
 #include "policy/decide.h"
 #include "queue/queue.h"
-#include "queue/roster.h"
 #include "wait/wait.h"
+
+/* With fewer ahead than this, a waiter can afford to look at the whole queue often. */
+#define NEAR_THE_FRONT 100
 
 struct contender {
 	const struct goal *goal;
@@ -15,40 +17,40 @@ struct contender {
 	struct demand demand;
 	struct board board;
 	struct reason reason; /* why it last had to wait */
-	struct roster roster; /* has the board's lineup */
+	bool planned; /* that decision gave the lineup its verdicts */
+	struct roster near, whole; /* these have the board's `lineup` and `everyone` */
 
 	struct hold *hold;
 	struct ties ties;
 	bool parents_read;
-	struct ticket ticket;
+	struct position position;
+	int64_t asked_ms; /* when the wait began, by the wall clock */
 	struct watch watch; /* what its next sleep waits for */
 
 	int64_t next_tick;
 	bool ticked; /* this attempt is the first of a tick */
 	bool was_late; /* for its last tick */
+	const struct candidate *ancestor_holds; /* one that it lacks the token for, or NULL */
 	bool orphaned; /* the owner of an entry in its token has gone */
+
+	int64_t yielding_to, yielding_since; /* a waiter that could start, and has not */
+	int64_t last_nudged, last_nudge; /* the place, and when */
 
 	struct outsiders *outsiders; /* by candidate, as of the last look; NULL before the first */
 	int64_t first_idle_look, next_idle_look;
 };
 
-static inline struct queue queue_of(const struct contender *c, const struct candidate *candidate)
-{
-	return gpulock_mark_queue(&c->hold->dir, candidate->scope);
-}
-
-static inline bool is_queued(const struct contender *c)
-{
-	return c->ticket.file.fd >= 0;
-}
-
 /* observe.c */
 
 /* Does the last decision stand, because the same waiters are still ahead? */
 bool gpulock_observe_no_change(const struct contender *c);
+void gpulock_observe_forget(struct contender *c);
 /* Forgets every fact, and works out where each candidate is asked for, and at what weight. */
 int gpulock_observe_afresh(struct contender *c);
 const struct ties *gpulock_observe_ties(struct contender *c);
+/* What its ticket says, or would say. The ties are left unknown. */
+void gpulock_observe_self(const struct contender *c, struct ticket_text *text);
+int gpulock_observe_lineup(struct contender *c);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);
 
@@ -63,6 +65,10 @@ int gpulock_observe_outsiders(struct contender *c, const struct decision *decisi
  * one of the candidates is now `lost`.
  */
 int gpulock_act_take(struct contender *c, struct decision *decision);
+/* After a decision to wait: tells others what they need to know, and wakes those who may go. */
+int gpulock_act_wait(struct contender *c, const struct decision *decision);
+/* After winning and leaving the queue: if it passed others, has them watch it as a holder. */
+void gpulock_act_announce(const struct contender *c);
 /* Joins the queues, as gpulock_queue_join() does. */
 int gpulock_act_join(struct contender *c);
 /* Once a tick, shows that the waiter is not stopped. Sets `ticked` if one was due. */
@@ -71,7 +77,10 @@ int gpulock_act_tick(struct contender *c);
 /* explain.c */
 
 struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate);
-void gpulock_explain(struct contender *c, struct report *report);
+/* Who is in the way. `thorough` looks for an ancestor on every candidate. */
+void gpulock_explain(struct contender *c, bool thorough, struct report *report);
+/* What the whole queue means for this request, which is dearer to find out. */
+void gpulock_explain_outlook(struct contender *c, struct outlook *outlook);
 /* Sets the message to `prefix` and the reason for the wait, and returns `error` negated. */
 int gpulock_explain_failure(struct contender *c, int error, const char *prefix);
 

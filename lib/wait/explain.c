@@ -2,7 +2,7 @@
 /* Finding out who is behind a decision's reason, for people to read. */
 #include <string.h>
 
-#include "queue/roster.h"
+#include "queue/settings.h"
 #include "wait/contender.h"
 
 struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate)
@@ -26,12 +26,14 @@ static bool is_ancestor(struct contender *c, const struct roster_entry *entry,
 	       record->process.pid_ns == c->hold->record.process.pid_ns;
 }
 
-/* If the roster cannot be read it is empty, and we say less. */
-static void find_holders(struct contender *c, const struct claim *claim, struct report *report)
+/* If the roster cannot be read, we say less. */
+static void find_holders(struct contender *c, const struct claim *claim, bool brief,
+			 struct report *report)
 {
-	struct roster roster;
+	struct roster roster = { .brief = brief };
 
-	gpulock_roster_read_holders(claim->file.dir, claim->scope.key, &roster);
+	gpulock_roster_add_holders(&roster, claim->file.dir, claim->scope.key);
+	gpulock_roster_sort(&roster);
 	for (size_t i = 0; i < roster.count; i++) {
 		const struct roster_entry *entry = &roster.entries[i];
 		const struct record *record = &roster.records[entry->record];
@@ -51,25 +53,83 @@ static void find_holders(struct contender *c, const struct claim *claim, struct 
 		report->stopped = entry->stopped;
 		report->keeper_stopped = entry->keeper_stopped;
 		report->ancestor = ancestor;
-		report->elsewhere = record->process.pid &&
+		report->elsewhere = !brief && record->process.pid &&
 				    gpulock_process_liveness(&record->process) == PROCESS_ELSEWHERE;
 	}
 	gpulock_roster_free(&roster);
 }
 
-void gpulock_explain(struct contender *c, struct report *report)
+void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 {
 	const struct candidate *candidate = c->reason.candidate;
 
+	if (thorough) {
+		for_each_candidate (other, &c->board) {
+			struct report trial = { 0 };
+
+			if (other != c->reason.candidate && !c->ancestor_holds && !other->too_small)
+				find_holders(c, other->claim, true, &trial);
+			if (trial.ancestor)
+				c->ancestor_holds = other;
+		}
+	}
+	candidate = c->ancestor_holds ? c->ancestor_holds : candidate;
 	*report = (struct report){
 		.title = gpulock_explain_title(c, candidate),
-		.ahead = gpulock_queue_ahead(&c->ticket, queue_of(c, candidate)),
+		.ahead = gpulock_queue_count_ahead(&c->position, candidate),
 	};
-	if (c->reason.obstacle == OBSTACLE_OUTSIDER)
+	if (c->reason.obstacle == OBSTACLE_OUTSIDER && candidate == c->reason.candidate)
 		memcpy(report->outsiders, c->outsiders[candidate - c->board.candidates].who,
 		       sizeof(report->outsiders));
 	else
-		find_holders(c, candidate->claim, report);
+		find_holders(c, candidate->claim, false, report);
+	if (!report->ancestor)
+		c->ancestor_holds = NULL;
+}
+
+/* Names the waiter for whom the first candidate that has room is kept. */
+static void find_kept(struct contender *c, const struct viewpoint *viewpoint,
+		      struct outlook *outlook)
+{
+	const struct opening *opening = viewpoint->openings;
+	struct ticket_text text;
+	bool fresh;
+
+	for_each_candidate (candidate, &c->board) {
+		const struct opening *own = candidate->too_small ? NULL : opening++;
+
+		if (!own || !own->has_room || !own->blocker ||
+		    gpulock_ticket_read(&c->hold->dir, SEAT_OF(own->blocker->place), &text,
+					&fresh) <= 0)
+			continue;
+		outlook->idle = gpulock_explain_title(c, candidate);
+		outlook->kept_for = text.record;
+		return;
+	}
+}
+
+void gpulock_explain_outlook(struct contender *c, struct outlook *outlook)
+{
+	struct viewpoint viewpoint = { 0 };
+	const struct waiter *self;
+
+	*outlook = (struct outlook){ 0 };
+	if (c->demand.for_devices)
+		c->board.policy = gpulock_settings_policy(&c->hold->dir);
+	if (gpulock_observe_lineup(c))
+		return;
+	self = viewpoint.self = c->board.self;
+	gpulock_plan(c->board.lineup, &viewpoint);
+	find_kept(c, &viewpoint, outlook);
+	if (self->verdict == VERDICT_QUEUED)
+		outlook->longest_ms = gpulock_longest_span(&viewpoint) - c->terms->kill_after_ms;
+	outlook->reordered = c->board.policy.fair;
+	outlook->ahead = viewpoint.ahead;
+	gpulock_forecast(c->board.lineup);
+	if (self->verdict != VERDICT_STARTS && self->start != NEVER)
+		outlook->start_ms = self->start;
+	/* A long queue's lineup is too large for each of its waiters to keep. */
+	gpulock_roster_free(&c->near);
 }
 
 int gpulock_explain_failure(struct contender *c, int error, const char *prefix)
@@ -77,7 +137,11 @@ int gpulock_explain_failure(struct contender *c, int error, const char *prefix)
 	char text[MESSAGE_SIZE];
 	struct report report;
 
-	gpulock_explain(c, &report);
+	gpulock_explain(c, error == EBUSY || error == ETIMEDOUT, &report);
+	/* One that gives up of its own accord does not care, and a sweep may do so all at once. */
+	if (!c->terms->terse &&
+	    (error == EBUSY || (error == ETIMEDOUT && report.ahead < NEAR_THE_FRONT)))
+		gpulock_explain_outlook(c, &report.outlook);
 	gpulock_report_write(&report, MESSAGE_SIZE, text);
 	return failure(error, "%s%s", prefix, text);
 }

@@ -23,9 +23,11 @@ static int keep_place(struct contender *c)
 {
 	int ret = gpulock_act_tick(c);
 
-	if (!ret && c->terms->timeout_ms && !is_queued(c))
+	gpulock_queue_publish(&c->position, (c->position.row.flags & ROW_HELD_UP) | ROW_LOOKING);
+	if (!ret && c->terms->timeout_ms && !is_queued(&c->position))
 		ret = gpulock_act_join(c);
 	/* What was seen before is too old to act on by now. */
+	gpulock_observe_forget(c);
 	for_each_candidate (candidate, &c->board)
 		candidate->known = FACT_OUTSIDERS;
 	return ret == -EAGAIN ? 0 : ret;

@@ -4,25 +4,30 @@
 
 #include "base/units.h"
 #include "format/token.h"
+#include "queue/lineup.h"
+#include "queue/settings.h"
 #include "wait/contender.h"
 
 /*
- * Most of a long queue wakes only to find the same waiter ahead. Seeing that must not cost a walk
- * over the marks, or the ticks alone would swamp the machine.
+ * Most of a long queue wakes only to find the same waiter ahead. Seeing that must not cost a
+ * look at the whole queue, or the ticks alone would swamp the machine.
  */
 bool gpulock_observe_no_change(const struct contender *c)
 {
 	int64_t confirmed = NOBODY;
 
-	if (!c->watch.quiet || c->watch.blind || gpulock_hold_any())
+	if (!c->watch.quiet || c->watch.blind || c->position.row.flags & ROW_HELD_UP ||
+	    gpulock_hold_any())
 		return false;
 	for_each_candidate (candidate, &c->board) {
-		if (candidate->too_small)
-			continue;
-		if (candidate->ahead == NOBODY || candidate->may_pass)
+		int state;
+
+		if (candidate->watches || candidate->may_pass)
 			return false;
-		if (candidate->ahead != confirmed &&
-		    gpulock_queue_defers_to(&c->ticket, &c->hold->dir, candidate->ahead) <= 0)
+		if (candidate->too_small || candidate->ahead == confirmed)
+			continue;
+		state = gpulock_ticket_state(&c->hold->dir, candidate->ahead, false);
+		if (state < 0 || !gpulock_ticket_defers(&c->position.ticket, state))
 			return false;
 		confirmed = candidate->ahead;
 	}
@@ -42,8 +47,7 @@ static void enter(struct contender *c, const struct token_entry *entry)
 			claim->scope = entry->scope;
 			claim->grant = entry->grant;
 		}
-		/* Only an ancestor inside the scope's own holder can be what its waiters wait for.
-		 */
+		/* Its waiters can be waiting only for a lock that was taken later than its own. */
 		candidate->may_pass = claim->grant != entry->grant;
 	}
 }
@@ -80,7 +84,7 @@ static int follow_token(struct contender *c)
 	}
 	/* An ancestor has left, so we belong in another queue, where our number means nothing. */
 	if (sum_of_grants(c->hold) != before)
-		gpulock_queue_quit(&c->ticket);
+		gpulock_queue_quit(&c->position);
 	return ret;
 }
 
@@ -112,6 +116,9 @@ static int weigh(struct contender *c)
 			!gpulock_weigh_memory(terms->memory, capacity_of(c, candidate), within,
 					      &candidate->weight);
 		candidate->claim->weight = candidate->weight;
+		/* For where there turns out to be no holder to look at. */
+		gpulock_claim_rewind(candidate->claim);
+		c->demand.for_devices |= candidate->device && !within->depth;
 		if (candidate->too_small && --possible < c->demand.needed)
 			return failure(
 				ERANGE, "%s is more memory than %s%s has",
@@ -122,21 +129,40 @@ static int weigh(struct contender *c)
 	return 0;
 }
 
+void gpulock_observe_forget(struct contender *c)
+{
+	gpulock_roster_free(&c->near);
+	gpulock_roster_free(&c->whole);
+	c->board.known = 0;
+	c->board.policy = (struct policy){ 0 };
+	for_each_candidate (candidate, &c->board)
+		candidate->known = 0;
+}
+
 int gpulock_observe_afresh(struct contender *c)
 {
 	int ret;
 
 	gpulock_watch_clear(&c->watch);
-	gpulock_roster_free(&c->roster);
-	c->board.lineup = NULL;
+	gpulock_observe_forget(c);
 	c->ties.known = true;
 	c->ties.within_count = 0;
-	for_each_candidate (candidate, &c->board) {
-		candidate->known = 0;
+	c->demand.for_devices = false;
+	c->demand.ticked = c->ticked;
+	/* Waiters can disagree, as when containers see different histories. None may yield for
+	 * ever. */
+	c->demand.impatient =
+		c->yielding_to != NOBODY && gpulock_clock_now() - c->yielding_since >= TICKET_LIFE;
+	for_each_candidate (candidate, &c->board)
 		candidate->lost = candidate->may_pass = false;
-	}
 	ret = c->hold->token ? follow_token(c) : 0;
-	return ret ? ret : weigh(c);
+	if (!ret)
+		ret = weigh(c);
+	if (!ret)
+		gpulock_queue_describe(&c->position, &c->demand,
+				       c->goal->name ? c->hold->claims->scope.key : NULL,
+				       &c->hold->record);
+	return ret;
 }
 
 /* Parents are read only for a request that has to wait, and only once. */
@@ -149,52 +175,80 @@ const struct ties *gpulock_observe_ties(struct contender *c)
 	return &c->ties;
 }
 
-static int observe_turn(struct contender *c, struct candidate *candidate)
+void gpulock_observe_self(const struct contender *c, struct ticket_text *text)
 {
-	int ret;
+	text->record = c->hold->record;
+	text->record.since = c->position.row.since;
+	text->record.ends_ms = 0;
+	text->ties.known = false;
+	text->number = c->position.ticket.number;
+	text->needed = (unsigned int)c->demand.needed;
+	text->span = c->demand.span;
+	text->nice = c->demand.nice;
+	text->want_count = 0;
+	for_each_candidate (candidate, &c->board) {
+		struct want *want = &text->wants[text->want_count];
 
-	/* Each question costs the kernel a walk over every mark, and one may do for two facts. */
-	if (c->board.candidate_count == 1 &&
-	    gpulock_mark_all_clear(&c->hold->dir, candidate->scope,
-				   gpulock_queue_place(&c->ticket))) {
-		gpulock_claim_rewind(candidate->claim);
-		candidate->ahead = NOBODY;
-		candidate->fill = (struct fill){ 0 };
-		candidate->known |= FACT_FILL;
-		return 0;
+		*want = (struct want){ .depth = candidate->claim->scope.within.depth,
+				       .weight = candidate->weight,
+				       .scope = candidate->scope };
+		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
+		text->want_count += !candidate->too_small;
 	}
-	ret = gpulock_queue_check_turn(&c->ticket, queue_of(c, candidate), c->goal->deadline,
-				       &c->watch, &candidate->ahead);
-	if (ret != -EBUSY) {
-		candidate->ahead = NOBODY;
-		return ret;
-	}
-	candidate->may_pass |= gpulock_hold_any();
-	if (!candidate->may_pass)
-		candidate->unused_ticks = 0;
-	return 0;
+}
+
+static int observe_turn(struct contender *c)
+{
+	int ret = gpulock_queue_find_turn(&c->position, c->goal->deadline, &c->watch);
+	bool holds = c->board.rivals && gpulock_hold_any();
+
+	for_each_candidate (candidate, &c->board)
+		candidate->may_pass |= holds;
+	return ret;
 }
 
 static int observe_fill(struct contender *c, struct candidate *candidate)
 {
-	bool first = candidate->ahead == NOBODY;
 	struct occupancy occupancy;
-	int ret = gpulock_claim_look(candidate->claim, &occupancy, first ? &c->watch : NULL);
+	int ret = gpulock_claim_look(candidate->claim, &occupancy,
+				     candidate->watches ? &c->watch : NULL);
 
 	if (ret && ret != -EBUSY)
 		return ret;
+	if (candidate->watches && is_queued(&c->position))
+		gpulock_claim_watch_all(candidate->claim, &occupancy, &c->watch);
 	candidate->fill = occupancy.fill;
-	candidate->unused_ticks = ret || first ? 0 : candidate->unused_ticks + c->ticked;
+	candidate->unused_ticks = ret ? 0 : candidate->unused_ticks + c->ticked;
+	candidate->known |= FACT_FILL;
 	return 0;
 }
 
-static int observe_lineup(struct contender *c)
+int gpulock_observe_lineup(struct contender *c)
 {
-	int ret = gpulock_roster_read_in(&c->hold->dir, NULL, 0, &c->roster);
+	const struct inventory *inventory = c->goal->inventory;
+	size_t count = inventory && c->board.policy.fair ? inventory->count : 0;
+	const char *keys[MAX_DEVICES];
+	struct ticket_text self;
+	int ret;
 
-	c->demand.place = gpulock_queue_place(&c->ticket);
-	c->board.lineup = &c->roster.lineup;
-	c->board.lineup->partial |= gpulock_hold_any_outside(&c->hold->dir);
+	for (size_t i = 0; i < count; i++)
+		keys[i] = inventory->devices[i].id;
+	gpulock_observe_self(c, &self);
+	gpulock_roster_free(&c->near);
+	ret = gpulock_queue_gather(&c->position, &self, keys, count, &c->near);
+	c->board.lineup = &c->near.lineup;
+	c->board.self = gpulock_lineup_find_waiter(c->board.lineup, place_of(&c->position));
+	return ret;
+}
+
+static int observe_ties(struct contender *c)
+{
+	int ret = gpulock_roster_read_in(&c->hold->dir, NULL, 0, &c->whole);
+
+	c->board.everyone = &c->whole.lineup;
+	c->board.everyone->partial |= gpulock_hold_any_outside(&c->hold->dir);
+	c->board.self_among_everyone =
+		gpulock_lineup_find_waiter(c->board.everyone, place_of(&c->position));
 	return ret;
 }
 
@@ -202,16 +256,22 @@ int gpulock_observe(struct contender *c, const struct decision *decision)
 {
 	int ret = 0;
 
-	if (decision->fact == FACT_LINEUP)
-		return observe_lineup(c);
-	if (decision->fact == FACT_OUTSIDERS)
+	c->board.known |= decision->fact;
+	switch (decision->fact) {
+	case FACT_TURN:
+		return observe_turn(c);
+	case FACT_FILL:
+		for (size_t i = 0; !ret && i < decision->count; i++)
+			ret = observe_fill(c, decision->candidates[i]);
+		return ret;
+	case FACT_OUTSIDERS:
 		return gpulock_observe_outsiders(c, decision);
-	for (size_t i = 0; !ret && i < decision->count; i++) {
-		struct candidate *candidate = decision->candidates[i];
-
-		ret = decision->fact == FACT_TURN ? observe_turn(c, candidate)
-						  : observe_fill(c, candidate);
-		candidate->known |= decision->fact;
+	case FACT_POLICY:
+		c->board.policy = gpulock_settings_policy(&c->hold->dir);
+		return 0;
+	case FACT_LINEUP:
+		return gpulock_observe_lineup(c);
+	default:
+		return observe_ties(c);
 	}
-	return ret;
 }

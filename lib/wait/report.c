@@ -17,6 +17,8 @@ enum brevity {
 	WITHOUT_ID,
 	WITHOUT_PID,
 	WITHOUT_AGE,
+	WITHOUT_KEPT_FOR,
+	WITHOUT_OUTLOOK,
 };
 
 struct title gpulock_title_of(const struct inventory *inventory, const struct device *device)
@@ -84,6 +86,48 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 		add(text, ", an ancestor of this process, but GPULOCK_TOKEN is missing");
 }
 
+/* Never the arguments, which may hold secrets: this line can end up in a public log. */
+static char *write_job(const struct record *record, char text[MESSAGE_SIZE])
+{
+	char program[COMMAND_SIZE];
+
+	gpulock_text_program(program, sizeof(program), record->command);
+	snprintf(text, MESSAGE_SIZE, record->label[0] && program[0] ? "%s (%s)" : "%s%s",
+		 record->label, program);
+	return text;
+}
+
+static void add_kept_for(char *text, const struct report *report, enum brevity brevity)
+{
+	const struct outlook *outlook = &report->outlook;
+	char title[TITLE_SIZE] = "it", user[USER_SIZE], job[MESSAGE_SIZE];
+
+	if (strcmp(outlook->idle.key, report->title.key))
+		write_title(outlook->idle, brevity, title);
+	gpulock_user_name(outlook->kept_for.uid, user);
+	add(text, "; %s is kept for %s", title, user);
+	if (brevity < WITHOUT_PID)
+		add(text, " (pid %d, %s)", outlook->kept_for.process.pid,
+		    write_job(&outlook->kept_for, job));
+}
+
+static void add_outlook(char *text, const struct report *report, enum brevity brevity)
+{
+	const struct outlook *outlook = &report->outlook;
+	char time[UNITS_SIZE];
+
+	if (outlook->kept_for.process.pid && brevity < WITHOUT_KEPT_FOR)
+		add_kept_for(text, report, brevity);
+	if (outlook->longest_ms >= 1000)
+		add(text, "; --time %s would start now",
+		    gpulock_format_age(time, outlook->longest_ms / 1000));
+	if (outlook->start_ms)
+		add(text, "; should start in %s",
+		    gpulock_format_age(
+			    time,
+			    (outlook->start_ms - gpulock_clock_wall() / MILLISECOND + 999) / 1000));
+}
+
 /* All that lies between the title and the holder's label. */
 static void write_state(const struct report *report, enum brevity brevity, char *text)
 {
@@ -96,23 +140,15 @@ static void write_state(const struct report *report, enum brevity brevity, char 
 		add(text, " is held by ");
 		add_holder(text, report, brevity);
 	} else {
-		add(text, report->ahead ? " is promised to an earlier request"
-					: " is locked by another process");
+		add(text, report_ahead(report) ? " is promised to an earlier request"
+					       : " is locked by another process");
 	}
 	if (report->holders > 1)
 		add(text, " and %u other%s", report->holders - 1, report->holders > 2 ? "s" : "");
-	if (report->ahead)
-		add(text, "; %d ahead", report->ahead);
-}
-
-/* Never the arguments, which may hold secrets: this line can end up in a public log. */
-static void write_job(const struct record *holder, char *text)
-{
-	char program[COMMAND_SIZE];
-
-	gpulock_text_program(program, sizeof(program), holder->command);
-	snprintf(text, MESSAGE_SIZE, holder->label[0] && program[0] ? "%s (%s)" : "%s%s",
-		 holder->label, program);
+	if (report_ahead(report))
+		add(text, "; %d ahead", report_ahead(report));
+	if (brevity < WITHOUT_OUTLOOK)
+		add_outlook(text, report, brevity);
 }
 
 void gpulock_report_write(const struct report *report, size_t width, char text[MESSAGE_SIZE])
@@ -127,7 +163,7 @@ void gpulock_report_write(const struct report *report, size_t width, char text[M
 		write_title(report->title, brevity, title);
 		write_state(report, brevity, state);
 		rest = strlen(state) + (*job ? strlen(": ...") : 0);
-	} while (strlen(title) + rest > width && brevity++ < WITHOUT_AGE);
+	} while (strlen(title) + rest > width && brevity++ < WITHOUT_OUTLOOK);
 	gpulock_text_clean(
 		whole, MIN(MAX(width - MIN(rest, width), SHORTEST_TITLE) + 1, MESSAGE_SIZE), title);
 	add(whole, "%s%s%s", state, *job ? ": " : "", job);

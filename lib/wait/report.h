@@ -20,17 +20,32 @@ struct title gpulock_title_of(const struct inventory *inventory, const struct de
 /* Returns `text`. */
 char *gpulock_title_write(struct title title, char text[TITLE_SIZE]);
 
+/* What the whole queue means for one request. Zeroed, it says nothing. */
+struct outlook {
+	struct title idle; /* a device that has room for it, if `kept_for` has a PID */
+	struct record kept_for;
+	int64_t longest_ms; /* the longest time limit with which it would start now, or 0 */
+	int64_t start_ms; /* when it should start, since 1970; 0 if there is no telling */
+	bool reordered; /* the order is not that of arrival, and `ahead` is its place in it */
+	int ahead;
+};
+
 struct report {
 	struct title title; /* of the first candidate that it cannot have */
 	int ahead; /* in that queue */
 	char outsiders[256]; /* who is using it without a lock, if that is the reason */
 	unsigned int holders;
-	struct record
-		holder; /* the oldest, unless another is an ancestor or has a stopped keeper */
+	struct record holder; /* the oldest, unless another is an ancestor or is stuck */
 	bool stopped, keeper_stopped; /* of that holder */
 	bool elsewhere; /* it is in another PID namespace */
 	bool ancestor; /* the requester descends from it, but does not have its token */
+	struct outlook outlook;
 };
+
+static inline int report_ahead(const struct report *report)
+{
+	return report->outlook.reordered ? report->outlook.ahead : report->ahead;
+}
 
 /* Writes one line. If that is over `width` bytes, it gives up the details that matter least. */
 void gpulock_report_write(const struct report *report, size_t width, char text[MESSAGE_SIZE]);

@@ -14,12 +14,16 @@
 #define RACE_PAUSE (20 * MILLISECOND)
 /* How often a wait follows the directory being removed and made again. */
 #define MAX_REMOVALS 100
+#define OUTLOOK_REPEATS 10
 
 struct wait {
 	struct contender contender;
 	int64_t started, pause;
 	bool announced;
-	int repeats; /* how often the report has been used again */
+	bool stirred; /* something that it watches has changed since its last outlook */
+	bool reported; /* at least once */
+	int repeats,
+		outlook_repeats; /* how often the report, and its outlook, have been used again */
 	struct report report;
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 };
@@ -42,8 +46,8 @@ static int attempt(struct contender *c)
 			continue;
 		}
 		if (decision.action == DECIDE_WAIT) {
-			c->reason = decision.reason;
-			return refusal;
+			ret = gpulock_act_wait(c, &decision);
+			return ret ? ret : refusal;
 		}
 		ret = gpulock_act_take(c, &decision);
 		if (ret != -EBUSY && ret != -EAGAIN)
@@ -66,25 +70,42 @@ static int check_limits(struct wait *wait, bool raced)
 	return c->goal->deadline == NEVER ? gpulock_check_self(c) : 0;
 }
 
+/* Finding out is the dear part of a tick, so those far back hear the same for a while. */
+static void update_report(struct wait *wait)
+{
+	struct contender *c = &wait->contender;
+	struct outlook outlook = wait->report.outlook;
+	bool first = !wait->reported;
+
+	if (wait->announced && ++wait->repeats <= wait->report.ahead / 50)
+		return;
+	wait->repeats = 0;
+	wait->reported = true;
+	gpulock_explain(c, first, &wait->report);
+	if (!c->terms->terse && (++wait->outlook_repeats >= OUTLOOK_REPEATS ||
+				 (wait->stirred && wait->report.ahead < NEAR_THE_FRONT))) {
+		gpulock_explain_outlook(c, &outlook);
+		wait->outlook_repeats = 0;
+		wait->stirred = false;
+	}
+	wait->report.outlook = outlook;
+}
+
 static int report(struct wait *wait)
 {
 	const struct terms *terms = wait->contender.terms;
-	/* Finding out is the dear part of a tick, so those far back hear the same for a while. */
-	bool repeat = wait->announced && ++wait->repeats <= wait->report.ahead / 50;
 	int64_t waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
 	char text[MESSAGE_SIZE];
 
+	if (terms->progress || terms->listener)
+		update_report(wait);
 	wait->announced = true;
 	if (!terms->progress && !terms->listener)
 		return 0;
-	if (!repeat) {
-		gpulock_explain(&wait->contender, &wait->report);
-		wait->repeats = 0;
-	}
 	if (terms->listener)
 		return terms->listener(terms->progress_data, waited, &wait->report);
 	gpulock_report_write(&wait->report, MESSAGE_SIZE, text);
-	return terms->progress(terms->progress_data, waited, wait->report.ahead, text);
+	return terms->progress(terms->progress_data, waited, report_ahead(&wait->report), text);
 }
 
 static int64_t wake_time(struct wait *wait, bool blind)
@@ -120,8 +141,9 @@ static int doze(struct wait *wait, bool blind)
 	if (terms->timeout_ms && (!wait->announced || c->ticked) && report(wait))
 		ret = -ECANCELED;
 	else
-		ret = gpulock_watch_sleep(&c->watch, terms->cancel_fd, wake_time(wait, blind),
-					  wait->mask);
+		ret = gpulock_watch_sleep(&c->watch, terms->cancel_fd, c->position.ticket.bell.fd,
+					  wake_time(wait, blind), wait->mask);
+	wait->stirred |= !c->watch.quiet;
 	if (ret == -EINTR && !terms->interruptible) {
 		wait->announced = false;
 		return 0;
@@ -136,7 +158,7 @@ static int doze(struct wait *wait, bool blind)
 static int start_afresh(struct contender *c)
 {
 	gpulock_watch_clear(&c->watch);
-	gpulock_queue_quit(&c->ticket);
+	gpulock_queue_quit(&c->position);
 	gpulock_directory_close(&c->hold->dir);
 	return gpulock_directory_open(&c->hold->dir, true);
 }
@@ -149,7 +171,7 @@ static int bide(struct wait *wait, bool raced)
 
 	if (ret)
 		return ret;
-	if (c->terms->timeout_ms && !is_queued(c)) {
+	if (c->terms->timeout_ms && !is_queued(&c->position)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
 		ret = gpulock_act_join(c);
 		if (ret != -EAGAIN)
@@ -204,7 +226,12 @@ static int set_up(struct contender *c)
 		return failure_memory();
 	c->board.candidate_count = count;
 	ret = gpulock_hold_new(count, c->terms->label, &c->hold);
-	for (size_t i = 0; !ret && i < count; i++) {
+	if (ret) {
+		free(c->board.candidates);
+		return ret;
+	}
+	gpulock_queue_init(&c->position, &c->board, &c->hold->dir);
+	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &c->board.candidates[i];
 
 		if (goal->inventory)
@@ -215,7 +242,29 @@ static int set_up(struct contender *c)
 		gpulock_claim_init(candidate->claim, &c->hold->dir,
 				   goal->inventory ? candidate->device->id : key);
 	}
-	return ret;
+	return 0;
+}
+
+static struct demand demand_of(const struct goal *goal, const struct terms *terms)
+{
+	int64_t span = terms->limit_ms ? terms->limit_ms + terms->kill_after_ms : 0;
+
+	return (struct demand){ .needed = goal->needed,
+				.idleness = goal->inventory ? terms->idleness : IDLE_IGNORED,
+				.packing = terms->packing,
+				.span = roundup(span, ROW_TIME_MS),
+				.nice = terms->nice };
+}
+
+static void win(struct contender *c, struct grant *grant)
+{
+	*grant = (struct grant){ .hold = c->hold,
+				 .seat = gpulock_queue_finish(&c->position),
+				 .queued_ms = c->asked_ms,
+				 .started_ms = gpulock_clock_wall() / MILLISECOND };
+	gpulock_text_program(grant->program, sizeof(grant->program), c->hold->record.command);
+	gpulock_act_announce(c);
+	gpulock_hold_remember(c->hold, !c->terms->any_thread);
 }
 
 int gpulock_wait(const struct goal *goal, const struct terms *terms, struct grant *grant)
@@ -223,39 +272,29 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 	struct wait wait = {
 		.contender = { .goal = goal,
 			       .terms = terms,
-			       .demand = { .needed = goal->needed,
-					   .idleness = goal->inventory ? terms->idleness
-								       : IDLE_IGNORED },
-			       .ticket = NO_TICKET },
+			       .demand = demand_of(goal, terms),
+			       .asked_ms = gpulock_clock_wall() / MILLISECOND,
+			       .yielding_to = NOBODY },
 		.started = gpulock_clock_now(),
+		.stirred = true,
 	};
 	struct contender *c = &wait.contender;
 	int ret = set_up(c);
 
+	if (ret)
+		return ret;
 	c->next_tick = wait.started + TICK;
-	if (!ret)
-		ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
+	ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	gpulock_watch_clear(&c->watch);
+	if (ret)
+		gpulock_queue_quit(&c->position);
+	else
+		win(c, grant);
+	gpulock_observe_forget(c);
+	gpulock_queue_free(&c->position);
 	free(c->board.candidates);
 	free(c->outsiders);
-	gpulock_roster_free(&c->roster);
-	if (ret) {
-		gpulock_queue_quit(&c->ticket);
-		if (c->hold)
-			gpulock_hold_free(c->hold);
-		return ret;
-	}
-	*grant = (struct grant){ c->hold, gpulock_queue_finish(&c->ticket) };
-	gpulock_hold_remember(c->hold, !terms->any_thread);
-	return 0;
-}
-
-int gpulock_grant_release(struct grant *grant)
-{
-	int ret = gpulock_hold_drop(grant->hold);
-
-	if (!ret && grant->seat >= 0 && gpulock_hold_is_ours(grant->hold))
-		gpulock_ticket_clear_seat(&grant->hold->dir, (uint32_t)grant->seat);
-	gpulock_hold_free(grant->hold);
+	if (ret)
+		gpulock_hold_free(c->hold);
 	return ret;
 }

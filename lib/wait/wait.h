@@ -5,9 +5,11 @@
 
 #include "device/device.h"
 #include "gpulock.h"
-#include "lock/hold.h"
 #include "policy/board.h"
+#include "wait/grant.h"
 #include "wait/report.h"
+
+#define DEFAULT_KILL_AFTER_MS 10000
 
 /* How much to take of each key, and how to wait for it. */
 struct terms {
@@ -15,8 +17,10 @@ struct terms {
 	uint64_t memory; /* if not 0, it sets the weight, out of each device's memory */
 	enum idleness idleness;
 	uint64_t idle_memory;
+	enum packing packing;
+	bool nice;
 	int64_t timeout_ms;
-	int64_t limit_ms, kill_after_ms; /* set by `run` alone, whose keeper enforces them */
+	int64_t limit_ms, kill_after_ms; /* only `run` sets a limit, since it takes a keeper */
 	char label[LABEL_SIZE];
 	int cancel_fd;
 	bool interruptible, any_thread;
@@ -24,6 +28,7 @@ struct terms {
 	gpulock_progress_fn *progress;
 	int (*listener)(void *data, int64_t waited_ms, const struct report *report);
 	void *progress_data;
+	bool terse; /* the listener has no use for an outlook */
 };
 
 /* What to take: `needed` of the selected devices or, if there is no inventory, the name. */
@@ -35,14 +40,7 @@ struct goal {
 	int64_t deadline;
 };
 
-/* What a wait ends in. Claim i is of the selection's device i, and is held if it is stamped. */
-struct grant {
-	struct hold *hold;
-	int seat; /* where it waited, or -1. Its files go at the release, to hasten the hand-over */
-};
-
 /* Waits for its turn and takes all that it needs, or nothing. */
 int gpulock_wait(const struct goal *goal, const struct terms *terms, struct grant *grant);
-int gpulock_grant_release(struct grant *grant);
 
 #endif

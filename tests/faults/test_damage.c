@@ -52,8 +52,7 @@ static void test_wants_past_the_limits_are_left_out(void **state)
 
 	(void)state;
 	snprintf(tail, sizeof(tail), PLACE_TEXT "want=%0*d:0:5\n", KEY_SIZE, 0);
-	assert_true(parse(HEAD, tail));
-	assert_int_equal(ticket.want_count, 0);
+	assert_false(parse(HEAD, tail));
 	for (int i = 0; i <= MAX_KEYS; i++)
 		gpulock_text_append(tail, sizeof(tail), WANT);
 	assert_true(parse(HEAD, tail));
@@ -62,7 +61,7 @@ static void test_wants_past_the_limits_are_left_out(void **state)
 
 static uint32_t weight_of(const char *head)
 {
-	assert_true(parse(head, PLACE_TEXT));
+	assert_true(parse(head, PLACE_TEXT WANT));
 	return ticket.record.path.steps[0].weight;
 }
 
@@ -82,7 +81,7 @@ static void test_a_damaged_share_counts_as_exclusive(void **state)
 static void test_a_damaged_number_is_unknown(void **state)
 {
 	(void)state;
-	assert_true(parse(HEAD "uid=x\n", PLACE_TEXT));
+	assert_true(parse(HEAD "uid=x\n", PLACE_TEXT WANT));
 	assert_int_equal(ticket.record.uid, UID_UNKNOWN);
 }
 

@@ -190,11 +190,11 @@ static void reaping_removes_only_what_is_stale(void **state)
 	struct actor *holder, *waiter;
 
 	assert_int_equal(gpulock_reap(note_name, names), 0);
+	assert_int_equal(try_words("device=b"), 0);
+	actor_kill(start_holder(NULL, "name=dead"));
 	holder = start_holder(NULL, "device=a");
 	waiter = start_waiter(NULL, "device=a");
 	actor_kill(start_waiter(NULL, "device=a"));
-	actor_kill(start_holder(NULL, "name=dead"));
-	assert_int_equal(try_words("device=b"), 0);
 	leave_record("c.lock", &lingering);
 	write_file(lock_path("notes.txt"), "mine");
 	require(!mkdir(lock_path("d.lock"), 0755));

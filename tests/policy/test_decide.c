@@ -18,6 +18,7 @@ static struct candidate candidate_from(char letter, uint32_t weight)
 		.weight = weight,
 		.too_small = letter == 'S',
 		.ahead = letter == 'P' ? 0 : NOBODY,
+		.watches = letter != 'P',
 		.fill = { letter == 'H' || letter == 'h', letter == 'H'	  ? WEIGHT_EXCLUSIVE
 							  : letter == 'h' ? HALF
 									  : 0 },

@@ -199,6 +199,10 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 		sentry_stop(job);
 	if (left && attend_workers(lock, job))
 		attend_job(lock, job);
+	lock->grant.status = job->status;
+	lock->grant.ending = WIFSIGNALED(lock->grant.status) ? ENDED_SIGNALLED : ENDED_EXITED;
+	if (job->out_of_time)
+		lock->grant.ending = ENDED_OUT_OF_TIME;
 	gpulock_release(lock);
 	sentry_stop(job);
 	_exit(0);

@@ -9,12 +9,10 @@
 #include "command.h"
 #include "run/run.h"
 
-#define DEFAULT_KILL_AFTER_MS 10000
-
 static const char help[] =
 	"Usage: gpulock run [OPTION...] [--] COMMAND [ARGUMENT...]\n"
-	"Wait for GPUs, first come, first served, then run COMMAND so that it sees only\n"
-	"those. With no options, take any one GPU exclusively and wait without limit.\n"
+	"Wait in turn for GPUs, then run COMMAND so that it sees only those. With no\n"
+	"options, take any one GPU exclusively and wait without limit.\n"
 	"\n"
 	"What to lock:\n"
 	"  -d, --device LIST    all of these, in order: indices or ids, such as 0,2\n"
@@ -26,13 +24,17 @@ static const char help[] =
 	"  -s, --shared         with any number of other sharers\n"
 	"      --fraction F     taking this much of it: 1/4, 0.25 or 25%\n"
 	"      --mem SIZE       taking this much of its memory: 8G, 512M\n"
+	"      --pack           on the fullest GPU that fits\n"
+	"      --spread         on the emptiest\n"
 	"Waiting:\n"
+	"      --nice           let everyone else go first\n"
 	"  -n, --nonblock       do not wait\n"
 	"  -w, --wait TIME      wait this long at most: 90 (seconds), 30m, 1h30m\n"
 	"  -E, --conflict-exit-code CODE\n"
 	"                       exit with CODE, not 75, if the lock is not obtained\n"
 	"Running:\n"
 	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
+	"                       A short limit lets it use a GPU that others wait for\n"
 	"      --kill-after TIME\n"
 	"                       send KILL this long after TERM (default 10s)\n"
 	"      --orphans RULE   what becomes of processes that outlive COMMAND: 'gpu'\n"
@@ -67,6 +69,9 @@ enum {
 	OPT_SKIP,
 	OPT_KILL_AFTER,
 	OPT_ORPHANS,
+	OPT_NICE,
+	OPT_PACK,
+	OPT_SPREAD,
 	OPT_END,
 };
 
@@ -79,6 +84,9 @@ static const struct option known[] = {
 	{ "shared", no_argument, NULL, 's' },
 	{ "fraction", required_argument, NULL, OPT_FRACTION },
 	{ "mem", required_argument, NULL, OPT_MEM },
+	{ "pack", no_argument, NULL, OPT_PACK },
+	{ "spread", no_argument, NULL, OPT_SPREAD },
+	{ "nice", no_argument, NULL, OPT_NICE },
 	{ "nonblock", no_argument, NULL, 'n' },
 	{ "wait", required_argument, NULL, 'w' },
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
@@ -95,10 +103,19 @@ static const struct option known[] = {
 };
 
 static const int clashes[][2] = {
-	{ 's', OPT_FRACTION },	{ 's', OPT_MEM },	{ OPT_FRACTION, OPT_MEM },
-	{ 'n', 'w' },		{ OPT_NAME, 'd' },	{ OPT_NAME, 'g' },
-	{ OPT_NAME, OPT_MEM },	{ OPT_NAME, OPT_IDLE }, { OPT_NAME, OPT_IDLE_MEM },
-	{ OPT_NAME, OPT_UUID },
+	{ 's', OPT_FRACTION },	{ 's', OPT_MEM },	  { OPT_FRACTION, OPT_MEM },
+	{ 'n', 'w' },		{ OPT_NAME, 'd' },	  { OPT_NAME, 'g' },
+	{ OPT_NAME, OPT_MEM },	{ OPT_NAME, OPT_IDLE },	  { OPT_NAME, OPT_IDLE_MEM },
+	{ OPT_NAME, OPT_UUID }, { OPT_PACK, OPT_SPREAD },
+};
+
+static const struct {
+	int key;
+	unsigned int flag;
+} flags_of[] = {
+	{ OPT_IDLE, GPULOCK_REQUIRE_IDLE }, { OPT_UUID, GPULOCK_UUID_MASK },
+	{ OPT_NICE, GPULOCK_NICE },	    { OPT_PACK, GPULOCK_PACK },
+	{ OPT_SPREAD, GPULOCK_SPREAD },
 };
 
 static const char *long_name(int key)
@@ -198,6 +215,8 @@ static bool take_value(int key, bool again, struct gpulock_request *request,
 static bool take_switches(const bool *given, struct gpulock_request *request,
 			  struct run_options *options)
 {
+	unsigned int flags = GPULOCK_PREFER_IDLE;
+
 	for (size_t i = 0; i < COUNT_OF(clashes); i++) {
 		if (given[clashes[i][0]] && given[clashes[i][1]]) {
 			complain("--%s and --%s cannot be used together", long_name(clashes[i][0]),
@@ -207,6 +226,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	}
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
+	request->terms.terse = options->quiet;
 	options->verbose = given['v'];
 	request->terms.limit_ms = options->limit_ms;
 	request->terms.kill_after_ms = options->kill_after_ms;
@@ -215,9 +235,9 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		gpulock_request_set_shared(request);
 	if (given['n'])
 		gpulock_request_set_timeout(request, 0);
-	gpulock_request_set_flags(request, GPULOCK_PREFER_IDLE |
-						   (given[OPT_IDLE] ? GPULOCK_REQUIRE_IDLE : 0) |
-						   (given[OPT_UUID] ? GPULOCK_UUID_MASK : 0));
+	for (size_t i = 0; i < COUNT_OF(flags_of); i++)
+		flags |= given[flags_of[i].key] ? flags_of[i].flag : 0;
+	gpulock_request_set_flags(request, flags);
 	return true;
 }
 

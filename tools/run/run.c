@@ -35,12 +35,6 @@ static int skip(const struct run_options *options)
 	return EXIT_SKIP;
 }
 
-static int trouble(void)
-{
-	complain("%s", gpulock_message());
-	return EXIT_TROUBLE;
-}
-
 /* Returns 0, or the status for a command that would only fail when its turn came. */
 static int check_command(const struct run_options *options)
 {

@@ -32,7 +32,7 @@ static int print_table(void)
 	if (!error)
 		error = gpulock_snapshot_check(snapshot);
 	if (!error)
-		table_draw(&(struct table){ .view = &view, .snapshot = snapshot, .most_rows = 20 });
+		table_draw(&(struct sheet){ .view = &view, .snapshot = snapshot, .most_rows = 20 });
 	gpulock_snapshot_free(snapshot);
 	return error;
 }
@@ -46,6 +46,5 @@ int command_status(int argc, char **argv)
 		return status;
 	if (!(json ? print_json() : print_table()))
 		return 0;
-	complain("%s", gpulock_message());
-	return EXIT_TROUBLE;
+	return trouble();
 }

@@ -11,7 +11,7 @@
 #define STATE_COLUMN 48
 #define SHORT_UUID (sizeof("GPU-0a1b2c3d") - 1)
 
-struct row {
+struct line {
 	enum style style;
 	const char *role, *user, *text;
 	char pid[16], share[16], age[UNITS_SIZE], memory[UNITS_SIZE], load[16], remarks[96];
@@ -23,7 +23,7 @@ static const char *or_dash(const char *text)
 	return *text ? text : "-";
 }
 
-static void draw_row(struct view *view, const struct row *row)
+static void draw_row(struct view *view, const struct line *row)
 {
 	enum style rest = row->style == STYLE_FAINT ? STYLE_FAINT : STYLE_PLAIN;
 
@@ -40,7 +40,7 @@ static void draw_row(struct view *view, const struct row *row)
 
 #define remark(row, ...) gpulock_text_append((row)->remarks, sizeof((row)->remarks), __VA_ARGS__)
 
-static void set_usage(struct row *row, int64_t memory, int64_t load)
+static void set_usage(struct line *row, int64_t memory, int64_t load)
 {
 	if (memory != UNKNOWN)
 		gpulock_format_size(row->memory, (uint64_t)memory);
@@ -48,7 +48,7 @@ static void set_usage(struct row *row, int64_t memory, int64_t load)
 		snprintf(row->load, sizeof(row->load), "%d%%", (int)MIN(load, 100));
 }
 
-static void set_share(struct row *row, uint32_t weight)
+static void set_share(struct line *row, uint32_t weight)
 {
 	const size_t size = sizeof(row->share);
 	unsigned int parts = 1;
@@ -64,12 +64,12 @@ static void set_share(struct row *row, uint32_t weight)
 			 (weight * 100 + WEIGHT_WHOLE - 1) / WEIGHT_WHOLE);
 }
 
-static struct row row_of_entry(const struct snapshot *snapshot, const struct roster_entry *entry)
+static struct line row_of_entry(const struct snapshot *snapshot, const struct roster_entry *entry)
 {
 	const struct record *record = &snapshot->roster.records[entry->record];
 	const struct party *party = &snapshot->parties[entry->record];
-	struct row row = { .user = party->user,
-			   .text = record->label[0] ? record->label : record->command };
+	struct line row = { .user = party->user,
+			    .text = record->label[0] ? record->label : record->command };
 
 	if (party->pid)
 		snprintf(row.pid, sizeof(row.pid), "%d", party->pid);
@@ -88,7 +88,7 @@ static struct row row_of_entry(const struct snapshot *snapshot, const struct ros
 	return row;
 }
 
-static void draw_omitted(const struct table *table, size_t count, const char *what)
+static void draw_omitted(const struct sheet *table, size_t count, const char *what)
 {
 	if (count <= table->most_rows)
 		return;
@@ -99,7 +99,7 @@ static void draw_omitted(const struct table *table, size_t count, const char *wh
 static void draw_process(struct view *view, const struct use *use, enum style style,
 			 const char *role)
 {
-	struct row row = { .style = style, .role = role, .user = use->user, .text = use->command };
+	struct line row = { .style = style, .role = role, .user = use->user, .text = use->command };
 	char node[NODE_PATH_SIZE];
 
 	snprintf(row.pid, sizeof(row.pid), "%d", use->pid);
@@ -114,11 +114,11 @@ static void draw_process(struct view *view, const struct use *use, enum style st
 }
 
 /* The holder's own row has the totals of its job. */
-static void draw_holder(const struct table *table, const struct resource *resource,
+static void draw_holder(const struct sheet *table, const struct resource *resource,
 			const struct roster_entry *holder)
 {
 	const struct party *party = &table->snapshot->parties[holder->record];
-	struct row row = row_of_entry(table->snapshot, holder);
+	struct line row = row_of_entry(table->snapshot, holder);
 	int64_t memory = UNKNOWN, load = UNKNOWN;
 	size_t workers = 0;
 
@@ -142,14 +142,14 @@ static void draw_holder(const struct table *table, const struct resource *resour
 	draw_omitted(table, workers, "workers");
 }
 
-static void draw_locks(const struct table *table, const struct resource *resource)
+static void draw_locks(const struct sheet *table, const struct resource *resource)
 {
 	char place[32];
 
 	for (size_t i = 0; i < resource->holder_count; i++)
 		draw_holder(table, resource, &resource->holders[i]);
 	for (size_t i = 0; i < MIN(resource->waiter_count, table->most_rows); i++) {
-		struct row row = row_of_entry(table->snapshot, &resource->waiters[i]);
+		struct line row = row_of_entry(table->snapshot, &resource->waiters[i]);
 
 		snprintf(place, sizeof(place), "queue %zu", i + 1);
 		row.style = STYLE_WAITING;
@@ -172,7 +172,7 @@ static size_t count_outsiders(const struct resource *resource, int active)
 }
 
 /* CUDA opens every card, so those known only to have this one open get no row each. */
-static void draw_outsiders(const struct table *table, const struct resource *resource)
+static void draw_outsiders(const struct sheet *table, const struct resource *resource)
 {
 	size_t shown = 0, idle = count_outsiders(resource, 0);
 
@@ -207,7 +207,7 @@ char *table_format_memory(char text[MEMORY_TEXT_SIZE], const struct meter *meter
 	return text;
 }
 
-static void draw_state(const struct table *table, const struct resource *resource)
+static void draw_state(const struct sheet *table, const struct resource *resource)
 {
 	struct view *view = table->view;
 
@@ -223,7 +223,7 @@ static void draw_state(const struct table *table, const struct resource *resourc
 }
 
 /* People pass ids and names to `run`, so only a UUID is shortened. */
-static void draw_heading(const struct table *table, const struct resource *resource,
+static void draw_heading(const struct sheet *table, const struct resource *resource,
 			 const char *kind)
 {
 	const struct device *device = resource->device;
@@ -240,7 +240,7 @@ static void draw_heading(const struct table *table, const struct resource *resou
 	draw_state(table, resource);
 }
 
-static void draw_device(const struct table *table, size_t index)
+static void draw_device(const struct sheet *table, size_t index)
 {
 	const struct resource *resource = &table->snapshot->resources[index];
 	const struct device *device = resource->device;
@@ -287,7 +287,7 @@ static void draw_notes(struct view *view, const struct snapshot *snapshot)
 
 static void draw_legend(struct view *view, const struct snapshot *snapshot)
 {
-	static const struct row legend = {
+	static const struct line legend = {
 		.style = STYLE_FAINT,
 		.role = "",
 		.user = "USER",
@@ -303,7 +303,7 @@ static void draw_legend(struct view *view, const struct snapshot *snapshot)
 		draw_row(view, &legend);
 }
 
-static void draw_name(const struct table *table, const struct resource *resource)
+static void draw_name(const struct sheet *table, const struct resource *resource)
 {
 	draw_heading(table, resource, "Name ");
 	view_end_line(table->view);
@@ -315,7 +315,7 @@ static bool has_rows(const struct resource *resource)
 	return resource->holder_count || resource->waiter_count || resource->occupant_count;
 }
 
-void table_draw(const struct table *table)
+void table_draw(const struct sheet *table)
 {
 	const struct snapshot *snapshot = table->snapshot;
 

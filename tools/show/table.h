@@ -6,7 +6,7 @@
 #include "monitor/snapshot.h"
 #include "show/view.h"
 
-struct table {
+struct sheet {
 	struct view *view;
 	const struct snapshot *snapshot;
 	size_t most_rows; /* in one list of waiters or processes */
@@ -14,7 +14,7 @@ struct table {
 	void (*draw_meter)(struct view *view, size_t device, const struct meter *meter);
 };
 
-void table_draw(const struct table *table);
+void table_draw(const struct sheet *table);
 
 #define MEMORY_TEXT_SIZE 64
 /* "20G/80G", "80G" if only the total is known, or empty. Returns `text`. */

@@ -87,7 +87,7 @@ static int draw_table(const struct snapshot *snapshot, size_t most_rows, int hei
 {
 	struct window window = window_at(1, height, offset);
 
-	table_draw(&(struct table){ &window.view, snapshot, most_rows, gauges_draw });
+	table_draw(&(struct sheet){ &window.view, snapshot, most_rows, gauges_draw });
 	return window.line + offset;
 }
 

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "format/history.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const gpulock_ending_names[ENDING_COUNT] = {
+	[ENDED_RELEASED] = "released",	 [ENDED_EXITED] = "exited",
+	[ENDED_SIGNALLED] = "signalled", [ENDED_OUT_OF_TIME] = "out_of_time",
+	[ENDED_CANCELLED] = "cancelled",
+};
+
+void gpulock_history_format(const struct history_entry *entry, struct buffer *out)
+{
+	gpulock_buffer_printf(out,
+			      "1\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%u\t%u\t%d\t%d\t%" PRIu64
+			      "\t%" PRIu64 "\t%s\t%s\t%s\t.\n",
+			      entry->queued, entry->started, entry->ended, entry->weight,
+			      entry->total, entry->ending, entry->status, entry->use, entry->seen,
+			      entry->keys, entry->program, entry->label);
+}
+
+static bool read_number(char **line, uint64_t most, uint64_t *value)
+{
+	const char *field = strsep(line, "\t");
+
+	return field && gpulock_text_number(&field, 10, most, value) && !*field;
+}
+
+bool gpulock_history_parse(char *line, struct history_entry *entry)
+{
+	enum {
+		VERSION,
+		QUEUED,
+		STARTED,
+		ENDED,
+		WEIGHT,
+		TOTAL,
+		ENDING,
+		STATUS,
+		USE,
+		SEEN,
+		NUMBERS
+	};
+	static const uint64_t most[NUMBERS] = {
+		1,
+		NEVER / MILLISECOND,
+		NEVER / MILLISECOND,
+		NEVER / MILLISECOND,
+		WEIGHT_EXCLUSIVE,
+		(uint64_t)MAX_KEYS * WEIGHT_WHOLE,
+		ENDING_COUNT - 1,
+		UINT16_MAX,
+		INT64_MAX,
+		INT64_MAX,
+	};
+	size_t length = strlen(line);
+	uint64_t values[NUMBERS];
+
+	/* A line that was cut short has no full stop. A later release may add fields before that.
+	 */
+	if (length < 2 || length > MAX_ENTRY_LENGTH || strcmp(line + length - 2, "\t."))
+		return false;
+	for (size_t i = 0; i < NUMBERS; i++)
+		if (!read_number(&line, most[i], &values[i]))
+			return false;
+	*entry = (struct history_entry){ .queued = (int64_t)values[QUEUED],
+					 .started = (int64_t)values[STARTED],
+					 .ended = (int64_t)values[ENDED],
+					 .weight = (uint32_t)values[WEIGHT],
+					 .total = (uint32_t)values[TOTAL],
+					 .ending = (enum ending)values[ENDING],
+					 .status = (int)values[STATUS],
+					 .use = values[USE],
+					 .seen = values[SEEN] };
+	entry->keys = strsep(&line, "\t");
+	entry->program = strsep(&line, "\t");
+	entry->label = strsep(&line, "\t");
+	return line && values[VERSION] && entry->queued <= entry->started &&
+	       entry->started <= entry->ended;
+}

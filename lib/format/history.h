@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* One line of a user's history: a job that has ended. See gpulock(5). */
+#ifndef GPULOCK_FORMAT_HISTORY_H
+#define GPULOCK_FORMAT_HISTORY_H
+
+#include "base/buffer.h"
+#include "format/record.h"
+
+#define HALF_LIFE_MS (INT64_C(7) * 86400 * 1000)
+#define LN_2 0.6931471805599453
+#define MAX_ENTRY_LENGTH (MAX_KEYS * KEY_SIZE + 1024)
+
+enum ending {
+	ENDED_RELEASED, /* a lock that was taken through the library */
+	ENDED_EXITED,
+	ENDED_SIGNALLED,
+	ENDED_OUT_OF_TIME,
+	ENDED_CANCELLED,
+	ENDING_COUNT,
+};
+
+extern const char *const gpulock_ending_names[ENDING_COUNT];
+
+struct history_entry {
+	int64_t queued, started, ended; /* milliseconds since 1970 */
+	uint32_t weight; /* on each key, or on the first where they differ */
+	uint32_t
+		total; /* the weights on devices, without those that it was nested in a holder of */
+	enum ending ending;
+	int status; /* the command's, as wait() gives it */
+	/* So that one line gives the user's use: that of this and all lines that begin before
+	 * `seen`. */
+	uint64_t use, seen;
+	const char *keys; /* separated by commas */
+	const char *program, *label;
+};
+
+/* With its newline. */
+void gpulock_history_format(const struct history_entry *entry, struct buffer *out);
+/* `line` has no newline, and the entry points into it. False if it is torn or junk. */
+bool gpulock_history_parse(char *line, struct history_entry *entry);
+
+/* What is left of some use after so many milliseconds. It needs no libm. */
+static inline double decayed(double use, int64_t elapsed)
+{
+	double x, term = 1, factor = 1;
+
+	elapsed = MIN(MAX(elapsed, 0), 62 * HALF_LIFE_MS);
+	x = -LN_2 * (double)(elapsed % HALF_LIFE_MS) / HALF_LIFE_MS;
+	for (int i = 1; i < 14; i++)
+		factor += term *= x / i;
+	return use * factor / (double)(INT64_C(1) << elapsed / HALF_LIFE_MS);
+}
+
+/* The GPU-milliseconds of a job that has run until now, each decayed from when it was used. */
+static inline double use_of(uint32_t total, int64_t length)
+{
+	return (double)total / WEIGHT_WHOLE * HALF_LIFE_MS / LN_2 * (1 - decayed(1, length));
+}
+
+#endif

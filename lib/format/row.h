@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* A row of the table, which sums up every ticket in one file that is quick to read. See gpulock(5).
+ */
+#ifndef GPULOCK_FORMAT_ROW_H
+#define GPULOCK_FORMAT_ROW_H
+
+#include <stdint.h>
+
+#define ROW_TAKEN 0x1U
+#define ROW_NICE 0x2U
+#define ROW_HELD_UP 0x4U /* outsiders keep it from starting */
+#define ROW_LOOKING 0x8U /* it is waiting for the driver */
+
+#define ROW_TIME_MS 100 /* the unit of `span` and `front` */
+
+/* In the machine's byte order, at 32 times its seat. */
+struct row {
+	uint16_t flags;
+	uint16_t marks; /* how many it has set */
+	uint32_t number;
+	uint32_t family; /* 0 for devices; for a name, the low bits of its key's hash, made odd */
+	uint32_t kind; /* the same for those who ask for the same */
+	uint32_t uid;
+	uint32_t since; /* in seconds since 1970 */
+	uint32_t span;
+	uint32_t front; /* one more than how long after `since` it came to the front, or 0. Others
+			   set it */
+};
+
+_Static_assert(sizeof(struct row) == 32, "rows are part of the format");
+
+/* Adds a want to a kind, which starts as the number of wants that are needed. */
+static inline uint32_t kind_with(uint32_t kind, uint64_t scope, uint32_t weight)
+{
+	return (uint32_t)((kind + (scope ^ weight)) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+#endif

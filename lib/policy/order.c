@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The order of service. Waiters fall into bands, and within a band the one whose user will have
+ * used least goes first, then the one that came first. Under the arrival policy all use counts as
+ * 0.
+ */
+#include <limits.h>
+
+#include "format/history.h"
+#include "policy/lineup.h"
+
+/* After so many times the patience, ten days by default, a waiter goes before all who came later.
+ */
+#define OVERDUE 60
+
+static bool wants_a_device(const struct lineup *lineup, const struct waiter *waiter)
+{
+	for_each_ask (ask, lineup, waiter)
+		if (lineup->pools[ask->pool].is_device)
+			return true;
+	return false;
+}
+
+static void count_running_jobs(struct lineup *lineup)
+{
+	for (size_t i = 0; i < lineup->usage_count; i++) {
+		struct usage *usage = &lineup->usages[i];
+
+		usage->with_running = usage->use;
+		for (size_t j = 0; j < lineup->holder_count; j++) {
+			const struct holder *holder = &lineup->holders[j];
+
+			if (holder->uid == usage->uid && lineup->pools[holder->pool].is_device)
+				usage->with_running += use_of(MIN(holder->weight, WEIGHT_WHOLE),
+							      lineup->now - holder->since);
+		}
+	}
+}
+
+static uint32_t size_of(const struct lineup *lineup, const struct waiter *waiter)
+{
+	return waiter->needed * MIN(lineup->asks[waiter->first_ask].weight, WEIGHT_WHOLE);
+}
+
+/* Counting the request itself lets short jobs through, and rewards those who declare a limit. */
+static double projected_use(const struct lineup *lineup, const struct waiter *waiter)
+{
+	double use = (double)size_of(lineup, waiter) / WEIGHT_WHOLE *
+		     (double)(waiter->span ? waiter->span : lineup->policy.patience);
+
+	for (size_t i = 0; i < lineup->usage_count; i++)
+		if (lineup->usages[i].uid == waiter->uid)
+			use += lineup->usages[i].with_running;
+	return use;
+}
+
+/*
+ * A waiter of release 1.0.0 waits for everyone who came before it. One of those who let it go first
+ * would deadlock with it, so it divides the queue: all of them are in earlier bands than it is.
+ */
+static unsigned int old_waiters_up_to(const struct lineup *lineup, int64_t place)
+{
+	unsigned int count = 0;
+
+	for (size_t i = 0; i < lineup->waiter_count; i++)
+		count += lineup->waiters[i].by_marks && !lineup->waiters[i].stopped &&
+			 lineup->waiters[i].place <= place;
+	return count;
+}
+
+/*
+ * Cards that are kept for a job would be wasted on a smaller one, so it goes before all of those.
+ * But a job at least as large can use them just as well, and takes the front if it has used less.
+ */
+static void outrank_smaller_jobs(const struct lineup *lineup, struct waiter *waiter)
+{
+	double least = waiter->rank.own_use;
+
+	for (size_t i = 0; i < lineup->waiter_count; i++) {
+		const struct waiter *other = &lineup->waiters[i];
+
+		if (other->rank.band != waiter->rank.band || other->stopped ||
+		    other->rank.own_use >= waiter->rank.own_use)
+			continue;
+		if (size_of(lineup, other) >= size_of(lineup, waiter))
+			return;
+		least = MIN(least, other->rank.own_use);
+	}
+	waiter->rank.use = least;
+}
+
+void gpulock_rank(struct lineup *lineup)
+{
+	const struct policy *policy = &lineup->policy;
+	bool any_old = old_waiters_up_to(lineup, LAST_PLACE);
+
+	count_running_jobs(lineup);
+	for (size_t i = 0; i < lineup->waiter_count; i++) {
+		struct waiter *waiter = &lineup->waiters[i];
+
+		waiter->rank = (struct rank){ .band = waiter->nice ? UINT_MAX : 0 };
+		waiter->keeps = true;
+		if (!policy->fair || waiter->nice || !wants_a_device(lineup, waiter))
+			continue;
+		waiter->rank.band =
+			1 + 2 * (any_old ? old_waiters_up_to(lineup, waiter->place) : 0);
+		if (waiter->by_marks || lineup->now - waiter->since >= OVERDUE * policy->patience)
+			continue;
+		waiter->rank.band++;
+		waiter->rank.use = waiter->rank.own_use = projected_use(lineup, waiter);
+		waiter->keeps = waiter->front_since &&
+				lineup->now - waiter->front_since >= policy->patience;
+	}
+	for (size_t i = 0; i < lineup->waiter_count; i++)
+		if (lineup->waiters[i].keeps && lineup->waiters[i].rank.use)
+			outrank_smaller_jobs(lineup, &lineup->waiters[i]);
+}
+
+int gpulock_compare_waiters(const void *first, const void *second)
+{
+	const struct waiter *a = first, *b = second;
+
+	if (a->rank.band != b->rank.band)
+		return a->rank.band < b->rank.band ? -1 : 1;
+	if (a->rank.use != b->rank.use)
+		return a->rank.use < b->rank.use ? -1 : 1;
+	if ((a->rank.use < a->rank.own_use) != (b->rank.use < b->rank.own_use))
+		return a->rank.use < a->rank.own_use ? -1 : 1;
+	if (a->rank.own_use != b->rank.own_use)
+		return a->rank.own_use < b->rank.own_use ? -1 : 1;
+	return (a->place > b->place) - (a->place < b->place);
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+/* The whole queue, for the policy, at the cost of one ticket for each kind of request in it. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "queue/lineup.h"
+#include "queue/marked.h"
+#include "queue/queue.h"
+
+/* More than new waiters set, in case what looks like a queue is another program's lock. */
+#define MOST_MARKS_PASSED 1024
+
+struct gathering {
+	struct position *position;
+	struct lineup *lineup;
+	struct sample {
+		uint32_t kind;
+		struct waiter waiter;
+	} * samples;
+	size_t sample_count;
+};
+
+static int add_row(struct gathering *g, const struct row *row)
+{
+	size_t at = g->sample_count;
+	struct ticket_text text;
+	struct waiter waiter;
+
+	while (at && g->samples[at - 1].kind != row->kind)
+		at--;
+	if (at) {
+		waiter = g->samples[at - 1].waiter;
+	} else {
+		int ret = gpulock_queue_read_kind(g->position, row, &text);
+
+		if (ret <= 0)
+			return ret;
+		ret = gpulock_lineup_add_asks(g->lineup, &text, 0, &waiter);
+		if (!ret)
+			ret = array_append(g->samples, g->sample_count, { row->kind, waiter });
+		if (ret)
+			return ret;
+	}
+	waiter.place = table_place(&g->position->table, row);
+	gpulock_lineup_apply_row(&waiter, row);
+	return gpulock_lineup_add_waiter(g->lineup, &waiter);
+}
+
+static int add_self(struct gathering *g, const struct ticket_text *self)
+{
+	const struct position *position = g->position;
+	const struct row *stored =
+		is_queued(position) ? table_find(&position->table, place_of(position)) : NULL;
+	struct waiter waiter;
+	int ret = gpulock_lineup_add_asks(g->lineup, self, 0, &waiter);
+
+	waiter.place = place_of(position);
+	gpulock_lineup_apply_row(&waiter, stored ? stored : &position->row);
+	waiter.held_up = false;
+	waiter.by_marks = is_queued(position) && !position->has_row && !waiter.nice;
+	return ret ? ret : gpulock_lineup_add_waiter(g->lineup, &waiter);
+}
+
+/* 1 if a waiter that counts is there, 0 if none is, or an error. */
+static int add_marked(struct gathering *g, size_t pool, int64_t place)
+{
+	const struct pool *where = &g->lineup->pools[pool];
+	struct ticket_text text;
+	struct waiter waiter;
+	bool fresh;
+	int ret;
+
+	if (gpulock_lineup_find_waiter(g->lineup, place))
+		return 1;
+	ret = gpulock_ticket_read(g->position->table.file.dir, SEAT_OF(place), &text, &fresh);
+	if (ret <= 0 || text.number != NUMBER_OF(place) ||
+	    !gpulock_ticket_defers(&g->position->ticket, fresh ? TICKET_FRESH : TICKET_SILENT))
+		return MIN(ret, 0);
+	/* Its ticket does not say within whom it waits, but its mark does. */
+	for (struct want *want = text.wants; want < text.wants + text.want_count; want++)
+		if (!want->scope && !strcmp(want->key, where->key))
+			want->scope = where->scope;
+	ret = gpulock_lineup_add_asks(g->lineup, &text, SEAT_OF(place), &waiter);
+	waiter.by_marks = true;
+	if (!ret)
+		ret = gpulock_lineup_add_waiter(g->lineup, &waiter);
+	return ret ? ret : 1;
+}
+
+/* The first waiter that has marks but no row keeps the pool, so any behind it change nothing. */
+static int add_first_marked(struct gathering *g, size_t pool)
+{
+	const struct table *table = &g->position->table;
+	struct queue queue = gpulock_mark_queue(table->file.dir, g->lineup->pools[pool].scope);
+	int64_t place = -1;
+	int ret = 0;
+
+	for (int passed = 0; !ret && passed < MOST_MARKS_PASSED; passed++) {
+		ret = gpulock_marked_first(queue, place + 1, &place);
+		if (ret <= 0)
+			break;
+		ret = table_find(table, place) ? 0 : add_marked(g, pool, place);
+	}
+	return MIN(ret, 0);
+}
+
+static int add_waiters(struct gathering *g, const struct ticket_text *self)
+{
+	const struct position *position = g->position;
+	const struct table *table = &position->table;
+	int ret = add_self(g, self);
+
+	for (size_t seat = 0; !ret && seat < table->count; seat++)
+		if (is_rival(position, &table->rows[seat]))
+			ret = add_row(g, &table->rows[seat]);
+	for (size_t pool = 0; !ret && pool < g->lineup->pool_count; pool++)
+		ret = add_first_marked(g, pool);
+	return ret;
+}
+
+/* 1 if it counts, 0 if it turns out not to, or an error. */
+static int verify(struct position *position, const struct waiter *waiter)
+{
+	return waiter->place == place_of(position) ? 1
+						   : gpulock_queue_verify(position, waiter->place);
+}
+
+/* One that has died or stopped seldom comes alone, so the first has all the rest checked. */
+static int verify_plan(struct position *position, struct lineup *lineup)
+{
+	const struct waiter *last = NULL;
+	int ret = 1;
+
+	gpulock_plan(lineup, NULL);
+	for (size_t i = 0; ret > 0 && i < lineup->pool_count; i++) {
+		const struct pool_notes *notes = &lineup->pools[i].notes;
+		const struct waiter *principals[] = { notes->starter, notes->blocked,
+						      notes->kept_for };
+
+		for (size_t j = 0; ret > 0 && j < COUNT_OF(principals); j++)
+			if (principals[j] && principals[j] != last)
+				ret = verify(position, last = principals[j]);
+	}
+	if (ret)
+		return MIN(ret, 0);
+	for (size_t i = 0; ret >= 0 && i < lineup->waiter_count; i++) {
+		ret = verify(position, &lineup->waiters[i]);
+		lineup->waiters[i].stopped = !ret;
+	}
+	return ret < 0 ? ret : gpulock_lineup_order(lineup);
+}
+
+int gpulock_queue_gather(struct position *position, const struct ticket_text *self,
+			 const char *const *other_keys, size_t other_count, struct roster *roster)
+{
+	const struct directory *dir = position->table.file.dir;
+	struct gathering g = { position, &roster->lineup, NULL, 0 };
+	int ret = add_waiters(&g, self);
+
+	free(g.samples);
+	roster->brief = true;
+	for (size_t i = 0; !ret && i < g.lineup->pool_count; i++) {
+		char key[KEY_SIZE];
+
+		ret = gpulock_roster_add_holders(roster, dir,
+						 memcpy(key, g.lineup->pools[i].key, KEY_SIZE));
+	}
+	for (size_t i = 0; !ret && i < other_count; i++)
+		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);
+	if (!ret)
+		ret = gpulock_roster_complete(roster, dir, position->board->policy);
+	return ret ? ret : verify_plan(position, g.lineup);
+}

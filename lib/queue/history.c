@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+#include "queue/history.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "lock/bytes.h"
+
+#define TAIL_SIZE (MAX_ENTRY_LENGTH + 4096)
+
+int gpulock_history_open(struct file *file, const struct directory *dir, enum file_kind kind,
+			 uid_t uid, int access)
+{
+	int ret;
+
+	gpulock_file_init(file, dir, kind, NULL, uid);
+	ret = gpulock_file_open(file, S_IFREG, access);
+	if (ret || file->stat.st_uid == uid)
+		return ret;
+	gpulock_file_close(file);
+	return -EEXIST;
+}
+
+struct tail {
+	bool found; /* a line that is whole */
+	bool torn; /* the file does not end in a newline */
+	double use;
+};
+
+/* The last line has the sum, but for any that were added while its writer was reading. */
+static struct tail read_tail(const struct file *file, int64_t now)
+{
+	off_t start = MAX(file->stat.st_size - (off_t)TAIL_SIZE, 0);
+	char text[TAIL_SIZE + 1], *end;
+	ssize_t length = gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start);
+	struct tail tail = { .torn = length > 0 && text[length - 1] != '\n' };
+	uint64_t seen = 0;
+
+	for (end = length > 0 ? memrchr(text, '\n', (size_t)length) : NULL; end;) {
+		char *before = memrchr(text, '\n', (size_t)(end - text)),
+		     *line = before ? before + 1 : text;
+		struct history_entry entry;
+
+		if ((uint64_t)(start + (line - text)) < seen)
+			break;
+		*end = '\0';
+		end = before;
+		if (!gpulock_history_parse(line, &entry))
+			continue;
+		tail.use += decayed(tail.found ? use_of(entry.total, entry.ended - entry.started)
+					       : (double)entry.use,
+				    now - entry.ended);
+		seen = tail.found ? seen : entry.seen;
+		tail.found = true;
+	}
+	return tail;
+}
+
+static struct tail read_tail_of(const struct directory *dir, enum file_kind kind, uid_t uid,
+				int64_t now)
+{
+	struct tail tail = { 0 };
+	struct file file;
+
+	if (!gpulock_history_open(&file, dir, kind, uid, O_RDONLY))
+		tail = read_tail(&file, now);
+	gpulock_file_close(&file);
+	return tail;
+}
+
+double gpulock_history_use(const struct directory *dir, uid_t uid, int64_t now)
+{
+	struct tail tail = read_tail_of(dir, FILE_HISTORY, uid, now);
+
+	return tail.found ? tail.use : read_tail_of(dir, FILE_OLD_HISTORY, uid, now).use;
+}
+
+static int open_to_add(struct file *file, const struct directory *dir, uid_t uid)
+{
+	int ret = gpulock_history_open(file, dir, FILE_HISTORY, uid, O_RDWR | O_APPEND);
+
+	if (ret == -ENOENT || (ret == -EEXIST && gpulock_file_unlink(file)))
+		ret = gpulock_file_create_private(file, O_RDWR | O_APPEND);
+	/* Another job of ours may have just made it. */
+	return ret == -EEXIST
+		       ? gpulock_history_open(file, dir, FILE_HISTORY, uid, O_RDWR | O_APPEND)
+		       : ret;
+}
+
+/* Under a lock, or two who did it at once would replace the old file twice. */
+static void rotate(struct file *file, uid_t uid)
+{
+	struct file old;
+
+	gpulock_file_init(&old, file->dir, FILE_OLD_HISTORY, NULL, uid);
+	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file))
+		return;
+	if (renameat(file->dir->fd, file->name, file->dir->fd, old.name))
+		gpulock_file_unlink(file);
+}
+
+/* Writing past `ulimit -f` would bring SIGXFSZ on the caller. */
+static bool may_grow_to(off_t size)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_FSIZE, &limit) &&
+	       (rlim_t)size + 2 * MAX_ENTRY_LENGTH < limit.rlim_cur;
+}
+
+void gpulock_history_add(const struct directory *dir, struct history_entry *entry)
+{
+	const uid_t uid = geteuid();
+	struct buffer line = { 0 };
+	struct file file;
+	struct tail tail;
+
+	if (open_to_add(&file, dir, uid))
+		return;
+	tail = read_tail(&file, entry->ended);
+	if (!tail.found)
+		tail.use = read_tail_of(dir, FILE_OLD_HISTORY, uid, entry->ended).use;
+	entry->use = (uint64_t)MIN(
+		tail.use + use_of(entry->total, entry->ended - entry->started) + 0.5, 1e18);
+	entry->seen = (uint64_t)file.stat.st_size;
+	gpulock_buffer_printf(&line, "%s", tail.torn ? "\n" : "");
+	gpulock_history_format(entry, &line);
+	if (!line.failed && may_grow_to(file.stat.st_size))
+		(void)!write(file.fd, line.data, line.length);
+	if (file.stat.st_size + (off_t)line.length >= HISTORY_FILE_SIZE)
+		rotate(&file, uid);
+	free(line.data);
+	gpulock_file_close(&file);
+}

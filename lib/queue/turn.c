@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Who came just before. Reading the table and a ticket for each kind of request is enough to tell,
+ * so this costs little more in a long queue than in a short one.
+ */
+#include <fcntl.h>
+
+#include "queue/marked.h"
+#include "queue/queue.h"
+
+#define PASSED_REGARDLESS 64
+#define MOST_COUNTED 100
+
+static bool covers(struct cover cover, size_t index)
+{
+	return cover.bits[index / 64] >> index % 64 & 1;
+}
+
+static void add_to(struct cover *cover, size_t index)
+{
+	cover->bits[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+static bool overlap(struct cover a, struct cover b)
+{
+	return (a.bits[0] & b.bits[0]) || (a.bits[1] & b.bits[1]);
+}
+
+/* With NULL, all that this request wants. */
+static struct cover cover_of(const struct board *board, const struct ticket_text *text)
+{
+	struct cover cover = { 0 };
+
+	for (size_t i = 0; i < board->candidate_count; i++) {
+		bool wanted = !text;
+
+		for (size_t j = 0; !wanted && j < text->want_count; j++)
+			wanted = text->wants[j].scope == board->candidates[i].scope;
+		if (wanted && !board->candidates[i].too_small)
+			add_to(&cover, i);
+	}
+	return cover;
+}
+
+/* If the seat is taken after all, as by one who is just joining, the row is only ignored. */
+static void drop_row(struct table *table, uint32_t seat)
+{
+	gpulock_ticket_clear_seat(table->file.dir, seat, table);
+	table->rows[seat] = (struct row){ 0 };
+}
+
+int gpulock_queue_read_kind(struct position *position, const struct row *row,
+			    struct ticket_text *text)
+{
+	uint32_t seat = (uint32_t)(row - position->table.rows), kind = 0;
+	bool fresh;
+	int ret = gpulock_ticket_read(position->table.file.dir, seat, text, &fresh);
+
+	if (ret < 0)
+		return ret;
+	for (size_t i = 0; ret && i < text->want_count; i++)
+		kind = kind_with(i ? kind : text->needed, text->wants[i].scope,
+				 text->wants[i].weight);
+	if (ret && text->number == row->number && kind == row->kind)
+		return 1;
+	drop_row(&position->table, seat);
+	return 0;
+}
+
+int gpulock_queue_verify(struct position *position, int64_t place)
+{
+	int state = gpulock_ticket_state(position->table.file.dir, place, true);
+
+	if (state == TICKET_MISSING && table_find(&position->table, place))
+		drop_row(&position->table, SEAT_OF(place));
+	return state < 0 ? state : gpulock_ticket_defers(&position->ticket, state);
+}
+
+static int learn_kind(struct position *position, const struct row *row)
+{
+	bool own = row->kind == position->row.kind;
+	struct ticket_text text;
+	int ret = own ? 1 : gpulock_queue_read_kind(position, row, &text);
+
+	if (ret <= 0)
+		return ret;
+	ret = array_append(position->kinds, position->kind_count,
+			   { row->kind, cover_of(position->board, own ? NULL : &text) });
+	return ret ? ret : 1;
+}
+
+/* Does the row want any of these? 1, 0 or an error. Its kind is then the last one. */
+static inline int wants_any(struct position *position, const struct row *row, struct cover cover)
+{
+	size_t *at = &position->last_kind;
+
+	if (*at >= position->kind_count || position->kinds[*at].kind != row->kind) {
+		int ret;
+
+		for (*at = 0; *at < position->kind_count && position->kinds[*at].kind != row->kind;
+		     ++*at)
+			continue;
+		ret = *at < position->kind_count ? 1 : learn_kind(position, row);
+		if (ret <= 0)
+			return ret;
+	}
+	return overlap(position->kinds[*at].cover, cover);
+}
+
+/* Nice waiters come after all the others. */
+static int64_t order_of(const struct row *row, int64_t place)
+{
+	return row->flags & ROW_NICE ? LAST_PLACE + place : place;
+}
+
+/* Finds the last row before `below` that wants any of these: 1, 0 or an error. */
+static int find_nearest(struct position *position, int64_t below, struct cover cover,
+			const struct row **nearest)
+{
+	const struct table *table = &position->table;
+	int64_t best = -1;
+
+	/* Later arrivals tend to have higher seats, and few rows need a second look this way round.
+	 */
+	for (size_t seat = table->count; seat--;) {
+		const struct row *row = &table->rows[seat];
+		int64_t order = order_of(row, table_place(table, row));
+		int ret = order > best && order < below && is_rival(position, row)
+				  ? wants_any(position, row, cover)
+				  : 0;
+
+		if (ret < 0)
+			return ret;
+		if (ret) {
+			best = order;
+			*nearest = row;
+		}
+	}
+	return best < 0 ? 0 : wants_any(position, *nearest, cover);
+}
+
+static void watch_row(const struct position *position, int64_t place, struct watch *watch)
+{
+	struct file bell;
+	struct row row;
+
+	gpulock_file_init(&bell, position->table.file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(place));
+	gpulock_watch_bell(watch, &bell);
+	/* If it left before we opened the bell, a later waiter may have its seat and bell now. */
+	watch->blind |= !gpulock_table_read_row(&position->table, SEAT_OF(place), &row) ||
+			!row_is_taken(&row) || row.number != NUMBER_OF(place);
+}
+
+static int follow_rows(struct position *position, int64_t deadline, struct watch *watch)
+{
+	struct cover open = cover_of(position->board, NULL);
+	int64_t below = order_of(&position->row, place_of(position));
+	const struct row *row;
+	int passed = 0, ret = 0;
+
+	while (overlap(open, open) && (ret = find_nearest(position, below, open, &row)) > 0) {
+		struct cover cover = position->kinds[position->last_kind].cover;
+		int64_t place = table_place(&position->table, row);
+
+		below = order_of(row, place);
+		/* Passing thousands of stopped waiters must not outlast the timeout. */
+		ret = passed++ >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline
+			      ? 1
+			      : gpulock_queue_verify(position, place);
+		if (ret < 0)
+			break;
+		if (!ret)
+			continue;
+		watch_row(position, place, watch);
+		for (size_t i = 0; i < position->board->candidate_count; i++)
+			if (covers(open, i) && covers(cover, i))
+				position->board->candidates[i].ahead = place;
+		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
+			open.bits[i] &= ~cover.bits[i];
+	}
+	return MIN(ret, 0);
+}
+
+/* With no row before it, only waiters of release 1.0.0 can be ahead. */
+static int follow_marks(struct position *position, struct candidate *candidate, int64_t deadline,
+			struct watch *watch)
+{
+	const struct directory *dir = position->table.file.dir;
+	int64_t to = position->row.flags & ROW_NICE ? LAST_PLACE : place_of(position);
+	int ret;
+
+	/* Each question costs the kernel a walk over every mark, and one may do for two facts. */
+	if (position->board->candidate_count == 1 &&
+	    gpulock_mark_all_clear(dir, candidate->scope, to)) {
+		candidate->fill = (struct fill){ 0 };
+		candidate->known |= FACT_FILL;
+		return 0;
+	}
+	ret = gpulock_marked_check_turn(&position->ticket,
+					gpulock_mark_queue(dir, candidate->scope), to, deadline,
+					watch, &candidate->ahead);
+	position->board->rivals |= ret == -EBUSY;
+	if (ret != -EBUSY)
+		candidate->ahead = NOBODY;
+	return ret == -EBUSY ? 0 : ret;
+}
+
+int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct watch *watch)
+{
+	const struct table *table = &position->table;
+	struct board *board = position->board;
+	int ret = gpulock_table_read(&position->table, O_RDWR);
+
+	board->rivals = board->passers = false;
+	for (size_t seat = 0; seat < table->count; seat++) {
+		const struct row *row = &table->rows[seat];
+
+		if ((!board->rivals || row->span) && is_rival(position, row)) {
+			board->rivals = true;
+			board->passers |= row->span && !(row->flags & ROW_NICE);
+		}
+	}
+	for_each_candidate (candidate, board)
+		candidate->ahead = NOBODY;
+	if (!ret && board->rivals)
+		ret = follow_rows(position, deadline, watch);
+	for_each_candidate (candidate, board) {
+		candidate->known |= FACT_TURN;
+		candidate->watches = !candidate->too_small && candidate->ahead == NOBODY;
+		if (!ret && candidate->watches)
+			ret = follow_marks(position, candidate, deadline, watch);
+	}
+	return ret;
+}
+
+int gpulock_queue_next_number(struct position *position, uint32_t *number)
+{
+	const struct table *table = &position->table;
+	struct cover own = cover_of(position->board, NULL);
+	int ret = gpulock_table_read(&position->table, O_RDWR);
+
+	*number = 0;
+	for (size_t seat = table->count; ret >= 0 && seat--;) {
+		const struct row *row = &table->rows[seat];
+
+		if (row->number >= *number && is_rival(position, row) &&
+		    (ret = wants_any(position, row, own)) > 0)
+			*number = row->number + 1;
+	}
+	return MIN(ret, 0);
+}
+
+int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate)
+{
+	const struct table *table = &position->table;
+	int64_t own = order_of(&position->row, place_of(position));
+	struct cover cover = { 0 };
+	int rows = 0, unmarked = 0;
+
+	add_to(&cover, (size_t)(candidate - position->board->candidates));
+	gpulock_table_read(&position->table, O_RDWR);
+	for (size_t seat = 0; seat < table->count; seat++) {
+		const struct row *row = &table->rows[seat];
+
+		if (order_of(row, table_place(table, row)) < own && is_rival(position, row) &&
+		    wants_any(position, row, cover) > 0) {
+			rows++;
+			unmarked += !row->marks;
+		}
+	}
+	/* Marks are the better count, since they include release 1.0.0 and leave out the dead. */
+	if (unmarked > MOST_COUNTED)
+		return rows;
+	return unmarked +
+	       gpulock_marked_count(gpulock_mark_queue(table->file.dir, candidate->scope),
+				    MIN(own, LAST_PLACE));
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* What a wait ends in, and giving that up. */
+#ifndef GPULOCK_WAIT_GRANT_H
+#define GPULOCK_WAIT_GRANT_H
+
+#include "format/history.h"
+#include "lock/hold.h"
+
+struct grant {
+	struct hold
+		*hold; /* claim i is of the selection's device i, and is held if it is stamped */
+	int seat; /* where it waited, or -1. Its files go at the release, to hasten the hand-over */
+	/* For the history. `run` sets how it ended. */
+	int64_t queued_ms, started_ms;
+	char program[64];
+	enum ending ending;
+	int status;
+};
+
+int gpulock_grant_release(struct grant *grant);
+
+#endif

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: MIT
+#include "schedule/replay.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench/harness.h"
+#include "format/history.h"
+#include "format/offsets.h"
+#include "policy/decide.h"
+#include "queue/lineup.h"
+
+#define EPOCH INT64_C(1000000) /* a time of 0 means "not set" to the policy */
+
+static struct machine {
+	struct trace *trace;
+	struct policy policy;
+	int64_t now;
+	struct task *running[CARDS];
+	struct task **waiting; /* in the order of arrival */
+	size_t waiting_count;
+	double use[MOST_USERS]; /* of ended jobs, as of `use_time` */
+	int64_t use_time[MOST_USERS];
+} machine;
+
+static double use_now(unsigned int user)
+{
+	return decayed(machine.use[user], machine.now - machine.use_time[user]);
+}
+
+static void start(struct task *task, unsigned int cards)
+{
+	size_t at = 0;
+
+	task->started = machine.now;
+	task->cards = cards;
+	for (int card = 0; card < CARDS; card++) {
+		must(!(cards >> card & 1 && machine.running[card]));
+		if (cards >> card & 1)
+			machine.running[card] = task;
+	}
+	while (machine.waiting[at] != task)
+		at++;
+	memmove(&machine.waiting[at], &machine.waiting[at + 1],
+		(--machine.waiting_count - at) * sizeof(struct task *));
+}
+
+static void end_jobs(void)
+{
+	for (int card = 0; card < CARDS; card++) {
+		const struct task *task = machine.running[card];
+
+		if (!task || task->started + task->length > machine.now)
+			continue;
+		machine.use[task->user] = use_now(task->user) + use_of(WEIGHT_WHOLE, task->length);
+		machine.use_time[task->user] = machine.now;
+		machine.running[card] = NULL;
+	}
+}
+
+/* `step` starts one job if any may start, and returns whether it did. */
+static void simulate(struct trace *trace, struct policy policy, bool (*step)(void))
+{
+	size_t next = 0;
+
+	machine = (struct machine){ trace, policy,
+				    .waiting = calloc(trace->count, sizeof(struct task *)) };
+	must(machine.waiting);
+	while (next < trace->count || machine.waiting_count) {
+		int64_t event = next < trace->count ? trace->tasks[next].submitted : NEVER;
+
+		for (int card = 0; card < CARDS; card++)
+			if (machine.running[card])
+				event = MIN(event, machine.running[card]->started +
+							   machine.running[card]->length);
+		if (event == NEVER)
+			die("DEADLOCK: %zu jobs wait on an idle machine", machine.waiting_count);
+		machine.now = event;
+		end_jobs();
+		if (next < trace->count && trace->tasks[next].submitted == event) {
+			trace->tasks[next].front_since = 0;
+			machine.waiting[machine.waiting_count++] = &trace->tasks[next++];
+		}
+		while (machine.waiting_count && step())
+			continue;
+	}
+	free(machine.waiting);
+}
+
+static void line_up(struct lineup *lineup)
+{
+	static struct ticket_text any = { .want_count = CARDS };
+	struct waiter waiter;
+
+	*lineup = (struct lineup){ .now = EPOCH + machine.now, .policy = machine.policy };
+	for (int card = 0; card < CARDS; card++) {
+		any.wants[card] = (struct want){ { (char)('a' + card) }, 0, WEIGHT_EXCLUSIVE, 0 };
+		any.wants[card].scope = gpulock_hash(any.wants[card].key);
+	}
+	must(!gpulock_lineup_add_asks(lineup, &any, 0, &waiter));
+	for (size_t card = 0; card < CARDS; card++) {
+		const struct task *task = machine.running[card];
+
+		must(!task ||
+		     !array_append(
+			     lineup->holders, lineup->holder_count,
+			     { .pool = card,
+			       .weight = WEIGHT_EXCLUSIVE,
+			       .uid = task->user,
+			       .since = EPOCH + task->started,
+			       .gone = task->limit ? EPOCH + task->started + task->limit : 0 }));
+	}
+	for (size_t i = 0; i < machine.waiting_count; i++) {
+		const struct task *task = machine.waiting[i];
+
+		waiter.place = task - machine.trace->tasks;
+		waiter.needed = task->gpus;
+		waiter.uid = task->user;
+		waiter.since = EPOCH + task->submitted;
+		waiter.span = task->limit;
+		waiter.nice = task->nice;
+		waiter.by_marks = task->old;
+		waiter.front_since = task->front_since;
+		must(!gpulock_lineup_add_waiter(lineup, &waiter));
+	}
+	for (size_t i = 0; i < lineup->usage_count; i++)
+		lineup->usages[i].use = use_now(lineup->usages[i].uid);
+	must(!gpulock_lineup_order(lineup));
+}
+
+/* The last job before this one that it would wait for in the order of arrival. */
+static int64_t nearest_ahead(const struct task *task)
+{
+	int64_t ahead = NOBODY;
+
+	for (size_t i = 0; i < machine.waiting_count; i++)
+		if (machine.waiting[i]->nice < task->nice ||
+		    (machine.waiting[i]->nice == task->nice && machine.waiting[i] < task))
+			ahead = machine.waiting[i] - machine.trace->tasks;
+	return ahead;
+}
+
+/* What the waiter does when it is told that it may go: it decides for itself. */
+static void decide_as(struct lineup *lineup, struct waiter *self)
+{
+	struct task *task = &machine.trace->tasks[self->place];
+	struct demand demand = {
+		.needed = task->gpus, .span = task->limit, .nice = task->nice, .for_devices = true
+	};
+	struct candidate candidates[CARDS];
+	struct board board = { candidates,
+			       CARDS,
+			       .known = ~0U,
+			       .rivals = true,
+			       .policy = machine.policy,
+			       .lineup = lineup,
+			       .self = self };
+	int64_t ahead = nearest_ahead(task);
+	struct decision decision;
+	unsigned int cards = 0;
+
+	for (int card = 0; card < CARDS; card++)
+		candidates[card] = (struct candidate){
+			.weight = WEIGHT_EXCLUSIVE,
+			.known = ~0U,
+			.ahead = ahead,
+			.watches = ahead == NOBODY,
+			.fill = { !!machine.running[card],
+				  machine.running[card] ? WEIGHT_EXCLUSIVE : 0 }
+		};
+	gpulock_decide(&demand, &board, &decision);
+	if (decision.action != DECIDE_TAKE || (task->old && ahead != NOBODY))
+		die("DEADLOCK: job %lld is let go, and does not", (long long)self->place);
+	for (size_t i = 0; i < decision.count; i++)
+		cards |= 1U << (decision.candidates[i] - candidates);
+	start(task, cards);
+}
+
+static bool step_by_policy(void)
+{
+	struct waiter *goer = NULL;
+	struct lineup lineup;
+
+	line_up(&lineup);
+	gpulock_plan(&lineup, NULL);
+	for (struct waiter *waiter = lineup.waiters; waiter < lineup.waiters + lineup.waiter_count;
+	     waiter++) {
+		if (waiter->at_front && !waiter->front_since)
+			machine.trace->tasks[waiter->place].front_since = lineup.now;
+		if (waiter->goes && !goer)
+			goer = waiter;
+	}
+	if (goer)
+		decide_as(&lineup, goer);
+	gpulock_lineup_free(&lineup);
+	return goer;
+}
+
+void replay(struct trace *trace, struct policy policy)
+{
+	simulate(trace, policy, step_by_policy);
+}
+
+static double model_use[MOST_USERS];
+
+static int by_use(const void *first, const void *second)
+{
+	const struct task *a = *(struct task *const *)first, *b = *(struct task *const *)second;
+
+	if (model_use[a->user] != model_use[b->user])
+		return model_use[a->user] < model_use[b->user] ? -1 : 1;
+	return a < b ? -1 : 1;
+}
+
+static int by_time(const void *first, const void *second)
+{
+	return (*(const int64_t *)first > *(const int64_t *)second) -
+	       (*(const int64_t *)first < *(const int64_t *)second);
+}
+
+/*
+ * The user who has used least goes first. If that job does not fit, its start is reserved, and
+ * others may pass only if their limit ends before then. A job with no limit is taken to last for
+ * ever.
+ */
+static bool step_by_model(void)
+{
+	unsigned int idle = 0, cards = 0;
+	int64_t ends[CARDS], reserved;
+
+	for (size_t i = 0; i < machine.waiting_count; i++)
+		model_use[machine.waiting[i]->user] = use_now(machine.waiting[i]->user);
+	for (int card = 0; card < CARDS; card++) {
+		const struct task *task = machine.running[card];
+
+		idle += !task;
+		ends[card] = !task	   ? machine.now
+			     : task->limit ? task->started + task->limit
+					   : NEVER;
+		if (task)
+			model_use[task->user] += use_of(WEIGHT_WHOLE, machine.now - task->started);
+	}
+	qsort(ends, CARDS, sizeof(*ends), by_time);
+	qsort(machine.waiting, machine.waiting_count, sizeof(struct task *), by_use);
+	reserved = ends[machine.waiting[0]->gpus - 1];
+	for (size_t i = 0; i < machine.waiting_count; i++) {
+		struct task *task = machine.waiting[i];
+
+		if (task->gpus > idle ||
+		    (i && (!task->limit || machine.now + task->limit > reserved)))
+			continue;
+		for (unsigned int card = 0, left = task->gpus; left; card++) {
+			cards |= (unsigned int)!machine.running[card] << card;
+			left -= !machine.running[card];
+		}
+		start(task, cards);
+		return true;
+	}
+	return false;
+}
+
+void replay_model(struct trace *trace)
+{
+	simulate(trace, (struct policy){ 0 }, step_by_model);
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* Jobs on a machine of eight cards, in simulated time. Times are milliseconds. */
+#ifndef TESTS_SCHEDULE_REPLAY_H
+#define TESTS_SCHEDULE_REPLAY_H
+
+#include <stddef.h>
+
+#include "format/policy.h"
+
+#define CARDS 8
+#define MOST_JOBS 1000000
+#define MOST_USERS 4096
+#define MINUTE INT64_C(60000)
+#define HOUR (60 * MINUTE)
+
+struct task {
+	int64_t submitted, length;
+	int64_t limit; /* 0 if it declares none */
+	unsigned int user, gpus;
+	bool nice, old; /* `old`: as release 1.0.0 waits */
+	/* Filled in by a replay. */
+	int64_t started, front_since;
+	unsigned int cards; /* a bit for each */
+};
+
+/* In the order of submission. */
+struct trace {
+	struct task *tasks;
+	size_t count;
+	unsigned int users;
+};
+
+/* trace.c */
+
+/* Reads lines of submit_s,user,gpus,duration_s. Returns NULL, or what is wrong in *line. */
+const char *trace_parse(char *text, struct trace *trace, size_t *line);
+/* A lab's month: a few heavy users' sweeps among others' short jobs. */
+struct trace trace_invent(uint64_t seed);
+/* Has so many jobs in a hundred declare a limit, of one to three times their length. */
+void trace_declare(struct trace *trace, unsigned int percent, uint64_t seed);
+
+/* replay.c */
+
+/* Through gpulock_decide(). */
+void replay(struct trace *trace, struct policy policy);
+/* A model of fair share with backfill, as Slurm has it, that shares no code with the product. */
+void replay_model(struct trace *trace);
+
+#endif
