@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the lock directory's headers out. windows/lib/hold.h has this type. */
+struct hold;

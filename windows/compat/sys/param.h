@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: MIT */
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))

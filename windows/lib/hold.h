@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A Windows mutex belongs to a thread, and lets that thread in twice. So each lock has a thread of
+ * its own, its keeper, which takes the mutexes and does nothing else until it is told to let go.
+ */
+#ifndef GPULOCK_WINDOWS_HOLD_H
+#define GPULOCK_WINDOWS_HOLD_H
+
+#include "base/buffer.h"
+#include "claim.h"
+
+struct hold {
+	struct hold *next; /* in the process's list, once it is won */
+	LONG64 thread; /* that asked for it */
+	HANDLE keeper, answered, finished; /* a thread, and the events from it and to it */
+	HANDLE grant; /* see token.c; or NULL */
+	int64_t deadline;
+	int result;
+	char message[MESSAGE_SIZE];
+	size_t needed, count;
+	struct claim claims[]; /* one for each key that would do; the marked ones are held */
+};
+
+/* Takes `needed` of the keys, or nothing. `deadline` counts unless `timeout_ms` is 0. */
+int gpulock_hold_take(const char *const *keys, size_t count, size_t needed, int64_t timeout_ms,
+		      int64_t deadline, struct hold **result);
+void gpulock_hold_release(struct hold *hold);
+
+/* token.c */
+
+/* Appends the value of GPULOCK_TOKEN that tells descendants about this hold. */
+int gpulock_token_write(struct hold *hold, struct buffer *token);
+/* Does a lock that this process was started within still hold the key? */
+bool gpulock_token_holds(const char *key);
+
+#endif
