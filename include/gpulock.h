@@ -11,6 +11,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#ifdef _MSC_VER
+typedef int pid_t; /* which its <sys/types.h> lacks */
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
