@@ -55,7 +55,11 @@ struct gpulock_cmocka_state_ {
 	char reason[1024];
 };
 extern struct gpulock_cmocka_state_ gpulock_cmocka_;
+#ifdef _MSC_VER
+__declspec(selectany) struct gpulock_cmocka_state_ gpulock_cmocka_ = { 0 };
+#else
 __attribute__((weak)) struct gpulock_cmocka_state_ gpulock_cmocka_;
+#endif
 
 static inline int gpulock_cmocka_note_(int result)
 {

@@ -23,10 +23,8 @@ class Test : public ::testing::Test
 public:
 	~Test() override
 	{
-		if (token_set_ && outer_token_.empty())
-			unsetenv("GPULOCK_TOKEN");
-		else if (token_set_)
-			setenv("GPULOCK_TOKEN", outer_token_.c_str(), 1);
+		if (token_set_)
+			SetToken(outer_token_.c_str());
 	}
 
 protected:
@@ -67,6 +65,16 @@ protected:
 	}
 
 private:
+	// An empty token unsets the variable.
+	static bool SetToken(const char *token)
+	{
+#ifdef _WIN32
+		return !_putenv_s("GPULOCK_TOKEN", token);
+#else
+		return !(*token ? setenv("GPULOCK_TOKEN", token, 1) : unsetenv("GPULOCK_TOKEN"));
+#endif
+	}
+
 	// A death test may run SetUp() again in a child, which must nest and not wait for us. It
 	// gets the token but not the mask, so that its ordinals are ours.
 	void ShareWithChildren()
@@ -79,7 +87,7 @@ private:
 		detail::check(gpulock_lock_environment(lock_.get(), &change));
 		for (; *change; change++)
 			if (!strncmp(*change, prefix, strlen(prefix)))
-				token_set_ = !setenv("GPULOCK_TOKEN", *change + strlen(prefix), 1);
+				token_set_ = SetToken(*change + strlen(prefix));
 	}
 
 	Lock lock_;
