@@ -122,6 +122,26 @@ static void a_thread_does_not_wait_for_itself(void)
 	gpulock_release(second);
 }
 
+static void a_pool_thread_waits_for_what_it_took(void)
+{
+	struct gpulock_request *request;
+	struct gpulock_lock *first, *second, *spare;
+	HANDLE thread;
+
+	check(!gpulock_request_new(&request) && !gpulock_request_set_devices(request, "a"));
+	check(!gpulock_request_set_flags(request, GPULOCK_ANY_THREAD));
+	check(!gpulock_acquire(request, &first) && !device_lock(1, &spare));
+	/* If a counted as this thread's, it would be the one to be blamed. */
+	check(take("gpus=3", &second) == -EDEADLK && said("device b"));
+	thread = CreateThread(NULL, 0, unlock, first, 0, NULL);
+	check(thread && !device_lock(0, &second));
+	WaitForSingleObject(thread, INFINITE);
+	CloseHandle(thread);
+	gpulock_release(second);
+	gpulock_release(spare);
+	gpulock_request_free(request);
+}
+
 static void several_are_all_or_nothing(void)
 {
 	struct child holder, listed, any;
@@ -254,7 +274,8 @@ static void what_is_not_ported_says_so(void)
 	request = refused(request);
 	/* Every flag that the library knows, now or later. */
 	for (unsigned int flag = 1; flag; flag <<= 1)
-		if (flag != GPULOCK_UUID_MASK && !gpulock_request_set_flags(request, flag))
+		if (!(flag & (GPULOCK_UUID_MASK | GPULOCK_ANY_THREAD)) &&
+		    !gpulock_request_set_flags(request, flag))
 			request = refused(request);
 	gpulock_request_free(request);
 
@@ -318,6 +339,7 @@ int main(void)
 	run_test(a_dying_holder_is_waited_for);
 	run_test(a_lock_belongs_to_no_thread);
 	run_test(a_thread_does_not_wait_for_itself);
+	run_test(a_pool_thread_waits_for_what_it_took);
 	run_test(several_are_all_or_nothing);
 	run_test(a_request_can_span_128_devices);
 	run_test(names_differ_by_case_and_from_devices);

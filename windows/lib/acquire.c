@@ -20,6 +20,7 @@ static int check_ported(const struct gpulock_request *request)
 	memcpy(plain->name, request->name, sizeof(plain->name));
 	plain->by_uuid = request->by_uuid;
 	plain->terms.timeout_ms = request->terms.timeout_ms;
+	plain->terms.any_thread = request->terms.any_thread;
 	memcpy(plain->terms.label, request->terms.label, sizeof(plain->terms.label));
 	if (request->terms.weight != plain->terms.weight)
 		ret = failure(ENOTSUP, "locks cannot be shared on Windows");
@@ -27,7 +28,7 @@ static int check_ported(const struct gpulock_request *request)
 	else if (memcmp(request, plain, sizeof(*plain)))
 		ret = failure(ENOTSUP,
 			      "on Windows a request can set only its devices, count, name, "
-			      "timeout, label and GPULOCK_UUID_MASK");
+			      "timeout, label, GPULOCK_UUID_MASK and GPULOCK_ANY_THREAD");
 	free(plain);
 	return ret;
 }
@@ -41,8 +42,7 @@ static int acquire_name(const struct gpulock_request *request, int64_t deadline,
 	if (request->devices || request->needed)
 		return failure(EINVAL, "a named lock has no devices or count");
 	snprintf(key, sizeof(key), "%c%s", KEY_NAMED, request->name);
-	return gpulock_hold_take(keys, 1, 1, request->terms.timeout_ms, deadline,
-				 &lock->grant.hold);
+	return gpulock_hold_take(keys, 1, 1, &request->terms, deadline, &lock->grant.hold);
 }
 
 static int acquire_devices(const struct gpulock_request *request, int64_t deadline,
@@ -63,8 +63,7 @@ static int acquire_devices(const struct gpulock_request *request, int64_t deadli
 			       count == 1 ? "is" : "are", request->devices ? "listed" : "visible");
 	for (size_t i = 0; i < count; i++)
 		keys[i] = lock->inventory.devices[selection->indices[i]].id;
-	ret = gpulock_hold_take(keys, count, needed, request->terms.timeout_ms, deadline,
-				&lock->grant.hold);
+	ret = gpulock_hold_take(keys, count, needed, &request->terms, deadline, &lock->grant.hold);
 	selection->count = 0;
 	for (size_t i = 0; !ret && i < count; i++)
 		if (lock->grant.hold->claims[i].mark)

@@ -104,10 +104,11 @@ static int await_answer(const struct hold *hold, bool waited)
 		      hold->count > 1 ? ", or another that was asked for, is held" : " is held");
 }
 
-int gpulock_hold_take(const char *const *keys, size_t count, size_t needed, int64_t timeout_ms,
-		      int64_t deadline, struct hold **result)
+int gpulock_hold_take(const char *const *keys, size_t count, size_t needed,
+		      const struct terms *terms, int64_t deadline, struct hold **result)
 {
-	int ret = check_possible(keys, count, needed, timeout_ms && deadline == NEVER);
+	bool waits = terms->timeout_ms != 0;
+	int ret = check_possible(keys, count, needed, waits && deadline == NEVER);
 	struct hold *hold;
 
 	if (ret)
@@ -115,13 +116,13 @@ int gpulock_hold_take(const char *const *keys, size_t count, size_t needed, int6
 	hold = calloc(1, sizeof(*hold) + count * sizeof(struct claim));
 	if (!hold)
 		return failure_memory();
-	hold->thread = this_thread();
-	hold->deadline = timeout_ms ? deadline : 0;
+	hold->thread = terms->any_thread ? 0 : this_thread();
+	hold->deadline = waits ? deadline : 0;
 	hold->needed = needed;
 	hold->count = count;
 	ret = start(hold, keys);
 	if (!ret)
-		ret = await_answer(hold, timeout_ms != 0);
+		ret = await_answer(hold, waits);
 	if (ret) {
 		gpulock_hold_release(hold);
 		return ret;

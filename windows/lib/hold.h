@@ -8,10 +8,11 @@
 
 #include "base/buffer.h"
 #include "claim.h"
+#include "wait/wait.h"
 
 struct hold {
 	struct hold *next; /* in the process's list, once it is won */
-	LONG64 thread; /* that asked for it */
+	LONG64 thread; /* that asked for it; 0 if it belongs to none */
 	HANDLE keeper, answered, finished; /* a thread, and the events from it and to it */
 	HANDLE grant; /* see token.c; or NULL */
 	int64_t deadline;
@@ -21,9 +22,9 @@ struct hold {
 	struct claim claims[]; /* one for each key that would do; the marked ones are held */
 };
 
-/* Takes `needed` of the keys, or nothing. `deadline` counts unless `timeout_ms` is 0. */
-int gpulock_hold_take(const char *const *keys, size_t count, size_t needed, int64_t timeout_ms,
-		      int64_t deadline, struct hold **result);
+/* Takes `needed` of the keys, or nothing. `deadline` counts unless the timeout is 0. */
+int gpulock_hold_take(const char *const *keys, size_t count, size_t needed,
+		      const struct terms *terms, int64_t deadline, struct hold **result);
 void gpulock_hold_release(struct hold *hold);
 
 /* token.c */
