@@ -5,8 +5,8 @@
 
 void fail(const char *file, int line, const char *what)
 {
-	printf("%s:%d: failed: %s (the last message was '%s')\n", file, line, what,
-	       gpulock_message());
+	printf("%s:%d: failed: %s (last error %lu, last message '%s')\n", file, line, what,
+	       GetLastError(), gpulock_message());
 	exit(1);
 }
 
