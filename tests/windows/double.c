@@ -13,9 +13,9 @@
 #include <string.h>
 #include <windows.h>
 
-#define API(declaration)                       \
-	__declspec(dllexport) int declaration; \
-	int declaration
+#define API(...)                               \
+	__declspec(dllexport) int __VA_ARGS__; \
+	int __VA_ARGS__
 #define MAX_CARDS 9
 
 static char models[MAX_CARDS + 1];
