@@ -47,6 +47,28 @@ static void test_no_driver(void)
 	machine_without(CUDA_LIBRARY);
 	machine_enter();
 	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, "no NVIDIA driver");
+	require(!strstr(gpulock_message(), "kernel"));
+}
+
+static void test_card_without_its_library(void)
+{
+	static const char words[] = "the kernel shows an NVIDIA GPU, but libcuda.so.1 is missing";
+
+	machine_without(CUDA_LIBRARY);
+	machine_add_nvidia(0, NULL);
+	machine_enter();
+	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "false"), 77);
+	assert_contains(command.err.text, words);
+	machine_remove("/dev/nvidia0");
+	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, words);
+}
+
+static void test_node_without_its_library(void)
+{
+	machine_without(CUDA_LIBRARY);
+	machine_write("/dev/nvidia3", "");
+	machine_enter();
+	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, "the kernel shows an NVIDIA GPU");
 }
 
 static void test_stubs_old_and_new(void)
@@ -162,6 +184,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		machine_test(test_usable),
 		machine_test(test_no_driver),
+		machine_test(test_card_without_its_library),
+		machine_test(test_node_without_its_library),
 		machine_test(test_stubs_old_and_new),
 		machine_test(test_broken_host_never_skips),
 		machine_test(test_require_gpu_fails_a_skip),
