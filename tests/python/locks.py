@@ -116,6 +116,11 @@ def test_bad_requests(terms, kind, text):
     assert not parties("holders")
 
 
+def test_a_mistyped_keyword():
+    with pytest.raises(TypeError, match="'fracton'"):
+        gpulock.device_lock(0, fracton=0.5)
+
+
 def test_a_missing_name_or_device_does_not_mean_any_gpu():
     with pytest.raises(gpulock.RequestError):
         gpulock.named_lock(None)

@@ -10,10 +10,6 @@ from typing import Any
 
 SONAME = "libgpulock.so.1"
 
-UUID_MASK = 0x2
-PREFER_IDLE = 0x4
-REQUIRE_IDLE = 0x8
-
 progress_fn = ctypes.CFUNCTYPE(c_int, c_void_p, c_int64, c_int, c_char_p)
 
 # The result, then the parameters.

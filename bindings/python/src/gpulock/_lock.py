@@ -7,19 +7,16 @@ import contextlib
 import errno
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
 from ._errors import Error, RequestError, check
-from ._library import PREFER_IDLE, REQUIRE_IDLE, UUID_MASK, lib
-from ._request import describe
-from ._wait import Progress, log_sparsely, wait_for
+from ._library import lib
+from ._request import DeviceTerms, NameTerms, Terms, describe
+from ._wait import log_sparsely, wait_for
 
 if TYPE_CHECKING:
-    from datetime import timedelta
-    from fractions import Fraction
-
     from typing_extensions import Unpack
 
 # The handle of every lock that this process holds. Only release() takes one out: a program that
@@ -95,46 +92,22 @@ def _apply(changes: Mapping[str, str | None], variables: MutableMapping[str, str
             variables[name] = value
 
 
-def acquire(
-    *,
-    devices: int | str | Iterable[int | str] | None = None,
-    count: int | str | None = None,
-    name: str | None = None,
-    shared: bool = False,
-    fraction: float | Fraction | str | None = None,
-    memory: float | str | None = None,
-    timeout: float | timedelta | str | None = None,
-    label: str | None = None,
-    idle: bool = False,
-    idle_memory: float | str | None = None,
-    uuid: bool = False,
-    progress: Progress | None = None,
-) -> Lock:
-    """Waits for all that is asked for, by default any one GPU. Arguments are as in `gpulock run`.
+def acquire(**terms: Unpack[Terms]) -> Lock:
+    """Waits for all that is asked for, by default any one GPU. Keywords are as in `gpulock run`.
 
     `progress(waited_seconds, ahead, text)` is called when a wait begins, once a second, and after
     signals. An exception from it, or from a signal handler, ends the wait with nothing held.
     """
-    options = {
-        "device": devices,
-        "gpus": count,
-        "name": name,
-        "fraction": fraction,
-        "mem": memory,
-        "wait": timeout,
-        "label": label,
-        "idle-mem": idle_memory,
-    }
-    flags = PREFER_IDLE | (REQUIRE_IDLE if idle else 0) | (UUID_MASK if uuid else 0)
+    progress = terms.get("progress")
     request, handle, lock = c_void_p(), c_void_p(), None
     try:
         try:
             check(lib.gpulock_request_new(byref(request)))
-            describe(request, options, shared, flags)
+            describe(request, terms)
             wait_for(request, handle, log_sparsely() if progress is None else progress)
         finally:
             lib.gpulock_request_free(request)
-        lock = Lock(handle, has_devices=name is None)
+        lock = Lock(handle, has_devices=terms.get("name") is None)
         _handles[lock] = handle
         return lock
     except BaseException:
@@ -145,27 +118,12 @@ def acquire(
         raise
 
 
-class _Terms(TypedDict, total=False):
-    shared: bool
-    fraction: float | Fraction | str | None
-    timeout: float | timedelta | str | None
-    label: str | None
-    progress: Progress | None
-
-
-class _DeviceTerms(_Terms, total=False):
-    memory: float | str | None
-    idle: bool
-    idle_memory: float | str | None
-    uuid: bool
-
-
-def device_lock(device: int | str = 0, **terms: Unpack[_DeviceTerms]) -> Lock:
+def device_lock(device: int | str = 0, **terms: Unpack[DeviceTerms]) -> Lock:
     """Waits for one GPU: its CUDA ordinal as this process sees it, or its id."""
     return acquire(devices=[device], **terms)
 
 
-def named_lock(name: str, **terms: Unpack[_Terms]) -> Lock:
+def named_lock(name: str, **terms: Unpack[NameTerms]) -> Lock:
     """Waits for a named mutex, which involves no GPU."""
     if name is None:
         raise RequestError(errno.EINVAL, "a named lock needs a name")

@@ -17,8 +17,7 @@ from typing import Callable
 
 from ._errors import check
 from ._library import lib, progress_fn
-
-Progress = Callable[[float, int, str], object]
+from ._request import Progress
 
 GO_ON, CANCEL = 0, 1
 
