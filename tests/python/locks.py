@@ -139,12 +139,6 @@ def test_a_directory_that_may_not_be_used(tmp_path):
         os.seteuid(user)
 
 
-def test_a_thread_cannot_wait_for_itself():
-    with gpulock.device_lock(0), pytest.raises(gpulock.Error) as caught:
-        gpulock.device_lock(0)
-    assert caught.value.errno == errno.EDEADLK
-
-
 def test_a_forgotten_lock_stays_held_and_can_be_found():
     gpulock.device_lock(0)
     gc.collect()
@@ -199,18 +193,3 @@ def test_nested_lets_this_process_and_its_forks_in():
                 assert not is_free(1)
         assert not is_free(1)
     assert dict(os.environ) == before
-
-
-def test_threads_take_turns():
-    inside = []
-
-    def enter(_):
-        with gpulock.device_lock(0):
-            inside.append(1)
-            os.sched_yield()
-            company = len(inside)
-            inside.pop()
-        return company
-
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(enter, range(200))) == {1}

@@ -3,4 +3,4 @@
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
 
-run_pytest locks.py waits.py machine.py
+run_pytest locks.py threads.py waits.py machine.py

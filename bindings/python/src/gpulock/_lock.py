@@ -6,18 +6,23 @@ from __future__ import annotations
 import contextlib
 import errno
 import itertools
+import math
 import os
+import threading
 from collections.abc import Iterator, Mapping, MutableMapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
 from typing import TYPE_CHECKING
 
 from ._errors import Error, RequestError, check
 from ._library import lib
+from ._pools import current_task
 from ._request import DeviceTerms, NameTerms, Terms, describe
 from ._wait import log_sparsely, wait_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_CENTURY = "36500d"
 
 # The handle of every lock that this process holds. Only release() takes one out: a program that
 # has dropped its Lock may well be using the GPU still.
@@ -36,6 +41,7 @@ class Lock:
             check(lib.gpulock_lock_ordinal(handle, i)) for i in indices if has_devices
         )
         self._changes = _read_changes(handle)
+        self._thread, self._task = threading.current_thread(), current_task()
 
     @property
     def held(self) -> bool:
@@ -46,6 +52,7 @@ class Lock:
         """From any thread. Does nothing if the lock is not held."""
         # gpulock_release(_handles.pop(self, None)), with no room for an interrupt between the two.
         check(next(map(lib.gpulock_release, map(_handles.pop, [self], [None]))))
+        self._task = None  # a frame keeps its variables alive
 
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
@@ -92,6 +99,12 @@ def _apply(changes: Mapping[str, str | None], variables: MutableMapping[str, str
             variables[name] = value
 
 
+def _has_handed_on() -> bool:
+    """Did an earlier task of this thread's pool take a lock that is still held?"""
+    thread, task = threading.current_thread(), current_task()
+    return any(lock._thread is thread and lock._task is not task for lock in held())
+
+
 def acquire(**terms: Unpack[Terms]) -> Lock:
     """Waits for all that is asked for, by default any one GPU. Keywords are as in `gpulock run`.
 
@@ -99,6 +112,10 @@ def acquire(**terms: Unpack[Terms]) -> Lock:
     signals. An exception from it, or from a signal handler, ends the wait with nothing held.
     """
     progress = terms.get("progress")
+    if terms.get("timeout") in (None, math.inf) and _has_handed_on():
+        # The library would see a thread that waits for itself, and refuse to wait without a limit.
+        # GPULOCK_ANY_THREAD would also hide a task that does wait for itself.
+        terms["timeout"] = _CENTURY
     request, handle, lock = c_void_p(), c_void_p(), None
     try:
         try:
