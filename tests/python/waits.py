@@ -24,6 +24,16 @@ with gpulock.device_lock(0, progress=lambda *_: os.write(1, b"waiting\\n")):
         print(os.getpid(), file=order)
 """
 
+# Says why the library returned.
+INTERRUPTED = """
+import gpulock, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    gpulock.device_lock(0)
+except KeyboardInterrupt:
+    print(gpulock._library.message())
+"""
+
 
 def expect(child, line):
     assert line in iter(child.stdout.readline, "")
@@ -87,6 +97,32 @@ def test_other_threads_run_and_can_interrupt(holder, handle):
     assert is_free(0)
 
 
+def test_ctrl_c_ends_a_wait_for_the_driver(doubles, start, tmp_path):
+    doubles("gpu; hang nvmlInit")
+    log = tmp_path / "log"
+    log.touch()
+    child = start("-c", INTERRUPTED)
+    until(lambda: "nvmlInit" in log.read_text())
+    child.send_signal(signal.SIGINT)
+    assert "cancelled" in finish(child)
+
+
+def test_a_wakeup_that_is_not_ours_ends_no_wait(holder, handle):
+    def progress(*_):
+        if not other.stdin.closed:
+            if not (pid := os.fork()):
+                signal.signal(signal.SIGINT, lambda *_: None)
+                signal.raise_signal(signal.SIGINT)
+                os._exit(0)
+            os.waitpid(pid, 0)
+            other.stdin.close()
+
+    handle(signal.SIGINT, signal.default_int_handler)
+    other = holder("-d0")
+    assert gpulock.device_lock(0, progress=progress).held
+    assert signal.set_wakeup_fd(-1) == -1
+
+
 def test_an_interrupt_as_the_lock_is_won_leaves_nothing_held(monkeypatch):
     def win_then_interrupt(*arguments, real=lib.gpulock_acquire):
         assert real(*arguments) == 0
@@ -122,6 +158,26 @@ def test_an_interrupt_at_any_moment_is_raised_and_loses_no_lock(holder, handle):
     for microseconds in range(1, 1500, 5):
         with pytest.raises(KeyboardInterrupt):
             take_turns_until_interrupted(microseconds)
+        for lock in gpulock.held():
+            lock.release()
+        assert is_free(0)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_moment_leaves_no_closed_wakeup_descriptor(holder, handle):
+    def wait_until_interrupted(microseconds):
+        signal.setitimer(signal.ITIMER_REAL, microseconds / 1e6)
+        gpulock.device_lock(0).release()
+        gpulock.device_lock(1, timeout=30)
+
+    handle(signal.SIGALRM, signal.default_int_handler)
+    holder("-d1")
+    gc.collect()
+    for microseconds in range(1, 1500, 5):
+        with pytest.raises(KeyboardInterrupt):
+            wait_until_interrupted(microseconds)
+        wakeup = signal.set_wakeup_fd(-1)
+        assert wakeup == -1 or os.path.exists(f"/proc/self/fd/{wakeup}")
         for lock in gpulock.held():
             lock.release()
         assert is_free(0)

@@ -21,6 +21,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "gpulock_request_parse": (c_int, c_void_p, c_char_p, c_char_p),
     "gpulock_request_set_shared": (c_int, c_void_p),
     "gpulock_request_set_flags": (c_int, c_void_p, c_uint),
+    "gpulock_request_set_cancel_fd": (c_int, c_void_p, c_int),
     "gpulock_request_set_progress": (c_int, c_void_p, progress_fn, c_void_p),
     "gpulock_acquire": (c_int, c_void_p, POINTER(c_void_p)),
     "gpulock_release": (c_int, c_void_p),

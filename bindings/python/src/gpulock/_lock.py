@@ -5,19 +5,20 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import itertools
 import math
 import os
 import threading
 from collections.abc import Iterator, Mapping, MutableMapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from ._errors import Error, RequestError, check
 from ._library import lib
 from ._pools import current_task
 from ._request import DeviceTerms, NameTerms, Terms, describe
-from ._wait import log_sparsely, wait_for
+from ._wait import progress_of, wait_or_interrupt
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -99,6 +100,27 @@ def _apply(changes: Mapping[str, str | None], variables: MutableMapping[str, str
             variables[name] = value
 
 
+def take(terms: Terms, wait: Callable[[c_void_p, c_void_p], None]) -> Lock:
+    """Has `wait(request, handle)` win the lock. After any exception nothing is held."""
+    request, handle, lock = c_void_p(), c_void_p(), None
+    try:
+        try:
+            check(lib.gpulock_request_new(byref(request)))
+            describe(request, terms)
+            wait(request, handle)
+        finally:
+            lib.gpulock_request_free(request)
+        lock = Lock(handle, has_devices=terms.get("name") is None)
+        _handles[lock] = handle
+        return lock
+    except BaseException:
+        # A Ctrl-C may land when the lock has just been won.
+        if lock is not None:
+            _handles.pop(lock, None)
+        lib.gpulock_release(handle)
+        raise
+
+
 def _has_handed_on() -> bool:
     """Did an earlier task of this thread's pool take a lock that is still held?"""
     thread, task = threading.current_thread(), current_task()
@@ -111,28 +133,11 @@ def acquire(**terms: Unpack[Terms]) -> Lock:
     `progress(waited_seconds, ahead, text)` is called when a wait begins, once a second, and after
     signals. An exception from it, or from a signal handler, ends the wait with nothing held.
     """
-    progress = terms.get("progress")
     if terms.get("timeout") in (None, math.inf) and _has_handed_on():
         # The library would see a thread that waits for itself, and refuse to wait without a limit.
         # GPULOCK_ANY_THREAD would also hide a task that does wait for itself.
         terms["timeout"] = _CENTURY
-    request, handle, lock = c_void_p(), c_void_p(), None
-    try:
-        try:
-            check(lib.gpulock_request_new(byref(request)))
-            describe(request, terms)
-            wait_for(request, handle, log_sparsely() if progress is None else progress)
-        finally:
-            lib.gpulock_request_free(request)
-        lock = Lock(handle, has_devices=terms.get("name") is None)
-        _handles[lock] = handle
-        return lock
-    except BaseException:
-        # A Ctrl-C may land when the lock has just been won.
-        if lock is not None:
-            _handles.pop(lock, None)
-        lib.gpulock_release(handle)
-        raise
+    return take(terms, functools.partial(wait_or_interrupt, progress=progress_of(terms)))
 
 
 def device_lock(device: int | str = 0, **terms: Unpack[DeviceTerms]) -> Lock:

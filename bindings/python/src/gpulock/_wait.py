@@ -9,15 +9,18 @@ resumes inside its `try`, so the callback is made of built-in calls that resume 
 
 from __future__ import annotations
 
+import errno
 import functools
 import logging
+import os
+import signal
 from collections.abc import Iterator
 from ctypes import byref, c_void_p
 from typing import Callable
 
-from ._errors import check
+from ._errors import Error, check
 from ._library import lib, progress_fn
-from ._request import Progress
+from ._request import Progress, Terms
 
 GO_ON, CANCEL = 0, 1
 
@@ -37,6 +40,11 @@ def log_sparsely() -> Progress:
     return progress
 
 
+def progress_of(terms: Terms) -> Progress:
+    progress = terms.get("progress")
+    return log_sparsely() if progress is None else progress
+
+
 def _callback(store: Callable[..., None], answer: Callable[[], int]) -> object:
     """A C function that does `store(*arguments); return answer()` without entering Python code."""
 
@@ -48,8 +56,9 @@ def _callback(store: Callable[..., None], answer: Callable[[], int]) -> object:
     return progress_fn(Callback)
 
 
-def wait_for(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
+def wait_for(request: c_void_p, handle: c_void_p, progress: Progress, cancel_fd: int) -> None:
     """Calls gpulock_acquire(). `handle` may have been set even if this raises."""
+    check(lib.gpulock_request_set_cancel_fd(request, cancel_fd))
     report = Exception()  # its __init__ is a built-in that stores any arguments
     raised: BaseException | None = None
     waiting = True
@@ -80,3 +89,37 @@ def wait_for(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
         resume()
         if raised is not None:
             raise raised from raised.__cause__  # not from the library's "cancelled"
+
+
+def _every_signal_ends_a_wait() -> bool:
+    handlers = map(signal.getsignal, range(1, signal.NSIG))
+    return set(filter(callable, handlers)) == {signal.default_int_handler}
+
+
+def wait_or_interrupt(request: c_void_p, handle: c_void_p, progress: Progress) -> None:
+    """Also wakes for a Ctrl-C that the library would not notice at once.
+
+    That is one which comes while it asks a driver, just before it sleeps, or to another thread.
+    Python's wakeup descriptor serves only if Ctrl-C is all that it can report: a harmless signal
+    must not cost the waiter its place.
+    """
+    if not _every_signal_ends_a_wait():
+        return wait_for(request, handle, progress, -1)
+    reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    previous: int | None = -1
+    try:
+        try:
+            previous = signal.set_wakeup_fd(writer)
+        except ValueError:  # not the main thread
+            previous = None
+        return wait_for(request, handle, progress, reader)
+    except Error as error:
+        if error.errno != errno.ECANCELED:
+            raise
+    finally:
+        if previous is not None:
+            signal.set_wakeup_fd(previous)
+        os.close(reader)
+        os.close(writer)
+    # Woken, yet nothing was raised: the signal was for a child that another thread has forked.
+    return wait_for(request, handle, progress, -1)
