@@ -4,7 +4,6 @@
 import errno
 import gc
 import math
-import multiprocessing
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from datetime import timedelta
 from fractions import Fraction
 
 import pytest
-from support import finish, is_free, parties
+from support import finish, in_a_fork, is_free, parties
 
 import gpulock
 
@@ -155,13 +154,6 @@ def test_any_threads_may_release_and_a_released_lock_guards_no_block():
     assert is_free(0)
     with pytest.raises(gpulock.Error, match="no longer holds a"), lock:
         pass
-
-
-def in_a_fork(function):
-    child = multiprocessing.get_context("fork").Process(target=function)
-    child.start()
-    child.join()
-    assert child.exitcode == 0
 
 
 def test_a_forked_child_neither_owns_nor_releases():

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: MIT
+import multiprocessing
 import time
 
 import gpulock
+
+START_METHODS = ("fork", "spawn", "forkserver")
 
 
 def is_free(device):
@@ -29,3 +32,10 @@ def finish(child, status=0):
     output, _ = child.communicate(timeout=120)
     assert child.returncode == status, output
     return output
+
+
+def in_a_fork(function):
+    child = multiprocessing.get_context("fork").Process(target=function)
+    child.start()
+    child.join()
+    assert child.exitcode == 0

@@ -5,6 +5,7 @@ with gpulock.device_lock(0):
     train()
 """
 
+from ._async import acquire_async
 from ._errors import (
     AccessError,
     BusyError,
@@ -16,6 +17,7 @@ from ._errors import (
 from ._library import lib as _lib
 from ._lock import Lock, acquire, device_lock, held, named_lock
 from ._machine import Probe, State, probe, status
+from ._rlock import RLock
 
 __version__: str = _lib.gpulock_version().decode()
 
@@ -26,10 +28,12 @@ __all__ = [
     "Lock",
     "NoDeviceError",
     "Probe",
+    "RLock",
     "RequestError",
     "State",
     "TimedOutError",
     "acquire",
+    "acquire_async",
     "device_lock",
     "held",
     "named_lock",

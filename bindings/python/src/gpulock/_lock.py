@@ -10,12 +10,13 @@ import itertools
 import math
 import os
 import threading
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
 from typing import TYPE_CHECKING, Callable
 
 from ._errors import Error, RequestError, check
 from ._library import lib
+from ._nesting import apply, nesting
 from ._pools import current_task
 from ._request import DeviceTerms, NameTerms, Terms, describe
 from ._wait import progress_of, wait_or_interrupt
@@ -58,19 +59,14 @@ class Lock:
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
         variables = dict(os.environ if base is None else base)
-        _apply(self._changes, variables)
+        apply(self._changes, variables)
         return variables
 
     @contextlib.contextmanager
     def nested(self) -> Iterator[Lock]:
         """Meanwhile this process and its new children lock within this lock. Ordinals stay."""
-        names = self._changes.keys() & {"GPULOCK_TOKEN", "GPULOCK_DIR"}
-        before = {name: os.environ.get(name) for name in names}
-        try:
-            _apply({name: self._changes[name] for name in names}, os.environ)
+        with nesting(self._changes):
             yield self
-        finally:
-            _apply(before, os.environ)
 
     def __enter__(self) -> Lock:
         if not self.held:
@@ -90,14 +86,6 @@ def _read_changes(handle: c_void_p) -> dict[str, str | None]:
     entries = itertools.takewhile(bool, map(changes.__getitem__, itertools.count()))
     parts = [os.fsdecode(entry).partition("=") for entry in entries]
     return {name: value if is_set else None for name, is_set, value in parts}
-
-
-def _apply(changes: Mapping[str, str | None], variables: MutableMapping[str, str]) -> None:
-    for name, value in changes.items():
-        if value is None:
-            variables.pop(name, None)
-        else:
-            variables[name] = value
 
 
 def take(terms: Terms, wait: Callable[[c_void_p, c_void_p], None]) -> Lock:

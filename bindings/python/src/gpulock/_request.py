@@ -5,8 +5,9 @@ from __future__ import annotations
 
 import errno
 import math
+import re
 from collections.abc import Iterable, Mapping
-from ctypes import c_void_p
+from ctypes import byref, c_void_p
 from datetime import timedelta
 from typing import TYPE_CHECKING, Callable, TypedDict
 
@@ -60,6 +61,8 @@ _OPTIONS = {
 _FLAGS = {"uuid": 0x2, "idle": 0x8}
 _PREFER_IDLE = 0x4
 
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
+
 
 def _spell(value: object) -> str:
     if isinstance(value, timedelta):
@@ -96,3 +99,26 @@ def describe(request: c_void_p, terms: Mapping[str, object]) -> None:
         check(lib.gpulock_request_set_shared(request))
     flags = sum(flag for keyword, flag in _FLAGS.items() if terms.get(keyword))
     check(lib.gpulock_request_set_flags(request, flags | _PREFER_IDLE))
+
+
+def validate(terms: Mapping[str, object]) -> None:
+    """Raises what describe() would."""
+    request = c_void_p()
+    try:
+        check(lib.gpulock_request_new(byref(request)))
+        describe(request, terms)
+    finally:
+        lib.gpulock_request_free(request)
+
+
+def seconds(timeout: object) -> float:
+    """The length of a timeout that has been validated, which the library does not give back."""
+    if timeout in (None, math.inf):
+        return math.inf
+    text = _spell(timeout).lower()
+    if ":" in text or "-" in text:
+        days, _, clock = text.rpartition("-")
+        parts = list(zip([days or "0", *clock.split(":")], "dhms"))
+    else:
+        parts = re.findall(r"([\d.]+)\s*(ms|[dhms]?)", text)
+    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
