@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""The `gpu` marker and the `gpu`, `gpus` and `gpu_lock` fixtures."""
+"""The `gpulock` and `gpu` markers, and the `gpu`, `gpus` and `gpu_lock` fixtures."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import gc
-import logging
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -15,35 +14,65 @@ import pytest
 
 import gpulock
 
-_SIGNATURE = "gpu(count=1, *, fraction=None, memory=None, shared=False, timeout=None)"
+from . import _pytest_names, _pytest_timer, _pytest_wait
+
+_PARAMETERS = "(count=1, *, fraction=None, memory=None, shared=False, timeout=None)"
 _KEYWORDS = {"count", "fraction", "memory", "shared", "timeout"}
-_MAX_LABEL_BYTES = 255
 
 # A probe costs a child process and a start of the driver.
 _probe = functools.cache(gpulock.probe)
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", f"{_SIGNATURE}: lock GPUs for the test, or skip it")
+    config.addinivalue_line("markers", f"gpulock{_PARAMETERS}: lock GPUs for the test, or skip it")
+    config.addinivalue_line("markers", f"gpu{_PARAMETERS}: as gpulock, unless it is the project's")
+    _pytest_names.restore_fixtures(config)
+    for plugin in (_pytest_names.Notes(), _pytest_timer, _pytest_wait.Summary()):
+        config.pluginmanager.register(plugin)
     _probe.cache_clear()
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     """Skips before any fixture runs, since one of a wider scope may need the GPU too."""
-    if item.get_closest_marker("gpu") or "gpu_lock" in getattr(item, "fixturenames", ()):
+    if _marker(item) or _uses_gpu_lock(item):
         _require_gpus(_terms(item)["count"])
+
+
+def _uses_gpu_lock(item: pytest.Item) -> bool:
+    names = getattr(item, "fixturenames", ())
+    return "gpu_lock" in names and not _pytest_names.has_own_fixture(item, "gpu_lock")
+
+
+def _marker(item: pytest.Item) -> pytest.Mark | None:
+    """The closest marker that asks for a lock."""
+    for marker in item.iter_markers():
+        if marker.name == "gpulock" or (
+            marker.name == "gpu" and _pytest_names.gpu_marker_is_ours(item)
+        ):
+            return marker
+    return None
+
+
+def _fault(marker: pytest.Mark) -> str | None:
+    count = marker.args[0] if marker.args else marker.kwargs.get("count", 1)
+    if len(marker.args) + ("count" in marker.kwargs) > 1 or marker.kwargs.keys() - _KEYWORDS:
+        return f"the marker is {marker.name}{_PARAMETERS}"
+    if count != "all" and not (isinstance(count, int) and count > 0):
+        return f"{count!r} is not a number of GPUs, or 'all'"
+    return None
 
 
 def _terms(item: pytest.Item) -> dict[str, Any]:
     """What the closest marker asks for, as arguments of acquire()."""
-    marker = item.get_closest_marker("gpu") or pytest.mark.gpu.mark
-    terms = {"count": marker.args[0] if marker.args else 1, **marker.kwargs}
-    if len(marker.args) + ("count" in marker.kwargs) > 1 or terms.keys() - _KEYWORDS:
-        pytest.fail(f"gpulock: the marker is {_SIGNATURE}", pytrace=False)
-    count = terms["count"]
-    if count != "all" and not (isinstance(count, int) and count > 0):
-        pytest.fail(f"gpulock: {count!r} is not a number of GPUs, or 'all'", pytrace=False)
-    return terms
+    marker = _marker(item)
+    if not marker:
+        # The test uses our fixtures, so a `gpu` marker that reads as ours is meant for us.
+        marker = item.get_closest_marker("gpu")
+        if not marker or _fault(marker):
+            return {"count": 1}
+    if fault := _fault(marker):
+        pytest.fail(f"gpulock: {fault}", pytrace=False)
+    return {"count": marker.args[0] if marker.args else 1, **marker.kwargs}
 
 
 def _require_gpus(count: int | str) -> None:
@@ -55,27 +84,6 @@ def _require_gpus(count: int | str) -> None:
         pytest.fail(f"gpulock: {found.message}", pytrace=False)
 
 
-@contextlib.contextmanager
-def _waits_shown(config: pytest.Config) -> Iterator[None]:
-    """Puts the log of a wait on the terminal at once: pytest would show it after a failure."""
-    terminal = config.pluginmanager.get_plugin("terminalreporter")
-    capture = config.pluginmanager.get_plugin("capturemanager")
-
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if terminal and capture:
-                with capture.global_and_fixture_disabled():
-                    terminal.write_line(record.getMessage())
-                    terminal.flush()
-
-    log, handler = logging.getLogger("gpulock"), Handler()
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-
-
 def _empty_torch_cache() -> None:
     """Or else the next holder would find the card's memory taken."""
     cuda = sys.modules.get("torch.cuda")
@@ -84,25 +92,17 @@ def _empty_torch_cache() -> None:
         cuda.empty_cache()
 
 
-def _acquire(item: pytest.Item, terms: dict[str, Any]) -> gpulock.Lock:
-    label = item.nodeid.encode(errors="replace")[-_MAX_LABEL_BYTES:].decode(errors="ignore")
-    try:
-        with _waits_shown(item.config):
-            return gpulock.acquire(label=label, **terms)
-    except gpulock.Error as error:
-        raise pytest.fail.Exception(f"gpulock: {error}", pytrace=False) from None
-
-
 def _hold(item: pytest.Item, terms: dict[str, Any]) -> Iterator[gpulock.Lock]:
     _require_gpus(terms["count"])
-    with _acquire(item, terms) as lock, lock.nested():
-        yield lock
+    with contextlib.ExitStack() as stack:
+        lock = _pytest_wait.acquire(item, terms, stack)
+        yield stack.enter_context(lock.nested())
         _empty_torch_cache()
 
 
 @pytest.fixture
 def gpu_lock(request: pytest.FixtureRequest) -> Iterator[gpulock.Lock]:
-    """The lock on the test's GPUs: any one, or what its `gpu` marker asks for."""
+    """The lock on the test's GPUs: any one, or what its marker asks for."""
     yield from _hold(request.node, _terms(request.node))
 
 
@@ -121,9 +121,9 @@ def gpus(gpu_lock: gpulock.Lock) -> tuple[int, ...]:
 @pytest.fixture(autouse=True)
 def _gpulock_first(request: pytest.FixtureRequest) -> Iterator[object]:
     """Takes the lock before the test's other fixtures, so that it outlasts them."""
-    if "gpu_lock" in request.fixturenames:
+    if _uses_gpu_lock(request.node):
         yield request.getfixturevalue("gpu_lock")
-    elif request.node.get_closest_marker("gpu"):
+    elif _marker(request.node):
         # A test that is not told its ordinals will use the first ones.
         terms = _terms(request.node)
         devices = None if terms["count"] == "all" else range(terms["count"])
