@@ -8,10 +8,12 @@ function(_gpulock_register name)
   add_test("${name}" ${gpulock_wrapper} "--label=${label}" --
     "${gpulock_program}" ${gpulock_arg_EXTRA_ARGS} ${ARGN})
   set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE 77
-    WORKING_DIRECTORY "${gpulock_arg_WORKING_DIRECTORY}" ${gpulock_arg_PROPERTIES})
+    WORKING_DIRECTORY "${gpulock_arg_WORKING_DIRECTORY}" ${gpulock_arg_PROPERTIES}
+    ${gpulock_limits})
 endfunction()
 
 function(_gpulock_register_each listing)
+  unset(test)
   # Parameters are printed as comments, and may hold anything.
   string(REGEX REPLACE " +#[^\n]*" "" listing "${listing}")
   string(REGEX MATCHALL "\n(  )?[A-Za-z0-9_/]+[^][;\n]*" lines "\n${listing}")
@@ -28,6 +30,13 @@ function(_gpulock_register_each listing)
       endif()
     endif()
   endforeach()
+  # A filter in the environment may well leave one program of several with no test.
+  if(NOT DEFINED test AND NOT DEFINED ENV{GTEST_FILTER})
+    message(FATAL_ERROR "gpulock_discover_tests: ${gpulock_target} listed no tests for "
+      "--gtest_list_tests, and may have run them without a lock. If it does not use GoogleTest, "
+      "use gpulock_add_test, or its framework's own discovery after\n"
+      "  set_property(TARGET ${gpulock_target} PROPERTY CROSSCOMPILING_EMULATOR gpulock run --)")
+  endif()
 endfunction()
 
 function(_gpulock_discover)

@@ -13,8 +13,10 @@ configure() {
 check_results() {
 	expect 8 ctest --verbose "$@"
 	said ': <a b><><c;d><]]><\$\{e}>$'
+	said ': TIMEOUT 60 TIMEOUT x$'
+	said ': TIMEOUT 1 y TIMEOUT$'
 	said ': a,b$'
-	said 'holder .* 1/4 .* share$'
+	said '"label": "share",[^}]* "fraction": 0.25'
 	said ': /$'
 	said 'too_many .*Skipped'
 	said 'too_big .*Failed'
@@ -25,7 +27,7 @@ check_results() {
 	said 'gpu:Plain.DISABLED_Off .*Disabled'
 	said 'gpu:Typed/0.Works .*Passed'
 	said 'gpu:Some/Values.Work/0 .*Passed'
-	said ' 2 tests failed out of 12$'
+	said ' 2 tests failed out of 14$'
 }
 
 expect 0 configure -B single
@@ -42,5 +44,14 @@ refused() {
 refused 'gpulock_add_test(NAME x)' 'COMMAND are required'
 refused 'gpulock_add_test(NAME x COMMAND y GPUS)' 'GPUS needs a value'
 refused 'gpulock_add_test(NAME x GPU 2 COMMAND y)' 'unknown arguments: GPU'
+refused 'gpulock_add_test(NAME x COMMAND y TIMEOUT 5m)' 'TIMEOUT 5m is not a number'
 refused 'gpulock_discover_tests(x FRACTION 1 MEMORY 1G)' 'not both'
 refused 'find_package(gpulock 2 REQUIRED)' 'compatible'
+
+# Another framework's program ignores the option, and runs its tests.
+expect 0 configure -B other -DCALL="add_executable(other IMPORTED)
+	set_property(TARGET other PROPERTY IMPORTED_LOCATION /bin/echo)
+	gpulock_discover_tests(other)"
+! ctest --test-dir other -R pair >out 2>&1 || fail "a program with no tests was no error"
+said 'other listed no tests'
+expect 0 env GTEST_FILTER=none ctest --test-dir other -R pair
