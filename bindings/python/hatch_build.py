@@ -4,6 +4,7 @@
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -16,6 +17,23 @@ HERE = Path(__file__).resolve().parent
 SOURCES = HERE / "native" if (HERE / "native").is_dir() else HERE.parent.parent
 SOURCE_NAMES = ("Makefile", "include", "lib", "tools")
 SONAME = "libgpulock.so.1"
+# By the e_machine field of an ELF header, as it is stored.
+PLATFORMS = {b"\x3e\0": "linux_x86_64", b"\xb7\0": "linux_aarch64"}
+
+
+def elf_machine(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(20)[18:]
+
+
+def platform_of(library: Path) -> str:
+    """That of what was built, since CC may be a cross-compiler."""
+    machine = elf_machine(library)
+    if "_PYTHON_HOST_PLATFORM" in os.environ or machine == elf_machine(Path(sys.executable)):
+        return re.sub(r"[-.]", "_", sysconfig.get_platform())
+    if machine not in PLATFORMS:
+        raise RuntimeError("CC builds for another machine; name it in _PYTHON_HOST_PLATFORM")
+    return PLATFORMS[machine]
 
 
 class VersionHook(MetadataHookInterface):
@@ -54,4 +72,4 @@ class NativeHook(BuildHookInterface):
             if (built / name).exists():
                 build_data["shared_scripts"][str(built / name)] = name
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+        build_data["tag"] = f"py3-none-{platform_of(built / SONAME)}"
