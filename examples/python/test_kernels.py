@@ -13,18 +13,18 @@ def test_alone_on_any_gpu(gpu, share):
     assert fill(gpu, share)
 
 
-@pytest.mark.gpu(fraction="1/4")
+@pytest.mark.gpulock(fraction="1/4")
 @pytest.mark.parametrize("share", [0.1, 0.15, 0.2])
 def test_beside_three_others(gpu, share):
     assert fill(gpu, share)
 
 
-@pytest.mark.gpu(memory="2G")
+@pytest.mark.gpulock(memory="2G")
 def test_within_a_budget(gpu):
     assert fill(gpu, 0.005) < 2 << 30
 
 
-@pytest.mark.gpu(count=2)
+@pytest.mark.gpulock(count=2)
 def test_on_two_gpus(gpus):
     first, second = gpus
     assert fill(first, 0.6)

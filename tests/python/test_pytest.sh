@@ -3,4 +3,4 @@
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
 
-run_pytest plugin.py plugin_names.py plugin_waits.py examples.py
+run_pytest plugin.py plugin_names.py plugin_waits.py examples.py readme.py
