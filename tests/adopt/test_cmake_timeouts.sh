@@ -8,7 +8,7 @@ install_here
 export GPULOCK_DEVICES=a
 expect 0 cmake -S "$TEST_SOURCE/tests/adopt/cmake/timeouts" -B build -DCMAKE_PREFIX_PATH="$prefix"
 
-hold
+hold -d 0
 (expect 8 ctest --test-dir build -j 6 --timeout 1 --output-on-failure) 9>&- &
 runner=$!
 await_waiters 6 $runner
