@@ -12,6 +12,7 @@
 #define EXIT_NOT_OBTAINED 75
 #define EXIT_SKIP 77
 #define EXIT_TROUBLE 125 /* bad usage, a request that can never be met, or our own failure */
+#define KEEPER_NAME "gpulock-keeper" /* in /proc, of the process that holds a run's lock */
 #define CARRY_ON (-1) /* in place of an exit status */
 
 /* Prints "gpulock: " and one printable line on stderr. */
@@ -38,6 +39,10 @@ void users_ask_system(uid_t uid, char name[USER_SIZE]);
 int command_run(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_top(int argc, char **argv);
+int command_cancel(int argc, char **argv);
+int command_history(int argc, char **argv);
+int command_disable(int argc, char **argv);
+int command_enable(int argc, char **argv);
 int command_probe(int argc, char **argv);
 int command_policy(int argc, char **argv);
 int command_reap(int argc, char **argv);

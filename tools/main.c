@@ -13,6 +13,10 @@ static const struct {
 	{ "run", command_run, "wait for GPUs or a named lock, then run a command" },
 	{ "status", command_status, "show who holds each GPU, who is next and who else uses it" },
 	{ "top", command_top, "show the same, live" },
+	{ "cancel", command_cancel, "end waiters and holders" },
+	{ "history", command_history, "show who has used what, and how long they waited" },
+	{ "disable", command_disable, "let GPUs finish their jobs and take no more" },
+	{ "enable", command_enable, "put them back in service" },
 	{ "policy", command_policy, "show or set the order in which waiters are served" },
 	{ "probe", command_probe, "tell whether there is a usable GPU" },
 	{ "reap", command_reap, "remove what dead processes left in the lock directory" },
@@ -22,7 +26,7 @@ static const struct {
 static void usage(FILE *out)
 {
 	fputs("Usage: gpulock COMMAND [OPTION...]\n"
-	      "Take turns on shared GPUs: first come, first served, with no service to run.\n\n",
+	      "Take turns on shared GPUs, with no service to run.\n\n",
 	      out);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
 		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);

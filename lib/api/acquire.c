@@ -76,6 +76,7 @@ static int acquire_devices(const struct gpulock_request *request, struct goal go
 
 	goal.inventory = &lock->inventory;
 	goal.selection = &lock->selection;
+	goal.all = request->needed == GPULOCK_ALL;
 	if (!ret)
 		ret = count_needed(request, lock->selection.count, &goal.needed);
 	if (!ret && request->terms.memory)

@@ -57,8 +57,7 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 	size_t length = strlen(line);
 	uint64_t values[NUMBERS];
 
-	/* A line that was cut short has no full stop. A later release may add fields before that.
-	 */
+	/* A line that was cut short has no full stop. Later releases may add fields before it. */
 	if (length < 2 || length > MAX_ENTRY_LENGTH || strcmp(line + length - 2, "\t."))
 		return false;
 	for (size_t i = 0; i < NUMBERS; i++)
@@ -78,4 +77,15 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 	entry->label = strsep(&line, "\t");
 	return line && values[VERSION] && entry->queued <= entry->started &&
 	       entry->started <= entry->ended;
+}
+
+char *gpulock_history_next_key(const char **keys, char key[KEY_SIZE])
+{
+	size_t length = strcspn(*keys, ",");
+
+	memcpy(key, *keys, MIN(length, KEY_SIZE - 1));
+	key[MIN(length, KEY_SIZE - 1)] = '\0';
+	*keys += length;
+	gpulock_text_skip(keys, ',');
+	return key;
 }

@@ -24,12 +24,10 @@ extern const char *const gpulock_ending_names[ENDING_COUNT];
 struct history_entry {
 	int64_t queued, started, ended; /* milliseconds since 1970 */
 	uint32_t weight; /* on each key, or on the first where they differ */
-	uint32_t
-		total; /* the weights on devices, without those that it was nested in a holder of */
+	uint32_t total; /* the sum of its weights on devices, but for those that it was nested in */
 	enum ending ending;
 	int status; /* the command's, as wait() gives it */
-	/* So that one line gives the user's use: that of this and all lines that begin before
-	 * `seen`. */
+	/* The user's use: that of this line and of all that begin before the offset `seen`. */
 	uint64_t use, seen;
 	const char *keys; /* separated by commas */
 	const char *program, *label;
@@ -39,6 +37,9 @@ struct history_entry {
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out);
 /* `line` has no newline, and the entry points into it. False if it is torn or junk. */
 bool gpulock_history_parse(char *line, struct history_entry *entry);
+
+/* Takes the first of an entry's keys off the list. Returns `key`. */
+char *gpulock_history_next_key(const char **keys, char key[KEY_SIZE]);
 
 /* What is left of some use after so many milliseconds. It needs no libm. */
 static inline double decayed(double use, int64_t elapsed)

@@ -11,6 +11,9 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 	case FILE_LOCK:
 		snprintf(name, FILE_NAME_SIZE, "%s.lock", key);
 		break;
+	case FILE_DISABLED:
+		snprintf(name, FILE_NAME_SIZE, "%s" DISABLED_SUFFIX, key);
+		break;
 	case FILE_SLOT_BELL:
 		snprintf(name, FILE_NAME_SIZE, "%s.%u.fifo", key, number);
 		break;

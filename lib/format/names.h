@@ -8,12 +8,14 @@
 #define FILE_NAME_SIZE (KEY_SIZE + sizeof(".4294967295.fifo"))
 
 #define HISTORY_PREFIX "history."
+#define DISABLED_SUFFIX ".disabled"
 
 enum file_kind {
 	FILE_LOCK, /* KEY.lock */
 	FILE_SLOT_BELL, /* KEY.SLOT.fifo */
 	FILE_TICKET, /* +SEAT.ticket */
 	FILE_SEAT_BELL, /* +SEAT.fifo */
+	FILE_DISABLED, /* KEY.disabled */
 	FILE_TABLE, /* queue */
 	FILE_POLICY, /* policy */
 	FILE_HISTORY, /* history.UID */

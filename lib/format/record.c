@@ -29,20 +29,24 @@ void gpulock_record_self(struct record *record, const char *label)
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 {
 	const struct process *process = &record->process;
-	char path[PATH_TEXT_SIZE], limit[64] = "";
+	char path[PATH_TEXT_SIZE], extra[64] = "";
 	int length;
 
 	gpulock_path_format(&record->path, path);
 	if (record->ends_ms)
-		snprintf(limit, sizeof(limit), "ends=%" PRId64 "\nkill=%" PRId64 "\n",
-			 record->ends_ms, record->kill_after_ms);
+		gpulock_text_append(extra, sizeof(extra), "ends=%" PRId64 "\n", record->ends_ms);
+	if (record->kill_after_ms)
+		gpulock_text_append(extra, sizeof(extra), "kill=%" PRId64 "\n",
+				    record->kill_after_ms);
+	if (record->guard)
+		gpulock_text_append(extra, sizeof(extra), "guard=1\n");
 	length = snprintf(text, RECORD_SIZE,
 			  "version=%d\npid=%d\nkeeper=%d\nuid=%u\nsince=%" PRId64 "\nslots=%s\n"
 			  "start=%" PRIu64 "\nserial=%" PRIu64 "\npidns=%" PRIu64
 			  "\ntimens=%" PRIu64 "\nboot=%s\n%slabel=%s\ncommand=%s\n",
 			  FORMAT_VERSION, process->pid, record->keeper, record->uid, record->since,
 			  path, process->start, process->serial, process->pid_ns, process->time_ns,
-			  process->boot, limit, record->label, record->command);
+			  process->boot, extra, record->label, record->command);
 	length = MIN(length, RECORD_SIZE - 1);
 	memset(text + length, ' ', (size_t)(RECORD_SIZE - 1 - length));
 	text[RECORD_SIZE - 1] = '\n';
@@ -92,6 +96,7 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->since = (int64_t)number_or(text, "since=", NEVER / SECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
+	record->guard = number_or(text, "guard=", 1, 0);
 	copy_text(text, "label=", record->label, sizeof(record->label));
 	copy_text(text, "command=", record->command, sizeof(record->command));
 

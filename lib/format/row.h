@@ -4,6 +4,7 @@
 #ifndef GPULOCK_FORMAT_ROW_H
 #define GPULOCK_FORMAT_ROW_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define ROW_TAKEN 0x1U
@@ -29,7 +30,12 @@ struct row {
 
 _Static_assert(sizeof(struct row) == 32, "rows are part of the format");
 
-/* Adds a want to a kind, which starts as the number of wants that are needed. */
+static inline uint32_t kind_start(unsigned int needed, bool all, bool force)
+{
+	return needed | (uint32_t)all << 8 | (uint32_t)force << 9;
+}
+
+/* Adds a want to a kind. */
 static inline uint32_t kind_with(uint32_t kind, uint64_t scope, uint32_t weight)
 {
 	return (uint32_t)((kind + (scope ^ weight)) * UINT64_C(0x9e3779b97f4a7c15) >> 32);

@@ -52,6 +52,12 @@ bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *
 /* Counts a holder. One slot seen twice counts once, at the greater weight. */
 void gpulock_occupancy_add(struct occupancy *occupancy, struct step step);
 
+/* Negative for exclusive use and plain sharing, which are no fraction. */
+static inline int64_t weight_in_millionths(uint32_t weight)
+{
+	return weight && weight <= WEIGHT_WHOLE ? weight * INT64_C(1000000) / WEIGHT_WHOLE : -1;
+}
+
 static inline bool fill_admits(struct fill fill, uint32_t weight)
 {
 	/* An exclusive weight is more than the whole, so it fits only where there is nobody. */

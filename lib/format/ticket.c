@@ -29,7 +29,8 @@ void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out)
 		gpulock_buffer_printf(out, "want=%s:%u:%u", want->key, want->depth, want->weight);
 		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope);
 	}
-	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\n", text->span, text->nice);
+	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\nall=%d\nforce=%d\n", text->span,
+			      text->nice, text->all, text->force);
 	if (text->ties.known)
 		format_ties(&text->ties, out);
 }
@@ -105,6 +106,8 @@ bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
 	text->needed = (unsigned int)needed;
 	text->span = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : -1;
 	text->nice = read_number(at, "nice=", 1, &value) && value;
+	text->all = read_number(at, "all=", 1, &value) && value;
+	text->force = read_number(at, "force=", 1, &value) && value;
 	parse_ties(at, &text->ties);
 	text->want_count = 0;
 	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))

@@ -34,9 +34,19 @@ struct ticket_text {
 	unsigned int needed; /* how many of the wants */
 	int64_t span; /* its time limit and time to end in ms; 0 if it has none; -1 from 1.0.0 */
 	bool nice;
+	bool all; /* it needs those that are enabled, however few */
+	bool force; /* a disabled one would do */
 	size_t want_count;
 	struct want wants[MAX_KEYS];
 };
+
+/* How many a request needs while only so many are usable. 0: it has to wait for more. */
+static inline unsigned int needed_of(unsigned int needed, bool all, unsigned int usable)
+{
+	if (all)
+		return usable;
+	return usable < needed ? 0 : needed;
+}
 
 void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out);
 /* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */

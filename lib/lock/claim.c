@@ -152,7 +152,7 @@ static int reap_slot(const struct file *file, uint32_t slot, struct record *reco
 		return ret == -EAGAIN ? LOCKED : ret;
 	ret = gpulock_slot_read(file, slot, record);
 	if (ret > 0)
-		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
+		ret = gpulock_slot_lingers(file, record) ? LINGERS : gpulock_slot_blank(file, slot);
 	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
 		return negative_errno();
 	return ret;
@@ -169,7 +169,7 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 		const struct step *step;
 
 		if (slot == claim->slot)
-			ret = gpulock_slot_lingers(&record) ? LINGERS : STALE;
+			ret = gpulock_slot_lingers(&claim->file, &record) ? LINGERS : STALE;
 		else
 			ret = reap_slot(&claim->file, slot, &record);
 		if (ret < 0)
@@ -178,7 +178,7 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 		if (ret == LINGERS && slot == claim->slot)
 			claim->occupied = slot + 1;
 		step = gpulock_path_step_in(&record.path, &claim->scope.within);
-		if (ret == STALE || !step)
+		if (ret == STALE || !step || (record.guard && claim->force))
 			continue;
 		gpulock_occupancy_add(occupancy, *step);
 		if (ret == LINGERS) {

@@ -12,6 +12,7 @@ struct claim {
 	uint32_t weight;
 	uint32_t slot; /* where we are, or where we will try first */
 	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
+	bool force; /* take it even if it is disabled */
 	bool stamped;
 	bool wanted; /* set on release if someone is queued: the files are then left for them */
 	struct file file;

@@ -6,9 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-
-/* Our own files are never this short, so one that is was written by a script. */
-#define BARE_SIZE 32
+#include "lock/disabled.h"
 
 enum {
 	BLANK = 0,
@@ -123,7 +121,7 @@ static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 	pid_t pid = 0;
 
 	for (uint32_t slot = leaving ? 0 : 1; gpulock_slot_next(file, &slot, &record) > 0; slot++) {
-		if (slot != leaving && record.since >= since) {
+		if (slot != leaving && !record.guard && record.since >= since) {
 			since = record.since;
 			pid = record.process.pid;
 		}
@@ -145,10 +143,22 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot)
 	return ret;
 }
 
-bool gpulock_slot_lingers(const struct record *record)
+static bool is_of_disabled_device(const struct file *file)
+{
+	char key[KEY_SIZE];
+	enum file_kind kind;
+	uint32_t number;
+
+	return gpulock_name_parse(file->name, &kind, key, &number) &&
+	       gpulock_is_disabled(file->dir, key);
+}
+
+bool gpulock_slot_lingers(const struct file *file, const struct record *record)
 {
 	enum liveness liveness;
 
+	if (record->guard)
+		return is_of_disabled_device(file);
 	/* The caller is not using what it has no lock on, so its own PID is left from before. */
 	if (!record->process.pid || record->process.pid == getpid())
 		return false;

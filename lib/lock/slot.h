@@ -10,6 +10,9 @@
 #include "lock/bytes.h"
 #include "lock/file.h"
 
+/* Our own files are never this short, so one that is was written by a script. */
+#define BARE_SIZE 32
+
 struct span gpulock_slot_span(uint32_t slot);
 
 /* Returns 1 with the record, junk counting as an unknown holder's; 0 if there is none; an error. */
@@ -26,7 +29,8 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot);
 /*
  * Does a record whose kernel lock is free still count? A killed process loses its locks before it
  * has closed the GPU, and one that calls exec, or whose keeper was killed, runs on without them.
+ * A guard counts for as long as its device is disabled.
  */
-bool gpulock_slot_lingers(const struct record *record);
+bool gpulock_slot_lingers(const struct file *file, const struct record *record);
 
 #endif

@@ -14,7 +14,7 @@ static bool all_stale(const struct file *file, uint32_t *count)
 
 		if (ret <= 0)
 			return !ret;
-		if (gpulock_slot_lingers(&record))
+		if (gpulock_slot_lingers(file, &record))
 			return false;
 	}
 	return true;

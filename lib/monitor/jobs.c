@@ -133,6 +133,8 @@ int gpulock_parties_find(const struct roster *roster, struct party **parties)
 		name_user(roster, *parties, i);
 		foreign |= (*parties)[i].foreign;
 	}
+	for (size_t i = roster->count; i--;)
+		(*parties)[roster->entries[i].record].entry = &roster->entries[i];
 	if (foreign)
 		translate(roster, &self, *parties);
 	return 0;

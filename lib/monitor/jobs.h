@@ -10,6 +10,7 @@ struct party {
 	pid_t pid, keeper;
 	bool foreign; /* the record is from another PID namespace */
 	bool stopped, keeper_stopped; /* only for a foreign one: the roster knows the rest */
+	const struct roster_entry *entry; /* one of those that have this record */
 	char user[USER_SIZE]; /* empty if unknown */
 };
 

@@ -151,6 +151,8 @@ static int fill(struct snapshot *snapshot, const struct survey *survey)
 	if (!error)
 		error = list_resources(snapshot, gpulock_survey_reading(survey, SOURCE_TELEMETRY));
 	if (!error)
+		gpulock_snapshot_plan(snapshot);
+	if (!error)
 		error = merge_readings(snapshot, survey);
 	return error ? error : seat_occupants(snapshot);
 }

@@ -5,12 +5,21 @@
 
 #include <limits.h>
 
+#include "lock/disabled.h"
 #include "monitor/jobs.h"
 #include "monitor/survey.h"
 
 struct occupant {
 	const struct use *use;
 	const struct roster_entry *holder; /* whose job it is part of; NULL for an outsider */
+};
+
+enum state {
+	STATE_FREE,
+	STATE_SHARED,
+	STATE_HELD,
+	STATE_PROMISED, /* nobody holds it, but it is kept for a waiter */
+	STATE_DISABLED,
 };
 
 /* A device or a named lock. */
@@ -22,6 +31,9 @@ struct resource {
 	size_t holder_count, waiter_count;
 	struct occupant *occupants; /* by PID */
 	size_t occupant_count;
+	enum state state;
+	const struct waiter *promised_to; /* or NULL */
+	struct disabling disabling;
 };
 
 struct snapshot {
@@ -37,7 +49,7 @@ struct snapshot {
 
 	/* What the above point into. */
 	struct inventory inventory;
-	struct roster roster;
+	struct roster roster; /* its lineup has the verdicts and expected starts */
 	struct party *parties; /* by record */
 	struct use *uses;
 	size_t use_count;
@@ -51,5 +63,13 @@ void gpulock_snapshot_free(struct snapshot *snapshot);
 
 /* Fails if the snapshot would mislead: the locks were unreadable, or a variable is malformed. */
 int gpulock_snapshot_check(const struct snapshot *snapshot);
+
+/* prospects.c */
+
+/* Plans the queue, and gives each resource its state. */
+void gpulock_snapshot_plan(struct snapshot *snapshot);
+/* The words that the JSON uses, which are permanent. */
+const char *gpulock_state_name(enum state state);
+const char *gpulock_reason_name(const struct waiter *waiter);
 
 #endif

@@ -28,6 +28,7 @@ struct candidate {
 	uint64_t scope; /* the id of where it is asked for */
 	uint32_t weight; /* how much of that */
 	bool too_small; /* it can never hold the request, so it is not queued for */
+	bool disabled; /* and the request does not force it */
 	bool may_pass; /* the requester holds something that earlier waiters may be waiting for */
 
 	unsigned int known; /* the facts that are filled in */
@@ -38,6 +39,11 @@ struct candidate {
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
 	bool lost; /* it looked free, but could not be claimed */
 };
+
+static inline bool is_usable(const struct candidate *candidate)
+{
+	return !candidate->too_small && !candidate->disabled;
+}
 
 enum idleness {
 	IDLE_IGNORED,
@@ -53,7 +59,7 @@ enum packing {
 
 /* One request. */
 struct demand {
-	size_t needed; /* how many of the candidates */
+	size_t needed; /* how many of the candidates; 0 while too many are disabled */
 	enum idleness idleness;
 	enum packing packing;
 	int64_t span; /* see struct waiter */
@@ -72,8 +78,7 @@ struct board {
 	bool passers; /* some of them have a time limit */
 	struct policy policy;
 	struct lineup *lineup;
-	struct waiter
-		*self; /* in the lineup, with an ask for each candidate that is not too small */
+	struct waiter *self; /* in the lineup, with an ask for each usable candidate */
 	struct lineup *everyone; /* in the whole directory, with their identities */
 	struct waiter *self_among_everyone; /* or NULL */
 };

@@ -57,8 +57,7 @@ static void find_stuck_holders(struct lineup *lineup, const struct waiter *self)
 	}
 }
 
-/* One that waits for outsiders may be waiting for any process. Release 1.0.0 does not say if it is.
- */
+/* One that waits for outsiders may wait for any process. Release 1.0.0 does not say if it does. */
 static bool is_inscrutable(const struct waiter *waiter)
 {
 	return waiter->held_up || (waiter->by_marks && waiter->verdict == VERDICT_STARTS);
@@ -148,7 +147,7 @@ bool gpulock_is_deadlocked(struct lineup *lineup, struct waiter *self)
 	if (!self || lineup->partial || !lineup->identities[self->identity].ties.known)
 		return true;
 	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		lineup->waiters[i].stuck = !lineup->waiters[i].stopped;
+		lineup->waiters[i].stuck = !stands_aside(&lineup->waiters[i]);
 		lineup->waiters[i].reached = false;
 	}
 	do

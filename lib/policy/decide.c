@@ -9,10 +9,8 @@ struct matter {
 	const struct demand *demand;
 	const struct board *board;
 	bool deadlocked; /* only going out of turn can end the wait */
-	/* For each candidate: who has a better right to it, or NOBODY; and is that one about to go?
-	 */
-	int64_t blockers[MAX_KEYS];
-	bool starting[MAX_KEYS];
+	int64_t blockers[MAX_KEYS]; /* who has a better right to each candidate, or NOBODY */
+	bool starting[MAX_KEYS]; /* that one is about to go */
 };
 
 static bool is_fair(const struct matter *matter)
@@ -69,7 +67,7 @@ static bool look(const struct matter *matter, enum fact fact, struct decision *d
 	decision->fact = fact;
 	decision->count = 0;
 	for_each_candidate (candidate, matter->board)
-		if (!candidate->too_small && !(candidate->known & fact) &&
+		if (is_usable(candidate) && !(candidate->known & fact) &&
 		    matters(matter, candidate, fact))
 			decision->candidates[decision->count++] = candidate;
 	return decision->count;
@@ -104,7 +102,7 @@ static void rank(const struct matter *matter, struct decision *decision)
 	for_each_candidate (candidate, matter->board) {
 		size_t index = (size_t)(candidate - matter->board->candidates), at;
 		enum obstacle obstacle =
-			candidate->too_small ? OBSTACLE_NONE : obstacle_to(matter, candidate);
+			is_usable(candidate) ? obstacle_to(matter, candidate) : OBSTACLE_NONE;
 
 		if (obstacle && !decision->reason.obstacle) {
 			decision->reason.obstacle = obstacle;
@@ -112,7 +110,7 @@ static void rank(const struct matter *matter, struct decision *decision)
 		}
 		if (obstacle && matter->starting[index])
 			decision->reason.starter = matter->blockers[index];
-		if (obstacle || candidate->too_small)
+		if (obstacle || !is_usable(candidate))
 			continue;
 		for (at = decision->count++;
 		     at && is_better(candidate, decision->candidates[at - 1], pack); at--)
@@ -141,7 +139,7 @@ static bool lineup_matters(const struct matter *matter, size_t available)
 	if (!matter->board->rivals || demand->nice)
 		return false;
 	for_each_candidate (candidate, matter->board) {
-		if (candidate->too_small)
+		if (!is_usable(candidate))
 			continue;
 		with_room += has_room(candidate);
 		watches |= candidate->watches;
@@ -164,7 +162,7 @@ static void follow_plan(struct matter *matter)
 	gpulock_plan(board->lineup, &viewpoint);
 	for (size_t i = 0; i < board->candidate_count; i++) {
 		const struct waiter *blocker =
-			board->candidates[i].too_small ? NULL : opening++->blocker;
+			is_usable(&board->candidates[i]) ? opening++->blocker : NULL;
 
 		matter->blockers[i] = blocker ? blocker->place : NOBODY;
 		matter->starting[i] = blocker && blocker->verdict == VERDICT_STARTS;
@@ -217,6 +215,15 @@ static bool settle_turn(struct matter *matter, struct decision *decision)
 	return true;
 }
 
+static void stand_aside(const struct board *board, struct decision *decision)
+{
+	decision->action = DECIDE_WAIT;
+	decision->count = 0;
+	decision->reason = (struct reason){ OBSTACLE_DISABLED, board->candidates, NOBODY, false };
+	while (!decision->reason.candidate->disabled)
+		decision->reason.candidate++;
+}
+
 void gpulock_decide(const struct demand *demand, const struct board *board,
 		    struct decision *decision)
 {
@@ -225,6 +232,10 @@ void gpulock_decide(const struct demand *demand, const struct board *board,
 	matter.demand = demand;
 	matter.board = board;
 	matter.deadlocked = decision->planned = false;
+	if (!demand->needed) {
+		stand_aside(board, decision);
+		return;
+	}
 	if (!settle_turn(&matter, decision))
 		return;
 	rank(&matter, decision);

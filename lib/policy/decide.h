@@ -13,6 +13,7 @@ enum obstacle {
 	OBSTACLE_HOLDER,
 	OBSTACLE_WAITER,
 	OBSTACLE_OUTSIDER,
+	OBSTACLE_DISABLED,
 };
 
 /* Why a request waits: what is in the way of the first candidate that it cannot have. */

@@ -18,6 +18,7 @@ struct pool {
 	uint64_t scope;
 	char key[KEY_SIZE];
 	bool is_device; /* and not a name, or the inside of a holder */
+	bool disabled;
 
 	struct pool_notes {
 		struct fill fill; /* with those who can start now */
@@ -26,7 +27,7 @@ struct pool {
 		const struct waiter *blocked; /* the first who wants it and cannot start */
 		const struct waiter *kept_for; /* the first such whom only backfill may pass */
 		/* The future, from the last start that is planned in it. */
-		int64_t last_start, last_end;
+		int64_t last_start, last_end, wanted_until;
 		struct fill planned;
 		struct tenancy *tenancies; /* by when they end */
 		size_t reached_before;
@@ -58,12 +59,15 @@ enum verdict_kind {
 	VERDICT_QUEUED, /* enough have, but they are kept for earlier waiters */
 	VERDICT_OUTSIDERS,
 	VERDICT_STOPPED,
+	VERDICT_DISABLED, /* too many of its devices are */
 };
 
 struct waiter {
 	int64_t place;
 	size_t first_ask;
-	unsigned int ask_count, needed;
+	unsigned int listed,
+		asked; /* how many asks its ticket has, and how many of those it needs */
+	bool all, force; /* see struct ticket_text */
 	size_t identity; /* an index, where the lineup has identities */
 	uid_t uid;
 	int64_t span; /* its time limit and its time to end, or 0 */
@@ -74,6 +78,7 @@ struct waiter {
 	bool held_up; /* it says that outsiders keep it from starting */
 	bool looking; /* it says that it is waiting for the driver */
 
+	unsigned int ask_count, needed; /* the same for those that it can use; these come first */
 	struct rank {
 		unsigned int band;
 		double use, own_use; /* the first may be borrowed from a smaller job */
@@ -85,6 +90,11 @@ struct waiter {
 	bool goes; /* it starts, and need not let another starter choose first */
 	bool stuck, reached;
 };
+
+static inline bool stands_aside(const struct waiter *waiter)
+{
+	return waiter->stopped || !waiter->needed;
+}
 
 struct identity {
 	pid_t pid;
@@ -121,6 +131,12 @@ struct lineup {
 	struct tenancy *room; /* for each holder, and for each pool that each waiter needs */
 };
 
+/* Where the lineup has identities: the index of a waiter's record in its roster. */
+static inline size_t record_of(const struct lineup *lineup, const struct waiter *waiter)
+{
+	return lineup->identities[waiter->identity].record;
+}
+
 #define for_each_ask(each, lineup, waiter)                                    \
 	for (const struct ask *(each) = (lineup)->asks + (waiter)->first_ask; \
 	     (each) < (lineup)->asks + (waiter)->first_ask + (waiter)->ask_count; (each)++)
@@ -141,8 +157,7 @@ struct opening {
 
 struct viewpoint {
 	const struct waiter *self;
-	bool impatient; /* those before it who could start have not, so they are taken to be blocked
-			 */
+	bool impatient; /* those before it who could start have not, so they count as blocked */
 	struct opening openings[MAX_KEYS]; /* one for each of its asks */
 	int ahead; /* how many come before it, in the pool where those are most */
 };

@@ -1,17 +1,33 @@
 // SPDX-License-Identifier: MIT
 /*
  * The order of service. Waiters fall into bands, and within a band the one whose user will have
- * used least goes first, then the one that came first. Under the arrival policy all use counts as
- * 0.
+ * used least goes first, then the one that came first. The arrival policy counts no use.
  */
 #include <limits.h>
 
 #include "format/history.h"
 #include "policy/lineup.h"
 
-/* After so many times the patience, ten days by default, a waiter goes before all who came later.
- */
+/* After so many times the patience, a waiter goes before all who came later. */
 #define OVERDUE 60
+
+/* One that cannot do without a disabled device asks for nothing meanwhile, and holds up nobody. */
+static void leave_out_disabled(struct lineup *lineup, struct waiter *waiter, bool any)
+{
+	struct ask *asks = lineup->asks + waiter->first_ask;
+	unsigned int usable = any && !waiter->force ? 0 : waiter->listed;
+
+	for (unsigned int i = usable; i < waiter->listed; i++) {
+		struct ask ask = asks[i];
+
+		if (lineup->pools[ask.pool].disabled)
+			continue;
+		asks[i] = asks[usable];
+		asks[usable++] = ask;
+	}
+	waiter->needed = needed_of(waiter->asked, waiter->all, usable);
+	waiter->ask_count = waiter->needed ? usable : 0;
+}
 
 static bool wants_a_device(const struct lineup *lineup, const struct waiter *waiter)
 {
@@ -63,7 +79,7 @@ static unsigned int old_waiters_up_to(const struct lineup *lineup, int64_t place
 	unsigned int count = 0;
 
 	for (size_t i = 0; i < lineup->waiter_count; i++)
-		count += lineup->waiters[i].by_marks && !lineup->waiters[i].stopped &&
+		count += lineup->waiters[i].by_marks && !stands_aside(&lineup->waiters[i]) &&
 			 lineup->waiters[i].place <= place;
 	return count;
 }
@@ -92,13 +108,19 @@ static void outrank_smaller_jobs(const struct lineup *lineup, struct waiter *wai
 void gpulock_rank(struct lineup *lineup)
 {
 	const struct policy *policy = &lineup->policy;
-	bool any_old = old_waiters_up_to(lineup, LAST_PLACE);
+	bool any_disabled = false, any_old;
 
+	for (size_t i = 0; i < lineup->pool_count; i++)
+		any_disabled |= lineup->pools[i].disabled;
+	for (size_t i = 0; i < lineup->waiter_count; i++)
+		leave_out_disabled(lineup, &lineup->waiters[i], any_disabled);
+	any_old = old_waiters_up_to(lineup, LAST_PLACE);
 	count_running_jobs(lineup);
 	for (size_t i = 0; i < lineup->waiter_count; i++) {
 		struct waiter *waiter = &lineup->waiters[i];
 
-		waiter->rank = (struct rank){ .band = waiter->nice ? UINT_MAX : 0 };
+		waiter->rank =
+			(struct rank){ .band = waiter->nice || !waiter->needed ? UINT_MAX : 0 };
 		waiter->keeps = true;
 		if (!policy->fair || waiter->nice || !wants_a_device(lineup, waiter))
 			continue;

@@ -73,7 +73,9 @@ static void schedule(struct planner *planner, struct waiter *waiter)
 	size_t count = 0, at;
 
 	for_each_ask (ask, lineup, waiter) {
-		int64_t time = free_at(&lineup->pools[ask->pool].notes, ask->weight);
+		const struct pool_notes *pool = &lineup->pools[ask->pool].notes;
+		int64_t time =
+			MAX(free_at(pool, ask->weight), waiter->nice ? pool->wanted_until : 0);
 
 		for (at = count++; at && soonest[at - 1].time > time; at--)
 			soonest[at] = soonest[at - 1];
@@ -92,6 +94,14 @@ static void schedule(struct planner *planner, struct waiter *waiter)
 		     pool->tenancies = pool->tenancies->next)
 			remove_from(&pool->planned, pool->tenancies);
 		add_tenancy(planner, pool, soonest[i].ask->weight, end_of(planner, waiter));
+	}
+	/* Until it has started, those that it will not take are kept for it too. */
+	for_each_ask (ask, lineup, waiter) {
+		struct pool_notes *pool = &lineup->pools[ask->pool].notes;
+
+		pool->wanted_until = MAX(pool->wanted_until, waiter->start);
+		if (waiter->keeps)
+			pool->last_start = MAX(pool->last_start, waiter->start);
 	}
 }
 
@@ -122,8 +132,8 @@ static enum verdict_kind judge(const struct lineup *lineup, const struct waiter 
 {
 	unsigned int with_room = 0, open = 0;
 
-	if (waiter->stopped)
-		return VERDICT_STOPPED;
+	if (stands_aside(waiter))
+		return waiter->stopped ? VERDICT_STOPPED : VERDICT_DISABLED;
 	for_each_ask (ask, lineup, waiter) {
 		with_room += fill_admits(lineup->pools[ask->pool].notes.fill, ask->weight);
 		open += is_open(lineup, ask, waiter);
@@ -189,7 +199,7 @@ static struct planner begin(struct lineup *lineup, int64_t horizon)
 	for (size_t i = 0; i < lineup->pool_count; i++) {
 		struct pool_notes *pool = &lineup->pools[i].notes;
 
-		pool->last_start = pool->last_end = lineup->now;
+		pool->last_start = pool->last_end = pool->wanted_until = lineup->now;
 		pool->planned = (struct fill){ 0 };
 		pool->tenancies = NULL;
 	}
@@ -241,7 +251,7 @@ void gpulock_plan(struct lineup *lineup, struct viewpoint *viewpoint)
 		waiter->at_front = waiter->goes = false;
 		if (waiter->verdict == VERDICT_STARTS)
 			start(&planner, waiter);
-		else if (waiter->verdict != VERDICT_STOPPED)
+		else if (!stands_aside(waiter))
 			block(&planner, waiter, &unkept);
 	}
 }
@@ -275,7 +285,7 @@ void gpulock_forecast(struct lineup *lineup)
 	for (size_t i = 0; i < lineup->waiter_count; i++) {
 		struct waiter *waiter = &lineup->waiters[i];
 
-		if (waiter->verdict != VERDICT_STARTS && waiter->verdict != VERDICT_STOPPED)
+		if (waiter->verdict != VERDICT_STARTS && !stands_aside(waiter))
 			schedule(&planner, waiter);
 	}
 }

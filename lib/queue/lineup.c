@@ -72,8 +72,10 @@ int gpulock_lineup_add_asks(struct lineup *lineup, const struct ticket_text *tic
 
 	*waiter = (struct waiter){ .place = PLACE(ticket->number, seat),
 				   .first_ask = lineup->ask_count,
-				   .ask_count = (unsigned int)ticket->want_count,
-				   .needed = ticket->needed,
+				   .listed = (unsigned int)ticket->want_count,
+				   .asked = ticket->needed,
+				   .all = ticket->all,
+				   .force = ticket->force,
 				   .uid = ticket->record.uid,
 				   .since = ticket->record.since * 1000,
 				   .span = MAX(ticket->span, 0),
@@ -120,7 +122,8 @@ int gpulock_lineup_order(struct lineup *lineup)
 	size_t tenancies = lineup->holder_count + 1;
 
 	for (size_t i = 0; i < lineup->waiter_count; i++)
-		tenancies += lineup->waiters[i].needed;
+		tenancies += lineup->waiters[i].all ? lineup->waiters[i].listed
+						    : lineup->waiters[i].asked;
 	free(lineup->room);
 	lineup->room = malloc(tenancies * sizeof(struct tenancy));
 	if (!lineup->room)

@@ -52,6 +52,25 @@ int gpulock_marked_first(struct queue queue, int64_t from, int64_t *first)
 	return ret ? ret : 1;
 }
 
+/* 1 if we defer to the waiter at `place`, 0 if not, or an error. */
+static int counts(const struct ticket *ticket, struct queue queue, int64_t place)
+{
+	struct ticket_text text;
+	bool fresh, wants = false;
+	int ret = gpulock_ticket_state(queue.dir, place, false);
+
+	if (ret < 0 || !gpulock_ticket_defers(ticket, ret))
+		return MIN(ret, 0);
+	ret = gpulock_ticket_read(queue.dir, SEAT_OF(place), &text, &fresh);
+	if (ret <= 0)
+		return ret ? ret : 1;
+	gpulock_ticket_drop_disabled(queue.dir, &text);
+	for (const struct want *want = text.wants; want < text.wants + text.want_count; want++)
+		wants |= want->depth ||
+			 gpulock_mark_queue(queue.dir, want->scope).start == queue.start;
+	return wants;
+}
+
 /* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
 static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t to, int64_t deadline,
 		      int64_t *ahead)
@@ -64,9 +83,9 @@ static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t t
 		/* Passing thousands of stopped waiters must not outlast the timeout. */
 		if (passed >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline)
 			return 1;
-		ret = gpulock_ticket_state(queue.dir, *ahead, false);
-		if (ret < 0 || gpulock_ticket_defers(ticket, ret))
-			return ret < 0 ? ret : 1;
+		ret = counts(ticket, queue, *ahead);
+		if (ret)
+			return ret;
 		/* Two can draw one number, so someone may lie between it and us. */
 		ret = gpulock_mark_find_waiter(queue, *ahead + 1, to, ahead);
 		if (!ret) {

@@ -19,17 +19,15 @@ void gpulock_queue_init(struct position *position, struct board *board, const st
 	gpulock_table_init(&position->table, dir);
 }
 
-void gpulock_queue_describe(struct position *position, const struct demand *demand,
+void gpulock_queue_describe(struct position *position, const struct demand *demand, uint32_t kind,
 			    const char *name, const struct record *record)
 {
 	struct row *row = &position->row;
-	uint32_t kind = (uint32_t)demand->needed;
 
 	for_each_candidate (candidate, position->board)
 		if (!candidate->too_small)
 			kind = kind_with(kind, candidate->scope, candidate->weight);
-	if (row->flags && row->kind == kind)
-		return;
+	position->aside = !demand->needed;
 	position->kind_count = 0;
 	if (!row->flags)
 		*row = (struct row){ .flags = ROW_TAKEN | (demand->nice ? ROW_NICE : 0),
@@ -69,12 +67,18 @@ static void write_row(struct position *position)
 		gpulock_table_write_row(&position->table, position->ticket.seat, &position->row);
 }
 
+/* Release 1.0.0 waits for every mark, so one that lets others pass must have none. */
+static bool has_marks_to_set(const struct position *position)
+{
+	return !position->aside && !(position->row.flags & ROW_NICE);
+}
+
 static int set_marks(struct position *position)
 {
 	int ret = 0;
 
 	for_each_candidate (candidate, position->board) {
-		if (ret || candidate->too_small || position->row.flags & ROW_NICE)
+		if (ret || candidate->too_small || !has_marks_to_set(position))
 			continue;
 		ret = gpulock_mark_waiter(queue_of(position, candidate), place_of(position));
 		position->row.marks++;
@@ -86,7 +90,7 @@ int gpulock_queue_mark(struct position *position)
 {
 	int ret;
 
-	if (position->row.marks || position->row.flags & ROW_NICE)
+	if (position->row.marks || !has_marks_to_set(position))
 		return 0;
 	ret = set_marks(position);
 	write_row(position);

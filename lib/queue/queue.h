@@ -21,11 +21,13 @@ struct position {
 	struct ticket ticket;
 	struct table table;
 	struct row row; /* its own. Before it joins, all but the number is filled in */
+	bool aside; /* it waits for a device to be enabled, and sets no marks */
 	bool has_row; /* without one it is known by its marks alone */
 	/* Which candidates each kind of waiter wants too. */
 	struct known_kind {
 		uint32_t kind;
-		struct cover cover;
+		struct cover listed,
+			cover; /* the second is what it can use while some are disabled */
 	} * kinds;
 	size_t kind_count, last_kind;
 };
@@ -53,16 +55,15 @@ static inline bool is_rival(const struct position *position, const struct row *r
 
 void gpulock_queue_init(struct position *position, struct board *board,
 			const struct directory *dir);
-/* Says what is asked for. It must come before all below, and again whenever that changes. */
-void gpulock_queue_describe(struct position *position, const struct demand *demand,
+/* Says what is asked for, `kind` being from kind_start(). It comes before each attempt. */
+void gpulock_queue_describe(struct position *position, const struct demand *demand, uint32_t kind,
 			    const char *name, const struct record *record);
 /*
  * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are
  * used up, which lasts until those who have one are served.
  */
 int gpulock_queue_join(struct position *position, struct ticket_text *text);
-/* Sets its marks if it has none. Whoever is first for something must, to hold back release 1.0.0.
- */
+/* Sets its marks if it has none. Whoever is first must, to hold back release 1.0.0. */
 int gpulock_queue_mark(struct position *position);
 /* Tells others ROW_HELD_UP or ROW_LOOKING, or with 0 neither. */
 void gpulock_queue_publish(struct position *position, unsigned int state);
@@ -88,8 +89,7 @@ int gpulock_queue_count_ahead(struct position *position, const struct candidate 
 /* Reads the ticket behind a row: 1; 0 after blanking a row that has none; or an error. */
 int gpulock_queue_read_kind(struct position *position, const struct row *row,
 			    struct ticket_text *text);
-/* Does the waiter at `place` count? 1, 0 or an error. A dead one's row and files are cleared away.
- */
+/* Does the waiter at `place` count? 1, 0 or an error. It clears a dead one away. */
 int gpulock_queue_verify(struct position *position, int64_t place);
 
 /* gather.c */

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "lock/disabled.h"
 #include "lock/slot.h"
 #include "queue/history.h"
 #include "queue/lineup.h"
@@ -65,7 +66,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 		ret = locked ? locked : gpulock_slot_read(file, slot, &record);
 		if (ret < 0)
 			break;
-		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
+		if (!ret || record.guard || (!locked && !gpulock_slot_lingers(file, &record)))
 			continue;
 		gpulock_occupancy_add(seen, record.path.steps[0]);
 		ret = add_holder(roster, key, slot, &record, !locked);
@@ -207,6 +208,8 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 
 	lineup->now = gpulock_clock_wall() / MILLISECOND;
 	lineup->policy = policy;
+	for (struct pool *pool = lineup->pools; pool < lineup->pools + lineup->pool_count; pool++)
+		pool->disabled = pool->is_device && gpulock_is_disabled(dir, pool->key);
 	for (size_t i = 0; policy.fair && i < lineup->usage_count; i++)
 		lineup->usages[i].use =
 			gpulock_history_use(dir, lineup->usages[i].uid, lineup->now);

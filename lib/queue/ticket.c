@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "lock/bytes.h"
+#include "lock/disabled.h"
 
 #define GUESSES 13 /* the last of which may skip half the seats */
 
@@ -208,4 +209,15 @@ int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticke
 		return ret;
 	*fresh = was_refreshed(&file);
 	return gpulock_ticket_parse(raw, text);
+}
+
+void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_text *text)
+{
+	size_t usable = 0;
+
+	for (size_t i = 0; i < text->want_count; i++)
+		if (text->force || text->wants[i].depth ||
+		    !gpulock_is_disabled(dir, text->wants[i].key))
+			text->wants[usable++] = text->wants[i];
+	text->want_count = needed_of(text->needed, text->all, (unsigned int)usable) ? usable : 0;
 }

@@ -43,6 +43,8 @@ void gpulock_ticket_nudge(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
 			bool *fresh);
+/* Leaves only the wants that it can use now: none, if those are too few. */
+void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_text *text);
 
 /*
  * Removes an empty seat's files, and its row unless `table` is NULL: 1; 0 if it may not; -EAGAIN if

@@ -26,19 +26,25 @@ static bool overlap(struct cover a, struct cover b)
 	return (a.bits[0] & b.bits[0]) || (a.bits[1] & b.bits[1]);
 }
 
-/* With NULL, all that this request wants. */
+static struct cover own_cover(const struct board *board, bool usable_only)
+{
+	struct cover cover = { 0 };
+
+	for (size_t i = 0; i < board->candidate_count; i++)
+		if (usable_only ? is_usable(&board->candidates[i])
+				: !board->candidates[i].too_small)
+			add_to(&cover, i);
+	return cover;
+}
+
 static struct cover cover_of(const struct board *board, const struct ticket_text *text)
 {
 	struct cover cover = { 0 };
 
-	for (size_t i = 0; i < board->candidate_count; i++) {
-		bool wanted = !text;
-
-		for (size_t j = 0; !wanted && j < text->want_count; j++)
-			wanted = text->wants[j].scope == board->candidates[i].scope;
-		if (wanted && !board->candidates[i].too_small)
-			add_to(&cover, i);
-	}
+	for (size_t i = 0; i < board->candidate_count; i++)
+		for (size_t j = 0; j < text->want_count && !covers(cover, i); j++)
+			if (text->wants[j].scope == board->candidates[i].scope)
+				add_to(&cover, i);
 	return cover;
 }
 
@@ -59,8 +65,8 @@ int gpulock_queue_read_kind(struct position *position, const struct row *row,
 	if (ret < 0)
 		return ret;
 	for (size_t i = 0; ret && i < text->want_count; i++)
-		kind = kind_with(i ? kind : text->needed, text->wants[i].scope,
-				 text->wants[i].weight);
+		kind = kind_with(i ? kind : kind_start(text->needed, text->all, text->force),
+				 text->wants[i].scope, text->wants[i].weight);
 	if (ret && text->number == row->number && kind == row->kind)
 		return 1;
 	drop_row(&position->table, seat);
@@ -78,33 +84,42 @@ int gpulock_queue_verify(struct position *position, int64_t place)
 
 static int learn_kind(struct position *position, const struct row *row)
 {
-	bool own = row->kind == position->row.kind;
+	const struct board *board = position->board;
+	struct known_kind known = { row->kind, own_cover(board, false), own_cover(board, true) };
 	struct ticket_text text;
-	int ret = own ? 1 : gpulock_queue_read_kind(position, row, &text);
+	int ret;
 
-	if (ret <= 0)
-		return ret;
-	ret = array_append(position->kinds, position->kind_count,
-			   { row->kind, cover_of(position->board, own ? NULL : &text) });
+	if (row->kind != position->row.kind) {
+		ret = gpulock_queue_read_kind(position, row, &text);
+		if (ret <= 0)
+			return ret;
+		known.listed = cover_of(board, &text);
+		gpulock_ticket_drop_disabled(position->table.file.dir, &text);
+		known.cover = cover_of(board, &text);
+	}
+	ret = array_append(position->kinds, position->kind_count, known);
 	return ret ? ret : 1;
 }
 
-/* Does the row want any of these? 1, 0 or an error. Its kind is then the last one. */
-static inline int wants_any(struct position *position, const struct row *row, struct cover cover)
+/* Makes the row's kind the last one: 1, 0 if the row is junk, or an error. */
+static inline int find_kind(struct position *position, const struct row *row)
 {
 	size_t *at = &position->last_kind;
 
-	if (*at >= position->kind_count || position->kinds[*at].kind != row->kind) {
-		int ret;
+	if (*at < position->kind_count && position->kinds[*at].kind == row->kind)
+		return 1;
+	for (*at = 0; *at < position->kind_count; ++*at)
+		if (position->kinds[*at].kind == row->kind)
+			return 1;
+	return learn_kind(position, row);
+}
 
-		for (*at = 0; *at < position->kind_count && position->kinds[*at].kind != row->kind;
-		     ++*at)
-			continue;
-		ret = *at < position->kind_count ? 1 : learn_kind(position, row);
-		if (ret <= 0)
-			return ret;
-	}
-	return overlap(position->kinds[*at].cover, cover);
+/* Can the row use any of these? 1, 0 or an error. */
+static inline int wants_any(struct position *position, const struct row *row, struct cover cover)
+{
+	int ret = find_kind(position, row);
+
+	return ret <= 0 ? ret : overlap(position->kinds[position->last_kind].cover, cover);
 }
 
 /* Nice waiters come after all the others. */
@@ -120,8 +135,7 @@ static int find_nearest(struct position *position, int64_t below, struct cover c
 	const struct table *table = &position->table;
 	int64_t best = -1;
 
-	/* Later arrivals tend to have higher seats, and few rows need a second look this way round.
-	 */
+	/* Later arrivals tend to have higher seats, so this way few rows need a second look. */
 	for (size_t seat = table->count; seat--;) {
 		const struct row *row = &table->rows[seat];
 		int64_t order = order_of(row, table_place(table, row));
@@ -153,7 +167,7 @@ static void watch_row(const struct position *position, int64_t place, struct wat
 
 static int follow_rows(struct position *position, int64_t deadline, struct watch *watch)
 {
-	struct cover open = cover_of(position->board, NULL);
+	struct cover open = own_cover(position->board, true);
 	int64_t below = order_of(&position->row, place_of(position));
 	const struct row *row;
 	int passed = 0, ret = 0;
@@ -226,7 +240,7 @@ int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct 
 		ret = follow_rows(position, deadline, watch);
 	for_each_candidate (candidate, board) {
 		candidate->known |= FACT_TURN;
-		candidate->watches = !candidate->too_small && candidate->ahead == NOBODY;
+		candidate->watches = is_usable(candidate) && candidate->ahead == NOBODY;
 		if (!ret && candidate->watches)
 			ret = follow_marks(position, candidate, deadline, watch);
 	}
@@ -236,7 +250,7 @@ int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct 
 int gpulock_queue_next_number(struct position *position, uint32_t *number)
 {
 	const struct table *table = &position->table;
-	struct cover own = cover_of(position->board, NULL);
+	struct cover own = own_cover(position->board, false);
 	int ret = gpulock_table_read(&position->table, O_RDWR);
 
 	*number = 0;
@@ -244,7 +258,8 @@ int gpulock_queue_next_number(struct position *position, uint32_t *number)
 		const struct row *row = &table->rows[seat];
 
 		if (row->number >= *number && is_rival(position, row) &&
-		    (ret = wants_any(position, row, own)) > 0)
+		    (ret = find_kind(position, row)) > 0 &&
+		    overlap(position->kinds[position->last_kind].listed, own))
 			*number = row->number + 1;
 	}
 	return MIN(ret, 0);

@@ -39,8 +39,7 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	return dropped ? dropped : failure(-ret, "%s", cause);
 }
 
-/* Wakes those whom the plan lets go, and starts the patience of those who have come to the front.
- */
+/* Wakes those whom the plan lets go, and starts the patience of those at the front. */
 static void dispatch(struct contender *c)
 {
 	const struct lineup *lineup = c->board.lineup;
@@ -64,6 +63,15 @@ static void dispatch(struct contender *c)
 	}
 }
 
+/* Joining again, with the same number, drops its marks and wakes those who wait behind it. */
+static int stand_aside(struct contender *c)
+{
+	int ret = c->stood_aside || !is_queued(&c->position) ? 0 : gpulock_act_join(c);
+
+	c->stood_aside = true;
+	return ret == -EAGAIN ? 0 : ret;
+}
+
 int gpulock_act_wait(struct contender *c, const struct decision *decision)
 {
 	int64_t starter = c->board.policy.fair ? decision->reason.starter : NOBODY;
@@ -74,6 +82,9 @@ int gpulock_act_wait(struct contender *c, const struct decision *decision)
 		c->yielding_since = gpulock_clock_now();
 	c->yielding_to = starter;
 	gpulock_queue_publish(&c->position, decision->reason.held_up ? ROW_HELD_UP : 0);
+	if (decision->reason.obstacle == OBSTACLE_DISABLED)
+		return stand_aside(c);
+	c->stood_aside = false;
 	if (decision->planned)
 		dispatch(c);
 	for_each_candidate (candidate, &c->board)
@@ -117,7 +128,7 @@ int gpulock_act_join(struct contender *c)
 {
 	struct ticket_text text;
 
-	gpulock_observe_self(c, &text);
+	gpulock_observe_self(c, false, &text);
 	text.ties = *gpulock_observe_ties(c);
 	text.ties.known &= text.ties.parent_count < MAX_TIES;
 	/* A new seat is a new place, with other waiters ahead than those that were watched. */

@@ -31,6 +31,7 @@ struct contender {
 	bool ticked; /* this attempt is the first of a tick */
 	bool was_late; /* for its last tick */
 	const struct candidate *ancestor_holds; /* one that it lacks the token for, or NULL */
+	bool stood_aside; /* those behind it know that it waits for a disabled device */
 	bool orphaned; /* the owner of an entry in its token has gone */
 
 	int64_t yielding_to, yielding_since; /* a waiter that could start, and has not */
@@ -48,8 +49,8 @@ void gpulock_observe_forget(struct contender *c);
 /* Forgets every fact, and works out where each candidate is asked for, and at what weight. */
 int gpulock_observe_afresh(struct contender *c);
 const struct ties *gpulock_observe_ties(struct contender *c);
-/* What its ticket says, or would say. The ties are left unknown. */
-void gpulock_observe_self(const struct contender *c, struct ticket_text *text);
+/* Its ticket, but for the ties. `usable_only` settles what is disabled, as it last saw that. */
+void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text);
 int gpulock_observe_lineup(struct contender *c);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);

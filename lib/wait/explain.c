@@ -63,6 +63,11 @@ void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 {
 	const struct candidate *candidate = c->reason.candidate;
 
+	if (c->reason.obstacle == OBSTACLE_DISABLED) {
+		*report = (struct report){ .title = gpulock_explain_title(c, candidate) };
+		gpulock_disabling_read(&c->hold->dir, report->title.key, &report->disabling);
+		return;
+	}
 	if (thorough) {
 		for_each_candidate (other, &c->board) {
 			struct report trial = { 0 };
@@ -96,7 +101,7 @@ static void find_kept(struct contender *c, const struct viewpoint *viewpoint,
 	bool fresh;
 
 	for_each_candidate (candidate, &c->board) {
-		const struct opening *own = candidate->too_small ? NULL : opening++;
+		const struct opening *own = is_usable(candidate) ? opening++ : NULL;
 
 		if (!own || !own->has_room || !own->blocker ||
 		    gpulock_ticket_read(&c->hold->dir, SEAT_OF(own->blocker->place), &text,
@@ -114,6 +119,8 @@ void gpulock_explain_outlook(struct contender *c, struct outlook *outlook)
 	const struct waiter *self;
 
 	*outlook = (struct outlook){ 0 };
+	if (!c->demand.needed)
+		return;
 	if (c->demand.for_devices)
 		c->board.policy = gpulock_settings_policy(&c->hold->dir);
 	if (gpulock_observe_lineup(c))

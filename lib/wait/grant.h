@@ -7,8 +7,7 @@
 #include "lock/hold.h"
 
 struct grant {
-	struct hold
-		*hold; /* claim i is of the selection's device i, and is held if it is stamped */
+	struct hold *hold; /* claim i is of the selection's device i, and is held if stamped */
 	int seat; /* where it waited, or -1. Its files go at the release, to hasten the hand-over */
 	/* For the history. `run` sets how it ended. */
 	int64_t queued_ms, started_ms;

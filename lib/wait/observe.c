@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "format/token.h"
+#include "lock/disabled.h"
 #include "queue/lineup.h"
 #include "queue/settings.h"
 #include "wait/contender.h"
@@ -22,9 +23,11 @@ bool gpulock_observe_no_change(const struct contender *c)
 	for_each_candidate (candidate, &c->board) {
 		int state;
 
-		if (candidate->watches || candidate->may_pass)
+		if (candidate->watches || candidate->may_pass ||
+		    (candidate->disabled &&
+		     !gpulock_is_disabled(&c->hold->dir, candidate->claim->scope.key)))
 			return false;
-		if (candidate->too_small || candidate->ahead == confirmed)
+		if (!is_usable(candidate) || !c->demand.needed || candidate->ahead == confirmed)
 			continue;
 		state = gpulock_ticket_state(&c->hold->dir, candidate->ahead, false);
 		if (state < 0 || !gpulock_ticket_defers(&c->position.ticket, state))
@@ -119,7 +122,7 @@ static int weigh(struct contender *c)
 		/* For where there turns out to be no holder to look at. */
 		gpulock_claim_rewind(candidate->claim);
 		c->demand.for_devices |= candidate->device && !within->depth;
-		if (candidate->too_small && --possible < c->demand.needed)
+		if (candidate->too_small && --possible < c->goal->needed)
 			return failure(
 				ERANGE, "%s is more memory than %s%s has",
 				gpulock_format_size(size, terms->memory),
@@ -127,6 +130,22 @@ static int weigh(struct contender *c)
 				gpulock_title_write(gpulock_explain_title(c, candidate), text));
 	}
 	return 0;
+}
+
+/* A job that holds a disabled device may finish, so locks within it go on as before. */
+static void find_disabled(struct contender *c)
+{
+	unsigned int usable = 0;
+
+	for_each_candidate (candidate, &c->board) {
+		const struct scope *scope = &candidate->claim->scope;
+
+		candidate->disabled = !c->terms->force && !scope->within.depth &&
+				      !candidate->too_small &&
+				      gpulock_is_disabled(&c->hold->dir, scope->key);
+		usable += is_usable(candidate);
+	}
+	c->demand.needed = needed_of((unsigned int)c->goal->needed, c->goal->all, usable);
 }
 
 void gpulock_observe_forget(struct contender *c)
@@ -149,20 +168,22 @@ int gpulock_observe_afresh(struct contender *c)
 	c->ties.within_count = 0;
 	c->demand.for_devices = false;
 	c->demand.ticked = c->ticked;
-	/* Waiters can disagree, as when containers see different histories. None may yield for
-	 * ever. */
+	/* Waiters can disagree, as when they see different histories. None may yield for ever. */
 	c->demand.impatient =
 		c->yielding_to != NOBODY && gpulock_clock_now() - c->yielding_since >= TICKET_LIFE;
 	for_each_candidate (candidate, &c->board)
-		candidate->lost = candidate->may_pass = false;
+		candidate->lost = candidate->may_pass = candidate->watches = false;
 	ret = c->hold->token ? follow_token(c) : 0;
 	if (!ret)
 		ret = weigh(c);
-	if (!ret)
-		gpulock_queue_describe(&c->position, &c->demand,
-				       c->goal->name ? c->hold->claims->scope.key : NULL,
-				       &c->hold->record);
-	return ret;
+	if (ret)
+		return ret;
+	find_disabled(c);
+	gpulock_queue_describe(
+		&c->position, &c->demand,
+		kind_start((unsigned int)c->goal->needed, c->goal->all, c->terms->force),
+		c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
+	return 0;
 }
 
 /* Parents are read only for a request that has to wait, and only once. */
@@ -175,14 +196,16 @@ const struct ties *gpulock_observe_ties(struct contender *c)
 	return &c->ties;
 }
 
-void gpulock_observe_self(const struct contender *c, struct ticket_text *text)
+void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text)
 {
 	text->record = c->hold->record;
 	text->record.since = c->position.row.since;
 	text->record.ends_ms = 0;
 	text->ties.known = false;
 	text->number = c->position.ticket.number;
-	text->needed = (unsigned int)c->demand.needed;
+	text->needed = (unsigned int)(usable_only ? c->demand.needed : c->goal->needed);
+	text->all = c->goal->all;
+	text->force = c->terms->force || usable_only;
 	text->span = c->demand.span;
 	text->nice = c->demand.nice;
 	text->want_count = 0;
@@ -193,7 +216,7 @@ void gpulock_observe_self(const struct contender *c, struct ticket_text *text)
 				       .weight = candidate->weight,
 				       .scope = candidate->scope };
 		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
-		text->want_count += !candidate->too_small;
+		text->want_count += usable_only ? is_usable(candidate) : !candidate->too_small;
 	}
 }
 
@@ -233,7 +256,7 @@ int gpulock_observe_lineup(struct contender *c)
 
 	for (size_t i = 0; i < count; i++)
 		keys[i] = inventory->devices[i].id;
-	gpulock_observe_self(c, &self);
+	gpulock_observe_self(c, true, &self);
 	gpulock_roster_free(&c->near);
 	ret = gpulock_queue_gather(&c->position, &self, keys, count, &c->near);
 	c->board.lineup = &c->near.lineup;

@@ -131,7 +131,15 @@ static void add_outlook(char *text, const struct report *report, enum brevity br
 /* All that lies between the title and the holder's label. */
 static void write_state(const struct report *report, enum brevity brevity, char *text)
 {
+	char user[USER_SIZE];
+
 	text[0] = '\0';
+	if (report->disabling.since) {
+		gpulock_user_name(report->disabling.uid, user);
+		add(text, " has been disabled by %s", user);
+		add_since(text, report->disabling.since, brevity);
+		return;
+	}
 	if (report->outsiders[0]) {
 		add(text, " is in use without a lock by %s", report->outsiders);
 		return;
@@ -158,6 +166,7 @@ void gpulock_report_write(const struct report *report, size_t width, char text[M
 	size_t rest;
 
 	write_job(&report->holder, job);
+	add(job, "%s", report->disabling.reason);
 	/* The job comes last, so it can be cut short to any length. */
 	do {
 		write_title(report->title, brevity, title);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "device/device.h"
 #include "format/record.h"
+#include "lock/disabled.h"
 
 /* What messages call a device or a named lock. */
 struct title {
@@ -34,6 +35,7 @@ struct report {
 	struct title title; /* of the first candidate that it cannot have */
 	int ahead; /* in that queue */
 	char outsiders[256]; /* who is using it without a lock, if that is the reason */
+	struct disabling disabling; /* or that */
 	unsigned int holders;
 	struct record holder; /* the oldest, unless another is an ancestor or is stuck */
 	bool stopped, keeper_stopped; /* of that holder */

@@ -33,5 +33,5 @@ int gpulock_check_self(struct contender *c)
 		else
 			possible += !candidate->too_small && !gpulock_hold_blocks(candidate->claim);
 	}
-	return possible < c->demand.needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
+	return possible < c->goal->needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
 }

@@ -22,8 +22,7 @@ struct wait {
 	bool announced;
 	bool stirred; /* something that it watches has changed since its last outlook */
 	bool reported; /* at least once */
-	int repeats,
-		outlook_repeats; /* how often the report, and its outlook, have been used again */
+	int repeats, outlook_repeats; /* how often each has been used again */
 	struct report report;
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 };
@@ -241,6 +240,7 @@ static int set_up(struct contender *c)
 		candidate->claim = &c->hold->claims[i];
 		gpulock_claim_init(candidate->claim, &c->hold->dir,
 				   goal->inventory ? candidate->device->id : key);
+		candidate->claim->force = c->terms->force;
 	}
 	return 0;
 }
@@ -249,8 +249,7 @@ static struct demand demand_of(const struct goal *goal, const struct terms *term
 {
 	int64_t span = terms->limit_ms ? terms->limit_ms + terms->kill_after_ms : 0;
 
-	return (struct demand){ .needed = goal->needed,
-				.idleness = goal->inventory ? terms->idleness : IDLE_IGNORED,
+	return (struct demand){ .idleness = goal->inventory ? terms->idleness : IDLE_IGNORED,
 				.packing = terms->packing,
 				.span = roundup(span, ROW_TIME_MS),
 				.nice = terms->nice };

@@ -19,6 +19,7 @@ struct terms {
 	uint64_t idle_memory;
 	enum packing packing;
 	bool nice;
+	bool force; /* take a device even if it is disabled */
 	int64_t timeout_ms;
 	int64_t limit_ms, kill_after_ms; /* only `run` sets a limit, since it takes a keeper */
 	char label[LABEL_SIZE];
@@ -37,6 +38,7 @@ struct goal {
 	const struct selection *selection;
 	const char *name;
 	size_t needed;
+	bool all; /* it needs those that are enabled, however few */
 	int64_t deadline;
 };
 

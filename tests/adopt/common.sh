@@ -65,7 +65,7 @@ kill_holder() {
 
 # await_waiters COUNT PID: until so many are queued. It is a failure if PID ends first.
 await_waiters() {
-	until [ "$(gpulock status | grep -c '^  queue [0-9]')" -ge "$1" ]; do
+	until [ "$(gpulock status --prometheus | sed -n 's/^gpulock_queue_length //p')" -ge "$1" ]; do
 		kill -0 "$2" 2>/dev/null || fail "process $2 did not wait for the lock"
 		sleep 0.05
 	done

@@ -35,7 +35,7 @@ static void read_file(const char *text, size_t size)
 	ensure(write(file.fd, text, size) == (ssize_t)size);
 	for (; (found = gpulock_slot_next(&file, &slot, &record)) > 0; slot++) {
 		ensure_sound_record(&record);
-		ensure(record.process.pid || !gpulock_slot_lingers(&record));
+		ensure(record.process.pid || !gpulock_slot_lingers(&file, &record));
 		if (record.process.pid)
 			ensure_stamp_survives(&file, slot, &record);
 		ensure(!gpulock_slot_erase(&file, slot));

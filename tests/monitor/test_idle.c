@@ -85,6 +85,20 @@ static void a_slow_driver_does_not_cost_a_waiter_its_turn(void)
 	assert_finishes(&command, 0);
 }
 
+static void a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it(void)
+{
+	struct actor *name;
+
+	scene_enter();
+	name = start_holder(NULL, "name=x");
+	scene_describe("gpu used=20G; gpu; process pid=%d memory=20G", name->pid);
+	command_start(&command, GPULOCK("run", "-d0,1", "--idle", "true"), NULL);
+	command_expect_error(&command, "without a lock");
+	start_holder(&(struct role){ .token = name->last.token }, "device=1");
+	kill(command.pid, SIGKILL);
+	command_finish(&command);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -94,6 +108,7 @@ int main(void)
 		machine_test(a_small_idle_process_does_not_block_the_card),
 		machine_test(a_signal_ends_the_wait_for_a_hung_driver),
 		machine_test(a_slow_driver_does_not_cost_a_waiter_its_turn),
+		machine_test(a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

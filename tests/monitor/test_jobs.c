@@ -53,8 +53,8 @@ static void workers_that_outlive_the_command_are_named(void)
 	device = &scene_snapshot()->resources[0];
 	assert_ptr_equal(scene_occupant(device, first)->holder, device->holders);
 	assert_ptr_equal(scene_occupant(device, second)->holder, device->holders);
-	assert_runs(&status, GPULOCK("status"), 0);
-	assert_in_order(status.out.text, "holder", "job\n", "worker");
+	assert_runs(&status, GPULOCK("status", "--all"), 0);
+	assert_in_order(status.out.text, "held", "job\n", "worker");
 	assert_contains(status.out.text, text_of(" %ld ", first));
 	assert_contains(status.out.text, text_of(" %ld ", second));
 	command_close_input(&command);

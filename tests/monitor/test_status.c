@@ -31,12 +31,14 @@ static void unknown_is_null_and_looking_creates_nothing(void **state)
 	assert_contains(command.out.text,
 			text_of("{\"version\": 1, \"directory\": \"%s\", \"devices\": [{\"index\": "
 				"null, \"id\": \"a\", \"name\": null, \"kind\": \"declared\", "
-				"\"memory_total\": 1073741824, \"memory_used\": null, \"load\": "
+				"\"state\": \"free\", \"disabled\": null, \"memory_total\": "
+				"1073741824, \"memory_used\": null, \"load\": "
 				"null, \"holders\": [], \"waiters\": [], \"processes\": []}, "
 				"{\"index\": 0, \"id\": \"b\", \"name\": null, \"kind\": "
-				"\"declared\", \"memory_total\": null, ",
+				"\"declared\", \"state\": \"free\", \"disabled\": null, "
+				"\"memory_total\": null, ",
 				scratch_path("locks")));
-	assert_in_order(status(), "GPU -  a ", "free  1G\nGPU 0  b ", "free\n");
+	assert_in_order(status(), "\n- a free", " 1G", "\n0 b free");
 	assert_int_equal(access(scratch_path("locks"), F_OK), -1);
 }
 
@@ -55,10 +57,10 @@ static void holders_come_before_the_queue_in_order(void **state)
 			"second", "\"shared\": false, \"fraction\": null", "\"count\": 2", "third",
 			"\"shared\": true, \"fraction\": null", "\"names\": [{\"name\": \"build\"",
 			"fourth");
-	assert_in_order(status(), "GPU 1  b ", "shared", "holder",
-			text_of(" %d   1/4", holder->pid), "first\n  queue 1", " excl ",
-			"[needs 2] second\n  queue 2", " share ", "third", "GPU 3", "Name   build",
-			"held", "fourth");
+	assert_in_order(status(), "0 a    promised", "1 b    shared",
+			text_of(" %d   1/4", holder->pid), "first", "3 d    free", "@build held",
+			"fourth", "   1  ", "GPU 0,1 ", "held", "second\n   2  ", "share GPU 1 ",
+			"queued", "third");
 }
 
 static void a_stopped_or_nested_holder_is_marked(void **state)
@@ -68,7 +70,7 @@ static void a_stopped_or_nested_holder_is_marked(void **state)
 	(void)state;
 	start_holder(&(struct role){ .token = outer->last.token }, "device=a label=inner");
 	actor_stop(outer);
-	assert_in_order(status(), "holder", "[stopped] outer\n  nested", "  inner");
+	assert_in_order(status(), "held", "[stopped] outer\n     nested", "  inner");
 	assert_in_order(scene_json(), "\"depth\": 0, \"stopped\": true",
 			"\"depth\": 1, \"stopped\": false");
 }
@@ -80,7 +82,7 @@ static void a_device_known_only_by_its_lock_is_shown(void **state)
 	setenv("GPULOCK_DEVICES", "a", 1);
 	assert_contains(scene_json(),
 			"{\"index\": null, \"id\": \"d\", \"name\": null, \"kind\": null");
-	assert_in_order(status(), "GPU 0  a", "GPU -  d", "elsewhere");
+	assert_in_order(status(), "0 a free", "- d held", "elsewhere");
 }
 
 static void a_holder_whose_file_was_deleted_is_shown(void **state)
@@ -89,7 +91,7 @@ static void a_holder_whose_file_was_deleted_is_shown(void **state)
 	start_holder(NULL, "device=a");
 	require(!unlink(scratch_path("locks/a.lock")));
 	assert_contains(scene_json(), "\"holders\": [{\"pid\": null");
-	assert_in_order(status(), "held", "holder   -");
+	assert_in_order(status(), "0 a held", "  -  ");
 }
 
 static void a_label_stays_text_and_fits(void **state)
@@ -106,14 +108,35 @@ static void a_label_stays_text_and_fits(void **state)
 	gpulock_request_free(request);
 }
 
-static void a_long_queue_is_cut_short_in_the_table(void **state)
+static void a_busy_machine_fits_a_screen(void **state)
 {
-	(void)state;
-	start_holder(NULL, "device=a");
-	for (int i = 0; i < 22; i++)
-		start_waiter(NULL, text_of("device=a label=job%d", i));
-	assert_in_order(status(), "queue 20", "job19\n  and 2 more in the queue\n");
-	assert_contains(scene_json(), "job21");
+	int lines = 0;
+
+	setenv("GPULOCK_DEVICES", "a,b,c,d,e,f,g,h", 1);
+	for (int i = 0; i < 24; i++)
+		start_holder(NULL, "fraction=1/3");
+	for (int i = 0; i < 50; i++)
+		start_waiter(NULL, text_of("gpus=%d label=job%d", i < 20 ? 1 : 2 + i % 2, i));
+	for (const char *at = status(); *at; at++)
+		lines += *at == '\n';
+	assert_in_range(lines, 12, 24);
+	assert_in_order(command.out.text, "0 a shared", "[+2]", "7 h shared", "20 x 1 GPU",
+			"job0\n  21  ", "2 GPUs", " more; ");
+	assert_runs(&command, GPULOCK("status", "--all"), 0);
+	assert_in_order(command.out.text, " holder", "job1\n", "  50  ", "job49\n");
+}
+
+static void the_askers_next_job_always_shows(void **state)
+{
+	need_root();
+	start_holder(&(struct role){ .uid = USER_A }, "gpus=all label=theirs");
+	for (int i = 0; i < 30; i++)
+		start_waiter(&(struct role){ .uid = USER_A + i % 2 }, "label=theirs");
+	start_waiter(NULL, "label=own");
+	assert_in_order(status(), "theirs\n  31  root", "own\n", " more; ");
+	assert_runs(&command, GPULOCK("status", "--mine"), 0);
+	assert_contains(command.out.text, "  31  root");
+	assert_null(strstr(command.out.text, "theirs"));
 }
 
 static void colour_is_for_a_terminal_that_wants_it(void **state)
@@ -125,7 +148,7 @@ static void colour_is_for_a_terminal_that_wants_it(void **state)
 	assert_finishes(&command, 0);
 	setenv("NO_COLOR", "1", 1);
 	terminal_start(&command, GPULOCK("status"));
-	command_expect(&command, "GPU 3  d ");
+	command_expect(&command, "3 d free");
 	assert_finishes(&command, 0);
 	assert_null(strchr(command.out.text, '\033'));
 }
@@ -139,6 +162,7 @@ static void bad_input_is_refused(void **state)
 	assert_runs(&command, GPULOCK("status", "--jsno"), 125);
 	assert_contains(command.err.text, "--jsno");
 	assert_runs(&command, GPULOCK("status", "a"), 125);
+	assert_runs(&command, GPULOCK("status", "--mine", "--json"), 125);
 	assert_runs(&command, GPULOCK("reap", "--json"), 125);
 	write_file(scratch_path("locks"), "");
 	assert_int_equal(gpulock_status_json(&json), -ENOTDIR);
@@ -164,8 +188,8 @@ static void telemetry_is_joined_to_jobs(void)
 			GPU_ID(1),
 			"\"using\": true, \"memory\": null, \"load\": 0, \"outsider\": true, "
 			"\"holder\": null");
-	assert_in_order(status(), "GPU 0  GPU-aaaa0000  NVIDIA Double", "held  9G/24G  90% load",
-			"8G  85%  mine", "GPU 1", "no lock", "outsider");
+	assert_in_order(status(), "0   held", "9G/24G  90%", "mine", "1   no lock", "2G/24G",
+			text_of(" %d ", holder->pid));
 }
 
 static void a_lost_card_or_library_fails_alone(void)
@@ -174,7 +198,7 @@ static void a_lost_card_or_library_fails_alone(void)
 	scene_describe("gpu error=15; gpu load=7");
 	assert_in_order(scene_json(), "\"load\": null", GPU_ID(1), "\"load\": 7");
 	scene_describe("gpu; gpu; fail nvmlInit 18");
-	assert_in_order(status(), "GPU 1", "telemetry: NVML error 18");
+	assert_in_order(status(), "1   free", "telemetry: NVML error 18");
 }
 
 static void only_the_driver_numbers_mixed_models(void)
@@ -182,9 +206,9 @@ static void only_the_driver_numbers_mixed_models(void)
 	scene_enter();
 	machine_add_nvidia(1, "Faster");
 	scene_describe("gpu; gpu name=Faster speed=1");
-	assert_in_order(status(), "GPU 1  GPU-aaaa0000", "GPU 0  GPU-aaaa0001");
+	assert_in_order(status(), "\n1 ", "NVIDIA Double", "\n0 ", "Faster");
 	scene_describe("gpu; gpu name=Faster; fail cuInit 999");
-	assert_in_order(status(), "GPU -  GPU-aaaa0000", "0% load", "GPU -", "inventory: ");
+	assert_in_order(status(), "- GPU-aaaa0000", " 0%", "- GPU-aaaa0001", "inventory: ");
 }
 
 static int count_entries(const char *path)
@@ -267,7 +291,8 @@ int main(void)
 		sandbox_test(a_device_known_only_by_its_lock_is_shown),
 		sandbox_test(a_holder_whose_file_was_deleted_is_shown),
 		sandbox_test(a_label_stays_text_and_fits),
-		sandbox_test(a_long_queue_is_cut_short_in_the_table),
+		sandbox_test(a_busy_machine_fits_a_screen),
+		sandbox_test(the_askers_next_job_always_shows),
 		sandbox_test(colour_is_for_a_terminal_that_wants_it),
 		sandbox_test(bad_input_is_refused),
 		machine_test(telemetry_is_joined_to_jobs),

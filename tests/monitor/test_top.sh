@@ -47,14 +47,14 @@ refuses ncursesw ./lonely top
 describe "gpu used=12G load=100; gpu used=6G; process gpu=1 pid=$$ memory=6G"
 terminal new-session -d -s view -x 80 -y 24 \
 	'stty -g >before; gpulock top -i 500ms; echo "exit $?"; stty -g | cmp before && echo sane; cat'
-shows 'GPU 0  GPU-aaaa0000  NVIDIA Double +free'
-shows 'memory (▇){7}(·){6} 12G/24G +load (▇){13} 100% █'
-shows "outsider .* $$ .* 6G"
+shows '^0 +free +12G/24G 100% +NVIDIA Double'
+shows 'memory (▇){7}(·){6} +load (▇){13}  █'
+shows "^1 +no lock +6G/24G .* $$ "
 
 keys - -
 shows 'every 0.1s'
 describe "gpu load=0; gpu"
-shows '0% (█)+▁▁'
+shows '·  (█)+▁▁'
 keys +
 shows 'every 0.25s'
 
@@ -65,18 +65,29 @@ shows '^q quit'
 terminal resize-window -t view: -x 80 -y 4
 shows 'more below'
 keys NPage NPage Down Up Down
-shows 'GPU 1|Partial|unused'
+shows '^1 |Partial'
 keys PPage PPage PPage PPage PPage PPage
 terminal resize-window -t view: -x 80 -y 24
 
 # While the driver hangs, locks still appear and keys still work.
 describe "gpu; gpu; hang nvml"
 terminal new-session -d -s job 'GPULOCK_DEVICES=a gpulock run --name build --label linking cat'
-shows 'holder .* linking'
+shows '@build held .* linking'
 shows 'telemetry: the driver is not answering'
-shows 'load (·){13} +\?'
+shows '^0 +free +(24G)? +NVIDIA'
 keys +
 shows 'every 0.5s'
 keys q
 shows '^exit 0'
 shows '^sane'
+
+# Eight busy cards and the head of a long queue fit.
+export GPULOCK_DEVICES=a,b,c,d,e,f,g,h
+# shellcheck disable=SC2016 # for the terminal's shell
+terminal respawn-pane -k -t view: "export GPULOCK_DEVICES=$GPULOCK_DEVICES"'
+	for i in $(seq 30); do gpulock run -q -t ${i}h --label job$i -- sleep 600 & done; gpulock top'
+shows '^0 a +held'
+shows '^7 h +held'
+shows '^ +5 .* job'
+shows 'and [0-9]+ more'
+gpulock cancel --mine >/dev/null

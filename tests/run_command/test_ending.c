@@ -274,6 +274,73 @@ static void a_nested_job_gets_term_once(void **state)
 	assert_finishes(&run, 0);
 }
 
+static void a_nested_job_with_its_own_rule_gets_term_once(void **state)
+{
+	struct command run;
+	pid_t shell, inner;
+
+	command_start(&run,
+		      KILLING("1h", "sh", "-c",
+			      "exec 3<&0; gpulock run --orphans=kill --kill-after 1h sh -c '" DAEMON
+			      "wait' <&3 & " UNTIL_TOLD),
+		      NULL);
+	shell = parent_of(expect_witness(&run));
+	inner = parent_of(parent_of(shell));
+	tell();
+	expect_signal(&run, SIGTERM);
+	await(is_gone(shell));
+	assert_int_equal(count_signal(&run, inner, SIGTERM), 1);
+	assert_finishes(&run, 0);
+}
+
+static void the_limit_holds_if_the_keeper_of_a_stopped_job_is_killed(void **state)
+{
+	struct command run;
+	pid_t command;
+
+	command_start(&run,
+		      RUN("-d", "a", "-t", "2", "--kill-after", "0", "sh", "-c",
+			  "echo $$; kill -STOP $$; sleep 600"),
+		      NULL);
+	command_expect(&run, "\n");
+	command = atoi(run.out.text);
+	await_stopped(run.pid, true);
+	kill(parent_of(command), SIGKILL);
+	assert_finishes(&run, 124);
+}
+
+static void after_a_take_over_only_earlier_children_are_spared(void **state)
+{
+	struct command run;
+	pid_t stranger, daemon;
+
+	command_start(&run,
+		      SHELL("sleep 600 & echo $!; exec gpulock run -d a --orphans=kill "
+			    "--kill-after 0 sh -c '"
+			    "exec 3<&0; (setsid witness <&3 &); " UNTIL_TOLD "'"),
+		      NULL);
+	daemon = expect_witness(&run);
+	stranger = atoi(run.out.text);
+	kill(parent_of(stamped_pid()), SIGKILL);
+	command_expect_error(&run, "keeper was killed");
+	tell();
+	assert_int_equal(command_wait(&run), 0);
+	assert_true(is_gone(daemon) && !is_gone(stranger));
+	kill(stranger, SIGKILL);
+	command_finish(&run);
+}
+
+static void the_limit_reaches_descendants_under_an_outer_proc(void **state)
+{
+	struct command run;
+
+	need_containers();
+	assert_runs(&run,
+		    ARGV("unshare", "-pf", "gpulock", "run", "-t", "0.2", "sh", "-c",
+			 "sleep 600 & wait"),
+		    124);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -289,6 +356,10 @@ int main(void)
 		wrapper_test(the_time_limit_counts_from_the_grant),
 		wrapper_test(the_limit_holds_whatever_is_stopped_or_killed),
 		wrapper_test(a_nested_job_gets_term_once),
+		wrapper_test(a_nested_job_with_its_own_rule_gets_term_once),
+		wrapper_test(the_limit_holds_if_the_keeper_of_a_stopped_job_is_killed),
+		wrapper_test(after_a_take_over_only_earlier_children_are_spared),
+		wrapper_test(the_limit_reaches_descendants_under_an_outer_proc),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A token that was lost on the way, and one that has outlived its lock. */
 #include "run_command/common.h"
+#include "support/actor.h"
 
 #define SHOW_IDS "printenv GPULOCK_IDS"
 #define SAVE "export -p >saved"
@@ -16,6 +17,14 @@ static void a_missing_token_is_named_at_once(void **state)
 	assert_runs(&run,
 		    RUN("-d", "a", "env", "-u", "GPULOCK_TOKEN", "gpulock", "run", "-n", "true"),
 		    75);
+	assert_contains(run.err.text, "GPULOCK_TOKEN is missing");
+	start_holder(NULL, "device=b");
+	/* Even if the first card that it could use is someone else's. */
+	assert_runs(
+		&run,
+		RUN_SHELL(
+			"env -u GPULOCK_TOKEN -u CUDA_VISIBLE_DEVICES gpulock run -d b,a -n true"),
+		75);
 	assert_contains(run.err.text, "GPULOCK_TOKEN is missing");
 	/* A sibling in the way is no ancestor. */
 	assert_runs(&run,
@@ -54,6 +63,11 @@ static void a_live_locks_mask_stays(void **state)
 			"gpulock run sh -c '" SAVE "'; . ./saved; gpulock run -g all " SHOW_IDS),
 		    0);
 	assert_string_equal(run.out.text, "b,c\n");
+	/* Nor while the job holds on by its record. */
+	assert_runs(&run,
+		    RUN_SHELL("kill -KILL $PPID; while [ -e /proc/$PPID ]; do :; done; gpulock run "
+			      "-n " SHOW_IDS),
+		    75);
 	/* From another directory there is no telling, so nothing is undone. */
 	assert_runs(&run,
 		    RUN("-d", "b", "sh", "-c",

@@ -259,6 +259,22 @@ static void a_wait_keeps_its_essentials_in_80_columns(void **state)
 	}
 }
 
+static void ctrl_z_returns_the_prompt_after_the_command_has_ended(void **state)
+{
+	struct command bash;
+	pid_t orphan;
+
+	terminal_start_bash(&bash);
+	orphan = type_witness(&bash, WRAPPED "--orphans=wait sh -c 'exec 3<&0; witness <&3 &'\n");
+	await(stamped_pid() == orphan);
+	command_send(&bash, CTRL_Z);
+	expect_status(&bash, "<148>");
+	command_send(&bash, "fg\n");
+	await_stopped(orphan, false);
+	assert_reads(&bash);
+	close_terminal(&bash);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -272,6 +288,7 @@ int main(void)
 		wrapper_test(a_hangup_ends_the_job),
 		wrapper_test(a_wait_is_one_line_that_fits_and_is_erased),
 		wrapper_test(a_wait_keeps_its_essentials_in_80_columns),
+		wrapper_test(ctrl_z_returns_the_prompt_after_the_command_has_ended),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -114,7 +114,7 @@ static void line_up(struct lineup *lineup)
 		const struct task *task = machine.waiting[i];
 
 		waiter.place = task - machine.trace->tasks;
-		waiter.needed = task->gpus;
+		waiter.asked = task->gpus;
 		waiter.uid = task->user;
 		waiter.since = EPOCH + task->submitted;
 		waiter.span = task->limit;

@@ -24,8 +24,10 @@ struct gpulock_request *request_from(const char *words)
 	for (char *word; (word = strtok_r(rest, " ", &rest));) {
 		const char *option = strsep(&word, "=");
 
-		if (word ? library.request_parse(request, option, word)
-			 : strcmp(option, "shared") || library.request_set_shared(request))
+		if (!strcmp(option, "flags"))
+			require(!gpulock_request_set_flags(request, (unsigned int)atoi(word)));
+		else if (word ? library.request_parse(request, option, word)
+			      : strcmp(option, "shared") || library.request_set_shared(request))
 			give_up(__FILE__, __LINE__, "%s: %s", words, library.message());
 	}
 	return request;

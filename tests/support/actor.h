@@ -40,8 +40,11 @@ struct actor {
 
 /*
  * A request from words such as "device=a,b fraction=1/4 wait=0": the options of
- * gpulock_request_parse(), and "shared".
+ * gpulock_request_parse(), "shared", and for this build's library one of the three below.
  */
+#define WORD_NICE " flags=32"
+#define WORD_PACK " flags=64"
+#define WORD_SPREAD " flags=128"
 struct gpulock_request *request_from(const char *words);
 /* Makes such a request in this process. */
 int acquire_words(const char *words, struct gpulock_lock **lock);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Ending the whole job: TERM, then KILL. The keeper does it or, once that is killed, the wrapper.
- */
+/* Ending the whole job: TERM, then KILL. The keeper does it or, if that is killed, the wrapper. */
 #include "run/run.h"
 
 /* A process may be forked just as its parent is killed. */
@@ -16,21 +15,21 @@ bool ending_covers_all(const struct job *job)
 	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER;
 }
 
-static void signal_all(const struct job *job, int number, pid_t only)
+static void signal_all(const struct job *job, int number, const struct family *strangers)
 {
 	struct family family;
 
-	family_find(&family, job->sentry, only);
-	family_signal(&family, number, 0);
+	family_find(&family, job->sentry, strangers);
+	family_signal(&family, number, ERRAND_END, 0);
 	if (number == SIGTERM)
-		family_signal(&family, SIGCONT, 0);
+		family_signal(&family, SIGCONT, ERRAND_END, 0);
 	/* Without /proc, the command is all that we know of. */
 	if (!family.count && !job->ended)
 		kill(job->command, number);
 	family_free(&family);
 }
 
-int64_t ending_advance(struct job *job, bool wrapper_gone, pid_t only)
+int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *strangers)
 {
 	const struct run_options *options = job->options;
 	int64_t now = gpulock_clock_now();
@@ -44,10 +43,11 @@ int64_t ending_advance(struct job *job, bool wrapper_gone, pid_t only)
 			return options->starter.pid ? MIN(job->deadline, now + SECOND)
 						    : job->deadline;
 		job->kill_time = now + options->kill_after_ms * MILLISECOND;
-		signal_all(job, SIGTERM, only);
+		if (!job->had_term)
+			signal_all(job, SIGTERM, strangers);
 	}
 	if (now < job->kill_time)
 		return job->kill_time;
-	signal_all(job, SIGKILL, only);
+	signal_all(job, SIGKILL, strangers);
 	return gpulock_clock_now() + KILL_AGAIN;
 }

@@ -98,9 +98,27 @@ static void deliver(struct job *job, struct relay relay)
 			kill(job->command, relay.number);
 		return;
 	}
-	family_find(&family, job->sentry, 0);
-	family_signal(&family, relay.number, reached);
+	family_find(&family, job->sentry, NULL);
+	family_signal(&family, relay.number, ERRAND_PASS_ON, reached);
 	family_free(&family);
+}
+
+static void note(struct job *job, const siginfo_t *info)
+{
+	if (info->si_signo == SIGTERM && errand_of(info) >= ERRAND_END) {
+		job->had_term = true;
+		job->cancelled |= errand_of(info) == ERRAND_CANCEL;
+	}
+	sentry_note(info);
+}
+
+/* That TERM comes to us first, but the command's end may be noticed before it. */
+static void catch_up(struct job *job)
+{
+	siginfo_t info;
+
+	if (signal_take_one(SIGTERM, &info))
+		note(job, &info);
 }
 
 static void await_signal(struct job *job, int64_t until)
@@ -113,7 +131,7 @@ static void await_signal(struct job *job, int64_t until)
 	if (relay_receive(job, &info, &relay))
 		deliver(job, relay);
 	else
-		sentry_note(&info);
+		note(job, &info);
 }
 
 /* The record should name a process that lives: it is all that holds if the keeper is killed. */
@@ -123,7 +141,7 @@ static void name_survivor(struct gpulock_lock *lock, const struct job *job)
 
 	if (gpulock_process_liveness(&lock->grant.hold->record.process) != PROCESS_GONE)
 		return;
-	family_find(&family, job->sentry, 0);
+	family_find(&family, job->sentry, NULL);
 	for (size_t i = 0; i < family.count; i++)
 		if (family.members[i].is_child &&
 		    !gpulock_lock_set_pid(lock, family.members[i].pid))
@@ -135,8 +153,10 @@ static void name_survivor(struct gpulock_lock *lock, const struct job *job)
 static bool attend_job(struct gpulock_lock *lock, struct job *job)
 {
 	while (collect(job)) {
-		int64_t wake = ending_advance(job, getppid() != job->wrapper, 0);
+		int64_t wake;
 
+		catch_up(job);
+		wake = ending_advance(job, getppid() != job->wrapper, NULL);
 		if (job->ended && !ending_covers_all(job))
 			return true;
 		if (job->ended)
@@ -146,19 +166,21 @@ static bool attend_job(struct gpulock_lock *lock, struct job *job)
 	return false;
 }
 
-/* Names a worker in the record, and notes who else is left. Returns it, or 0. */
+/* Names a worker in the record and returns it, or else notes who is left and returns 0. */
 static pid_t name_worker(struct gpulock_lock *lock, struct job *job)
 {
 	struct family family;
 	pid_t worker;
 
-	family_find(&family, 0, 0);
-	worker = job->options->named ? 0 : worker_find(lock, &family, job->worker, job->deadline);
-	if (!job->worker)
-		family_describe(&family, worker, job->leftovers, sizeof(job->leftovers));
+	family_find(&family, 0, NULL);
+	worker = job->options->named || family.misnumbered
+			 ? 0
+			 : worker_find(lock, &family, job->worker, job->deadline);
+	if (!job->worker && !worker)
+		family_describe(&family, job->leftovers, sizeof(job->leftovers));
 	/* They would die with PID 1 anyway, but perhaps later than the lock. */
 	if (worker && job->wrapper == 1) {
-		family_signal(&family, SIGKILL, 0);
+		family_signal(&family, SIGKILL, ERRAND_END, 0);
 	} else if (worker && worker != job->worker &&
 		   gpulock_lock_set_pid(lock, worker) != -ESRCH) {
 		job->worker = worker;
@@ -192,7 +214,7 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 	bool left;
 
 	start_command(lock, job);
-	prctl(PR_SET_NAME, "gpulock-keeper");
+	prctl(PR_SET_NAME, KEEPER_NAME);
 	drop_inheritance();
 	left = attend_job(lock, job);
 	if (left)
@@ -201,8 +223,9 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 		attend_job(lock, job);
 	lock->grant.status = job->status;
 	lock->grant.ending = WIFSIGNALED(lock->grant.status) ? ENDED_SIGNALLED : ENDED_EXITED;
-	if (job->out_of_time)
-		lock->grant.ending = ENDED_OUT_OF_TIME;
+	catch_up(job);
+	if (job->out_of_time || job->cancelled)
+		lock->grant.ending = job->out_of_time ? ENDED_OUT_OF_TIME : ENDED_CANCELLED;
 	gpulock_release(lock);
 	sentry_stop(job);
 	_exit(0);

@@ -5,6 +5,7 @@
 #include "format/outer.h"
 #include "format/token.h"
 #include "lock/mark.h"
+#include "queue/roster.h"
 #include "run/run.h"
 
 static bool restore(const struct directory *dir, const char *note)
@@ -25,6 +26,22 @@ static bool restore(const struct directory *dir, const char *note)
 	return true;
 }
 
+/* A job whose keeper was killed has no grant, but holds on by its record. */
+static bool encloses_us(const struct directory *dir, const struct token_entry *entry)
+{
+	struct roster holders;
+	bool found = gpulock_mark_is_granted(dir, &entry->scope, entry->grant);
+
+	if (found || gpulock_roster_read_holders(dir, entry->scope.key, &holders))
+		return found;
+	for (size_t i = 0; i < holders.count; i++)
+		found |= holders.entries[i].lingering &&
+			 gpulock_proc_is_ancestor(
+				 holders.records[holders.entries[i].record].process.pid);
+	gpulock_roster_free(&holders);
+	return found;
+}
+
 /* The notes of the innermost locks on devices that are gone, outermost first. */
 static size_t find_notes(const struct directory *dir, const char *token, const char **notes,
 			 size_t most)
@@ -35,7 +52,7 @@ static size_t find_notes(const struct directory *dir, const char *token, const c
 	while (gpulock_token_next(&token, &entry) > 0) {
 		if (entry.scope.key[0] == KEY_NAMED)
 			continue;
-		if (gpulock_mark_is_granted(dir, &entry.scope, entry.grant))
+		if (encloses_us(dir, &entry))
 			count = 0;
 		else if (entry.note && count < most)
 			notes[count++] = entry.note;

@@ -18,6 +18,7 @@ static const char help[] =
 	"  -d, --device LIST    all of these, in order: indices or ids, such as 0,2\n"
 	"  -g, --gpus N|all     any N of the visible GPUs, or of those in LIST\n"
 	"      --name NAME      a named mutex in place of GPUs\n"
+	"      --force          take those in LIST even if they are disabled\n"
 	"      --idle           also wait for anyone who uses the GPU without a lock\n"
 	"      --idle-mem SIZE  ignore idle processes smaller than this (default 1G)\n"
 	"Sharing each GPU (book-keeping, not enforcement):\n"
@@ -72,6 +73,7 @@ enum {
 	OPT_NICE,
 	OPT_PACK,
 	OPT_SPREAD,
+	OPT_FORCE,
 	OPT_END,
 };
 
@@ -98,6 +100,8 @@ static const struct option known[] = {
 	{ "skip-no-gpu", no_argument, NULL, OPT_SKIP },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "verbose", no_argument, NULL, 'v' },
+	{ "force", no_argument, NULL, OPT_FORCE },
+	{ "f", required_argument, NULL, OPT_FRACTION }, /* as short as it was in 1.0.0 */
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -224,6 +228,11 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 			return false;
 		}
 	}
+	if (given[OPT_FORCE] && !given['d']) {
+		complain("--force needs -d, to say which devices");
+		return false;
+	}
+	request->terms.force = given[OPT_FORCE];
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
 	request->terms.terse = options->quiet;

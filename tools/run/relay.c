@@ -44,8 +44,7 @@ static struct {
 	int ends[2]; /* the keeper's and the sentry's */
 } post;
 
-/* It has the keeper's memory but is no thread, so it leaves alone whatever libc keeps per thread.
- */
+/* It has the keeper's memory but is no thread, so it leaves alone what libc keeps per thread. */
 static int stand_guard(void *unused)
 {
 	static const struct timespec no_time;
@@ -128,6 +127,11 @@ pid_t sentry_ask(struct job *job, struct relay relay)
 		job->sentry = 0;
 		return 0;
 	}
+	/* A SIGCONT for the wrapper alone wiped out its stop signals, which the sentry still has.
+	 */
+	if (relay.number == SIGCONT && take_from_sentry(job->sentry, SIGTSTP, &info) &&
+	    take_from_sentry(job->sentry, SIGTTIN, &info))
+		take_from_sentry(job->sentry, SIGTTOU, &info);
 	/* The keeper is outside the group. Whoever signals it too goes by name, as pkill does. */
 	if (relay.number != SIGNAL_RELAY && signal_take_one(relay.number, &info))
 		sentry_note(&info);

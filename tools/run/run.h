@@ -16,6 +16,7 @@
 #include <stdbool.h>
 
 #include "api/request.h"
+#include "family.h"
 
 /* options.c */
 
@@ -77,6 +78,8 @@ bool signal_take_one(int number, siginfo_t *info);
 pid_t signal_sender(const siginfo_t *info);
 /* Stops this process with a signal, unless *wanted is 0 by then. */
 void signal_stop(int number, const _Atomic int *wanted);
+/* Has this process continued at that time, should it be stopped. */
+void signal_continue_at(int64_t time);
 /* Ends this process with a signal. PID 1 survives that, and gets the status to exit with. */
 int signal_die(int number);
 
@@ -99,7 +102,8 @@ struct job {
 	char leftovers[256]; /* who outlives it without the lock, in words */
 
 	int64_t deadline; /* of --time, or NEVER */
-	_Atomic bool out_of_time;
+	_Atomic bool out_of_time, cancelled;
+	_Atomic bool had_term; /* every descendant has, from whoever ends an enclosing job */
 	_Atomic int64_t kill_time; /* NEVER until every descendant has been sent TERM */
 	pid_t sentry; /* or 0 */
 };
@@ -143,36 +147,13 @@ void sentry_note(const siginfo_t *info);
 /* The process group that has had this signal already, or 0. */
 pid_t sentry_ask(struct job *job, struct relay relay);
 
-/* family.c */
-
-/* Descendants of the caller, parents first. Each is held open, so that its PID cannot mislead. */
-struct family {
-	struct relative {
-		pid_t pid;
-		int fd;
-		bool is_child, has_ended;
-		struct proc_stat stat;
-	} * members;
-	size_t count;
-};
-
-/* Leaves out the child `skip` and, unless `only` is 0, every other child, with their offspring. */
-void family_find(struct family *family, pid_t skip, pid_t only);
-/* Signals each one, except for those in the process group `spare`. */
-void family_signal(const struct family *family, int number, pid_t spare);
-/* Did this come from family_signal(), so that the command has it too? */
-bool family_sent(const siginfo_t *info);
-/* The living, as "pid 7 (python), pid 8 (tee) and 2 more". Empty if that is only `except`. */
-void family_describe(const struct family *family, pid_t except, char *text, size_t size);
-void family_free(struct family *family);
-
 /* ending.c */
 
 bool starter_is_gone(const struct run_options *options);
 /* Is the lock held, and does `run` stay, for as long as any descendant lives? */
 bool ending_covers_all(const struct job *job);
 /* Sends the job TERM or KILL if that is due, and returns when to call it again. */
-int64_t ending_advance(struct job *job, bool wrapper_gone, pid_t only);
+int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *strangers);
 
 /* workers.c */
 

@@ -2,7 +2,9 @@
 /* Signals as `gpulock run` found them. It installs no handler: it blocks them and takes them. */
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/macros.h"
 #include "run/run.h"
@@ -117,6 +119,18 @@ void signal_stop(int number, const _Atomic int *wanted)
 		return;
 	mask_one(SIG_UNBLOCK, number);
 	mask_one(SIG_BLOCK, number);
+}
+
+/* By number, since an older glibc has these two calls in librt. */
+void signal_continue_at(int64_t time)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	struct timespec left = gpulock_clock_until(time);
+	long once[] = { 0, 0, (long)left.tv_sec, left.tv_nsec | 1 };
+	int timer;
+
+	if (time != NEVER && !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer))
+		syscall(SYS_timer_settime, timer, 0, once, NULL);
 }
 
 int signal_die(int number)

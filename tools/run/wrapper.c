@@ -33,17 +33,38 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	return keeper;
 }
 
+static bool is_stop_signal(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
 static bool is_from_terminal(const siginfo_t *info)
 {
 	int number = info->si_signo;
 
 	/* Not a hangup, which may reach the leader of the session alone. */
-	return info->si_code == SI_KERNEL &&
-	       (number == SIGINT || number == SIGQUIT || number == SIGTSTP || number == SIGTTIN ||
-		number == SIGTTOU || number == SIGWINCH);
+	return info->si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT ||
+					      is_stop_signal(number) || number == SIGWINCH);
 }
 
-static void pass_on(const struct job *job, pid_t keeper, const siginfo_t *info)
+/* With no sentry, only the terminal's signals are known to have gone to the group. */
+static void deliver(const struct job *job, const struct family *strangers, const siginfo_t *info)
+{
+	pid_t reached = is_from_terminal(info) ? getpgrp() : 0;
+	struct family family;
+
+	if (!job->ended) {
+		if (getpgid(job->command) != reached)
+			kill(job->command, info->si_signo);
+		return;
+	}
+	family_find(&family, 0, strangers);
+	family_signal(&family, info->si_signo, ERRAND_PASS_ON, reached);
+	family_free(&family);
+}
+
+static void pass_on(const struct job *job, pid_t keeper, const struct family *strangers,
+		    const siginfo_t *info)
 {
 	struct relay relay = { info->si_signo, signal_sender(info), true };
 
@@ -51,17 +72,15 @@ static void pass_on(const struct job *job, pid_t keeper, const siginfo_t *info)
 	    (keeper && relay.sender == keeper))
 		return;
 	if ((signal_was_ignored(relay.number) && relay.number != SIGCONT) ||
-	    (relay.sender && relay.sender == job->command) || family_sent(info))
+	    (relay.sender && relay.sender == job->command) || errand_of(info))
 		relay.forward = false;
 	if (keeper) {
 		/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
 		if (relay.number == SIGCONT)
 			kill(keeper, SIGCONT);
 		relay_send(keeper, relay);
-	} else if (relay.forward && !job->ended &&
-		   /* With no sentry, only the terminal's signals are known to go to the group. */
-		   (!is_from_terminal(info) || getpgid(job->command) != getpgrp())) {
-		kill(job->command, relay.number);
+	} else if (relay.forward) {
+		deliver(job, strangers, info);
 	}
 }
 
@@ -76,11 +95,19 @@ static void mourn_keeper(struct job *job)
 			 "holds only within this PID namespace");
 }
 
-/*
- * Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. `strangers`
- * says that this process had children before the job, which are not to be waited for.
- */
-static bool collect(struct job *job, pid_t *keeper, bool strangers)
+static bool has_descendants(const struct family *strangers)
+{
+	struct family family;
+	bool found;
+
+	family_find(&family, 0, strangers);
+	found = family.count;
+	family_free(&family);
+	return found;
+}
+
+/* Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. */
+static bool collect(struct job *job, pid_t *keeper, const struct family *strangers)
 {
 	siginfo_t info;
 	int status;
@@ -101,7 +128,8 @@ static bool collect(struct job *job, pid_t *keeper, bool strangers)
 	/* The keeper was killed between collecting the command and saying so. That PID is free. */
 	if (!job->ended && waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT))
 		job_note(job, EXIT_TROUBLE << 8);
-	return !job->ended || (ending_covers_all(job) && !strangers && !pid);
+	return !job->ended || (ending_covers_all(job) && !pid &&
+			       (!strangers->count || has_descendants(strangers)));
 }
 
 static void stop_with_command(struct job *job, pid_t keeper)
@@ -125,19 +153,24 @@ static int64_t prod_keeper(const struct job *job, pid_t keeper)
 	return now + SECOND;
 }
 
-static void attend(struct job *job, pid_t keeper, bool strangers)
+static void attend(struct job *job, pid_t keeper, const struct family *strangers)
 {
 	siginfo_t info;
 
 	while (collect(job, &keeper, strangers)) {
-		int64_t wake = keeper ? prod_keeper(job, keeper)
-				      : ending_advance(job, false, strangers ? job->command : 0);
+		int64_t wake =
+			keeper ? prod_keeper(job, keeper) : ending_advance(job, false, strangers);
 
 		/* Stopped, we could not keep a limit that has become ours to keep. */
 		if (keeper || wake == NEVER)
 			stop_with_command(job, keeper);
-		if (signal_take(&info, wake) > 0)
-			pass_on(job, keeper, &info);
+		if (signal_take(&info, wake) <= 0)
+			continue;
+		pass_on(job, keeper, strangers, &info);
+		/* There is no command to stop with, and the shell must have its terminal back. */
+		if (job->ended && is_stop_signal(info.si_signo) &&
+		    !signal_was_ignored(info.si_signo))
+			signal_stop(info.si_signo, &(_Atomic int){ true });
 	}
 }
 
@@ -153,6 +186,13 @@ static int end_like_command(const struct job *job)
 			 gpulock_format_time(limit, job->options->limit_ms));
 		return EXIT_OUT_OF_TIME;
 	}
+	if (job->cancelled) {
+		complain("the job was cancelled");
+		/* A script must not go on as if it had finished. */
+		return WIFEXITED(status) && WEXITSTATUS(status)
+			       ? WEXITSTATUS(status)
+			       : signal_die(WIFSIGNALED(status) ? WTERMSIG(status) : SIGTERM);
+	}
 	if (job->worker && !job->options->quiet)
 		complain("the command left pid %d with a GPU open; the lock is held until it ends",
 			 job->worker);
@@ -167,9 +207,12 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, in
 	struct job *job =
 		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	siginfo_t info;
-	bool strangers = !waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT);
+	struct family strangers = { 0 };
 	pid_t keeper = -1;
 
+	/* Children from before the job, as `2> >(tee log)` leaves, are no part of it. */
+	if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT))
+		family_find(&strangers, 0, NULL);
 	if (job == MAP_FAILED || pipe2(job->gate, O_CLOEXEC)) {
 		complain("cannot start the command: %s", strerror(errno));
 	} else {
@@ -180,11 +223,15 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, in
 		keeper = start_keeper(lock, job);
 	}
 	gpulock_release(lock);
-	if (keeper < 0)
-		return EXIT_TROUBLE;
-	/* If the command closes its end of a pipeline, the other end must notice. */
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
-	attend(job, keeper, strangers);
-	return end_like_command(job);
+	if (keeper >= 0) {
+		/* If the command closes its end of a pipeline, the other end must notice. */
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+		/* The keeper may be killed while we are stopped, and the limit is then ours to
+		 * keep. */
+		signal_continue_at(deadline);
+		attend(job, keeper, &strangers);
+	}
+	family_free(&strangers);
+	return keeper < 0 ? EXIT_TROUBLE : end_like_command(job);
 }

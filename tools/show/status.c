@@ -4,13 +4,20 @@
 
 #include "command.h"
 #include "gpulock.h"
+#include "show/metrics.h"
 #include "show/table.h"
 
+/* With a line to spare for the prompt. */
+#define SCREEN_LINES 23
+
 static const char help[] =
-	"Usage: gpulock status [--json]\n"
+	"Usage: gpulock status [--mine] [--all] [--json | --prometheus]\n"
 	"Show who holds each GPU, who is next, and who uses it without a lock.\n\n"
-	"      --json  print the stable form that gpulock-status(1) documents\n"
-	"  -h, --help  show this help\n";
+	"      --mine        only your own jobs\n"
+	"      --all         a line for every request and process, however many\n"
+	"      --json        print the stable form that gpulock-status(1) documents\n"
+	"      --prometheus  print metrics, for node_exporter's textfile collector\n"
+	"  -h, --help        show this help\n";
 
 static int print_json(void)
 {
@@ -23,28 +30,55 @@ static int print_json(void)
 	return error;
 }
 
-static int print_table(void)
+/* As metrics, if there is no sheet. */
+static int print_snapshot(struct sheet *sheet)
 {
-	struct view view = view_of_stdout();
 	struct snapshot *snapshot;
 	int error = gpulock_snapshot_take(&snapshot);
 
 	if (!error)
 		error = gpulock_snapshot_check(snapshot);
-	if (!error)
-		table_draw(&(struct sheet){ .view = &view, .snapshot = snapshot, .most_rows = 20 });
+	if (!error && !sheet) {
+		metrics_print(snapshot);
+	} else if (!error) {
+		sheet->snapshot = snapshot;
+		if (!sheet->all)
+			table_fit(sheet, SCREEN_LINES);
+		table_draw(sheet);
+	}
 	gpulock_snapshot_free(snapshot);
 	return error;
 }
 
 int command_status(int argc, char **argv)
 {
-	bool json = false;
-	int status = arguments_parse(argc, argv, help, &json);
+	static const struct option options[] = {
+		{ "mine", no_argument, NULL, 'm' }, { "all", no_argument, NULL, 'a' },
+		{ "json", no_argument, NULL, 'j' }, { "prometheus", no_argument, NULL, 'p' },
+		{ "help", no_argument, NULL, 'h' }, { 0 },
+	};
+	struct view view = view_of_stdout();
+	struct sheet sheet = { .view = &view,
+			       .most_details = SIZE_MAX - 1,
+			       .most_requests = SIZE_MAX };
+	bool json = false, metrics = false;
+	int option;
 
-	if (status != CARRY_ON)
-		return status;
-	if (!(json ? print_json() : print_table()))
-		return 0;
-	return trouble();
+	while ((option = next_option(argc, argv, "h", options)) != -1) {
+		if (option == 'h')
+			return fputs(help, stdout) < 0;
+		if (option == '?')
+			return EXIT_TROUBLE;
+		sheet.mine |= option == 'm';
+		sheet.all |= option == 'a';
+		json |= option == 'j';
+		metrics |= option == 'p';
+	}
+	if (arguments_end(argc, argv) != CARRY_ON)
+		return EXIT_TROUBLE;
+	if (json + metrics + sheet.mine > 1) {
+		complain("give only one of --mine, --json and --prometheus");
+		return EXIT_TROUBLE;
+	}
+	return (json ? print_json() : print_snapshot(metrics ? NULL : &sheet)) ? trouble() : 0;
 }

@@ -9,15 +9,35 @@
 struct sheet {
 	struct view *view;
 	const struct snapshot *snapshot;
-	size_t most_rows; /* in one list of waiters or processes */
-	/* Unless NULL, shows the meter of a device in the inventory, on lines of its own. */
+	bool mine; /* leave out what is not the caller's */
+	bool all; /* a line for everything, even for jobs that are alike */
+	size_t most_details; /* lines under one device */
+	size_t most_requests; /* lines in the queue */
+	/* Unless NULL, shows the meter of a device in the inventory, on a line of its own. */
 	void (*draw_meter)(struct view *view, size_t device, const struct meter *meter);
 };
 
-void table_draw(const struct sheet *table);
+/* table.c */
 
-#define MEMORY_TEXT_SIZE 64
-/* "20G/80G", "80G" if only the total is known, or empty. Returns `text`. */
-char *table_format_memory(char text[MEMORY_TEXT_SIZE], const struct meter *meter);
+/* Sets the limits, and drops the meters if need be, so that it takes no more than `height` lines.
+ */
+void table_fit(struct sheet *sheet, int height);
+/* Returns how many lines it took. */
+int table_draw(const struct sheet *sheet);
+
+/* devices.c and queue.c */
+
+void table_draw_devices(const struct sheet *sheet);
+void table_draw_queue(const struct sheet *sheet);
+
+static inline int user_width(const struct view *view)
+{
+	return 9 + MIN(MAX(view->width - 80, 0) / 4, 8);
+}
+
+static inline const char *job_name(const struct record *record)
+{
+	return record->label[0] ? record->label : record->command;
+}
 
 #endif

@@ -84,6 +84,7 @@ void view_end_line(struct view *view)
 {
 	view->write(view, STYLE_PLAIN, "\n");
 	view->column = 0;
+	view->lines++;
 }
 
 void view_wrap(struct view *view, enum style style, int indent, const char *text)

@@ -24,7 +24,7 @@ struct view {
 	int width;
 	/* `text` is printable, or a lone "\n". */
 	void (*write)(struct view *view, enum style style, const char *text);
-	int column;
+	int column, lines;
 };
 
 /* Adds to the line, cutting with "..." what does not fit. */

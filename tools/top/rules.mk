@@ -12,5 +12,6 @@ all: $(TOP)
 $(BUILD)/tools/top/%.o: ALL_CPPFLAGS += $(NCURSES_CFLAGS)
 
 $(BUILD)/gpulock-top: $(STATIC) \
-	$(call objects,$(wildcard tools/top/*.c) $(patsubst %,tools/%.c,command users show/table show/view))
+	$(call objects,$(wildcard tools/top/*.c) $(patsubst %,tools/%.c,command users) \
+	$(patsubst %,tools/show/%.c,table devices queue cells view))
 	$(LINK) $(NCURSES_LIBS)

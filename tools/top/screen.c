@@ -82,25 +82,20 @@ static struct window window_at(int top, int height, int offset)
 	return (struct window){ { .width = COLS, .write = write_window }, top, height, -offset };
 }
 
-/* Returns how many lines the whole table has. */
-static int draw_table(const struct snapshot *snapshot, size_t most_rows, int height, int offset)
-{
-	struct window window = window_at(1, height, offset);
-
-	table_draw(&(struct sheet){ &window.view, snapshot, most_rows, gauges_draw });
-	return window.line + offset;
-}
-
-/* Shortens the lists until all devices show, if they can. True if there is more below. */
+/* True if there is more below. */
 static bool draw_body(const struct snapshot *snapshot, int *offset)
 {
 	int height = MAX(LINES - 2, 0), lines;
-	size_t most_rows = 48;
+	struct window window = window_at(1, 0, 0);
+	struct sheet sheet = { .view = &window.view,
+			       .snapshot = snapshot,
+			       .draw_meter = gauges_draw };
 
-	while ((lines = draw_table(snapshot, most_rows, 0, 0)) > height && most_rows > 3)
-		most_rows /= 2;
+	table_fit(&sheet, height);
+	lines = table_draw(&sheet);
 	*offset = MAX(MIN(*offset, lines - height), 0);
-	draw_table(snapshot, most_rows, height, *offset);
+	window = window_at(1, height, *offset);
+	table_draw(&sheet);
 	return *offset + height < lines;
 }
 

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+/* What the policy makes of a snapshot, by the same plan that the waiters follow. */
+#include "format/offsets.h"
+#include "monitor/snapshot.h"
+#include "queue/lineup.h"
+
+static enum state state_of(const struct roster *roster, const struct resource *resource)
+{
+	if (resource->disabling.since)
+		return STATE_DISABLED;
+	if (!resource->holder_count)
+		return resource->promised_to ? STATE_PROMISED : STATE_FREE;
+	/* The first step of a nested holder's path is what it keeps others out with. */
+	return roster->records[resource->holders->record].path.steps[0].weight > WEIGHT_WHOLE
+		       ? STATE_HELD
+		       : STATE_SHARED;
+}
+
+void gpulock_snapshot_plan(struct snapshot *snapshot)
+{
+	struct lineup *lineup = &snapshot->roster.lineup;
+	struct directory dir;
+	bool opened = !gpulock_directory_open(&dir, false);
+
+	gpulock_plan(lineup, NULL);
+	gpulock_forecast(lineup);
+	for (size_t i = 0; i < snapshot->resource_count; i++) {
+		struct resource *resource = &snapshot->resources[i];
+		const struct pool *pool =
+			gpulock_lineup_find_pool(lineup, gpulock_hash(resource->key));
+
+		if (opened)
+			gpulock_disabling_read(&dir, resource->key, &resource->disabling);
+		if (pool && !resource->holder_count)
+			resource->promised_to = pool->notes.fill.holders ? pool->notes.starter
+									 : pool->notes.kept_for;
+		resource->state = state_of(&snapshot->roster, resource);
+	}
+	gpulock_directory_close(&dir);
+}
+
+const char *gpulock_state_name(enum state state)
+{
+	static const char *const names[] = {
+		[STATE_FREE] = "free",	       [STATE_SHARED] = "shared",     [STATE_HELD] = "held",
+		[STATE_PROMISED] = "promised", [STATE_DISABLED] = "disabled",
+	};
+
+	return names[state];
+}
+
+const char *gpulock_reason_name(const struct waiter *waiter)
+{
+	static const char *const names[] = {
+		[VERDICT_STARTS] = "starting", [VERDICT_HELD] = "held",
+		[VERDICT_QUEUED] = "queued",   [VERDICT_OUTSIDERS] = "outsiders",
+		[VERDICT_STOPPED] = "stopped", [VERDICT_DISABLED] = "disabled",
+	};
+
+	return waiter->nice && waiter->verdict == VERDICT_QUEUED ? "nice" : names[waiter->verdict];
+}

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+/* `gpulock cancel`. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+
+#include "lab/lab.h"
+#include "lock/slot.h"
+
+#define CANCEL(status, ...) output_of(GPULOCK("cancel", __VA_ARGS__), status)
+#define PID(pid) text_of("%d", pid)
+
+static bool lives(pid_t pid)
+{
+	return gpulock_process_identify(pid, &(struct process){ 0 });
+}
+
+static void it_needs_to_be_told_what(void **state)
+{
+	pid_t bystander = start_sleeper();
+
+	assert_contains(CANCEL(125, "--dry-run"), "say what to cancel");
+	assert_contains(CANCEL(125, "--mine", ""), "empty");
+	assert_contains(CANCEL(125, "--label", ""), "empty");
+	assert_contains(CANCEL(125, "sweep"), "use --label");
+	assert_contains(CANCEL(125, PID(bystander)), "is not holding");
+	assert_contains(CANCEL(0, "--mine"), "nothing matches");
+	assert_true(lives(bystander));
+}
+
+static void waiters_go_first_so_that_none_starts(void **state)
+{
+	struct command holder, all, sweep[8];
+	struct actor *other = start_holder(NULL, "name=x label=other");
+
+	command_start(&holder,
+		      RUN("-d", "a", "--label", "sweep-0", "sh", "-c", "echo in; exec cat"), NULL);
+	command_expect(&holder, "in");
+	queue_job(&all, RUN("-g", "all", "--label", "sweep-all", "touch", "ran"));
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		queue_job(&sweep[i], RUN("--label", "sweep-n", "touch", "ran"));
+	assert_int_equal(count_text(CANCEL(0, "--label", "sweep-*", "--dry-run"), "would cancel"),
+			 10);
+	assert_true(lives(all.pid));
+	assert_in_order(CANCEL(0, "--label", "sweep-*"), text_of("cancelled waiter %d", all.pid),
+			"sweep-n", "cancelled holder");
+	assert_false(lives(holder.pid) || lives(all.pid));
+	assert_int_equal(try_words("gpus=all wait=0"), 0);
+	assert_int_equal(access(scratch_path("ran"), F_OK), -1);
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		assert_finishes(&sweep[i], KILLED_BY(SIGTERM));
+	assert_finishes(&all, KILLED_BY(SIGTERM));
+	assert_finishes(&holder, KILLED_BY(SIGTERM));
+	assert_contains(holder.err.text, "cancelled");
+	assert_int_equal(count_text(output_of(GPULOCK("history", "--json"), 0),
+				    "\"outcome\": \"cancelled\""),
+			 1);
+	actor_release(other);
+}
+
+static void queued_leaves_holders_alone(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a"),
+		     *waiter = start_waiter(NULL, "device=a");
+
+	actor_stop(waiter);
+	assert_contains(CANCEL(125, "--queued", PID(holder->pid)), "is not waiting");
+	CANCEL(0, "--mine", "--queued");
+	assert_true(lives(holder->pid) && !lives(waiter->pid));
+	CANCEL(0, PID(holder->pid));
+	assert_false(lives(holder->pid));
+}
+
+static void the_whole_job_gets_term_once_and_then_kill(void **state)
+{
+	for (int by = 0; by < 3; by++) {
+		struct command run;
+		pid_t daemon, command;
+
+		daemon = start_job(&run, RUN("-g", "2", "--kill-after", "0.3", "sh", "-c",
+					     "exec 3<&0; setsid witness <&3 & wait"));
+		command = stamped_pid();
+		kill(-run.pid, SIGSTOP);
+		await_stopped(command, true);
+		assert_int_equal(count_text(CANCEL(0, PID(((pid_t[]){ run.pid, parent_of(command),
+								      command })[by])),
+					    "\n"),
+				 1);
+		assert_false(lives(daemon) || lives(command));
+		assert_true(device_is_free());
+		assert_finishes(&run, KILLED_BY(SIGTERM));
+		assert_int_equal(count_text(run.out.text, "[signal 15]"), 1);
+	}
+}
+
+static void a_job_that_exits_with_0_is_no_success(void **state)
+{
+	struct command run;
+
+	command_start(&run, RUN("sh", "-c", "trap 'exit 0' TERM; sleep 600 & echo in; wait"), NULL);
+	command_expect(&run, "in");
+	CANCEL(0, "--mine");
+	assert_finishes(&run, KILLED_BY(SIGTERM));
+}
+
+static void a_job_can_cancel_itself(void **state)
+{
+	output_of(RUN("--orphans=wait", "sh", "-c", "gpulock cancel --mine; sleep 600"),
+		  KILLED_BY(SIGTERM));
+}
+
+static void a_forged_or_stale_record_signals_nobody(void **state)
+{
+	pid_t victim = start_sleeper();
+	struct record record = record_for(victim);
+	struct actor *holder = start_holder(NULL, "device=b"),
+		     *waiter = start_waiter(NULL, "device=b");
+	char text[RECORD_SIZE];
+	int fd;
+
+	leave_record("a.lock", &record);
+	assert_contains(CANCEL(125, PID(victim)), "by its record alone");
+	/* Now with a kernel lock, but someone else's. */
+	fd = open(lock_path("a.lock"), O_RDWR | O_CLOEXEC);
+	require(!gpulock_bytes_lock(fd, F_WRLCK, gpulock_slot_span(0)));
+	assert_contains(CANCEL(125, PID(victim)), "nothing shows");
+	close(fd);
+	require(!unlink(lock_path("a.lock")));
+	/* Over a real ticket; then as the job of a real holder. */
+	gpulock_record_format(&record, text);
+	fd = open(lock_path("+0.ticket"), O_RDWR | O_CLOEXEC);
+	require(pwrite(fd, text, sizeof(text), 0) > 0 && !close(fd));
+	record.keeper = holder->pid;
+	gpulock_record_format(&record, text);
+	fd = open(lock_path("b.lock"), O_RDWR | O_CLOEXEC);
+	require(pwrite(fd, text, sizeof(text), HEADER_SIZE) > 0 && !close(fd));
+	assert_in_order(CANCEL(125, "--mine"), "nothing shows", "does not descend");
+	assert_true(lives(victim) && lives(holder->pid) && lives(waiter->pid));
+}
+
+static void name_a_child(struct gpulock_lock *lock)
+{
+	require(!gpulock_lock_set_pid(lock, start_sleeper()));
+}
+
+static void one_who_holds_for_a_child_is_spared(void **state)
+{
+	struct actor *runner = start_holder(&(struct role){ .holding = name_a_child }, "device=a");
+	pid_t child = stamped_pid();
+
+	CANCEL(0, PID(child));
+	assert_true(lives(runner->pid) && !lives(child));
+}
+
+static void only_what_the_kernel_allows(void **state)
+{
+	struct actor *theirs, *own;
+
+	need_root();
+	theirs = start_holder(AS(USER_A), "device=a label=job");
+	own = start_holder(AS(USER_B), "device=b label=job");
+	assert_contains(CANCEL(0, "--mine"), "nothing matches");
+	assert_in_order(output_as(as_user_b, GPULOCK("cancel", "--label", "job"), 125),
+			"cancelled holder", text_of("cannot cancel holder %d", theirs->pid),
+			"another user");
+	assert_true(lives(theirs->pid) && !lives(own->pid));
+	CANCEL(0, "--label", "j?b");
+	assert_false(lives(theirs->pid));
+}
+
+static void what_is_in_an_unseen_namespace_is_named(void **state)
+{
+	struct actor *holder;
+	pid_t viewer;
+
+	need_containers();
+	holder = start_holder(NULL, "device=a label=job");
+	viewer = sandbox_fork();
+	if (!viewer) {
+		pid_t inside = fork_container();
+
+		if (inside)
+			_exit(sandbox_wait(inside) != 0);
+		assert_contains(CANCEL(125, "--label", "job"), "another PID namespace");
+		_exit(0);
+	}
+	assert_int_equal(sandbox_wait(viewer), 0);
+	assert_true(lives(holder->pid));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		wrapper_test(it_needs_to_be_told_what),
+		wrapper_test(waiters_go_first_so_that_none_starts),
+		wrapper_test(queued_leaves_holders_alone),
+		wrapper_test(the_whole_job_gets_term_once_and_then_kill),
+		wrapper_test(a_job_that_exits_with_0_is_no_success),
+		wrapper_test(a_job_can_cancel_itself),
+		wrapper_test(a_forged_or_stale_record_signals_nobody),
+		wrapper_test(one_who_holds_for_a_child_is_spared),
+		wrapper_test(only_what_the_kernel_allows),
+		wrapper_test(what_is_in_an_unseen_namespace_is_named),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+/* `gpulock policy`, and the fair policy among real users. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "lab/lab.h"
+
+#define FAIR(patience) output_of(GPULOCK("policy", "fair", "--patience", patience), 0)
+
+static void it_is_shown_set_and_checked(void **state)
+{
+	assert_string_equal(output_of(GPULOCK("policy"), 0), "arrival\n");
+	assert_int_equal(access(scratch_path("locks"), F_OK), -1);
+	assert_string_equal(output_of(GPULOCK("policy", " Fair"), 0), "fair --patience 4h00m\n");
+	output_of(GPULOCK("policy", "--patience=1h 30m", "fair"), 0);
+	assert_contains(output_of(GPULOCK("policy", "fifo"), 125), "'fifo' is not a policy");
+	assert_contains(output_of(GPULOCK("policy", "arrival", "--patience", "1h"), 125),
+			"goes with");
+	assert_contains(output_of(GPULOCK("policy", "fair", "--patience", "0"), 125),
+			"more than 0");
+	assert_string_equal(output_of(GPULOCK("policy"), 0), "fair --patience 1h30m\n");
+	write_file(lock_path("policy"), "\xef\xbb\xbf\r\nOrder = FAIR\r\npatience= 2 h\r\n");
+	assert_string_equal(output_of(GPULOCK("policy"), 0), "fair --patience 2h00m\n");
+	write_file(lock_path("policy"), "order=lottery\n");
+	assert_in_order(output_of(GPULOCK("policy"), 0), "arrival\n", "ignored");
+}
+
+static void only_root_or_the_owner_counts(void **state)
+{
+	need_root();
+	start_holder(NULL, "device=a");
+	start_waiter(NULL, "device=a,b");
+	assert_contains(output_as(as_user_a, GPULOCK("policy", "fair"), 125),
+			"only root and the owner");
+	FAIR("1h");
+	assert_int_equal(try_words("device=b wait=0"), 0);
+	require(!chown(lock_path("policy"), USER_A, USER_A));
+	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
+	require(!chown(scratch_path("locks"), USER_A, USER_A));
+	assert_int_equal(try_words("device=b wait=0"), 0);
+	require(!chmod(lock_path("policy"), 0666));
+	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
+	output_as(as_user_a, GPULOCK("policy", "fair"), 0);
+	assert_int_equal(try_words("device=b wait=0"), 0);
+}
+
+static void the_lighter_user_goes_first_from_when_it_is_set(void **state)
+{
+	struct actor *holder, *sweep[3], *colleague;
+
+	need_root();
+	add_history(USER_A, 10 * HOUR_MS, "");
+	add_history(USER_B, HOUR_MS, "");
+	holder = start_holder(NULL, "device=a");
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		sweep[i] = start_waiter(AS(USER_A), "device=a label=sweep");
+	colleague = start_waiter(AS(USER_B), "device=a label=colleague");
+	FAIR("4h");
+	assert_in_order(strstr(scene_json(), "\"queue\""), "colleague", "sweep");
+	actor_release(holder);
+	assert_int_equal(actor_result(colleague), 0);
+	holder = start_waiter(AS(USER_B), "device=a");
+	output_of(GPULOCK("policy", "arrival"), 0);
+	actor_release(colleague);
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		actor_release(sweep[i]);
+	assert_int_equal(actor_result(holder), 0);
+}
+
+static void running_jobs_and_the_request_itself_count(void **state)
+{
+	struct actor *holder, *busy, *idle;
+	struct command quick;
+
+	need_root();
+	FAIR("4h");
+	holder = start_holder(NULL, "device=a");
+	start_holder(AS(USER_A), "device=b");
+	busy = start_waiter(AS(USER_A), "device=a");
+	idle = start_waiter(AS(USER_B), "device=a");
+	queue_job(&quick, RUN("-d", "a", "-t", "5m", "witness"));
+	actor_release(holder);
+	expect_witness(&quick);
+	assert_finishes(&quick, 0);
+	actor_release(idle);
+	assert_int_equal(actor_result(busy), 0);
+}
+
+static void whatever_fits_passes_until_the_patience_is_over(void **state)
+{
+	struct actor *holder, *all;
+
+	FAIR("1h");
+	holder = start_holder(NULL, "device=a");
+	all = start_waiter(NULL, "gpus=all");
+	assert_int_equal(try_words("wait=0"), 0);
+	assert_contains(scene_json(), "\"state\": \"free\"");
+	FAIR("1s");
+	await(try_words("wait=0") == -EBUSY);
+	assert_contains(scene_json(), "\"state\": \"promised\"");
+	output_of(RUN("-n", "-t", "0.5", "--kill-after", "0.1", "true"), 0);
+	output_of(RUN("-n", "-t", "2", "--kill-after", "0.1", "true"), 75);
+	actor_release(holder);
+	assert_int_equal(actor_result(all), 0);
+}
+
+static void those_already_waiting_pass_once_it_is_set(void **state)
+{
+	struct actor *small;
+
+	start_holder(NULL, "device=a");
+	start_waiter(NULL, "gpus=all");
+	small = start_waiter(NULL, "gpus=1");
+	FAIR("1h");
+	assert_int_equal(actor_result(small), 0);
+}
+
+static void a_dead_or_stopped_favourite_holds_nobody_up(void **state)
+{
+	need_root();
+	FAIR("4h");
+	add_history(USER_A, 10 * HOUR_MS, "");
+	for (int stopped = 0; stopped < 2; stopped++) {
+		struct actor *holder = start_holder(NULL, "device=a");
+		struct actor *heavy = start_waiter(AS(USER_A), "device=a");
+
+		(stopped ? actor_stop : actor_kill)(start_waiter(AS(USER_B), "device=a"));
+		actor_release(holder);
+		actor_release(heavy);
+	}
+}
+
+static void history_that_is_junk_or_forged_counts_for_nothing(void **state)
+{
+	struct actor *holder, *first;
+	char theirs[PATH_MAX];
+
+	need_root();
+	FAIR("4h");
+	add_history(USER_B, 10 * HOUR_MS, "");
+	snprintf(theirs, sizeof(theirs), "%s", lock_path(text_of("history.%d", USER_B)));
+	require(!rename(theirs, lock_path(text_of("history.%d", USER_A))) && !mkfifo(theirs, 0666));
+	holder = start_holder(NULL, "device=a");
+	first = start_waiter(AS(USER_A), "device=a");
+	start_waiter(AS(USER_B), "device=a");
+	actor_release(holder);
+	assert_int_equal(actor_result(first), 0);
+}
+
+static void names_stay_in_the_order_of_arrival(void **state)
+{
+	FAIR("1h");
+	start_holder(NULL, "name=x shared");
+	start_waiter(NULL, "name=x");
+	assert_int_equal(try_words("name=x shared wait=0"), -EBUSY);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		wrapper_test(it_is_shown_set_and_checked),
+		wrapper_test(only_root_or_the_owner_counts),
+		wrapper_test(the_lighter_user_goes_first_from_when_it_is_set),
+		wrapper_test(running_jobs_and_the_request_itself_count),
+		wrapper_test(whatever_fits_passes_until_the_patience_is_over),
+		wrapper_test(those_already_waiting_pass_once_it_is_set),
+		wrapper_test(a_dead_or_stopped_favourite_holds_nobody_up),
+		wrapper_test(history_that_is_junk_or_forged_counts_for_nothing),
+		wrapper_test(names_stay_in_the_order_of_arrival),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include "cancel/proof.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/listing.h"
+#include "command.h"
+#include "lock/slot.h"
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* A line of fdinfo reads "lock:	1: OFDLCK ADVISORY  WRITE -1 00:1a:1234 16 1039". */
+static bool shows_lock(const char *info, int64_t start)
+{
+	char expected[24], found[24];
+
+	snprintf(expected, sizeof(expected), "%" PRId64, start);
+	while ((info = gpulock_text_field(info, "lock:")))
+		if (sscanf(info, "%*s OFDLCK %*s WRITE %*s %*s %23s", found) == 1 &&
+		    !strcmp(found, expected))
+			return true;
+	return false;
+}
+
+/* 1, 0 or a negative errno. */
+static int has_lock(const struct relative *process, const struct file *file, int64_t start)
+{
+	struct listing descriptors;
+	int ret = gpulock_listing_open(&descriptors, process->fd, "fd");
+
+	if (ret)
+		return ret;
+	while (!ret && gpulock_listing_next(&descriptors)) {
+		char path[32], info[4096];
+		struct stat target;
+
+		snprintf(path, sizeof(path), "fdinfo/%d", descriptors.number);
+		ret = gpulock_read_file(process->fd, path, info, sizeof(info)) > 0 &&
+		      shows_lock(info, start) &&
+		      !fstatat(descriptors.fd, descriptors.name, &target, 0) &&
+		      is_same_file(&target, &file->stat);
+	}
+	gpulock_listing_close(&descriptors);
+	return ret;
+}
+
+static int find_locker(struct file *file, struct span span, pid_t pid, struct proof *proof)
+{
+	int ret = gpulock_file_open(file, S_IFREG, O_RDONLY);
+	struct stat owner;
+
+	if (ret)
+		return ret;
+	ret = family_add(&proof->locker, pid);
+	if (!ret && !fstat(proof->locker.members->fd, &owner)) {
+		proof->uid = owner.st_uid;
+		ret = has_lock(proof->locker.members, file, span.start);
+	}
+	if (ret > 0)
+		ret = 0;
+	else if (!gpulock_bytes_find(file->fd, span, NULL))
+		ret = -ENOENT;
+	else if (ret == -EACCES || ret == -EPERM)
+		ret = failure(EPERM, "it belongs to another user");
+	else
+		ret = failure(ESRCH, "nothing shows that this process has the lock");
+	gpulock_file_close(file);
+	return ret;
+}
+
+bool is_keeper(const struct relative *process)
+{
+	char name[32];
+
+	return gpulock_read_file(process->fd, "comm", name, sizeof(name)) > 0 &&
+	       !strcmp(name, KEEPER_NAME "\n");
+}
+
+/* Once the wrapper is gone, the keeper's parent is some other program. */
+static void find_wrapper(struct proof *proof)
+{
+	const struct relative *keeper = proof->locker.members;
+	struct stat own, parents;
+
+	if (!family_add(&proof->wrapper, keeper->stat.parent) &&
+	    (fstatat(keeper->fd, "exe", &own, 0) ||
+	     fstatat(proof->wrapper.members->fd, "exe", &parents, 0) ||
+	     !is_same_file(&own, &parents)))
+		family_free(&proof->wrapper);
+}
+
+static int find_job(pid_t pid, struct proof *proof)
+{
+	pid_t ancestors[64];
+	size_t count;
+
+	if (family_add(&proof->job, pid))
+		return failure(ESRCH, "it has ended, but pid %d keeps its lock",
+			       proof->locker.members->pid);
+	count = gpulock_proc_ancestors(pid, ancestors, COUNT_OF(ancestors));
+	/* If both are still there, those PIDs were theirs. */
+	for (size_t i = 0; i < count; i++)
+		if (ancestors[i] == proof->locker.members->pid &&
+		    !relative_is_gone(proof->job.members) &&
+		    !relative_is_gone(proof->locker.members))
+			return 0;
+	return failure(ESRCH, "it does not descend from pid %d, which has the lock",
+		       proof->locker.members->pid);
+}
+
+int proof_find(const struct directory *dir, const struct roster_entry *entry,
+	       const struct record *record, const struct party *party, struct proof *proof)
+{
+	uint32_t slot = record->path.steps[record->path.depth - 1].slot;
+	pid_t locker = entry->waiting || !party->keeper ? party->pid : party->keeper;
+	struct file file;
+	int ret;
+
+	*proof = (struct proof){ .uid = record->uid };
+	if (!locker)
+		return failure(ESRCH, "it is in another PID namespace");
+	if (entry->lingering)
+		return failure(ESRCH, "it holds by its record alone, which proves nothing");
+	gpulock_file_init(&file, dir, entry->waiting ? FILE_TICKET : FILE_LOCK, entry->key,
+			  SEAT_OF(entry->order));
+	ret = find_locker(&file, entry->waiting ? SPAN_ALL : gpulock_slot_span(slot), locker,
+			  proof);
+	if (ret || entry->waiting)
+		return ret;
+	if (is_keeper(proof->locker.members))
+		find_wrapper(proof);
+	else if (locker != party->pid)
+		ret = find_job(party->pid, proof);
+	return ret;
+}
+
+void proof_free(struct proof *proof)
+{
+	family_free(&proof->locker);
+	family_free(&proof->job);
+	family_free(&proof->wrapper);
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+/* Every job, for other programs. gpulock-history(1) documents the keys, which are permanent. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "history/history.h"
+
+#define JSON_VERSION 1
+
+static int exit_of(const struct history_entry *entry)
+{
+	return entry->ending != ENDED_RELEASED && WIFEXITED(entry->status)
+		       ? WEXITSTATUS(entry->status)
+		       : -1;
+}
+
+static int signal_of(const struct history_entry *entry)
+{
+	return WIFSIGNALED(entry->status) ? WTERMSIG(entry->status) : -1;
+}
+
+static const char *devices_of(const struct history_entry *entry)
+{
+	return entry->keys[0] == KEY_NAMED ? "" : entry->keys;
+}
+
+static const char *name_of(const struct history_entry *entry)
+{
+	return entry->keys[0] == KEY_NAMED ? entry->keys + 1 : "";
+}
+
+static void put_job(struct buffer *out, const struct account *account,
+		    const struct history_entry *entry)
+{
+	json_put(out, NULL, "{");
+	json_text(out, "user", account->name);
+	json_number(out, "uid", account->uid);
+	json_text(out, "label", entry->label);
+	json_text(out, "program", entry->program);
+	json_put(out, "devices", "[");
+	for (const char *keys = devices_of(entry); *keys;) {
+		char key[KEY_SIZE];
+
+		json_text(out, NULL, gpulock_history_next_key(&keys, key));
+	}
+	json_end(out, "]");
+	json_text(out, "name", name_of(entry));
+	json_bool(out, "shared", entry->weight <= WEIGHT_WHOLE);
+	json_millionths(out, "fraction", weight_in_millionths(entry->weight));
+	json_millionths(out, "queued", entry->queued * 1000);
+	json_millionths(out, "started", entry->started * 1000);
+	json_millionths(out, "ended", entry->ended * 1000);
+	json_text(out, "outcome", gpulock_ending_names[entry->ending]);
+	json_number(out, "exit", exit_of(entry));
+	json_number(out, "signal", signal_of(entry));
+	json_end(out, "}");
+}
+
+int chronicle_print_json(const struct chronicle *chronicle)
+{
+	struct buffer line = { 0 };
+
+	printf("{\"version\": %d, \"jobs\": [", JSON_VERSION);
+	for (size_t i = 0; i < chronicle->job_count && !line.failed; i++) {
+		line.length = 0;
+		put_job(&line, &chronicle->accounts[chronicle->jobs[i].account],
+			&chronicle->jobs[i].entry);
+		if (!line.failed)
+			printf("%s\n%s", i ? "," : "", line.data);
+	}
+	free(line.data);
+	if (line.failed)
+		return failure_memory();
+	puts("]}");
+	return 0;
+}
+
+/* A spreadsheet runs what looks like a formula, and converts what looks like a number or date. */
+static void print_text(const char *raw)
+{
+	static char text[MAX_ENTRY_LENGTH];
+	const char *at = text;
+
+	gpulock_text_clean(text, sizeof(text), raw);
+	putchar_unlocked('"');
+	if (*text &&
+	    (strchr("=+-@", text[strspn(text, " ")]) ||
+	     (strchr(" .0123456789", *text) && !text[strspn(text, " 0123456789.,:/%+-eE")])))
+		putchar_unlocked('\'');
+	for (; *at; at++) {
+		if (*at == '"')
+			putchar_unlocked('"');
+		putchar_unlocked(*at);
+	}
+	fputs("\",", stdout);
+}
+
+static void print_time(int64_t milliseconds)
+{
+	time_t seconds = (time_t)(milliseconds / 1000);
+	struct tm utc = { 0 };
+	char text[32];
+
+	gmtime_r(&seconds, &utc);
+	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &utc);
+	printf("%s.%03dZ,", text, (int)(milliseconds % 1000));
+}
+
+int chronicle_print_csv(const struct chronicle *chronicle)
+{
+	puts("user,uid,label,program,devices,name,shared,fraction,queued,started,ended,outcome,"
+	     "exit,signal");
+	for (size_t i = 0; i < chronicle->job_count; i++) {
+		const struct account *account = &chronicle->accounts[chronicle->jobs[i].account];
+		const struct history_entry *entry = &chronicle->jobs[i].entry;
+
+		print_text(account->name);
+		printf("%u,", account->uid);
+		print_text(entry->label);
+		print_text(entry->program);
+		print_text(devices_of(entry));
+		print_text(name_of(entry));
+		printf("%s,", entry->weight <= WEIGHT_WHOLE ? "true" : "false");
+		printf(weight_in_millionths(entry->weight) < 0 ? "," : "%g,",
+		       (double)entry->weight / WEIGHT_WHOLE);
+		print_time(entry->queued);
+		print_time(entry->started);
+		print_time(entry->ended);
+		printf("%s,", gpulock_ending_names[entry->ending]);
+		printf(exit_of(entry) < 0 ? "," : "%d,", exit_of(entry));
+		printf(signal_of(entry) < 0 ? "\n" : "%d\n", signal_of(entry));
+	}
+	return 0;
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "history/history.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "command.h"
+#include "gpulock.h"
+
+static const char help[] =
+	"Usage: gpulock history [--since TIME] [--user NAME] [--json | --csv]\n"
+	"Show who has used the GPUs, how long they waited, and how busy each card was.\n\n"
+	"      --since TIME  only jobs that ended within this long: 30d, 12h\n"
+	"      --user NAME   only this user's, by name or number\n"
+	"      --json        list every job, as gpulock-history(1) documents\n"
+	"      --csv         the same, for a spreadsheet\n"
+	"  -h, --help        show this help\n";
+
+static int parse(int argc, char **argv, struct chronicle *chronicle, int *form)
+{
+	static const struct option options[] = {
+		{ "since", required_argument, NULL, 's' }, { "user", required_argument, NULL, 'u' },
+		{ "json", no_argument, NULL, 'j' },	   { "csv", no_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },	   { 0 },
+	};
+	int64_t now = gpulock_clock_wall() / MILLISECOND, span;
+	int option;
+
+	while ((option = next_option(argc, argv, "h", options)) != -1) {
+		if (option == 'h')
+			return fputs(help, stdout) < 0;
+		if (option == '?')
+			return EXIT_TROUBLE;
+		if (option == 'u') {
+			chronicle->only = gpulock_text_trim(optarg);
+		} else if (option == 's' && !gpulock_parse_time(optarg, &span)) {
+			chronicle->since = now - MIN(span, now);
+		} else if (option == 's') {
+			complain("--since says how long ago: %s", gpulock_message());
+			return EXIT_TROUBLE;
+		} else if (*form && *form != option) {
+			complain("--json and --csv cannot be used together");
+			return EXIT_TROUBLE;
+		} else {
+			*form = option;
+		}
+	}
+	return arguments_end(argc, argv);
+}
+
+int command_history(int argc, char **argv)
+{
+	struct chronicle chronicle = { 0 };
+	struct view view = view_of_stdout();
+	struct directory dir;
+	int form = 0, error = parse(argc, argv, &chronicle, &form);
+
+	if (error != CARRY_ON)
+		return error;
+	setlocale(LC_CTYPE, "");
+	error = gpulock_directory_open(&dir, false);
+	if (!error)
+		error = chronicle_read(&chronicle, &dir);
+	gpulock_directory_close(&dir);
+	if (form && (!error || error == -ENOENT))
+		error = form == 'j' ? chronicle_print_json(&chronicle)
+				    : chronicle_print_csv(&chronicle);
+	else if (!error || error == -ENOENT)
+		error = chronicle_summarise(&chronicle, &view);
+	chronicle_free(&chronicle);
+	return error ? trouble() : 0;
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* The view for people: who used how much and waited how long, how busy the cards were, and what
+ * ended last. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "history/history.h"
+#include "show/cells.h"
+
+#define LATEST 10
+#define USER_WIDTH 12
+#define EVERYONE SIZE_MAX
+
+struct total {
+	const char *name;
+	size_t jobs;
+	double hours;
+	int64_t waits[3]; /* the median, the 95th percentile and the longest */
+};
+
+static int ascending(const void *first, const void *second)
+{
+	const int64_t *a = first, *b = second;
+
+	return (*a > *b) - (*a < *b);
+}
+
+static int by_hours(const void *first, const void *second)
+{
+	const struct total *a = first, *b = second;
+
+	return a->hours != b->hours ? (a->hours < b->hours) - (a->hours > b->hours)
+				    : strcmp(a->name, b->name);
+}
+
+/* `waits` has room for every job. */
+static struct total add_up(const struct chronicle *chronicle, size_t account, int64_t *waits)
+{
+	struct total total = { .name = account == EVERYONE ? "(all)"
+							   : chronicle->accounts[account].name };
+
+	for (size_t i = 0; i < chronicle->job_count; i++) {
+		const struct history_entry *entry = &chronicle->jobs[i].entry;
+
+		if ((account != EVERYONE && chronicle->jobs[i].account != account) ||
+		    !is_on_devices(entry))
+			continue;
+		waits[total.jobs++] = entry->started - entry->queued;
+		total.hours += (double)entry->total / WEIGHT_WHOLE *
+			       (double)(entry->ended - MAX(entry->started, chronicle->since)) /
+			       3600000;
+	}
+	qsort(waits, total.jobs, sizeof(*waits), ascending);
+	for (size_t i = 0; total.jobs && i < COUNT_OF(total.waits); i++)
+		total.waits[i] = waits[(total.jobs * (size_t[]){ 50, 95, 100 }[i] - 1) / 100];
+	return total;
+}
+
+static void draw_total(struct view *view, const struct total *total)
+{
+	char age[UNITS_SIZE];
+
+	view_cell(view, STYLE_PLAIN, USER_WIDTH, total->name);
+	view_put(view, STYLE_PLAIN, " %7zu %10.*f", total->jobs, total->hours < 10 ? 2 : 1,
+		 total->hours);
+	for (size_t i = 0; i < COUNT_OF(total->waits); i++)
+		view_put(view, STYLE_PLAIN, " %12s",
+			 gpulock_format_age(age, total->waits[i] / 1000));
+	view_end_line(view);
+}
+
+static int draw_totals(const struct chronicle *chronicle, struct view *view)
+{
+	struct total *totals = calloc(chronicle->account_count + 1, sizeof(*totals));
+	int64_t *waits = calloc(chronicle->job_count, sizeof(*waits));
+	int error = totals && waits ? 0 : failure_memory();
+	size_t count = 0;
+
+	for (size_t i = 0; !error && i < chronicle->account_count; i++) {
+		totals[count] = add_up(chronicle, i, waits);
+		count += !!totals[count].jobs;
+	}
+	if (count) {
+		qsort(totals, count, sizeof(*totals), by_hours);
+		totals[count] = add_up(chronicle, EVERYONE, waits);
+		view_put(view, STYLE_FAINT, "%-*s %7s %10s %12s %12s %12s", USER_WIDTH, "USER",
+			 "JOBS", "GPU-HOURS", "MEDIAN WAIT", "95% WAIT", "LONGEST");
+		view_end_line(view);
+		for (size_t i = 0; i < count + (count > 1); i++)
+			draw_total(view, &totals[i]);
+		view_end_line(view);
+	}
+	free(totals);
+	free(waits);
+	return error;
+}
+
+static void draw_job(struct view *view, const char *user, const struct history_entry *entry)
+{
+	char when[CELL_SIZE], what[CELL_SIZE], outcome[CELL_SIZE], text[LABEL_SIZE], key[KEY_SIZE];
+	char waited[UNITS_SIZE], ran[UNITS_SIZE];
+	unsigned int count = 0;
+
+	for (const char *keys = entry->keys; *keys; count++)
+		gpulock_history_next_key(&keys, key);
+	if (entry->ending == ENDED_EXITED)
+		snprintf(outcome, CELL_SIZE, "exit %d", WEXITSTATUS(entry->status));
+	else if (entry->ending == ENDED_SIGNALLED)
+		snprintf(outcome, CELL_SIZE, "signal %d", WTERMSIG(entry->status));
+	else
+		snprintf(outcome, CELL_SIZE, "%s",
+			 entry->ending == ENDED_OUT_OF_TIME ? "out of time"
+							    : gpulock_ending_names[entry->ending]);
+	view_put(view, STYLE_PLAIN, "%s  ", cell_date(when, entry->ended) + strlen("YYYY-"));
+	view_cell(view, STYLE_PLAIN, 9, user);
+	gpulock_text_clean(text, sizeof(text), entry->keys);
+	view_cell(view, STYLE_PLAIN, 11,
+		  text[0] == KEY_NAMED ? text : cell_amount(what, count, entry->weight));
+	view_put(view, STYLE_PLAIN, " %6s %6s  ",
+		 gpulock_format_age(waited, (entry->started - entry->queued) / 1000),
+		 gpulock_format_age(ran, (entry->ended - entry->started) / 1000));
+	view_cell(view, entry->status || entry->ending > ENDED_EXITED ? STYLE_WAITING : STYLE_PLAIN,
+		  12, outcome);
+	gpulock_text_clean(text, sizeof(text), entry->label[0] ? entry->label : entry->program);
+	view_put(view, STYLE_PLAIN, "%s", text);
+	view_end_line(view);
+}
+
+static void draw_latest(const struct chronicle *chronicle, struct view *view)
+{
+	size_t first = chronicle->job_count - MIN(chronicle->job_count, LATEST);
+
+	view_put(view, STYLE_FAINT, "%-13s%-9s%-11s %6s %6s  %-12s%s", "ENDED", "USER", "HAD",
+		 "WAITED", "RAN", "OUTCOME", "JOB");
+	view_end_line(view);
+	for (const struct past_job *job = chronicle->jobs + first;
+	     job < chronicle->jobs + chronicle->job_count; job++)
+		draw_job(view, chronicle->accounts[job->account].name, &job->entry);
+	if (first) {
+		view_put(view, STYLE_FAINT, "and %zu earlier; --csv and --json list them all",
+			 first);
+		view_end_line(view);
+	}
+}
+
+int chronicle_summarise(const struct chronicle *chronicle, struct view *view)
+{
+	int64_t from = NEVER;
+	int error;
+
+	if (!chronicle->job_count) {
+		view_wrap(view, STYLE_PLAIN, 0,
+			  chronicle->since || chronicle->only ? "No job that has ended matches."
+							      : "No job has ended yet.");
+		return 0;
+	}
+	for (size_t i = 0; i < chronicle->job_count; i++)
+		from = MIN(from, chronicle->jobs[i].entry.started);
+	error = draw_totals(chronicle, view);
+	if (!error)
+		error = strips_draw(chronicle, MAX(from, chronicle->since), view);
+	if (!error)
+		draw_latest(chronicle, view);
+	return error;
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* The queue, in the order of service. A user's run of like requests takes one line. */
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "show/cells.h"
+#include "show/table.h"
+
+#define ASKS_WIDTH 15
+#define WHY_WIDTH 10
+
+static const struct party *party_of(const struct snapshot *snapshot, const struct waiter *waiter)
+{
+	return &snapshot->parties[record_of(&snapshot->roster.lineup, waiter)];
+}
+
+static bool are_alike(const struct lineup *lineup, const struct waiter *a, const struct waiter *b)
+{
+	return a->uid == b->uid && a->listed == b->listed && a->asked == b->asked &&
+	       a->span == b->span && a->nice == b->nice && a->verdict == b->verdict &&
+	       !memcmp(lineup->asks + a->first_ask, lineup->asks + b->first_ask,
+		       a->listed * sizeof(struct ask));
+}
+
+/* By its number, where it has one. */
+static void add_device(char text[CELL_SIZE], const struct inventory *inventory, const char *key)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		if (inventory->devices[i].ordinal >= 0 && !strcmp(inventory->devices[i].id, key)) {
+			gpulock_text_append(text, CELL_SIZE, "%d", inventory->devices[i].ordinal);
+			return;
+		}
+	}
+	gpulock_text_append(text, CELL_SIZE, "%s", key);
+}
+
+/* "2 GPUs" for any two, and "GPU 0,3" for those two. */
+static void write_asks(const struct snapshot *snapshot, const struct waiter *waiter,
+		       char text[CELL_SIZE])
+{
+	const struct lineup *lineup = &snapshot->roster.lineup;
+	const struct ask *asks = lineup->asks + waiter->first_ask;
+	const char *first = lineup->pools[asks->pool].key;
+	char share[CELL_SIZE];
+
+	if (first[0] != KEY_NAMED &&
+	    (waiter->asked < waiter->listed || waiter->all || waiter->listed > 4)) {
+		cell_amount(text, waiter->needed ? waiter->needed : waiter->asked, asks->weight);
+		return;
+	}
+	snprintf(text, CELL_SIZE, "%.8s%s%s",
+		 asks->weight > WEIGHT_WHOLE ? "" : cell_share(share, asks->weight),
+		 asks->weight > WEIGHT_WHOLE ? "" : " ", first[0] == KEY_NAMED ? "" : "GPU ");
+	for (size_t i = 0; i < waiter->listed; i++) {
+		gpulock_text_append(text, CELL_SIZE, "%s", i ? "," : "");
+		add_device(text, &snapshot->inventory, lineup->pools[asks[i].pool].key);
+	}
+}
+
+static void draw_requests(const struct sheet *sheet, const struct waiter *waiter, size_t count)
+{
+	const struct snapshot *snapshot = sheet->snapshot;
+	const struct lineup *lineup = &snapshot->roster.lineup;
+	const struct party *party = party_of(snapshot, waiter);
+	char pid[16] = "-", asks[CELL_SIZE], text[CELL_SIZE + 24], waited[UNITS_SIZE],
+	     start[UNITS_SIZE] = "-";
+	struct view *view = sheet->view;
+
+	if (party->pid)
+		snprintf(pid, sizeof(pid), "%d", party->pid);
+	if (waiter->start != NEVER)
+		gpulock_format_age(start, (waiter->start - lineup->now + 999) / 1000);
+	write_asks(snapshot, waiter, asks);
+	snprintf(text, sizeof(text), "%zu x %s", count, asks);
+	view_put(view, waiter->uid == geteuid() ? STYLE_TITLE : STYLE_PLAIN, "%4td  ",
+		 waiter - lineup->waiters + 1);
+	view_cell(view, STYLE_PLAIN, user_width(view), party->user);
+	view_put(view, STYLE_PLAIN, "%7s  ", pid);
+	view_cell(view, STYLE_PLAIN, ASKS_WIDTH, count > 1 ? text : asks);
+	view_put(view, STYLE_PLAIN, "%6s  ",
+		 gpulock_format_age(waited, (lineup->now - waiter->since) / 1000));
+	view_cell(view, stands_aside(waiter) ? STYLE_ALERT : STYLE_WAITING, WHY_WIDTH,
+		  gpulock_reason_name(waiter));
+	view_put(view, STYLE_PLAIN, "%6s  ", start);
+	view_put(view, STYLE_FAINT, "%s", party->foreign && !party->pid ? "[foreign] " : "");
+	view_put(view, STYLE_PLAIN, "%s",
+		 job_name(&snapshot->roster.records[record_of(lineup, waiter)]));
+	view_end_line(view);
+}
+
+static void draw_legend(const struct sheet *sheet)
+{
+	struct view *view = sheet->view;
+
+	view_end_line(view);
+	view_put(view, STYLE_FAINT, "NEXT  %-*s%7s  %-*s%6s  %-*s%6s  JOB", user_width(view),
+		 "USER", "PID", ASKS_WIDTH, "ASKS FOR", "WAITED", WHY_WIDTH, "WHY", "STARTS");
+	view_end_line(view);
+}
+
+void table_draw_queue(const struct sheet *sheet)
+{
+	const struct lineup *lineup = &sheet->snapshot->roster.lineup;
+	const uid_t asker = geteuid();
+	size_t lines = 0, omitted = 0, count;
+	bool shown_own = false;
+
+	for (size_t at = 0; at < lineup->waiter_count; at += count) {
+		const struct waiter *first = &lineup->waiters[at];
+
+		for (count = 1; !sheet->all && at + count < lineup->waiter_count &&
+				are_alike(lineup, first, first + count);
+		     count++)
+			continue;
+		if (sheet->mine && first->uid != asker)
+			continue;
+		/* The asker's next request shows, however far back it is. */
+		if (lines >= sheet->most_requests && (shown_own || first->uid != asker)) {
+			omitted += count;
+			continue;
+		}
+		if (!lines++)
+			draw_legend(sheet);
+		draw_requests(sheet, first, count);
+		shown_own |= first->uid == asker;
+	}
+	if (omitted) {
+		view_put(sheet->view, STYLE_FAINT,
+			 "      and %zu more; 'gpulock status --all' lists them", omitted);
+		view_end_line(sheet->view);
+	}
+}
