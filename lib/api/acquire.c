@@ -6,6 +6,7 @@
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
+#include "base/units.h"
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
 
@@ -33,20 +34,41 @@ static int count_needed(const struct gpulock_request *request, size_t available,
 	return 0;
 }
 
-static int check_memory_known(const struct inventory *inventory, const struct selection *selection)
+static int refuse_unknown_memory(const struct inventory *inventory, const struct device *device)
 {
 	char text[TITLE_SIZE];
 
-	for (size_t i = 0; inventory->kind != DEVICE_PLACEHOLDER && i < selection->count; i++) {
-		const struct device *device = &inventory->devices[selection->indices[i]];
+	return failure(ENOTSUP, "the memory of %s is not known; ask for a fraction%s",
+		       gpulock_title_write(gpulock_title_of(inventory, device), text),
+		       inventory->kind == DEVICE_DECLARED
+			       ? ", or declare it in GPULOCK_DEVICES as ID:24G"
+			       : "");
+}
+
+static int refuse_budget(const struct inventory *inventory, const struct device *device,
+			 uint64_t budget)
+{
+	char text[TITLE_SIZE], wanted[UNITS_SIZE], size[UNITS_SIZE];
+
+	return failure(ERANGE, "%s is more memory than %s has, which is %s%s%s",
+		       gpulock_format_size(wanted, budget),
+		       gpulock_title_write(gpulock_title_of(inventory, device), text),
+		       gpulock_format_size(size, device->memory), inventory->warning ? "; " : "",
+		       inventory->warning ? inventory->warning : "");
+}
+
+static int check_budget(const struct goal *goal, uint64_t budget)
+{
+	const struct inventory *inventory = goal->inventory;
+	size_t count = goal->selection->count, large = count;
+
+	for (size_t i = 0; inventory->kind != DEVICE_PLACEHOLDER && i < count; i++) {
+		const struct device *device = &inventory->devices[goal->selection->indices[i]];
 
 		if (!device->memory)
-			return failure(
-				ENOTSUP, "the memory of %s is not known; ask for a fraction%s",
-				gpulock_title_write(gpulock_title_of(inventory, device), text),
-				inventory->kind == DEVICE_DECLARED
-					? ", or declare it in GPULOCK_DEVICES as ID:24G"
-					: "");
+			return refuse_unknown_memory(inventory, device);
+		if (device->memory < budget && --large < goal->needed)
+			return refuse_budget(inventory, device, budget);
 	}
 	return 0;
 }
@@ -80,7 +102,7 @@ static int acquire_devices(const struct gpulock_request *request, struct goal go
 	if (!ret)
 		ret = count_needed(request, lock->selection.count, &goal.needed);
 	if (!ret && request->terms.memory)
-		ret = check_memory_known(&lock->inventory, &lock->selection);
+		ret = check_budget(&goal, request->terms.memory);
 	if (!ret)
 		ret = gpulock_wait(&goal, &request->terms, &lock->grant);
 	if (!ret)

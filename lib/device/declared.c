@@ -25,6 +25,9 @@ static int parse_entry(char *entry, struct inventory *inventory)
 			       entry);
 	if (memory && (gpulock_parse_size(memory, &device.memory) || !device.memory))
 		return failure(EINVAL, "'%s' is not an amount of memory", memory);
+	if (memory && device.memory < 1 << 20 && !strpbrk(memory, "bBkKmMgGtT"))
+		inventory->warning = "GPULOCK_DEVICES has a size with no unit, which means bytes; "
+				     "write it as in a:24G";
 	memcpy(device.id, entry, strlen(entry));
 	gpulock_id_normalise(device.id);
 	for (size_t i = 0; i < inventory->count; i++)
@@ -37,6 +40,8 @@ int gpulock_declared_parse(const char *text, struct inventory *inventory)
 {
 	char entry[ENTRY_SIZE];
 
+	if (gpulock_entry_has_quotes(text))
+		return failure(EINVAL, "GPULOCK_DEVICES " QUOTES_LEFT_IN);
 	while (gpulock_entry_next(&text, entry)) {
 		int error = parse_entry(entry, inventory);
 
@@ -54,7 +59,7 @@ static int find(const struct search *search, struct inventory *inventory)
 	int error;
 
 	(void)search;
-	if (!text || !text[0])
+	if (gpulock_entry_is_blank(text))
 		return 0;
 	error = gpulock_declared_parse(text, inventory);
 	gpulock_mask_apply_cuda(inventory, secure_getenv("CUDA_VISIBLE_DEVICES"));

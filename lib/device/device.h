@@ -37,6 +37,7 @@ struct inventory {
 	unsigned int known; /* the needs that this reading meets */
 	bool irregular; /* the driver's numbers may not be positions in `devices` */
 	const char *shut_out; /* why a GPU that exists is not listed, or NULL */
+	const char *warning; /* about a setting that works, but hardly as it was meant; or NULL */
 	size_t count;
 	struct device devices[MAX_DEVICES]; /* masked ones too, in the machine's own order */
 };

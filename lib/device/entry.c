@@ -9,7 +9,17 @@
 #define TAG_LENGTH 4 /* of "GPU-" and "MIG-" */
 #define BLANKS " \t\r\n\v\f"
 
-bool gpulock_entry_next(const char **list, char entry[ENTRY_SIZE])
+bool gpulock_entry_is_blank(const char *text)
+{
+	return !text || !text[strspn(text, BLANKS)];
+}
+
+bool gpulock_entry_has_quotes(const char *text)
+{
+	return text && strpbrk(text, "\"'");
+}
+
+bool gpulock_entry_next_before(const char **list, const char *separators, char entry[ENTRY_SIZE])
 {
 	const char *start;
 	size_t length;
@@ -17,8 +27,10 @@ bool gpulock_entry_next(const char **list, char entry[ENTRY_SIZE])
 	if (!*list)
 		return false;
 	start = *list + strspn(*list, BLANKS);
-	length = strcspn(start, ",");
+	length = strcspn(start, separators);
 	*list = start[length] ? start + length + 1 : NULL;
+	if (length && gpulock_entry_is_blank(*list))
+		*list = NULL;
 	while (length && strchr(BLANKS, start[length - 1]))
 		length--;
 	length = MIN(length, ENTRY_SIZE - 1);
@@ -28,6 +40,11 @@ bool gpulock_entry_next(const char **list, char entry[ENTRY_SIZE])
 	if (length == ENTRY_SIZE - 1)
 		memcpy(entry + length - strlen("..."), "...", sizeof("..."));
 	return true;
+}
+
+bool gpulock_entry_next(const char **list, char entry[ENTRY_SIZE])
+{
+	return gpulock_entry_next_before(list, ",", entry);
 }
 
 int gpulock_entry_number(const char *entry)

@@ -7,8 +7,20 @@
 
 #define ENTRY_SIZE 128 /* so much more than an id that an entry cut short is never valid */
 
-/* Copies the text before the next comma, trimmed. *list is NULL after the last, then false. */
+/*
+ * Copies the text before the next comma, trimmed. *list is NULL after the last, then false. The
+ * last may have a comma after it.
+ */
 bool gpulock_entry_next(const char **list, char entry[ENTRY_SIZE]);
+/* The same, where any of `separators` does for a comma. */
+bool gpulock_entry_next_before(const char **list, const char *separators, char entry[ENTRY_SIZE]);
+
+/* Is it NULL, or only white space? */
+bool gpulock_entry_is_blank(const char *text);
+
+/* A .env file passes on quotes that a shell would have removed. No device's name has any. */
+bool gpulock_entry_has_quotes(const char *text);
+#define QUOTES_LEFT_IN "has quotes left in; remove them"
 
 /* The value of an entry that is only digits, INT_MAX at most; else -1. */
 int gpulock_entry_number(const char *entry);

@@ -12,7 +12,7 @@ void gpulock_inventory_clear(struct inventory *inventory)
 {
 	inventory->known = ALL_NEEDS;
 	inventory->irregular = false;
-	inventory->shut_out = NULL;
+	inventory->shut_out = inventory->warning = NULL;
 	inventory->count = 0;
 }
 

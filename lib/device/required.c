@@ -15,6 +15,8 @@ int gpulock_gpu_required(void)
 
 	if (!gpulock_entry_next(&rest, word) || (!word[0] && !rest))
 		return 0;
+	if (gpulock_entry_has_quotes(value))
+		return failure(EINVAL, "GPULOCK_REQUIRE_GPU " QUOTES_LEFT_IN);
 	for (size_t i = 0; i < COUNT_OF(off_and_on) && !rest; i++)
 		if (!strcasecmp(word, off_and_on[i]))
 			return (int)(i % 2);

@@ -19,7 +19,9 @@ static int blame_masks(const struct inventory *inventory)
 		const char *value = secure_getenv(masks[i]);
 
 		if (value)
-			gpulock_say("%s; %s is '%s'", gpulock_message(), masks[i], value);
+			gpulock_say("%s; %s is '%s'%s", gpulock_message(), masks[i], value,
+				    gpulock_entry_has_quotes(value) ? ", which " QUOTES_LEFT_IN
+								    : "");
 	}
 	return -ENODEV;
 }
@@ -113,6 +115,8 @@ static int check_list(const char *list, unsigned int *needs)
 {
 	char entry[ENTRY_SIZE];
 
+	if (gpulock_entry_has_quotes(list))
+		return failure(EINVAL, "the list of devices " QUOTES_LEFT_IN);
 	for (size_t count = 1; gpulock_entry_next(&list, entry); count++) {
 		gpulock_id_normalise(entry);
 		if (count > MAX_DEVICES)

@@ -3,6 +3,7 @@
 #include "device/expect.h"
 #include "device/nvidia/cuda.h"
 #include "device/nvidia/nvml.h"
+#include "support/actor.h"
 
 static void declare(const char *devices)
 {
@@ -38,8 +39,8 @@ static void test_declared_devices_as_people_type_them(void)
 
 static void test_bad_declarations(void)
 {
-	static const char *const bad[] = { "a,a",  "7",	   "a,", ",",	"a:",	"a:0",
-					   "a:2X", "../x", " ",	 "a b", ":24G", "GPU-a,gpu-A" };
+	static const char *const bad[] = { "a,a",  "7",	     "a,,", ",",    "a:",	  "a:0",
+					   "a:2X", "/dev/x", "a b", ":24G", "GPU-a,gpu-A" };
 	char overlong[300];
 
 	for (size_t i = 0; i < COUNT_OF(bad); i++) {
@@ -49,6 +50,43 @@ static void test_bad_declarations(void)
 	snprintf(overlong, sizeof(overlong), "a:1%200sjunk", "");
 	declare(overlong);
 	assert_refused(select_here(NULL), EINVAL, "GPULOCK_DEVICES");
+}
+
+static void test_trailing_commas_and_carriage_returns(void)
+{
+	declare("a:1G,b, \r");
+	assert_ids(select_here(NULL), "a,b");
+	assert_ids(select_here("1,0,"), "b,a");
+	assert_ids(select_here("b,\r\n"), "b");
+	enter_machine_without_gpu();
+	declare("\r");
+	assert_ids(select_here(NULL), "index-0");
+}
+
+static void test_quotes_are_named(void)
+{
+	declare("\"a:24G,b:24G\"");
+	assert_refused(select_here(NULL), EINVAL, "GPULOCK_DEVICES has quotes");
+	declare("''");
+	assert_refused(select_here(NULL), EINVAL, "GPULOCK_DEVICES has quotes");
+	declare("a,b");
+	assert_refused(select_here("'0,1'"), EINVAL, "has quotes");
+	set_mask("\"0,1\"");
+	assert_refused(select_here(NULL), ENODEV, "has quotes");
+	assert_refused(select_here("b"), ENODEV, "has quotes");
+	setenv("GPULOCK_REQUIRE_GPU", "\"1\"", 1);
+	assert_refused(select_here(NULL), EINVAL, "GPULOCK_REQUIRE_GPU has quotes");
+}
+
+static void test_a_size_without_a_unit(void)
+{
+	declare("a:24");
+	assert_int_equal(try_words("device=a"), 0);
+	assert_refused(try_words("mem=8G"), ERANGE,
+		       "has, which is 24B; GPULOCK_DEVICES has a size");
+	declare("a:24B,b:25769803776");
+	assert_refused(try_words("mem=25G"), ERANGE, "has, which is 24G");
+	assert_null(strstr(gpulock_message(), "unit"));
 }
 
 static void test_the_limit(void)
@@ -63,7 +101,9 @@ static void test_the_limit(void)
 
 static void test_bad_lists(void)
 {
-	static const char *const malformed[] = { "", "0,", ",0", "0 1", "0;1", "+1", "a\033" };
+	static const char *const malformed[] = {
+		"", ",", "0,,", ",0", "0 1", "0;1", "+1", "a\033"
+	};
 
 	declare("a,b");
 	for (size_t i = 0; i < COUNT_OF(malformed); i++)
@@ -173,6 +213,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		machine_test(test_declared_devices_as_people_type_them),
 		machine_test(test_bad_declarations),
+		machine_test(test_trailing_commas_and_carriage_returns),
+		machine_test(test_quotes_are_named),
+		machine_test(test_a_size_without_a_unit),
 		machine_test(test_the_limit),
 		machine_test(test_bad_lists),
 		machine_test(test_mask_grammar),

@@ -105,6 +105,26 @@ static void masks_that_lose_devices_are_found(void)
 	assert_contains(doctor(0), "fix: export CUDA_DEVICE_ORDER=PCI_BUS_ID");
 }
 
+static void masks_that_are_misspelt_are_found(void)
+{
+	static const char *const run_together[] = { "0 1", "0;1", "0-1", "1,0 1" };
+
+	scene_enter();
+	for (size_t i = 0; i < COUNT_OF(run_together); i++) {
+		setenv("CUDA_VISIBLE_DEVICES", run_together[i], 1);
+		assert_in_order(doctor(125), "problem", "comma", "CUDA_VISIBLE_DEVICES=0,1");
+	}
+	setenv("CUDA_VISIBLE_DEVICES", "\"0,1\"", 1);
+	assert_in_order(doctor(125), "problem", "CUDA_VISIBLE_DEVICES has quotes", ".env");
+	setenv("CUDA_VISIBLE_DEVICES", "0, 1,", 1);
+	assert_in_order(doctor(0), "shows 2 of 2", "0 warnings");
+	setenv("CUDA_DEVICE_ORDER", "'PCI_BUS_ID'", 1);
+	assert_contains(doctor(125), "CUDA_DEVICE_ORDER has quotes");
+	setenv("GPULOCK_DEVICES", "4x4", 1);
+	setenv("CUDA_VISIBLE_DEVICES", "4x4", 1);
+	assert_contains(doctor(0), "shows 1 of 1");
+}
+
 static void amd_masks_stack(void)
 {
 	machine_without(NVML_LIBRARY);
@@ -121,6 +141,8 @@ static void declared_devices_are_checked(void)
 	scene_enter();
 	setenv("GPULOCK_DEVICES", "a,b", 1);
 	assert_in_order(doctor(0), "2 declared devices", "hides real GPUs", "fix: unset");
+	setenv("GPULOCK_DEVICES", "a:24", 1);
+	assert_in_order(doctor(0), "warning", "no unit", "fix: correct");
 	setenv("GPULOCK_DEVICES", "a,a", 1);
 	assert_in_order(doctor(125), "problem", "GPULOCK_DEVICES", "fix: correct");
 }
@@ -145,6 +167,7 @@ int main(void)
 		sandbox_test(a_file_in_the_directorys_place_is_a_problem),
 		machine_test(a_private_default_directory_gets_the_mount_to_add),
 		machine_test(masks_that_lose_devices_are_found),
+		machine_test(masks_that_are_misspelt_are_found),
 		machine_test(amd_masks_stack),
 		machine_test(declared_devices_are_checked),
 		machine_test(the_drivers_troubles_are_told_apart),

@@ -10,6 +10,7 @@
 #include "gpulock.h"
 
 #define PROBE_PATIENCE (20 * SECOND)
+#define DIGITS "0123456789"
 
 /* The masks that apply to each kind of device, in the order in which they apply. */
 static const char *const cuda_masks[] = { "CUDA_VISIBLE_DEVICES", NULL };
@@ -103,6 +104,40 @@ static size_t count_entries(const char *list)
 	return count;
 }
 
+/* CUDA reads "0 1", "0;1" and "0-3" as 0. */
+static bool runs_numbers_together(const struct inventory *inventory, const char *mask)
+{
+	char entry[ENTRY_SIZE];
+	bool whole_card;
+
+	while (gpulock_entry_next(&mask, entry)) {
+		size_t digits = strspn(entry, DIGITS);
+
+		if (digits && strpbrk(entry + digits, DIGITS) &&
+		    gpulock_entry_find(inventory, entry, &whole_card) < 0)
+			return true;
+	}
+	return false;
+}
+
+/* False after a finding. */
+static bool check_spelling(struct doctor *doctor, const char *name, const char *mask)
+{
+	if (gpulock_entry_has_quotes(mask)) {
+		doctor_finds(doctor, VERDICT_PROBLEM, "%s has quotes left in", name);
+		doctor_prescribes(doctor, "remove them where it is set, such as a .env file");
+		return false;
+	}
+	if (runs_numbers_together(&doctor->snapshot->inventory, mask)) {
+		doctor_finds(doctor, VERDICT_PROBLEM,
+			     "%s is '%s', but only a comma separates devices, so some are left out",
+			     name, mask);
+		doctor_prescribes(doctor, "list each device, as in %s=0,1", name);
+		return false;
+	}
+	return true;
+}
+
 static void check_masks(struct doctor *doctor, const struct inventory *inventory, size_t visible)
 {
 	const char *const *name = inventory->kind == DEVICE_AMD ? amd_masks : cuda_masks;
@@ -114,6 +149,8 @@ static void check_masks(struct doctor *doctor, const struct inventory *inventory
 
 		if (!mask)
 			continue;
+		if (!check_spelling(doctor, *name, mask))
+			return;
 		gpulock_text_append(masks, sizeof(masks), "%s%s='%s'", masks[0] ? " " : "", *name,
 				    mask);
 		least = MIN(least, count_entries(mask));
@@ -138,7 +175,9 @@ static void check_order(struct doctor *doctor, const struct inventory *inventory
 {
 	const char *order = getenv("CUDA_DEVICE_ORDER");
 
-	if (inventory->kind != DEVICE_NVIDIA || (order && !strcmp(order, "PCI_BUS_ID")))
+	if (inventory->kind != DEVICE_NVIDIA ||
+	    (order &&
+	     (!strcmp(order, "PCI_BUS_ID") || !check_spelling(doctor, "CUDA_DEVICE_ORDER", order))))
 		return;
 	for (size_t i = 1; i < inventory->count; i++) {
 		if (!strcmp(inventory->devices[i].name, inventory->devices[0].name))
@@ -165,6 +204,10 @@ static void check_inventory(struct doctor *doctor, const struct inventory *inven
 			     "a GPU cannot be used: %s", inventory->shut_out);
 		doctor_prescribes(doctor,
 				  "if it should be yours, ask for access to its nodes in /dev");
+	}
+	if (inventory->warning) {
+		doctor_finds(doctor, VERDICT_WARNING, "%s", inventory->warning);
+		doctor_prescribes(doctor, "%s", remedy_for(-EINVAL));
 	}
 	if (!inventory->count)
 		return;
