@@ -7,6 +7,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "device/pci.h"
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
 
@@ -32,6 +33,32 @@ static int count_needed(const struct gpulock_request *request, size_t available,
 			       available, available == 1 ? "is" : "are",
 			       request->devices ? "listed" : "visible");
 	return 0;
+}
+
+/* Leaves the unhealthy out. "All" means all that work, unless they were listed. */
+static int keep_only_healthy(const struct gpulock_request *request, struct gpulock_lock *lock,
+			     size_t *needed)
+{
+	struct selection *selection = &lock->selection;
+	const struct device *unhealthy = NULL;
+	size_t healthy = 0;
+
+	for (size_t i = 0; i < selection->count; i++) {
+		const struct device *device = &lock->inventory.devices[selection->indices[i]];
+
+		if (!device->health)
+			selection->indices[healthy++] = selection->indices[i];
+		else if (!unhealthy)
+			unhealthy = device;
+	}
+	selection->count = healthy;
+	if (request->needed == GPULOCK_ALL && !request->devices)
+		*needed = MAX(healthy, 1);
+	if (!unhealthy || healthy >= *needed)
+		return 0;
+	/* By the next request it may have been mended. */
+	gpulock_inventory_forget();
+	return gpulock_device_refuse(unhealthy);
 }
 
 static int refuse_unknown_memory(const struct inventory *inventory, const struct device *device)
@@ -84,15 +111,36 @@ static void keep_only_held(struct gpulock_lock *lock)
 	selection->count = held;
 }
 
-static int acquire_devices(const struct gpulock_request *request, struct goal goal,
-			   struct gpulock_lock *lock)
+/* Only `gpulock run` has a listener. */
+static bool is_for_command(const struct gpulock_request *request)
 {
-	struct search search = {
-		.root = "",
-		.needs = request->terms.memory ? NEED_MEMORY : 0,
-		.deadline = goal.deadline,
-		.cancel_fd = request->terms.cancel_fd,
-	};
+	return request->terms.listener;
+}
+
+/*
+ * Health costs a process one start of the driver, which a plain lock on given devices is spared.
+ * The command's wait asks for itself, along with its look for outsiders, once it could go.
+ */
+static unsigned int needs_of(const struct gpulock_request *request)
+{
+	bool chooses = request->needed > 0 || (!request->needed && !request->devices);
+	bool all_that_work = request->needed == GPULOCK_ALL && !request->devices;
+	bool shares = request->terms.weight != WEIGHT_EXCLUSIVE;
+	unsigned int needs = is_for_command(request) ? KEEP_ORDINALS : 0;
+
+	if (request->terms.memory)
+		needs |= NEED_MEMORY;
+	if (chooses)
+		needs |= NEED_LINKS;
+	if (all_that_work || (!is_for_command(request) && (chooses || shares)))
+		needs |= NEED_HEALTH;
+	return needs;
+}
+
+static int take_devices(const struct gpulock_request *request, struct goal goal,
+			struct gpulock_lock *lock)
+{
+	struct search search = { "", needs_of(request), goal.deadline, request->terms.cancel_fd };
 	int ret = gpulock_inventory_search(&lock->inventory, request->devices, search,
 					   &lock->selection);
 
@@ -101,12 +149,40 @@ static int acquire_devices(const struct gpulock_request *request, struct goal go
 	goal.all = request->needed == GPULOCK_ALL;
 	if (!ret)
 		ret = count_needed(request, lock->selection.count, &goal.needed);
+	if (!ret)
+		ret = keep_only_healthy(request, lock, &goal.needed);
 	if (!ret && request->terms.memory)
 		ret = check_budget(&goal, request->terms.memory);
 	if (!ret)
 		ret = gpulock_wait(&goal, &request->terms, &lock->grant);
 	if (!ret)
 		keep_only_held(lock);
+	return ret;
+}
+
+/* A card that falls off the bus ends its job, and so comes free. Or it changes what an ordinal is.
+ */
+static bool was_spoilt_by_wait(const struct gpulock_request *request, struct gpulock_lock *lock)
+{
+	if (lock->grant.seat < 0 || !gpulock_pci_find_lost("", &lock->inventory))
+		return false;
+	gpulock_inventory_forget();
+	for (size_t i = 0; i < lock->selection.count; i++)
+		if (lock->inventory.devices[lock->selection.indices[i]].health)
+			return true;
+	return request->devices && !is_for_command(request);
+}
+
+static int acquire_devices(const struct gpulock_request *request, struct goal goal,
+			   struct gpulock_lock *lock)
+{
+	int ret = take_devices(request, goal, lock);
+
+	while (!ret && was_spoilt_by_wait(request, lock)) {
+		ret = gpulock_grant_release(&lock->grant);
+		if (!ret)
+			ret = take_devices(request, goal, lock);
+	}
 	return ret;
 }
 

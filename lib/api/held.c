@@ -49,19 +49,22 @@ int gpulock_lock_ordinal(const struct gpulock_lock *lock, int index)
 {
 	DEFER_CANCELLATION;
 	const struct device *device = device_at(lock, index);
+	unsigned int needs = NEED_ORDINALS;
 	struct selection selection;
 	struct inventory *inventory;
 	int ret;
 
 	if (!device)
 		return failure(EINVAL, "the lock holds no device at index %d", index);
-	if (lock->inventory.known & NEED_ORDINALS)
+	/* After a broken card, or with mixed models, only the driver knows. It is asked late. */
+	if (gpulock_inventory_find_broken(&lock->inventory))
+		needs |= NEED_HEALTH;
+	else if (lock->inventory.known & NEED_ORDINALS)
 		return device->ordinal;
-	/* With mixed models only the driver knows, and it is not asked until someone cares. */
 	inventory = malloc(sizeof(*inventory));
 	if (!inventory)
 		return failure_memory();
-	ret = gpulock_inventory_select(inventory, device->id, NEED_ORDINALS, NEVER, &selection);
+	ret = gpulock_inventory_select(inventory, device->id, needs, NEVER, &selection);
 	if (!ret)
 		ret = inventory->devices[selection.indices[0]].ordinal;
 	free(inventory);

@@ -11,15 +11,16 @@ static const char *const variables[] = {
 	"GPULOCK_DEVICES",	   "GPULOCK_IDS",
 	"CUDA_VISIBLE_DEVICES",	   "CUDA_DEVICE_ORDER",
 	"CUDA_MPS_PIPE_DIRECTORY", "ROCR_VISIBLE_DEVICES",
-	"HIP_VISIBLE_DEVICES",
+	"HIP_VISIBLE_DEVICES",	   "GPULOCK_AMD_MASK",
 };
 
 /* Both are guarded by the global lock, and just as true in a forked child. */
 static struct buffer cached_key;
 static struct inventory cached;
 
-static void make_key(struct buffer *key)
+static void make_key(const struct search *search, struct buffer *key)
 {
+	gpulock_buffer_add(key, search->needs & KEEP_ORDINALS ? "+" : "-", 1);
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		const char *value = secure_getenv(variables[i]);
 
@@ -65,7 +66,7 @@ static int recall_or_find(struct buffer *key, struct search *search, struct inve
 	int error;
 
 	if (recall(key, inventory)) {
-		if (!(search->needs & ~inventory->known))
+		if (!(search->needs & ALL_NEEDS & ~inventory->known))
 			return 0;
 		/* Or else two callers with different needs would evict each other for ever. */
 		search->needs |= inventory->known;
@@ -81,10 +82,17 @@ int gpulock_inventory_recall(struct search search, struct inventory *inventory)
 	struct buffer key = { 0 };
 	int error;
 
-	make_key(&key);
+	make_key(&search, &key);
 	error = key.failed ? failure_memory() : recall_or_find(&key, &search, inventory);
 	free(key.data);
 	return error;
+}
+
+void gpulock_inventory_forget(void)
+{
+	gpulock_global_lock();
+	cached_key.length = 0;
+	gpulock_global_unlock();
 }
 
 int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline)

@@ -38,17 +38,23 @@ static int parse_entry(char *entry, struct inventory *inventory)
 
 int gpulock_declared_parse(const char *text, struct inventory *inventory)
 {
+	bool grouped = strchr(text, '/');
+	size_t first = inventory->count; /* of the group */
 	char entry[ENTRY_SIZE];
 
 	if (gpulock_entry_has_quotes(text))
 		return failure(EINVAL, "GPULOCK_DEVICES " QUOTES_LEFT_IN);
-	while (gpulock_entry_next(&text, entry)) {
+	while (gpulock_entry_next_before(&text, ",/", entry)) {
 		int error = parse_entry(entry, inventory);
 
 		if (error)
 			return failure(-error,
 				       "GPULOCK_DEVICES: %s; it should look like a:24G,b:24G",
 				       gpulock_message());
+		for (size_t i = first; grouped && i < inventory->count; i++)
+			gpulock_inventory_link(inventory, i, inventory->count - 1, LINK_DIRECT);
+		if (text && text[-1] == '/')
+			first = inventory->count;
 	}
 	return 0;
 }

@@ -10,14 +10,30 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "policy/topology.h"
 
-#define MAX_DEVICES 128
+#define MAX_DEVICES MAX_SITES
 
 enum device_kind {
 	DEVICE_PLACEHOLDER, /* index-N, on a machine with no GPU */
 	DEVICE_DECLARED, /* from GPULOCK_DEVICES */
 	DEVICE_NVIDIA,
 	DEVICE_AMD,
+};
+
+/* Why a device must not be handed out, from mild to grave. */
+enum health {
+	HEALTHY, /* as far as is known */
+	HEALTH_PROHIBITED,
+	HEALTH_NEEDS_RESET,
+	HEALTH_UNRESPONSIVE,
+	HEALTH_LOST,
+};
+
+struct ailment {
+	const char *name; /* one word, for programs; it never changes */
+	const char *cause; /* "has fallen off the bus" */
+	const char *remedy;
 };
 
 struct device {
@@ -30,12 +46,24 @@ struct device {
 	int minor; /* of /dev/nvidiaN, or of AMD's render node; else -1 */
 	uint32_t kfd_id; /* AMD's gpu_id, else 0 */
 	uint32_t gpu_instance, compute_instance; /* of a MIG instance */
+	bool partition; /* it is one part of an AMD card */
+	enum health health;
+	bool exclusive; /* it admits one process, so a share must take all of it */
+	int numa_node; /* -1 if unknown, or not asked for */
+	uint8_t links[MAX_DEVICES]; /* an enum link for each position in the inventory */
 };
+
+static inline bool is_gone(const struct device *device)
+{
+	return device->health >= HEALTH_UNRESPONSIVE;
+}
 
 struct inventory {
 	enum device_kind kind;
 	unsigned int known; /* the needs that this reading meets */
 	bool irregular; /* the driver's numbers may not be positions in `devices` */
+	bool mps; /* NVIDIA's Multi-Process Service is in use */
+	bool hip_mask; /* AMD's devices are to be chosen by HIP_VISIBLE_DEVICES alone */
 	const char *shut_out; /* why a GPU that exists is not listed, or NULL */
 	const char *warning; /* about a setting that works, but hardly as it was meant; or NULL */
 	size_t count;
@@ -52,9 +80,19 @@ struct selection {
 #define NEED_ORDINALS 0x1U /* without it, ordinals may be a guess */
 #define NEED_MEMORY 0x2U
 #define NEED_VISIBILITY 0x4U /* which devices the mask hides; a selection always asks for it */
+#define NEED_HEALTH \
+	0x8U /* and `exclusive`; without it, only a card that is off the bus is noticed */
+#define NEED_LINKS 0x10U /* starts no driver, so NVLinks are known only along with NEED_HEALTH */
+/*
+ * For a caller that sets a mask and does not use CUDA itself. CUDA may renumber the cards after a
+ * broken one; with this, they keep their ordinals.
+ */
+#define KEEP_ORDINALS 0x20U
 
 /* However far off the deadline, a driver gets this long to answer. */
 #define DRIVER_PATIENCE (60 * SECOND)
+/* And this long for what a lock can do without. */
+#define OPTIONAL_PATIENCE (1500 * MILLISECOND)
 
 struct search {
 	const char *root; /* what /proc, /sys and /dev are under: "" for this machine */
@@ -79,6 +117,21 @@ int gpulock_inventory_select(struct inventory *inventory, const char *list, unsi
 /* The same, for a caller that can be cancelled. */
 int gpulock_inventory_search(struct inventory *inventory, const char *list, struct search search,
 			     struct selection *selection);
+
+/* Makes the next reading a fresh one. */
+void gpulock_inventory_forget(void);
+
+/* Notes a link both ways, unless a better one is known. */
+void gpulock_inventory_link(struct inventory *inventory, size_t a, size_t b, enum link link);
+
+/* A device that the driver may leave out, numbering the rest differently; or NULL. */
+const struct device *gpulock_inventory_find_broken(const struct inventory *inventory);
+
+/* For any health but HEALTHY. */
+const struct ailment *gpulock_ailment(enum health health);
+/* Says what is wrong with an unhealthy device, and yields -EIO: a broken host is no reason to skip.
+ */
+int gpulock_device_refuse(const struct device *device);
 
 /*
  * Adds the variables that show a child exactly `selection`, in order, to `changes`: each is

@@ -11,7 +11,7 @@
 void gpulock_inventory_clear(struct inventory *inventory)
 {
 	inventory->known = ALL_NEEDS;
-	inventory->irregular = false;
+	inventory->irregular = inventory->hip_mask = false;
 	inventory->shut_out = inventory->warning = NULL;
 	inventory->count = 0;
 }
@@ -22,8 +22,45 @@ int gpulock_inventory_add(struct inventory *inventory, const struct device *devi
 		return failure(E2BIG, "there are more than %d devices, which is the limit",
 			       MAX_DEVICES);
 	inventory->devices[inventory->count] = *device;
+	inventory->devices[inventory->count].numa_node = -1;
 	inventory->devices[inventory->count++].ordinal = -1;
 	return 0;
+}
+
+void gpulock_inventory_link(struct inventory *inventory, size_t a, size_t b, enum link link)
+{
+	if (a != b && inventory->devices[a].links[b] < link)
+		inventory->devices[a].links[b] = inventory->devices[b].links[a] = (uint8_t)link;
+}
+
+const struct device *gpulock_inventory_find_broken(const struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++)
+		if (inventory->devices[i].health >= HEALTH_NEEDS_RESET)
+			return &inventory->devices[i];
+	return NULL;
+}
+
+const struct ailment *gpulock_ailment(enum health health)
+{
+	static const struct ailment ailments[] = {
+		[HEALTH_PROHIBITED] = { "prohibited", "is in prohibited compute mode",
+					"change that with nvidia-smi --compute-mode" },
+		[HEALTH_NEEDS_RESET] = { "needs_reset", "needs a reset",
+					 "use nvidia-smi --gpu-reset, or reboot" },
+		[HEALTH_UNRESPONSIVE] = { "unresponsive", "does not answer its driver",
+					  "see the kernel's log, and reset it or reboot" },
+		[HEALTH_LOST] = { "lost", "has fallen off the bus", "reset it or reboot" },
+	};
+
+	return &ailments[health];
+}
+
+int gpulock_device_refuse(const struct device *device)
+{
+	const struct ailment *ailment = gpulock_ailment(device->health);
+
+	return failure(EIO, "device %s %s; %s", device->id, ailment->cause, ailment->remedy);
 }
 
 int gpulock_ask_driver(const struct search *search, const char *what, child_fn *work,

@@ -166,8 +166,8 @@ static void write_change(const char *change, struct buffer *changes)
 void gpulock_mask_write_cuda(const struct inventory *inventory, const struct selection *selection,
 			     bool by_uuid, struct buffer *changes)
 {
-	write_list("CUDA_VISIBLE_DEVICES", inventory, selection, by_uuid || inventory->irregular,
-		   changes);
+	by_uuid |= inventory->irregular || gpulock_inventory_find_broken(inventory);
+	write_list("CUDA_VISIBLE_DEVICES", inventory, selection, by_uuid, changes);
 	write_change("CUDA_DEVICE_ORDER=PCI_BUS_ID", changes);
 }
 
@@ -176,13 +176,21 @@ void gpulock_mask_write_rocm(const struct inventory *inventory, const struct sel
 {
 	struct selection in_order = { .count = selection->count };
 
+	by_uuid |= gpulock_inventory_find_broken(inventory) != NULL;
 	/* ROCm knows only whole cards that have a UUID by their id. */
 	for (size_t i = 0; i < inventory->count; i++)
 		by_uuid &= !strchr(inventory->devices[i].id, '.');
 	for (size_t i = 0; i < in_order.count; i++)
 		in_order.indices[i] = i;
-	write_list("ROCR_VISIBLE_DEVICES", inventory, selection, by_uuid, changes);
-	write_list("HIP_VISIBLE_DEVICES", inventory, &in_order, false, changes);
+	if (inventory->hip_mask) {
+		write_list("HIP_VISIBLE_DEVICES", inventory, selection, by_uuid, changes);
+		/* Or else OpenCL would escape an inherited ROCR_VISIBLE_DEVICES. */
+		write_list("GPU_DEVICE_ORDINAL", inventory, selection, by_uuid, changes);
+		write_change("ROCR_VISIBLE_DEVICES", changes);
+	} else {
+		write_list("ROCR_VISIBLE_DEVICES", inventory, selection, by_uuid, changes);
+		write_list("HIP_VISIBLE_DEVICES", inventory, &in_order, false, changes);
+		write_change("GPU_DEVICE_ORDINAL", changes);
+	}
 	write_change("CUDA_VISIBLE_DEVICES", changes);
-	write_change("GPU_DEVICE_ORDINAL", changes);
 }

@@ -30,6 +30,8 @@ static int take(const struct inventory *inventory, size_t position, struct selec
 {
 	const struct device *device = &inventory->devices[position];
 
+	if (device->ordinal < 0 && is_gone(device))
+		return gpulock_device_refuse(device);
 	if (device->ordinal < 0) {
 		gpulock_say("device %s is hidden from this process", device->id);
 		return blame_masks(inventory);
@@ -94,6 +96,17 @@ static int take_visible(const struct inventory *inventory, struct selection *sel
 	return blame_masks(inventory);
 }
 
+/* What is missing may be the card that is gone, or have been renumbered because of it. */
+static int blame_broken(const struct inventory *inventory)
+{
+	const struct device *device = gpulock_inventory_find_broken(inventory);
+
+	if (!device || !is_gone(device))
+		return -ENODEV;
+	return failure(EIO, "%s; device %s %s", gpulock_message(), device->id,
+		       gpulock_ailment(device->health)->cause);
+}
+
 int gpulock_inventory_choose(struct inventory *inventory, const char *list,
 			     struct selection *selection)
 {
@@ -104,10 +117,10 @@ int gpulock_inventory_choose(struct inventory *inventory, const char *list,
 	if (!inventory->count)
 		return failure(ENODEV, "no GPU can be used: %s", inventory->shut_out);
 	if (!list)
-		return take_visible(inventory, selection);
+		error = take_visible(inventory, selection);
 	while (!error && gpulock_entry_next(&list, entry))
 		error = take_entry(inventory, entry, selection);
-	return error;
+	return error == -ENODEV ? blame_broken(inventory) : error;
 }
 
 /* Refuses what no machine could have, and notes whether ordinals are used. */

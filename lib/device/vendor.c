@@ -14,6 +14,7 @@ int gpulock_vendor_find(enum device_kind kind, const struct search *search,
 {
 	gpulock_inventory_clear(inventory);
 	inventory->kind = kind;
+	inventory->mps = false;
 	return vendors[kind]->find(search, inventory);
 }
 

@@ -8,7 +8,7 @@
 #include "base/child.h"
 #include "device/device.h"
 
-#define ALL_NEEDS (NEED_ORDINALS | NEED_MEMORY | NEED_VISIBILITY)
+#define ALL_NEEDS (NEED_ORDINALS | NEED_MEMORY | NEED_VISIBILITY | NEED_HEALTH | NEED_LINKS)
 
 struct vendor {
 	/* Fills an empty inventory, and gives ordinals. Finding nothing is no error. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Compiles only if our declarations agree with NVIDIA's. The doubles are defined from the same
- * lists, so this holds them to the headers too. Define CHECK_CUDA or CHECK_NVML.
+ * Compiles only if our declarations agree with NVIDIA's, or the kernel's. The doubles are defined
+ * from the same lists, so this holds them to the headers too. Define one of the CHECK_ macros.
  */
 #include <stddef.h>
 
@@ -66,6 +66,29 @@ SAME(NVML_GPU_LOST, NVML_ERROR_GPU_IS_LOST);
 SAME(NVML_BLOCKED, NVML_ERROR_OPERATING_SYSTEM);
 SAME(NVML_MISMATCH, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
 SAME(NVML_NO_GPU, NVML_ERROR_GPU_NOT_FOUND);
+SAME(NVML_NO_POWER, NVML_ERROR_INSUFFICIENT_POWER);
+SAME(NVML_NO_INTERRUPT, NVML_ERROR_IRQ_ISSUE);
+SAME(NVML_NEEDS_RESET, NVML_ERROR_RESET_REQUIRED);
+SAME(NVML_UNKNOWN, NVML_ERROR_UNKNOWN);
+SAME(NVML_ONE_THREAD, NVML_COMPUTEMODE_EXCLUSIVE_THREAD);
+SAME(NVML_PROHIBITED, NVML_COMPUTEMODE_PROHIBITED);
+SAME(NVML_ONE_PROCESS, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+SAME(NVML_BY_NVLINK, NVML_P2P_CAPS_INDEX_NVLINK);
+SAME(NVML_PEERS, NVML_P2P_STATUS_OK);
+SAME(NVML_SENT_KIB, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX);
+SAME(NVML_RECEIVED_KIB, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX);
+SAME(NVML_SENT_BYTES, NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES);
+SAME(NVML_RECEIVED_BYTES, NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES);
+SAME(NVML_RECOVERY_ACTION, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
+SAME(NVML_RESET, NVML_GPU_RECOVERY_ACTION_GPU_RESET);
+SAME(NVML_REBOOT, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT);
+SAME(NVML_DRAIN_AND_RESET, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET);
+SAME(NVML_UINT, NVML_VALUE_TYPE_UNSIGNED_INT);
+SAME(NVML_ULONG, NVML_VALUE_TYPE_UNSIGNED_LONG);
+SAME(NVML_ULLONG, NVML_VALUE_TYPE_UNSIGNED_LONG_LONG);
+SAME(NVML_LLONG, NVML_VALUE_TYPE_SIGNED_LONG_LONG);
+SAME(NVML_INT, NVML_VALUE_TYPE_SIGNED_INT);
+SAME(NVML_MAX_LINKS, NVML_NVLINK_MAX_LINKS);
 SAME(NVML_TEXT_SIZE, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 SAME(NVML_TEXT_SIZE, NVML_DEVICE_NAME_V2_BUFFER_SIZE);
 SAME(NVML_UNKNOWN_MEMORY, NVML_VALUE_NOT_AVAILABLE);
@@ -104,6 +127,19 @@ SAME_FIELD(nvml_sample, pid, nvmlProcessUtilizationSample_t, pid);
 SAME_FIELD(nvml_sample, time_us, nvmlProcessUtilizationSample_t, timeStamp);
 SAME_FIELD(nvml_sample, compute, nvmlProcessUtilizationSample_t, smUtil);
 
+SAME_SIZE(nvml_field, nvmlFieldValue_t);
+SAME_FIELD(nvml_field, id, nvmlFieldValue_t, fieldId);
+SAME_FIELD(nvml_field, scope, nvmlFieldValue_t, scopeId);
+SAME_FIELD(nvml_field, type, nvmlFieldValue_t, valueType);
+SAME_FIELD(nvml_field, code, nvmlFieldValue_t, nvmlReturn);
+SAME_FIELD(nvml_field, value.narrow, nvmlFieldValue_t, value.uiVal);
+SAME_FIELD(nvml_field, value.native, nvmlFieldValue_t, value.ulVal);
+SAME_FIELD(nvml_field, value.wide, nvmlFieldValue_t, value.ullVal);
+
+#define nvml_compute_mode nvmlComputeMode_enum
+#define nvml_peer_way nvmlGpuP2PCapsIndex_enum
+#define nvml_peer_status nvmlGpuP2PStatus_enum
+#define nvml_field nvmlFieldValue_st
 #define nvml_pci nvmlPciInfo_st
 #define nvml_memory nvmlMemory_st
 #define nvml_memory_v2 nvmlMemory_v2_st

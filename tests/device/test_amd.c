@@ -68,8 +68,26 @@ static void test_exported_masks(void)
 	setenv("HIP_VISIBLE_DEVICES", "2,1", 1);
 	assert_ids(choose("0,1"), C "," B);
 	assert_string_equal(exported(false), "ROCR_VISIBLE_DEVICES=2,1 HIP_VISIBLE_DEVICES=0,1 "
-					     "CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL");
+					     "GPU_DEVICE_ORDINAL CUDA_VISIBLE_DEVICES");
 	assert_contains(exported(true), "ROCR_VISIBLE_DEVICES=" C "," B " ");
+}
+
+static void test_hip_mask_alone(void)
+{
+	add_cards();
+	setenv("GPULOCK_AMD_MASK", " HIP\r", 1);
+	setenv("ROCR_VISIBLE_DEVICES", "2,1", 1);
+	assert_ids(choose("0"), C);
+	assert_string_equal(exported(false), "HIP_VISIBLE_DEVICES=2 GPU_DEVICE_ORDINAL=2 "
+					     "ROCR_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES");
+	assert_refused(choose(A), ENODEV, "hidden");
+	setenv("GPULOCK_AMD_MASK", "both", 1);
+	assert_ids(choose("0"), C);
+	assert_contains(exported(false), "ROCR_VISIBLE_DEVICES=2 HIP_VISIBLE_DEVICES=0 ");
+	setenv("GPULOCK_AMD_MASK", "rocm", 1);
+	assert_refused(choose("0"), EINVAL, "set it to hip or both");
+	setenv("GPULOCK_AMD_MASK", "'hip'", 1);
+	assert_refused(choose("0"), EINVAL, "GPULOCK_AMD_MASK has quotes");
 }
 
 static void test_partitions_and_cards_without_a_uuid(void)
@@ -117,6 +135,7 @@ int main(void)
 		machine_test(test_inventory),
 		machine_test(test_masks_stack),
 		machine_test(test_exported_masks),
+		machine_test(test_hip_mask_alone),
 		machine_test(test_partitions_and_cards_without_a_uuid),
 		machine_test(test_cards_that_cannot_be_opened),
 		machine_test(test_container_without_gpus),

@@ -151,10 +151,9 @@ static void test_signs_of_a_gpu_forbid_the_placeholder(void)
 
 static void test_nvml_alone_as_under_wsl(void)
 {
-	machine_with_drivers("gpu memory=8G; gpu memory=?; fail nvmlDeviceGetMinor 3");
+	machine_with_drivers("gpu memory=8G; gpu; fail nvmlDeviceGetMinor 3");
 	assert_ids(choose("1"), GPU_ID(1));
 	assert_int_equal(inventory.devices[0].memory, UINT64_C(8) << 30);
-	assert_int_equal(inventory.devices[1].memory, 0);
 	assert_int_equal(inventory.devices[1].minor, -1);
 	assert_string_equal(inventory.devices[1].pci, "0000:02:00.0");
 	assert_int_equal(machine_calls("nvmlInit"), 1);
@@ -193,9 +192,14 @@ static void test_sick_and_forbidden_cards(void)
 	machine_describe("gpu error=15; gpu");
 	assert_ids(choose("0"), GPU_ID(1));
 	assert_contains(exported(false), "=" GPU_ID(1));
+	assert_refused(choose(GPU_ID(0)), EIO, "fallen off the bus");
+	machine_describe("gpu error=10; gpu");
+	assert_ids(choose("0"), GPU_ID(1));
+	assert_contains(exported(false), "=" GPU_ID(1));
 	assert_refused(choose(GPU_ID(0)), ENODEV, "cannot identify one");
 	machine_describe("gpu error=15");
-	assert_refused(choose("0"), EIO, "fallen off the bus");
+	assert_ids(choose("0"), "unknown-0");
+	assert_int_equal(inventory.devices[0].health, HEALTH_LOST);
 	machine_describe("gpu error=17");
 	assert_refused(choose("0"), ENODEV, "may not open");
 }

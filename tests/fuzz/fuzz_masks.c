@@ -75,12 +75,17 @@ static void ensure_inherited(const struct selection *chosen, bool by_uuid)
 {
 	struct buffer changes = { 0 };
 	struct selection visible;
+	const char *first;
 
 	if (inventory.kind == DEVICE_AMD)
 		gpulock_mask_write_rocm(&inventory, chosen, by_uuid, &changes);
 	else
 		gpulock_mask_write_cuda(&inventory, chosen, by_uuid, &changes);
-	apply(strchr(changes.data, '=') + 1, strchr(strchr(changes.data, '\0') + 1, '=') + 1);
+	first = strchr(changes.data, '=') + 1;
+	if (inventory.hip_mask)
+		apply(NULL, first);
+	else
+		apply(first, strchr(strchr(first, '\0') + 1, '=') + 1);
 	gpulock_mask_visible(&inventory, &visible);
 	ensure(visible.count == chosen->count);
 	ensure(!memcmp(visible.indices, chosen->indices, chosen->count * sizeof(size_t)));
@@ -120,6 +125,9 @@ static bool declare(const char *text)
 		ensure_sound_key(id);
 		ensure(id[0] != KEY_NAMED && gpulock_entry_number(id) < 0);
 		ensure(gpulock_entry_find(&inventory, id, &whole_card) == (int)i);
+		for (size_t j = 0; j < inventory.count; j++)
+			ensure(inventory.devices[i].links[j] == inventory.devices[j].links[i] &&
+			       (strchr(text, '/') || !inventory.devices[i].links[j]));
 	}
 	return !error;
 }
@@ -143,5 +151,7 @@ void fuzz(char *text, size_t size)
 	fill(DEVICE_NVIDIA, nvidia, COUNT_OF(nvidia));
 	choose(mask, hip, list);
 	fill(DEVICE_AMD, amd, COUNT_OF(amd));
+	choose(mask, hip, list);
+	inventory.hip_mask = true;
 	choose(mask, hip, list);
 }

@@ -146,6 +146,31 @@ void machine_add_amd(int n, uint64_t unique_id)
 	machine_write("/dev/kfd", "");
 }
 
+void machine_plug(int n, int root_port, int numa_node)
+{
+	char card[96], target[128], node[16];
+
+	snprintf(card, sizeof(card), "pci0000:00/0000:00:%02x.0/0000:f0:00.0/0000:%02x:00.0",
+		 root_port, n + 1);
+	snprintf(node, sizeof(node), "%d\n", numa_node);
+	write_file(scratch_path("root/sys/bus/%s/numa_node", card), node);
+	/* A virtual function's id, then a command, a status, a revision and a class. */
+	write_file(scratch_path("root/sys/bus/%s/config", card),
+		   "\xff\xff\xff\xff\1\1\1\1\xa1\1\2\3");
+	/* The kernel's is in /sys/devices, which is not ours to cover. */
+	snprintf(target, sizeof(target), "../../%s", card);
+	machine_write("/sys/bus/pci/devices/.keep", "");
+	require(!symlink(target, scratch_path("root/sys/bus/pci/devices/0000:%02x:00.0", n + 1)));
+}
+
+void machine_unplug(int n)
+{
+	char ones[65] = "";
+
+	memset(ones, 0xff, sizeof(ones) - 1);
+	write_numbered("/sys/bus/pci/devices/0000:%02x:00.0/config", n + 1, ones);
+}
+
 static bool write_setting(const char *path, const char *text)
 {
 	FILE *file = fopen(path, "we");
@@ -172,7 +197,7 @@ static bool unshare_mounts(void)
 
 void machine_enter(void)
 {
-	static const char *const trees[] = { "/proc/driver", "/sys/class", "/dev" };
+	static const char *const trees[] = { "/proc/driver", "/sys/class", "/sys/bus", "/dev" };
 
 	if (!unshare_mounts() || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
 		machine_skip("needs a mount namespace");
@@ -181,6 +206,7 @@ void machine_enter(void)
 	for (size_t i = 0; i < COUNT_OF(trees); i++) {
 		write_file(scratch_path("root%s/.keep", trees[i]), "");
 		if (mount(scratch_path("root%s", trees[i]), trees[i], NULL, MS_BIND | MS_REC, NULL))
-			machine_skip("needs to mount over /proc/driver, /sys/class and /dev");
+			machine_skip(
+				"needs to mount over /proc/driver, /sys/class, /sys/bus and /dev");
 	}
 }

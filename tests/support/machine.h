@@ -44,6 +44,10 @@ int machine_calls(const char *prefix);
 void machine_add_nvidia(int n, const char *model);
 /* Shows an AMD GPU with 16G: KFD node n + 1, gpu_id 1000 + n, renderD(128 + n), PCI bus n + 1. */
 void machine_add_amd(int n, uint64_t unique_id);
+/* Puts either vendor's GPU n on the PCI bus, behind a root port. -1 is no NUMA node. */
+void machine_plug(int n, int root_port, int numa_node);
+/* Makes a plugged GPU read as one that has fallen off the bus. */
+void machine_unplug(int n);
 
 /* Mounts the trees over the real ones, in a namespace of this process's own, or skips the test. */
 void machine_enter(void);

@@ -6,15 +6,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/proc.h"
+#include "device/entry.h"
 #include "device/mask.h"
+#include "device/pci.h"
 #include "device/vendor.h"
 
 #define NODE "/sys/class/kfd/kfd/topology/nodes/%u"
 #define CARD "/sys/class/drm/renderD%d/device"
+#define XGMI 11 /* the type of a link */
 #define NO_ACCESS \
 	"this process may not open /dev/kfd or /dev/dri/renderD*; join the render or video group"
 
@@ -40,6 +45,7 @@ bool gpulock_amd_parse_properties(const char *text, struct device *device)
 
 	device->minor = (int)property(text, "drm_render_minor ", INT32_MAX);
 	snprintf(device->pci, sizeof(device->pci), "%04x:%02x:%02x.%x", domain, bus, slot, part);
+	device->partition = part;
 	/*
 	 * Partitions may share their card's UUID. A card without one never gains it, so, unlike
 	 * with NVIDIA, its address is a name that every process agrees on.
@@ -74,6 +80,66 @@ static void describe(const struct search *search, unsigned int node, struct devi
 		gpulock_read_file(AT_FDCWD, gpulock_search_path(search, path, NODE "/name", node),
 				  text, sizeof(text));
 	snprintf(device->name, sizeof(device->name), "%s", gpulock_text_trim(text));
+}
+
+/* The first partition has the card's own address, and its own DRM device. */
+static bool is_partitioned(const struct search *search, const struct inventory *inventory,
+			   size_t position)
+{
+	const struct device *device = &inventory->devices[position];
+	char path[PATH_MAX], mode[16];
+
+	if (device->partition || (position + 1 < inventory->count && device[1].partition &&
+				  !strncmp(device->pci, device[1].pci, strcspn(device->pci, "."))))
+		return true;
+	gpulock_pci_path(search->root, device, "/current_compute_partition", path);
+	return gpulock_read_file(AT_FDCWD, path, mode, sizeof(mode)) > 0 && strcmp(mode, "SPX\n") &&
+	       strcmp(mode, "UNKNOWN\n");
+}
+
+/* DRM knows only the whole card's memory. */
+static void measure_partition(const struct search *search, unsigned int node, struct device *device)
+{
+	char path[PATH_MAX], text[512];
+
+	gpulock_search_path(search, path, NODE "/mem_banks/0/properties", node);
+	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	device->partition = true;
+	device->memory = property(text, "size_in_bytes ", UINT64_MAX);
+}
+
+static void find_links(const struct search *search, const unsigned int *nodes, size_t position,
+		       struct inventory *inventory)
+{
+	char path[PATH_MAX], text[512];
+
+	for (unsigned int link = 0;; link++) {
+		gpulock_search_path(search, path, NODE "/io_links/%u/properties", nodes[position],
+				    link);
+		/* A link to a GPU that is closed to this process cannot be read. */
+		if (gpulock_read_file(AT_FDCWD, path, text, sizeof(text)) < 0 && access(path, F_OK))
+			return;
+		for (size_t i = 0;
+		     property(text, "type ", UINT32_MAX) == XGMI && i < inventory->count; i++)
+			if (nodes[i] == property(text, "node_to ", UINT32_MAX))
+				gpulock_inventory_link(inventory, position, i, LINK_DIRECT);
+	}
+}
+
+static int choose_mask(struct inventory *inventory)
+{
+	const char *value = secure_getenv("GPULOCK_AMD_MASK"), *rest = value;
+	char word[ENTRY_SIZE];
+
+	if (gpulock_entry_is_blank(value))
+		return 0;
+	if (gpulock_entry_has_quotes(value))
+		return failure(EINVAL, "GPULOCK_AMD_MASK " QUOTES_LEFT_IN);
+	gpulock_entry_next(&rest, word);
+	inventory->hip_mask = !strcasecmp(word, "hip");
+	if (rest || (!inventory->hip_mask && strcasecmp(word, "both")))
+		return failure(EINVAL, "GPULOCK_AMD_MASK is '%s'; set it to hip or both", value);
+	return 0;
 }
 
 /* ROCm passes over a GPU that it cannot open. A container lacks the nodes of others' GPUs. */
@@ -113,6 +179,7 @@ static int add_node(const struct search *search, unsigned int node, struct inven
 static int find(const struct search *search, struct inventory *inventory)
 {
 	const char *hip = secure_getenv("HIP_VISIBLE_DEVICES");
+	unsigned int nodes[MAX_DEVICES]; /* by position */
 	char path[PATH_MAX];
 	int error = 0;
 
@@ -120,15 +187,28 @@ static int find(const struct search *search, struct inventory *inventory)
 	if (access(gpulock_search_path(search, path, "/dev/kfd"), F_OK))
 		return errno == ENOENT ? 0 : failure_errno("cannot look for %s", path);
 	for (unsigned int node = 0; !error; node++) {
+		size_t position = inventory->count;
+
 		if (access(gpulock_search_path(search, path, NODE, node), F_OK)) {
 			error = pass_over(negative_errno(), path, inventory);
 			break;
 		}
 		error = add_node(search, node, inventory);
+		if (position < inventory->count)
+			nodes[position] = node;
 	}
+	if (error || !inventory->count)
+		return error;
+	for (size_t i = 0; i < inventory->count; i++) {
+		if (is_partitioned(search, inventory, i))
+			measure_partition(search, nodes[i], &inventory->devices[i]);
+		if (search->needs & NEED_LINKS)
+			find_links(search, nodes, i, inventory);
+	}
+	gpulock_pci_describe(search, inventory);
 	gpulock_mask_apply_rocm(inventory, secure_getenv("ROCR_VISIBLE_DEVICES"),
 				hip ? hip : secure_getenv("CUDA_VISIBLE_DEVICES"));
-	return error;
+	return choose_mask(inventory);
 }
 
 const struct vendor gpulock_amd = { find, gpulock_mask_write_rocm };

@@ -1,31 +1,42 @@
 // SPDX-License-Identifier: MIT
-/* NVIDIA's cards and MIG instances as NVML shows them. All of this runs in a child. */
+/* NVIDIA's cards and MIG instances as NVML shows them, asked in a child. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "device/entry.h"
+#include "device/mask.h"
+#include "device/nvidia/condition.h"
 #include "device/nvidia/nvidia.h"
-#include "device/nvidia/nvml.h"
+
+#define EXTRA_SECONDS 1 /* for the facts that a lock can do without */
+
+/* In shared memory, so that what was learnt outlives a child that gets stuck on the rest. */
+struct errand {
+	const struct inventory *given; /* the kernel's list */
+	bool relist, with_links, answered;
+	nvml_device cards[MAX_DEVICES];
+	struct inventory inventory;
+};
 
 /* Fills in what a card and an instance both have. Returns NVML's code. */
 static int describe(const struct nvml *nvml, nvml_device handle, struct device *device)
 {
-	char uuid[NVML_TEXT_SIZE] = "", id[ENTRY_SIZE] = "";
+	int code = gpulock_nvml_read_id(nvml, handle, device->id);
 	struct nvml_memory memory;
-	int code = nvml->uuid(handle, uuid, sizeof(uuid) - 1);
-	bool tagged = gpulock_entry_is_uuid(uuid); /* Jetson's is not */
 
 	if (code)
 		return code;
-	snprintf(id, sizeof(id), "%s%s", tagged ? "" : "GPU-", uuid);
-	gpulock_id_normalise(id);
-	if (!(tagged ? gpulock_text_is_name(id) : gpulock_id_is_nvidia(id)))
-		return NVML_NOT_FOUND;
-	memcpy(device->id, id, sizeof(device->id));
 	if (!nvml->name || nvml->name(handle, device->name, sizeof(device->name) - 1))
 		device->name[0] = '\0';
-	device->memory = nvml->memory && !nvml->memory(handle, &memory) ? memory.total : 0;
+	code = nvml->memory ? nvml->memory(handle, &memory) : NVML_NOT_FOUND;
+	if (code == NVML_UNSUPPORTED)
+		device->memory = gpulock_nvml_unified_memory();
+	else
+		device->memory = code ? 0 : memory.total;
 	return NVML_OK;
 }
 
@@ -77,12 +88,13 @@ static int add_instances(const struct nvml *nvml, nvml_device handle, const stru
 	return result;
 }
 
-static int add_card(const struct nvml *nvml, unsigned int index, struct inventory *inventory)
+static int add_card(const struct nvml *nvml, unsigned int index, nvml_device *found,
+		    struct inventory *inventory)
 {
 	unsigned int mig = 0, pending;
-	struct device card = { 0 };
-	nvml_device handle;
-	int code = nvml->by_index(index, &handle);
+	struct device card = { .minor = -1 };
+	int code = nvml->by_index(index, found);
+	nvml_device handle = *found;
 
 	if (code == NVML_NO_PERMISSION || code == NVML_BLOCKED) {
 		inventory->shut_out = NVIDIA_NO_ACCESS;
@@ -90,6 +102,13 @@ static int add_card(const struct nvml *nvml, unsigned int index, struct inventor
 	}
 	if (!code)
 		code = describe(nvml, handle, &card);
+	card.health = gpulock_nvml_diagnose(code);
+	if (card.health) {
+		/* It is never locked, so a stand-in name cannot give it a second lock. */
+		snprintf(card.id, sizeof(card.id), "unknown-%u", index);
+		*found = NULL;
+		return gpulock_inventory_add(inventory, &card);
+	}
 	if (code)
 		return code;
 	locate(nvml, handle, &card);
@@ -104,22 +123,56 @@ static int add_card(const struct nvml *nvml, unsigned int index, struct inventor
 	return gpulock_inventory_add(inventory, &card);
 }
 
-static int list(void *data)
+static bool is_listed(const struct inventory *inventory, const struct device *card)
 {
-	struct inventory *inventory = data;
-	unsigned int count = 0;
-	struct nvml nvml;
-	int error = gpulock_nvml_open(&nvml), trouble;
+	bool whole_card;
 
-	if (error)
-		return error;
-	trouble = nvml.count(&count);
+	return gpulock_entry_find(inventory, card->id, &whole_card) >= 0;
+}
+
+/* The kernel still names a card that NVML cannot, or that has vanished from NVML's list. */
+static int name_missing(const struct inventory *given, struct inventory *inventory)
+{
+	struct selection nameless = { 0 }, missing = { 0 };
+	int error = 0;
+
+	for (size_t i = 0; i < inventory->count; i++)
+		if (inventory->devices[i].health)
+			gpulock_selection_add(&nameless, i);
+	for (size_t i = 0; i < given->count; i++)
+		if (!is_listed(inventory, &given->devices[i]))
+			gpulock_selection_add(&missing, i);
+	for (size_t i = 0; i < missing.count && !error; i++) {
+		struct device card = given->devices[missing.indices[i]];
+
+		if (nameless.count == missing.count) {
+			card.health = inventory->devices[nameless.indices[i]].health;
+			inventory->devices[nameless.indices[i]] = card;
+		} else if (!nameless.count && !inventory->shut_out && inventory->count) {
+			card.health = HEALTH_UNRESPONSIVE;
+			error = gpulock_inventory_add(inventory, &card);
+		}
+	}
+	return error;
+}
+
+static int list(const struct nvml *nvml, struct errand *errand)
+{
+	struct inventory *inventory = &errand->inventory;
+	unsigned int count = 0;
+	int trouble = nvml->count(&count);
+
+	gpulock_inventory_clear(inventory);
 	for (unsigned int i = 0; i < count; i++) {
-		int result = add_card(&nvml, i, inventory);
+		size_t first = inventory->count;
+		nvml_device handle = NULL;
+		int result = add_card(nvml, i, &handle, inventory);
 
 		if (result < 0)
 			return result;
-		/* A sick card leaves the others usable, but may shift their numbers. */
+		while (first < inventory->count)
+			errand->cards[first++] = handle;
+		/* The others stay usable, but their numbers may have shifted. */
 		if (result) {
 			trouble = result;
 			inventory->irregular = true;
@@ -127,11 +180,75 @@ static int list(void *data)
 				"NVML cannot identify one of the cards; see nvidia-smi";
 		}
 	}
-	return trouble && !inventory->count ? gpulock_nvml_failure("listing the GPUs", trouble) : 0;
+	if (trouble && !inventory->count)
+		return gpulock_nvml_failure("listing the GPUs", trouble);
+	return name_missing(errand->given, inventory);
+}
+
+static void die_soon(void)
+{
+	sigset_t alarm_clock;
+
+	sigemptyset(&alarm_clock);
+	sigaddset(&alarm_clock, SIGALRM);
+	sigprocmask(SIG_UNBLOCK, &alarm_clock, NULL);
+	alarm(EXTRA_SECONDS);
+}
+
+static int run_errand(void *data)
+{
+	struct errand *errand = *(struct errand **)data;
+	struct inventory *inventory = &errand->inventory;
+	struct selection all = { 0 };
+	struct nvml nvml;
+	int error = gpulock_nvml_open(&nvml);
+
+	if (!error && errand->relist)
+		error = list(&nvml, errand);
+	else if (!error)
+		gpulock_nvml_find_cards(&nvml, inventory, errand->cards);
+	if (error)
+		return error;
+	errand->answered = true;
+	die_soon();
+	while (all.count < inventory->count)
+		gpulock_selection_add(&all, all.count);
+	gpulock_nvml_examine(&nvml, inventory, &all, errand->cards);
+	if (errand->with_links)
+		gpulock_nvml_find_links(&nvml, inventory, &all, errand->cards);
+	return 0;
+}
+
+static int ask(const struct search *search, bool relist, struct inventory *inventory)
+{
+	int64_t limit = gpulock_clock_now() + (relist ? DRIVER_PATIENCE : OPTIONAL_PATIENCE);
+	struct errand *errand = mmap(NULL, sizeof(*errand), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int error;
+
+	if (errand == MAP_FAILED)
+		return failure_memory();
+	errand->given = inventory;
+	errand->relist = relist;
+	errand->with_links = search->needs & NEED_LINKS;
+	errand->inventory = *inventory;
+	error = gpulock_child_run("the NVIDIA driver (NVML)", run_errand, &errand,
+				  sizeof(struct errand *), MIN(search->deadline, limit),
+				  search->cancel_fd);
+	if (errand->answered && error != -ECANCELED) {
+		*inventory = errand->inventory;
+		error = 0;
+	}
+	munmap(errand, sizeof(*errand));
+	return error;
 }
 
 int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory)
 {
-	gpulock_inventory_clear(inventory);
-	return gpulock_ask_driver(search, "the NVIDIA driver (NVML)", list, inventory);
+	return ask(search, true, inventory);
+}
+
+int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory)
+{
+	return ask(search, false, inventory) == -ECANCELED ? -ECANCELED : 0;
 }

@@ -11,12 +11,21 @@
 #include "device/mask.h"
 #include "device/nvidia/cuda.h"
 #include "device/nvidia/nvml.h"
+#include "device/pci.h"
 #include "gpulock.h"
 
 /* Did a library give this verdict, as opposed to our failing to get one? */
 static bool is_verdict(int error)
 {
 	return error == -ENOENT || error == -ENOEXEC || error == -ENODEV || error == -EIO;
+}
+
+/* Under MPS, numbers refer to the daemon's own list of cards. */
+static bool uses_mps(const struct search *search)
+{
+	const char *folder = secure_getenv("CUDA_MPS_PIPE_DIRECTORY");
+
+	return (folder && folder[0]) || gpulock_search_exists(search, "/tmp/nvidia-mps/control");
 }
 
 /* -ENOENT if there is no library to ask, and -ENODEV if one says that there is no GPU. */
@@ -38,13 +47,16 @@ static int list(const struct search *search, struct inventory *inventory)
 
 	if (evidence < 0)
 		return evidence;
-	if (evidence == NVIDIA_COMPLETE && !(inventory->count && search->needs & NEED_MEMORY)) {
-		inventory->known &= ~NEED_MEMORY;
-		return 0;
-	}
 	if (evidence == NVIDIA_NO_SIGN && !gpulock_library_exists(NVML_LIBRARY) &&
 	    !gpulock_library_exists(CUDA_LIBRARY))
 		return 0;
+	inventory->mps = uses_mps(search);
+	if (evidence == NVIDIA_COMPLETE && !(inventory->count && search->needs & NEED_MEMORY)) {
+		bool examined = inventory->count && search->needs & NEED_HEALTH;
+
+		inventory->known &= examined ? ~NEED_MEMORY : ~(NEED_MEMORY | NEED_HEALTH);
+		return examined ? gpulock_nvidia_examine(search, inventory) : 0;
+	}
 	error = list_by_library(search, inventory);
 	if (!error && !inventory->count && !inventory->shut_out)
 		error = failure(ENODEV, "NVML finds none; see what dmesg says");
@@ -60,26 +72,24 @@ static int list(const struct search *search, struct inventory *inventory)
 	return failure(EIO, "cannot identify this machine's NVIDIA GPU: %s", gpulock_message());
 }
 
-/* Under MPS, numbers refer to the daemon's own list of cards. */
-static bool uses_mps(const struct search *search)
-{
-	const char *folder = secure_getenv("CUDA_MPS_PIPE_DIRECTORY");
-
-	return (folder && folder[0]) || gpulock_search_exists(search, "/tmp/nvidia-mps/control");
-}
-
 /* By default CUDA puts the fastest card first, by a rule that it does not publish. */
 static bool is_in_pci_order(const struct inventory *inventory)
 {
 	const char *order = secure_getenv("CUDA_DEVICE_ORDER");
-	const char *model = inventory->devices[0].name;
+	const char *model = NULL;
 
 	if (order && !strcmp(order, "PCI_BUS_ID"))
 		return true;
-	for (size_t i = 1; i < inventory->count; i++)
-		if (strcmp(inventory->devices[i].name, model) || !model[0] ||
-		    !strcmp(model, "Unknown"))
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct device *device = &inventory->devices[i];
+
+		if (is_gone(device))
+			continue;
+		if (model &&
+		    (strcmp(device->name, model) || !model[0] || !strcmp(model, "Unknown")))
 			return false;
+		model = device->name;
+	}
 	return true;
 }
 
@@ -92,17 +102,21 @@ static bool has_instances(const struct inventory *inventory)
 }
 
 /* The needs for which applying the mask to our own order is only a guess. */
-static unsigned int doubts_about(const struct inventory *inventory, enum mask_kind mask, bool mps)
+static unsigned int doubts_about(const struct search *search, const struct inventory *inventory,
+				 enum mask_kind mask)
 {
+	bool renumbered =
+		!(search->needs & KEEP_ORDINALS) && gpulock_inventory_find_broken(inventory);
 	bool alone = inventory->count == 1 && !inventory->shut_out;
 	struct selection visible;
 
 	gpulock_mask_visible(inventory, &visible);
 	if (mask == MASK_OF_IDS)
 		return has_instances(inventory) && visible.count > 1 ? NEED_ORDINALS : 0;
-	if (alone || (!inventory->irregular && is_in_pci_order(inventory)))
+	if (alone || (!inventory->irregular && !renumbered && is_in_pci_order(inventory)))
 		return 0;
-	return mask == MASK_UNSET && !mps ? NEED_ORDINALS : NEED_ORDINALS | NEED_VISIBILITY;
+	return mask == MASK_UNSET && !inventory->mps ? NEED_ORDINALS
+						     : NEED_ORDINALS | NEED_VISIBILITY;
 }
 
 static int find_match(const struct inventory *inventory, const struct device *seen)
@@ -152,12 +166,11 @@ static int number(const struct search *search, struct inventory *inventory, stru
 {
 	enum mask_kind mask =
 		gpulock_mask_apply_cuda(inventory, secure_getenv("CUDA_VISIBLE_DEVICES"));
-	bool mps = uses_mps(search);
 	unsigned int doubts;
 	int error;
 
-	inventory->irregular |= mps;
-	doubts = doubts_about(inventory, mask, mps);
+	inventory->irregular |= inventory->mps;
+	doubts = doubts_about(search, inventory, mask);
 	error = gpulock_cuda_list(search, search->needs & doubts ? CUDA_AS_MASKED : CUDA_IF_RUNNING,
 				  seen);
 	if (error == -EAGAIN && !(search->needs & doubts)) {
@@ -179,11 +192,12 @@ static int number(const struct search *search, struct inventory *inventory, stru
 
 static int find(const struct search *search, struct inventory *inventory)
 {
-	int error = list(search, inventory);
 	struct inventory *seen;
+	int error = list(search, inventory);
 
 	if (error || !inventory->count)
 		return error;
+	gpulock_pci_describe(search, inventory);
 	seen = malloc(sizeof(*seen));
 	error = seen ? number(search, inventory, seen) : failure_memory();
 	free(seen);

@@ -24,8 +24,13 @@ int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inve
  */
 bool gpulock_nvidia_parse_information(const char *text, struct device *device);
 
-/* Lists cards and MIG instances through NVML, in a child. Fails as gpulock_nvml_open() does. */
+/*
+ * Replaces the kernel's list with NVML's cards and MIG instances, and their health. Fails as
+ * gpulock_nvml_open() does.
+ */
 int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory);
+/* Adds only the health to the kernel's list, if NVML tells it soon. Fails only if cancelled. */
+int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory);
 
 #define NVIDIA_NO_ACCESS "this process may not open /dev/nvidia*; check its groups and its cgroup"
 

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "device/library.h"
@@ -73,4 +74,31 @@ int gpulock_nvml_open(struct nvml *nvml)
 	if (code == NVML_NO_DRIVER || code == NVML_NO_LIBRARY)
 		return -ENOENT;
 	return code == NVML_NO_GPU ? -ENODEV : error;
+}
+
+bool gpulock_nvml_read_fields(const struct nvml *nvml, nvml_device handle,
+			      struct nvml_field *fields, int count, unsigned long long *sum)
+{
+	bool known = false;
+
+	*sum = 0;
+	if (!nvml->fields || nvml->fields(handle, count, fields))
+		return false;
+	for (const struct nvml_field *field = fields; field < fields + count; field++) {
+		if (field->code || field->type < NVML_UINT || field->type > NVML_INT)
+			continue;
+		if (field->type == NVML_UINT || field->type == NVML_INT)
+			*sum += field->value.narrow;
+		else
+			*sum += field->type == NVML_ULONG ? field->value.native : field->value.wide;
+		known = true;
+	}
+	return known;
+}
+
+unsigned long long gpulock_nvml_unified_memory(void)
+{
+	long pages = sysconf(_SC_PHYS_PAGES);
+
+	return (unsigned long long)MAX(pages, 0) * (unsigned long long)sysconf(_SC_PAGESIZE);
 }

@@ -21,13 +21,59 @@ enum {
 	NVML_NO_PERMISSION = 4,
 	NVML_NOT_FOUND = 6,
 	NVML_TOO_SMALL = 7,
+	NVML_NO_POWER = 8,
 	NVML_NO_DRIVER = 9,
+	NVML_NO_INTERRUPT = 11,
 	NVML_NO_LIBRARY = 12,
 	NVML_GPU_LOST = 15,
+	NVML_NEEDS_RESET = 16,
 	NVML_BLOCKED = 17,
 	NVML_MISMATCH = 18,
 	NVML_NO_GPU = 28,
+	NVML_UNKNOWN = 999,
 };
+
+enum nvml_compute_mode {
+	NVML_ONE_THREAD = 1,
+	NVML_PROHIBITED = 2,
+	NVML_ONE_PROCESS = 3,
+};
+
+enum nvml_peer_way {
+	NVML_BY_NVLINK = 2,
+};
+
+enum nvml_peer_status {
+	NVML_PEERS = 0,
+};
+
+/* The ids of fields. */
+enum {
+	NVML_SENT_KIB = 138,
+	NVML_RECEIVED_KIB = 139,
+	NVML_SENT_BYTES = 202, /* NVLink 5 has these two */
+	NVML_RECEIVED_BYTES = 204,
+	NVML_RECOVERY_ACTION = 230,
+};
+
+/* The recovery actions that rule a card out. */
+enum {
+	NVML_RESET = 1,
+	NVML_REBOOT = 2,
+	NVML_DRAIN_AND_RESET = 4,
+};
+
+/* The types of fields that hold a count. */
+enum {
+	NVML_UINT = 1,
+	NVML_ULONG = 2,
+	NVML_ULLONG = 3,
+	NVML_LLONG = 4,
+	NVML_INT = 5,
+};
+
+#define NVML_ALL_LINKS (~0U)
+#define NVML_MAX_LINKS 18
 
 typedef struct nvmlDevice_st *nvml_device;
 
@@ -72,12 +118,28 @@ struct nvml_sample {
 	unsigned int compute, memory, encoder, decoder; /* percent */
 };
 
+struct nvml_field {
+	unsigned int id, scope;
+	long long time_us, latency_us;
+	int type, code;
+	union {
+		unsigned int narrow;
+		unsigned long native;
+		unsigned long long wide;
+	} value;
+};
+
 /* X(member, symbol, parameters). Each returns one of the codes above. */
 #define NVML_FUNCTIONS(X)                                                                       \
 	X(init, nvmlInit_v2, (void))                                                            \
 	X(count, nvmlDeviceGetCount_v2, (unsigned int *))                                       \
 	X(by_index, nvmlDeviceGetHandleByIndex_v2, (unsigned int, nvml_device *))               \
 	X(uuid, nvmlDeviceGetUUID, (nvml_device, char *, unsigned int))                         \
+	X(compute_mode, nvmlDeviceGetComputeMode, (nvml_device, enum nvml_compute_mode *))      \
+	X(fields, nvmlDeviceGetFieldValues, (nvml_device, int, struct nvml_field *))            \
+	X(peer_status, nvmlDeviceGetP2PStatus,                                                  \
+	  (nvml_device, nvml_device, enum nvml_peer_way, enum nvml_peer_status *))              \
+	X(own_numa_node, nvmlDeviceGetNumaNodeId, (nvml_device, unsigned int *))                \
 	X(by_uuid, nvmlDeviceGetHandleByUUID, (const char *, nvml_device *))                    \
 	X(name, nvmlDeviceGetName, (nvml_device, char *, unsigned int))                         \
 	X(minor, nvmlDeviceGetMinorNumber, (nvml_device, unsigned int *))                       \
@@ -125,6 +187,13 @@ struct nvml {
  * toolkit's stub or has no driver to talk to; -ENODEV if it finds no GPU; else -EIO.
  */
 int gpulock_nvml_open(struct nvml *nvml);
+
+/* Adds up those of the fields that can be read. False if none can. */
+bool gpulock_nvml_read_fields(const struct nvml *nvml, nvml_device handle,
+			      struct nvml_field *fields, int count, unsigned long long *sum);
+
+/* The memory of a GPU for which NVML does not support the question: it shares the system's. */
+unsigned long long gpulock_nvml_unified_memory(void);
 
 /* Sets a message that says `doing` failed with `code`, and yields -EIO. */
 int gpulock_nvml_failure(const char *doing, int code);

@@ -9,14 +9,13 @@
 #include <unistd.h>
 
 #include "compute.h"
+#include "device/nvidia/nvml.h"
 #include "state.h"
 
 #define X(member, symbol, parameters) int symbol parameters; /* NOLINT(*-macro-parentheses) */
 CUDA_FUNCTIONS(X)
 COMPUTE_FUNCTIONS(X)
 #undef X
-
-#define CARD_SPAN (INT64_C(1) << 48)
 
 /* Latched by cuInit(). A forked child inherits them, and can never use them. */
 static pid_t initialised_in;
@@ -232,10 +231,15 @@ int cuDeviceGetUuid_v2(struct cuda_uuid *uuid, int device)
 int cuDevicePrimaryCtxRetain(struct CUctx_st **handle, int device)
 {
 	int code = enter(__func__, device);
+	char node[32];
 
-	if (!code)
-		*handle = (struct CUctx_st *)&visible[device];
-	return code;
+	if (code || state.gpus[visible[device].gpu].mode == NVML_PROHIBITED)
+		return code ? code : CUDA_UNAVAILABLE;
+	/* Like the driver, it keeps the node open, if there is one. */
+	snprintf(node, sizeof(node), "/dev/nvidia%d", visible[device].gpu);
+	open(node, O_PATH | O_CLOEXEC);
+	*handle = (struct CUctx_st *)&visible[device];
+	return CUDA_OK;
 }
 
 int cuDevicePrimaryCtxRelease_v2(int device)
@@ -268,15 +272,15 @@ int cuMemGetInfo_v2(size_t *left, size_t *total)
 /* First fit, among the bytes of the file that stand for this context's device. */
 static bool reserve(int fd, size_t size)
 {
-	int64_t start = (context->gpu * (MAX_INSTANCES + 1) + context->instance + 1) * CARD_SPAN;
+	int64_t start = double_memory_start(*context);
 	int64_t end = start + (int64_t)double_memory(*context);
 
 	while (start + (int64_t)size <= end) {
 		struct flock range = { .l_type = F_WRLCK, .l_start = start, .l_len = (off_t)size };
 
-		if (fd < 0 || !fcntl(fd, F_OFD_SETLK, &range))
+		if (fd < 0 || !fcntl(fd, F_SETLK, &range))
 			return true;
-		if (fcntl(fd, F_OFD_GETLK, &range))
+		if (fcntl(fd, F_GETLK, &range))
 			abort();
 		if (range.l_type != F_UNLCK)
 			start = range.l_start + range.l_len;

@@ -2,8 +2,10 @@
 /* libnvidia-ml.so.1: see state.h. Instance N is GPU instance N + 1, in slot N + 1. */
 #include "device/nvidia/nvml.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -196,9 +198,42 @@ int nvmlDeviceGetComputeInstanceId(nvml_device handle, unsigned int *id)
 	return give_instance_id(__func__, handle, 0, id);
 }
 
+/* A question finds some one lock in a range, so there may be more on either side of it. */
+static void add_allocations(int fd, struct unit unit, int64_t start, int64_t end)
+{
+	struct flock range = { .l_type = F_WRLCK, .l_start = start, .l_len = end - start };
+
+	if (start >= end || fcntl(fd, F_OFD_GETLK, &range) || range.l_type == F_UNLCK)
+		return;
+	state.gpus[unit.gpu].used += range.l_len;
+	state.users[state.user_count++] = (struct user){
+		.pid = state.one_pid ? state.one_pid : range.l_pid,
+		.gpu = unit.gpu,
+		.instance = unit.instance,
+		.memory = range.l_len,
+	};
+	add_allocations(fd, unit, start, range.l_start);
+	add_allocations(fd, unit, range.l_start + range.l_len, end);
+}
+
+static int enter_for_use(const char *function, nvml_device handle)
+{
+	const char *path = getenv("DOUBLE_MEMORY");
+	int code = enter(function, handle),
+	    fd = code || !path ? -1 : open(path, O_RDWR | O_CLOEXEC);
+	struct unit unit = unit_of(handle);
+
+	if (fd < 0)
+		return code;
+	add_allocations(fd, unit, double_memory_start(unit),
+			double_memory_start(unit) + (int64_t)double_memory(unit));
+	close(fd);
+	return NVML_OK;
+}
+
 static int give_memory(const char *function, nvml_device handle, struct nvml_memory *memory)
 {
-	int code = enter(function, handle);
+	int code = enter_for_use(function, handle);
 
 	if (code || gpu_of(handle)->memory == NVML_UNKNOWN_MEMORY)
 		return code ? code : NVML_UNSUPPORTED;
@@ -222,6 +257,84 @@ int nvmlDeviceGetMemoryInfo_v2(nvml_device handle, struct nvml_memory_v2 *memory
 		return code ? code : NVML_BAD_ARGUMENT;
 	*memory = (struct nvml_memory_v2){ NVML_MEMORY_V2, plain.total, 0, plain.free, plain.used };
 	return NVML_OK;
+}
+
+static int enter_for_detail(const char *function, nvml_device handle)
+{
+	int code = enter(function, handle);
+
+	return code ? code : gpu_of(handle)->curt ? NVML_UNKNOWN : NVML_OK;
+}
+
+int nvmlDeviceGetComputeMode(nvml_device handle, enum nvml_compute_mode *mode)
+{
+	int code = enter_for_detail(__func__, handle);
+
+	if (!code)
+		*mode = gpu_of(handle)->mode;
+	return code;
+}
+
+int nvmlDeviceGetNumaNodeId(nvml_device handle, unsigned int *node)
+{
+	int code = enter_for_detail(__func__, handle);
+
+	if (code || !gpu_of(handle)->own_node)
+		return code ? code : NVML_UNSUPPORTED;
+	*node = 1;
+	return NVML_OK;
+}
+
+int nvmlDeviceGetP2PStatus(nvml_device a, nvml_device b, enum nvml_peer_way way,
+			   enum nvml_peer_status *status)
+{
+	const int unsupported = 5;
+	int code = enter_for_detail(__func__, a);
+
+	if (code || gpu_of(b)->curt)
+		return code ? code : NVML_UNKNOWN;
+	*status = way != NVML_BY_NVLINK ||
+				  (gpu_of(a)->nvlink && gpu_of(a)->nvlink == gpu_of(b)->nvlink)
+			  ? NVML_PEERS
+			  : unsupported;
+	return NVML_OK;
+}
+
+/* A card with NVLink 5 has two links, which share its traffic. */
+static int give_field(const struct gpu *gpu, struct nvml_field *field)
+{
+	bool sent = field->id == NVML_SENT_KIB || field->id == NVML_SENT_BYTES;
+	uint64_t bytes = sent ? gpu->sent : gpu->received;
+
+	field->type = NVML_ULLONG;
+	field->value.wide = ~0ULL;
+	switch (field->id) {
+	case NVML_RECOVERY_ACTION:
+		field->type = NVML_UINT;
+		field->value.narrow = gpu->recovery;
+		return NVML_OK;
+	case NVML_SENT_KIB:
+	case NVML_RECEIVED_KIB:
+		field->value.wide = bytes >> 10;
+		return gpu->nvlink && !gpu->nvlink5 && field->scope == NVML_ALL_LINKS
+			       ? NVML_OK
+			       : NVML_UNSUPPORTED;
+	case NVML_SENT_BYTES:
+	case NVML_RECEIVED_BYTES:
+		field->value.wide = bytes / 2;
+		return gpu->nvlink5 && field->scope < 2 ? NVML_OK : NVML_UNSUPPORTED;
+	default:
+		return NVML_UNSUPPORTED;
+	}
+}
+
+int nvmlDeviceGetFieldValues(nvml_device handle, int count, struct nvml_field *fields)
+{
+	int code = enter_for_detail(__func__, handle);
+
+	for (int i = 0; !code && i < count; i++)
+		fields[i].code = give_field(gpu_of(handle), &fields[i]);
+	return code;
 }
 
 /* Nothing measures load in MIG mode. */
@@ -272,7 +385,7 @@ static int list_users(const char *function, nvml_device handle, unsigned int *co
 {
 	bool graphics = strstr(function, "Graphics"), mps = strstr(function, "MPS");
 	unsigned int room = records ? *count : 0;
-	int code = enter(function, handle);
+	int code = enter_for_use(function, handle);
 
 	if (code)
 		return code;

@@ -11,8 +11,12 @@ $(DOUBLES): tests/support/doubles/state.c $(wildcard tests/support/doubles/*.h l
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZERS) --coverage,$(ALL_CFLAGS)) -shared \
 		-Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
 
+$(BUILD)/tests/doubles/nvidia-smi: $(call objects,tests/support/doubles/smi.c tests/support/doubles/state.c)
+	@mkdir -p $(@D)
+	$(LINK)
+
 $(BUILD)/tests/doubles/libnss_double.so.2: tests/support/doubles/nss.c
 	@mkdir -p $(@D)
 	$(CC) -fPIC -shared -o $@ $<
 
-check-build: $(DOUBLES) $(BUILD)/tests/doubles/libnss_double.so.2
+check-build: $(DOUBLES) $(addprefix $(BUILD)/tests/doubles/,nvidia-smi libnss_double.so.2)

@@ -51,6 +51,14 @@ static void add_gpu(const char *statement)
 		.speed = (int)number(statement, "speed", 0),
 		.error = (int)number(statement, "error", 0),
 		.bus = (int)number(statement, "bus", state.gpu_count),
+		.mode = (int)number(statement, "mode", 0),
+		.recovery = (int)number(statement, "recovery", 0),
+		.own_node = (int)number(statement, "own_node", 0),
+		.curt = (int)number(statement, "curt", 0),
+		.nvlink = (int)number(statement, "nvlink", 0),
+		.nvlink5 = (int)number(statement, "nvlink5", 0),
+		.sent = number(statement, "sent", 0),
+		.received = number(statement, "received", 0),
 		.instances = (int)number(statement, "mig", WHOLE),
 	};
 	if (name)
@@ -88,6 +96,8 @@ static int obey(const char *statement, const char *function)
 		state.old_mig = true;
 	else if (!strcmp(verb, "untagged"))
 		state.untagged = true;
+	else if (!strcmp(verb, "one_pid"))
+		state.one_pid = (int)strtol(prefix, NULL, 10);
 	else if (!strcmp(verb, "stub"))
 		return function[0] == 'c' ? CUDA_STUB : NVML_NO_DRIVER;
 	else if (!strcmp(verb, "fail"))
@@ -122,7 +132,7 @@ static int load(const char *function)
 	char *text = read_description(), *rest = text;
 	int outcome = 0;
 
-	state.gpu_count = state.user_count = 0;
+	state.gpu_count = state.user_count = state.one_pid = 0;
 	state.old_mig = state.untagged = false;
 	while (rest) {
 		int result = obey(strsep(&rest, ";\n"), function);
@@ -161,4 +171,9 @@ uint64_t double_memory(struct unit unit)
 	const struct gpu *gpu = &state.gpus[unit.gpu];
 
 	return unit.instance == WHOLE ? gpu->memory : gpu->memory / gpu->instances;
+}
+
+int64_t double_memory_start(struct unit unit)
+{
+	return (int64_t)(unit.gpu * (MAX_INSTANCES + 1) + unit.instance + 1) << 48;
 }

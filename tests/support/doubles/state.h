@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Doubles of libcuda.so.1 and libnvidia-ml.so.1. To switch them on:
+ * Doubles of libcuda.so.1, libnvidia-ml.so.1 and nvidia-smi. To switch them on:
  *
  *   unset GPULOCK_DEVICES
  *   export LD_LIBRARY_PATH=$TEST_BUILD/tests/doubles DOUBLE_MACHINE='gpu; gpu memory=80G'
@@ -9,19 +9,23 @@
  * Without it there is one GPU. Statements end at a semicolon or a newline:
  *
  *   gpu [name=A_B] [memory=24G] [used=0] [load=0] [speed=0] [mig=INSTANCES] [error=NVML_CODE]
- *       [bus=PCI_BUS]
+ *       [bus=PCI_BUS] [mode=COMPUTE_MODE] [recovery=ACTION] [own_node=1] [curt=1]
+ *       [nvlink=GROUP] [sent=0] [received=0] [nvlink5=1]
  *   process pid=PID [gpu=0] [instance=N] [memory=0] [load=0] [graphics=1] [mps=1]
  *   fail PREFIX CODE   functions whose names start with PREFIX return CODE
  *   hang PREFIX        they block for as long as the description says so
  *   stub               both libraries act like the toolkit's stubs
  *   old_mig            instances have the names that drivers before R470 gave them
  *   untagged           NVML's UUIDs lack their "GPU-", as on Jetson
+ *   one_pid PID        NVML gives this for every process that allocates, as under gVisor
  *
  * GPU N, from 0, has minor N, PCI bus N + 1 and the UUID below. A name's "_" is a space. CUDA puts
  * a higher `speed` first, and does not see a card that has an `error`. memory=? is unknown.
+ * Cards with the same `nvlink` are linked, and have counters. A `curt` card answers no question
+ * about its mode, fields or links.
  *
  * DOUBLE_LOG names a file that gets "PID FUNCTION" for each call. DOUBLE_MEMORY names one through
- * which processes share the cards' memory, so that cuMemAlloc() can run out.
+ * which processes share the cards' memory, so that cuMemAlloc() can run out and NVML lists them.
  *
  * On a machine with a real GPU, /proc still shows that one: see support/machine.h.
  */
@@ -42,7 +46,8 @@
 struct gpu {
 	char name[64];
 	uint64_t memory, used;
-	int load, speed, error, bus;
+	uint64_t sent, received;
+	int load, speed, error, bus, mode, recovery, own_node, curt, nvlink, nvlink5;
 	int instances; /* WHOLE if MIG is off */
 };
 
@@ -61,6 +66,7 @@ struct state {
 	struct gpu gpus[MAX_GPUS];
 	struct user users[512];
 	bool old_mig, untagged;
+	int one_pid;
 };
 
 #pragma GCC visibility push(hidden)
@@ -73,6 +79,8 @@ int double_enter(const char *function);
 
 void double_uuid(struct unit unit, char uuid[96]);
 uint64_t double_memory(struct unit unit);
+/* Where the bytes of DOUBLE_MEMORY that stand for it begin. Allocations are locks on those. */
+int64_t double_memory_start(struct unit unit);
 
 #pragma GCC visibility pop
 
