@@ -8,7 +8,7 @@
 
 #include "base/units.h"
 #include "lock/directory.h"
-#include "monitor/jobs.h"
+#include "monitor/occupants.h"
 #include "monitor/survey.h"
 
 /* A desktop's compositor stays below this, in percent. */
@@ -17,7 +17,6 @@
 /* What is on one device. */
 struct tally {
 	uint64_t idle_memory;
-	int64_t listed_memory; /* of everyone that the driver names */
 	bool accounted_for; /* a holder or the caller could explain what no process does */
 	unsigned int busy_count;
 	uint64_t busy_memory;
@@ -44,24 +43,28 @@ static void count_outsider(struct tally *tally, const struct use *use)
 	}
 }
 
-static void count_uses(const struct reading *reading, size_t device, const struct roster *holders,
-		       const struct party *parties, struct tally *tally)
+static int count_uses(const struct reading *reading, size_t device, const struct roster *holders,
+		      const struct party *parties, struct tally *tally)
 {
-	struct lineage lineage = { 0 };
+	struct occupant *occupants = calloc(reading->count + 1, sizeof(*occupants));
+	size_t count = 0;
 
+	if (!occupants)
+		return failure_memory();
 	tally->accounted_for = holders->count;
-	for (size_t i = 0; i < reading->count; i++) {
-		const struct use *use = &reading->uses[i];
-
-		if (use->device != device)
-			continue;
-		tally->listed_memory += MAX(use->memory, 0);
-		if (use->pid == getpid())
+	for (const struct use *use = reading->uses; use < reading->uses + reading->count; use++) {
+		if (use->device == device && use->pid == getpid() && !use->foreign)
 			tally->accounted_for = true;
-		else if (!gpulock_job_find(holders->entries, holders->count, parties, use->pid,
-					   &lineage))
-			count_outsider(tally, use);
+		else if (use->device == device)
+			occupants[count++].use = use;
 	}
+	gpulock_occupants_judge(occupants, count, holders->entries, holders->count, parties,
+				reading->meters[device].memory_total);
+	for (size_t i = 0; i < count; i++)
+		if (occupants[i].outsider)
+			count_outsider(tally, occupants[i].use);
+	free(occupants);
+	return 0;
 }
 
 static void describe(struct outsiders *result, const struct use *use, int64_t memory, int load)
@@ -70,8 +73,10 @@ static void describe(struct outsiders *result, const struct use *use, int64_t me
 	const size_t room = sizeof(result->who);
 
 	result->busy = true;
-	if (!use) {
+	if (!use || use->foreign) {
 		snprintf(who, room, "a process that is exiting or out of sight");
+		if (use)
+			gpulock_text_append(who, room, " (pid %d, says the driver)", use->pid);
 	} else if (!use->user[0]) {
 		snprintf(who, room, "pid %d", use->pid);
 	} else {
@@ -88,9 +93,9 @@ static void describe(struct outsiders *result, const struct use *use, int64_t me
 }
 
 /* The driver omits other containers' processes, and forgets a dead one before its memory. */
-static void judge(const struct tally *tally, const struct meter *meter, struct outsiders *result)
+static void judge(const struct tally *tally, const struct meter *meter, int64_t unlisted,
+		  struct outsiders *result)
 {
-	int64_t unlisted = meter->memory_used - tally->listed_memory;
 	const struct use *suspect = tally->suspect;
 
 	if (tally->worst) {
@@ -101,9 +106,8 @@ static void judge(const struct tally *tally, const struct meter *meter, struct o
 					    tally->busy_count - 1);
 	} else if (tally->accounted_for) {
 		return;
-	} else if (unlisted > 0 &&
-		   /* The driver's own memory is unlisted too, so a low threshold cannot apply. */
-		   (uint64_t)unlisted >= MAX(tally->idle_memory, DEFAULT_IDLE_MEMORY)) {
+	} else if ((uint64_t)unlisted >= MAX(tally->idle_memory, DEFAULT_IDLE_MEMORY)) {
+		/* The driver's own memory is unlisted too, so a lower threshold cannot apply. */
 		result->memory = (uint64_t)unlisted;
 		describe(result, suspect && suspect->memory == UNKNOWN ? suspect : NULL, unlisted,
 			 meter->load);
@@ -136,10 +140,11 @@ static int examine(const struct reading *reading, const struct inventory *invent
 	if (error)
 		return error;
 	error = gpulock_parties_find(&holders, &parties);
-	if (!error) {
-		count_uses(reading, device, &holders, parties, &tally);
-		judge(&tally, &reading->meters[device], result);
-	}
+	if (!error)
+		error = count_uses(reading, device, &holders, parties, &tally);
+	if (!error)
+		judge(&tally, &reading->meters[device], gpulock_reading_unlisted(reading, device),
+		      result);
 	free(parties);
 	gpulock_roster_free(&holders);
 	return error;
@@ -149,13 +154,17 @@ static int examine(const struct reading *reading, const struct inventory *invent
 static int consult(const struct inquiry *inquiry, enum source source, int64_t pause)
 {
 	struct reporter *reporter = &inquiry->survey->reporters[source];
+	int64_t now;
 
-	if (reporter->outcome.time || reporter->outcome.error)
+	if (!reporter->pending && (reporter->outcome.time || reporter->outcome.error))
 		return 0;
 	gpulock_reporter_ask(reporter, inquiry->deadline);
 	gpulock_survey_wait(inquiry->survey, MIN(inquiry->deadline, pause), inquiry->cancel_fd);
-	if (reporter->pending && !reporter->outcome.error) {
-		if (gpulock_clock_now() >= pause)
+	now = gpulock_clock_now();
+	gpulock_reporter_collect(reporter);
+	/* At the deadline, an answer that was still being refined stands as it is. */
+	if (reporter->pending && !reporter->outcome.error && now < inquiry->deadline) {
+		if (now >= pause)
 			return -EINPROGRESS;
 		gpulock_outcome_set(&reporter->outcome,
 				    failure(ECANCELED, "the wait was cancelled"));
@@ -182,6 +191,8 @@ static int find_on(const struct inquiry *inquiry, size_t device, int64_t pause,
 	if (telemetry->error == -ETIMEDOUT || telemetry->error == -ECANCELED)
 		return failure_of(telemetry);
 	reading = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
+	if (reading && reading->conditions[device].health >= HEALTH_UNRESPONSIVE)
+		return 0;
 	if (!reading ||
 	    (!reading->meters[device].listed && reading->meters[device].memory_used == UNKNOWN)) {
 		if (consult(inquiry, SOURCE_SCAN, pause))
@@ -193,6 +204,16 @@ static int find_on(const struct inquiry *inquiry, size_t device, int64_t pause,
 	return examine(reading, &survey->inventory, device, inquiry->idle_memory, result);
 }
 
+static int begin(struct inquiry *inquiry)
+{
+	unsigned int known = inquiry->inventory->known & (NEED_LINKS | NEED_HEALTH);
+	int error = gpulock_survey_new_of(inquiry->inventory, inquiry->selection, &inquiry->survey);
+
+	if (!error && known == NEED_LINKS)
+		inquiry->survey->reporters[SOURCE_TELEMETRY].steps |= STEP_LINKS;
+	return error;
+}
+
 int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results)
 {
 	int error;
@@ -200,12 +221,22 @@ int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsid
 	memset(results, 0, inquiry->selection->count * sizeof(*results));
 	if (!has_driver(inquiry->inventory))
 		return 0;
-	error = inquiry->survey ? 0
-				: gpulock_survey_new_of(inquiry->inventory, inquiry->selection,
-							&inquiry->survey);
+	error = inquiry->survey ? 0 : begin(inquiry);
 	for (size_t i = 0; !error && i < inquiry->selection->count; i++)
-		error = find_on(inquiry, i, pause, &results[i]);
+		error = find_on(inquiry, inquiry->selection->indices[i], pause, &results[i]);
 	return error;
+}
+
+void gpulock_inquiry_apply(const struct inquiry *inquiry, struct inventory *inventory)
+{
+	const struct device *broken = gpulock_inventory_find_broken(inventory);
+	const struct reading *telemetry =
+		inquiry->survey ? gpulock_survey_reading(inquiry->survey, SOURCE_TELEMETRY) : NULL;
+
+	if (telemetry)
+		gpulock_reading_apply(telemetry, inventory);
+	if (gpulock_inventory_find_broken(inventory) != broken)
+		gpulock_inventory_forget();
 }
 
 void gpulock_inquiry_end(struct inquiry *inquiry)

@@ -31,6 +31,11 @@ struct inquiry {
  * failure nothing is known: -ETIMEDOUT at the deadline, -ECANCELED once `cancel_fd` is readable.
  */
 int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results);
+/*
+ * The same look has told the selected devices' health and modes, and whether any other is gone;
+ * also their NVLinks, if the inventory was read with NEED_LINKS. This writes that into it.
+ */
+void gpulock_inquiry_apply(const struct inquiry *inquiry, struct inventory *inventory);
 /* Ends the inquiry, finished or not. */
 void gpulock_inquiry_end(struct inquiry *inquiry);
 

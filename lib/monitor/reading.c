@@ -10,7 +10,12 @@
 #include "base/text.h"
 #include "format/record.h"
 
-const struct meter gpulock_meter_unknown = { UNKNOWN, UNKNOWN, UNKNOWN, false };
+const struct meter gpulock_meter_unknown = {
+	.memory_total = UNKNOWN,
+	.memory_used = UNKNOWN,
+	.load = UNKNOWN,
+	.traffic = { COUNTER_UNKNOWN, COUNTER_UNKNOWN },
+};
 
 static struct reading *reading_in(struct buffer *buffer)
 {
@@ -26,12 +31,6 @@ void gpulock_reading_start(struct buffer *buffer)
 	gpulock_buffer_add(buffer, &empty, sizeof(empty));
 }
 
-void gpulock_reading_set_meter(struct buffer *buffer, size_t device, const struct meter *meter)
-{
-	if (reading_in(buffer))
-		reading_in(buffer)->meters[device] = *meter;
-}
-
 void gpulock_reading_add(struct buffer *buffer, const struct use *use)
 {
 	gpulock_buffer_add(buffer, use, sizeof(*use));
@@ -45,6 +44,8 @@ static int compare_uses(const void *left, const void *right)
 
 	if (a->pid != b->pid)
 		return COMPARE(a->pid, b->pid);
+	if (a->foreign != b->foreign)
+		return COMPARE(a->foreign, b->foreign);
 	if (a->device != NO_DEVICE || b->device != NO_DEVICE)
 		return COMPARE(a->device, b->device);
 	if (a->node.kind != b->node.kind)
@@ -66,6 +67,7 @@ size_t gpulock_uses_merge(struct use *uses, size_t count)
 			uses[++last] = uses[i];
 			continue;
 		}
+		use->listed |= uses[i].listed;
 		use->active = MAX(use->active, uses[i].active);
 		use->load = MAX(use->load, uses[i].load);
 		use->memory = MAX(use->memory, uses[i].memory);
@@ -93,9 +95,9 @@ static uid_t owner_of(pid_t pid)
 /* Neighbours in PID order mostly have one owner, and often are one process. */
 static void look_up(struct use *use, const struct use *previous)
 {
-	bool again = previous && previous->pid == use->pid;
+	bool again = previous && previous->pid == use->pid && !previous->foreign;
 
-	use->uid = again ? previous->uid : owner_of(use->pid);
+	use->uid = use->foreign ? UID_UNKNOWN : again ? previous->uid : owner_of(use->pid);
 	if (use->uid == UID_UNKNOWN)
 		return;
 	if (previous && previous->uid == use->uid)
@@ -120,4 +122,29 @@ int gpulock_reading_finish(struct buffer *buffer, bool partial)
 	for (size_t i = 0; i < reading->count; i++)
 		look_up(&reading->uses[i], i ? &reading->uses[i - 1] : NULL);
 	return 0;
+}
+
+void gpulock_reading_apply(const struct reading *telemetry, struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct condition *condition = &telemetry->conditions[i];
+		struct device *device = &inventory->devices[i];
+
+		device->health = condition->health;
+		device->exclusive = condition->exclusive;
+		memcpy(device->links, condition->links, sizeof(device->links));
+		if (!device->memory)
+			device->memory = (uint64_t)MAX(telemetry->meters[i].memory_total, 0);
+	}
+}
+
+int64_t gpulock_reading_unlisted(const struct reading *reading, size_t device)
+{
+	int64_t unlisted =
+		reading->meters[device].keeps_pages ? 0 : reading->meters[device].memory_used;
+
+	for (size_t i = 0; i < reading->count && unlisted > 0; i++)
+		if (reading->uses[i].device == device)
+			unlisted -= MAX(reading->uses[i].memory, 0);
+	return MAX(unlisted, 0);
 }

@@ -10,10 +10,9 @@
 #include "base/proc.h"
 #include "base/user.h"
 #include "device/device.h"
+#include "monitor/counter.h"
 #include "monitor/nodes.h"
 
-/* Less than any known amount, so that MAX() merges two sources. */
-#define UNKNOWN (-1)
 #define NO_DEVICE MAX_DEVICES
 #define MAX_AMOUNT (INT64_C(1) << 56) /* more bytes than this is junk */
 
@@ -23,6 +22,15 @@ struct meter {
 	int64_t memory_total, memory_used; /* bytes */
 	int load; /* percent */
 	bool listed; /* the driver has said who uses the device */
+	bool keeps_pages; /* it is a NUMA node, so memory stays counted after its user has gone */
+	struct traffic traffic; /* over the card's NVLinks or xGMI links */
+};
+
+/* As in struct device. */
+struct condition {
+	enum health health;
+	bool exclusive;
+	uint8_t links[MAX_DEVICES];
 };
 
 /* One process on one device. */
@@ -30,6 +38,8 @@ struct use {
 	size_t device; /* an index into the inventory, or NO_DEVICE */
 	struct node node; /* what it has open, if NO_DEVICE */
 	pid_t pid;
+	bool listed; /* by the driver, as opposed to found in /proc */
+	bool foreign; /* the driver's PID is not this process's number here, or it has gone */
 	int active; /* 1 if it uses the device, 0 if it only has it open, or UNKNOWN */
 	int load;
 	int64_t memory;
@@ -41,6 +51,7 @@ struct use {
 struct reading {
 	bool partial; /* some processes were out of sight */
 	struct meter meters[MAX_DEVICES];
+	struct condition conditions[MAX_DEVICES]; /* from the driver alone */
 	size_t count;
 	struct use uses[];
 };
@@ -54,10 +65,14 @@ extern const struct meter gpulock_meter_unknown;
 
 /* A reading is built in an empty buffer. It knows nothing until told. */
 void gpulock_reading_start(struct buffer *buffer);
-void gpulock_reading_set_meter(struct buffer *buffer, size_t device, const struct meter *meter);
 void gpulock_reading_add(struct buffer *buffer, const struct use *use);
 /* Merges what was added twice and looks up each process, which a stuck one can block. */
 int gpulock_reading_finish(struct buffer *buffer, bool partial);
+
+/* Brings an inventory up to date with the driver's reading of it. */
+void gpulock_reading_apply(const struct reading *telemetry, struct inventory *inventory);
+/* The memory in use that is evidence of a process which the reading does not have. */
+int64_t gpulock_reading_unlisted(const struct reading *reading, size_t device);
 
 /* Sorts by PID, then device, and merges repeats. Returns how many are left. */
 size_t gpulock_uses_merge(struct use *uses, size_t count);

@@ -10,8 +10,16 @@
 #include "base/clock.h"
 #include "gpulock.h"
 
-/* An answer's length, then the answer, then its outcome: the parent keeps the middle as it is. */
-#define FRAME_SIZE(length) (sizeof(size_t) + (length) + sizeof(struct outcome))
+#define STEP_PATIENCE SECOND
+#define SLOW_STEP_PAUSE (60 * SECOND) /* each try may leave a child stuck in the kernel */
+
+/* An answer's length, then the answer, then this: the parent keeps the middle as it is. */
+struct trailer {
+	struct outcome outcome;
+	unsigned int next_step; /* 0 if the answer is final */
+};
+
+#define FRAME_SIZE(length) (sizeof(size_t) + (length) + sizeof(struct trailer))
 
 void gpulock_outcome_set(struct outcome *outcome, int error)
 {
@@ -32,29 +40,41 @@ static bool send_all(int fd, const void *bytes, size_t length)
 	return true;
 }
 
-static bool answer_once(const struct reporter *reporter, int fd)
+static bool send_frame(int fd, const struct buffer *answer, const struct trailer *trailer)
 {
-	struct outcome outcome = { 0 };
+	return send_all(fd, &answer->length, sizeof(answer->length)) &&
+	       send_all(fd, answer->data, answer->length) &&
+	       send_all(fd, trailer, sizeof(*trailer));
+}
+
+static bool answer_once(const struct reporter *reporter, int fd, unsigned int steps)
+{
+	struct trailer trailer = { 0 };
 	struct buffer answer = { 0 };
 	bool sent;
 
-	gpulock_outcome_set(&outcome, reporter->produce(reporter->data, &answer));
-	outcome.time = gpulock_clock_wall();
+	gpulock_outcome_set(&trailer.outcome, reporter->produce(reporter->data, &answer));
+	trailer.outcome.time = gpulock_clock_wall();
 	if (answer.failed) {
-		gpulock_outcome_set(&outcome, failure_memory());
+		gpulock_outcome_set(&trailer.outcome, failure_memory());
 		answer.length = 0;
 	}
-	sent = send_all(fd, &answer.length, sizeof(answer.length)) &&
-	       send_all(fd, answer.data, answer.length) && send_all(fd, &outcome, sizeof(outcome));
+	for (;; steps -= trailer.next_step) {
+		trailer.next_step = trailer.outcome.error ? 0 : steps & -steps;
+		sent = send_frame(fd, &answer, &trailer);
+		if (!sent || !trailer.next_step)
+			break;
+		reporter->refine(reporter->data, trailer.next_step, &answer);
+	}
 	free(answer.data);
 	return sent;
 }
 
 static void serve(void *data, int fd)
 {
-	char question;
+	uint8_t steps;
 
-	while (read(fd, &question, 1) == 1 && answer_once(data, fd))
+	while (read(fd, &steps, 1) == 1 && answer_once(data, fd, steps))
 		;
 }
 
@@ -77,8 +97,13 @@ static int failure_died(const struct reporter *reporter)
 
 void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 {
+	uint8_t steps = reporter->steps;
+
 	if (reporter->pending)
 		return;
+	if (gpulock_clock_now() >= reporter->slow_until)
+		reporter->slow_steps = 0;
+	steps &= ~reporter->slow_steps;
 	if (reporter->child.pid <= 0) {
 		int error = gpulock_child_start(&reporter->child, serve, reporter);
 
@@ -89,27 +114,51 @@ void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 	}
 	reporter->pending = true;
 	reporter->due = due;
-	if (!send_all(reporter->child.fd, "?", 1))
+	reporter->step = 0;
+	if (!send_all(reporter->child.fd, &steps, 1))
 		give_up(reporter, failure_died(reporter));
 }
 
-static void accept_if_whole(struct reporter *reporter)
+/* False if there is no whole frame. */
+static bool accept_frame(struct reporter *reporter)
 {
-	struct buffer *frame = &reporter->incoming;
+	struct buffer *frame = &reporter->incoming, rest = { 0 };
+	struct trailer trailer;
 	size_t length;
 
 	if (frame->length < FRAME_SIZE(0))
-		return;
+		return false;
 	memcpy(&length, frame->data, sizeof(length));
 	if (frame->length - FRAME_SIZE(0) < length)
-		return;
-	memcpy(&reporter->outcome, frame->data + sizeof(length) + length, sizeof(struct outcome));
+		return false;
+	memcpy(&trailer, frame->data + sizeof(length) + length, sizeof(trailer));
+	gpulock_buffer_add(&rest, frame->data + FRAME_SIZE(length),
+			   frame->length - FRAME_SIZE(length));
 	memmove(frame->data, frame->data + sizeof(length), length);
 	frame->length = length;
 	discard(&reporter->answer);
 	reporter->answer = *frame;
-	*frame = (struct buffer){ 0 };
-	reporter->pending = false;
+	*frame = rest;
+	reporter->outcome = trailer.outcome;
+	reporter->step = trailer.next_step;
+	reporter->pending = reporter->step;
+	if (reporter->step)
+		reporter->due = gpulock_clock_now() + STEP_PATIENCE;
+	return true;
+}
+
+static void pass_due(struct reporter *reporter)
+{
+	if (reporter->step) {
+		reporter->slow_steps |= reporter->step;
+		reporter->slow_until = gpulock_clock_now() + SLOW_STEP_PAUSE;
+		gpulock_reporter_stop(reporter);
+		return;
+	}
+	/* The child is left to it: each replacement would only get stuck beside it. */
+	discard(&reporter->answer);
+	gpulock_outcome_set(&reporter->outcome,
+			    failure(ETIMEDOUT, "%s is not answering", reporter->subject));
 }
 
 void gpulock_reporter_collect(struct reporter *reporter)
@@ -125,15 +174,11 @@ void gpulock_reporter_collect(struct reporter *reporter)
 			gpulock_buffer_add(&reporter->incoming, chunk, (size_t)length);
 		if (length <= 0 || reporter->incoming.failed)
 			give_up(reporter, length > 0 ? failure_memory() : failure_died(reporter));
-		else
-			accept_if_whole(reporter);
+		while (accept_frame(reporter))
+			;
 	}
-	/* The child is left to it: each replacement would only get stuck beside it. */
-	if (reporter->pending && gpulock_clock_now() >= reporter->due) {
-		discard(&reporter->answer);
-		gpulock_outcome_set(&reporter->outcome,
-				    failure(ETIMEDOUT, "%s is not answering", reporter->subject));
-	}
+	if (reporter->pending && gpulock_clock_now() >= reporter->due)
+		pass_due(reporter);
 }
 
 void gpulock_reporter_stop(struct reporter *reporter)

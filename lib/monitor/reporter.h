@@ -20,15 +20,24 @@ struct outcome {
 	char message[MESSAGE_SIZE]; /* if there is an error */
 };
 
-/* The owner sets the first three, and zeroes the rest. */
+/* The owner sets the first members, and zeroes the rest. */
 struct reporter {
 	const char *subject; /* for messages: "the driver" */
 	int (*produce)(void *data, struct buffer *answer); /* runs in the child */
+	/*
+	 * Improves that answer, once for each bit of `steps`, lowest first. The answer is sent
+	 * before each step, and stands if the step is too slow.
+	 */
+	void (*refine)(void *data, unsigned int step, struct buffer *answer);
+	uint8_t steps;
 	void *data;
 
 	struct child child;
 	bool pending;
-	int64_t due;
+	int64_t due; /* of the answer, or of the step */
+	unsigned int step; /* that the child is at; 0 until it has answered */
+	unsigned int slow_steps; /* are left out, until `slow_until` */
+	int64_t slow_until;
 	struct buffer incoming;
 	struct buffer answer; /* the latest; empty once the next is overdue */
 	struct outcome outcome;

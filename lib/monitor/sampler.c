@@ -111,7 +111,7 @@ static int launch(struct sampler *sampler)
 	sampler->ready = sampler->wake < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (sampler->ready < 0)
 		return failure_errno("cannot start the sampler");
-	error = gpulock_survey_new(&sampler->survey);
+	error = gpulock_snapshot_survey(&sampler->survey);
 	if (error)
 		return error;
 	sigfillset(&all);

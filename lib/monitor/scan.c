@@ -34,6 +34,13 @@ struct pass {
 	size_t sample_count;
 };
 
+static bool is_on_host(int at, const char *path)
+{
+	struct stat namespace;
+
+	return !fstatat(at, path, &namespace, 0) && namespace.st_ino == HOST_PID_NAMESPACE;
+}
+
 /* These keep nodes open on others' behalf. In a container, PID 1 may well be the job. */
 static bool is_caretaker(const struct pass *pass)
 {
@@ -143,15 +150,13 @@ static int visit_node(void *data, struct node node, const char *fdinfo)
 static int visit_processes(struct pass *pass, const char *proc)
 {
 	struct listing processes;
-	struct stat namespace;
 	bool saw_init = false;
 	int result = gpulock_listing_open(&processes, AT_FDCWD, "%s", proc);
 
 	if (result)
 		return failure(-result, "cannot list %s: %s", proc, strerror(-result));
 	pass->proc = processes.fd;
-	pass->on_host = !fstatat(pass->proc, "self/ns/pid", &namespace, 0) &&
-			namespace.st_ino == HOST_PID_NAMESPACE;
+	pass->on_host = is_on_host(pass->proc, "self/ns/pid");
 	while (result != -ENOMEM && gpulock_listing_next(&processes)) {
 		pass->pid = processes.number;
 		saw_init |= pass->pid == 1;
@@ -270,4 +275,9 @@ int gpulock_scan_has_gpu(pid_t pid)
 	result = gpulock_nodes_walk(proc, pid, stop_at_first, NULL);
 	close(proc);
 	return result == -ENOENT ? 0 : result;
+}
+
+bool gpulock_scan_is_on_host(void)
+{
+	return is_on_host(AT_FDCWD, "/proc/self/ns/pid");
 }

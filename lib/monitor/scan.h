@@ -28,4 +28,7 @@ void gpulock_scanner_free(struct scanner *scanner);
  */
 int gpulock_scan_has_gpu(pid_t pid);
 
+/* Is this the kernel's first PID namespace, whose numbers every driver gives? */
+bool gpulock_scan_is_on_host(void);
+
 #endif

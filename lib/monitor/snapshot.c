@@ -3,8 +3,50 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lock/directory.h"
+#include "monitor/traffic.h"
+
+static int produce_rdma(void *data, struct buffer *answer)
+{
+	struct rdma *rdma = &((struct survey *)data)->rdma;
+	int error = gpulock_rdma_read("", rdma);
+
+	if (rdma->count)
+		gpulock_buffer_add(answer, rdma->ports, rdma->count * sizeof(*rdma->ports));
+	return error;
+}
+
+static void refine_rdma(void *data, unsigned int step, struct buffer *answer)
+{
+	struct rdma *rdma = &((struct survey *)data)->rdma;
+
+	(void)step;
+	gpulock_rdma_find_owners(rdma);
+	if (rdma->count)
+		memcpy(answer->data, rdma->ports, answer->length);
+}
+
+/* The counters are added here, so that a program that only locks does not link them. */
+int gpulock_snapshot_survey(struct survey **survey)
+{
+	int error = gpulock_survey_new(survey);
+
+	if (error)
+		return error;
+	(*survey)->telemetry.count_traffic = gpulock_traffic_count;
+	(*survey)->reporters[SOURCE_TELEMETRY].steps = STEP_HEALTH | STEP_LINKS | STEP_TRAFFIC;
+	if (!access(RDMA_CLASS, F_OK))
+		(*survey)->reporters[SOURCE_RDMA] = (struct reporter){
+			.subject = "an RDMA adapter",
+			.produce = produce_rdma,
+			.refine = refine_rdma,
+			.steps = 1,
+			.data = *survey,
+		};
+	return 0;
+}
 
 static void read_locks(struct snapshot *snapshot)
 {
@@ -114,46 +156,75 @@ static int merge_readings(struct snapshot *snapshot, const struct survey *survey
 	return 0;
 }
 
+/* One that the driver does not list has the device open and no more, unless it lists by other PIDs.
+ */
+static void judge_occupants(struct snapshot *snapshot, struct resource *resource)
+{
+	bool complete = resource->meter.listed;
+
+	for (size_t i = 0; i < resource->occupant_count; i++)
+		complete &= !resource->occupants[i].use->foreign;
+	for (size_t i = 0; complete && i < resource->occupant_count; i++) {
+		struct use *use = &snapshot->uses[resource->occupants[i].use - snapshot->uses];
+
+		use->active = MAX(use->active, 0);
+	}
+	gpulock_occupants_judge(resource->occupants, resource->occupant_count, resource->holders,
+				resource->holder_count, snapshot->parties,
+				resource->meter.memory_total);
+}
+
 static int seat_occupants(struct snapshot *snapshot)
 {
-	struct lineage lineage = { 0 };
-
 	for (size_t i = 0; i < snapshot->use_count; i++) {
-		struct use *use = &snapshot->uses[i];
+		const struct use *use = &snapshot->uses[i];
 		struct resource *resource = use->device == NO_DEVICE
 						    ? &snapshot->unplaced
 						    : &snapshot->resources[use->device];
-		struct occupant *grown = gpulock_array_grow(
-			resource->occupants, resource->occupant_count, sizeof(*grown));
+		int error = array_append(resource->occupants, resource->occupant_count,
+					 { use, true, NULL });
 
-		if (!grown)
-			return failure_memory();
-		if (use->active == UNKNOWN && resource->meter.listed)
-			use->active = 0;
-		resource->occupants = grown;
-		grown[resource->occupant_count++] = (struct occupant){
-			use, gpulock_job_find(resource->holders, resource->holder_count,
-					      snapshot->parties, use->pid, &lineage)
-		};
+		if (error)
+			return error;
 	}
+	for (size_t i = 0; i < snapshot->inventory.count; i++)
+		if (snapshot->resources[i].occupant_count)
+			judge_occupants(snapshot, &snapshot->resources[i]);
+	return 0;
+}
+
+static int copy_ports(struct snapshot *snapshot, const struct reporter *reporter)
+{
+	if (reporter->outcome.error || !reporter->answer.length)
+		return 0;
+	snapshot->rdma.ports = malloc(reporter->answer.length);
+	if (!snapshot->rdma.ports)
+		return failure_memory();
+	memcpy(snapshot->rdma.ports, reporter->answer.data, reporter->answer.length);
+	snapshot->rdma.count = reporter->answer.length / sizeof(struct rdma_port);
 	return 0;
 }
 
 static int fill(struct snapshot *snapshot, const struct survey *survey)
 {
+	const struct reading *telemetry = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
 	int error;
 
 	snapshot->inventory = survey->inventory;
+	if (telemetry)
+		gpulock_reading_apply(telemetry, &snapshot->inventory);
 	for (size_t i = 0; i < REPORTER_COUNT; i++)
 		snapshot->sources[i] = survey->reporters[i].outcome;
 	read_locks(snapshot);
 	error = gpulock_parties_find(&snapshot->roster, &snapshot->parties);
 	if (!error)
-		error = list_resources(snapshot, gpulock_survey_reading(survey, SOURCE_TELEMETRY));
+		error = list_resources(snapshot, telemetry);
 	if (!error)
 		gpulock_snapshot_plan(snapshot);
 	if (!error)
 		error = merge_readings(snapshot, survey);
+	if (!error)
+		error = copy_ports(snapshot, &survey->reporters[SOURCE_RDMA]);
 	return error ? error : seat_occupants(snapshot);
 }
 
@@ -176,7 +247,7 @@ int gpulock_snapshot_take(struct snapshot **snapshot)
 {
 	int64_t due = gpulock_clock_now() + SURVEY_PATIENCE;
 	struct survey *survey;
-	int error = gpulock_survey_new(&survey);
+	int error = gpulock_snapshot_survey(&survey);
 
 	*snapshot = NULL;
 	if (error)
@@ -196,6 +267,7 @@ void gpulock_snapshot_free(struct snapshot *snapshot)
 		free(snapshot->resources[i].occupants);
 	free(snapshot->resources);
 	free(snapshot->unplaced.occupants);
+	free(snapshot->rdma.ports);
 	free(snapshot->uses);
 	free(snapshot->parties);
 	gpulock_roster_free(&snapshot->roster);

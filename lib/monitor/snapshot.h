@@ -6,13 +6,8 @@
 #include <limits.h>
 
 #include "lock/disabled.h"
-#include "monitor/jobs.h"
+#include "monitor/occupants.h"
 #include "monitor/survey.h"
-
-struct occupant {
-	const struct use *use;
-	const struct roster_entry *holder; /* whose job it is part of; NULL for an outsider */
-};
 
 enum state {
 	STATE_FREE,
@@ -46,6 +41,7 @@ struct snapshot {
 	struct resource *resources;
 	size_t device_count, resource_count;
 	struct resource unplaced; /* only occupants, of nodes that match no device */
+	struct rdma rdma; /* no ports on a machine without it */
 
 	/* What the above point into. */
 	struct inventory inventory;
@@ -55,6 +51,8 @@ struct snapshot {
 	size_t use_count;
 };
 
+/* A survey of all that a snapshot shows. */
+int gpulock_snapshot_survey(struct survey **survey);
 /* Reads the locks and joins them with what the survey has. A source that fails is only noted. */
 int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot);
 /* The same, with a survey of its own. Returns within SURVEY_PATIENCE whatever the driver does. */

@@ -5,14 +5,12 @@
 #include <stdlib.h>
 
 #define RETRY_PAUSE (10 * SECOND) /* starting a driver is too dear to repeat at every tick */
-#define FIRST_LOAD_SPAN (50 * MILLISECOND)
 
 const char *gpulock_source_name(enum source source)
 {
 	static const char *const names[SOURCE_COUNT] = {
-		[SOURCE_INVENTORY] = "inventory",
-		[SOURCE_TELEMETRY] = "telemetry",
-		[SOURCE_SCAN] = "scan",
+		[SOURCE_INVENTORY] = "inventory", [SOURCE_TELEMETRY] = "telemetry",
+		[SOURCE_SCAN] = "scan",		  [SOURCE_RDMA] = "rdma",
 		[SOURCE_LOCKS] = "locks",
 	};
 
@@ -23,7 +21,8 @@ const char *gpulock_source_name(enum source source)
 static int produce_inventory(void *data, struct buffer *answer)
 {
 	struct inventory *inventory = &((struct survey *)data)->inventory;
-	int error = gpulock_inventory_read(inventory, inventory->count ? NEED_ORDINALS : 0, NEVER);
+	unsigned int needs = KEEP_ORDINALS | NEED_LINKS | (inventory->count ? NEED_ORDINALS : 0);
+	int error = gpulock_inventory_read(inventory, needs, NEVER);
 
 	if (error) {
 		inventory->count = 0;
@@ -37,11 +36,12 @@ static int produce_inventory(void *data, struct buffer *answer)
 
 static int produce_telemetry(void *data, struct buffer *answer)
 {
-	struct survey *survey = data;
+	return gpulock_telemetry_read(&((struct survey *)data)->telemetry, answer);
+}
 
-	if (survey->inventory.kind == DEVICE_AMD)
-		return gpulock_telemetry_amd("/sys", &survey->inventory, answer);
-	return gpulock_telemetry_nvidia(&survey->nvml, &survey->inventory, answer);
+static void refine_telemetry(void *data, unsigned int step, struct buffer *answer)
+{
+	gpulock_telemetry_refine(&((struct survey *)data)->telemetry, step, answer);
 }
 
 /* Counters give a load only the second time that they are read. */
@@ -53,7 +53,7 @@ static int produce_scan(void *data, struct buffer *answer)
 
 	if (error || had_counters || !scanner->sample_count)
 		return error;
-	poll(NULL, 0, FIRST_LOAD_SPAN / MILLISECOND);
+	poll(NULL, 0, FIRST_RATE_SPAN / MILLISECOND);
 	answer->length = 0;
 	return gpulock_scan(scanner, answer);
 }
@@ -62,7 +62,9 @@ int gpulock_survey_new(struct survey **result)
 {
 	static const struct reporter roles[REPORTER_COUNT] = {
 		[SOURCE_INVENTORY] = { .subject = "the driver", .produce = produce_inventory },
-		[SOURCE_TELEMETRY] = { .subject = "the driver", .produce = produce_telemetry },
+		[SOURCE_TELEMETRY] = { .subject = "the driver",
+				       .produce = produce_telemetry,
+				       .refine = refine_telemetry },
 		[SOURCE_SCAN] = { .subject = "/proc", .produce = produce_scan },
 	};
 	struct survey *survey = calloc(1, sizeof(*survey));
@@ -74,6 +76,9 @@ int gpulock_survey_new(struct survey **result)
 		survey->reporters[i] = roles[i];
 		survey->reporters[i].data = survey;
 	}
+	survey->telemetry.root = "";
+	survey->telemetry.inventory = &survey->inventory;
+	survey->telemetry.selection = &survey->selection;
 	survey->scanner = (struct scanner){ .proc = "/proc", .inventory = &survey->inventory };
 	return 0;
 }
@@ -86,10 +91,9 @@ int gpulock_survey_new_of(const struct inventory *inventory, const struct select
 	if (error)
 		return error;
 	(*result)->inventory_known = true;
-	(*result)->inventory.kind = inventory->kind;
-	(*result)->inventory.count = selection->count;
-	for (size_t i = 0; i < selection->count; i++)
-		(*result)->inventory.devices[i] = inventory->devices[selection->indices[i]];
+	(*result)->inventory = *inventory;
+	(*result)->selection = *selection;
+	(*result)->reporters[SOURCE_TELEMETRY].steps = STEP_HEALTH;
 	return 0;
 }
 
@@ -105,21 +109,26 @@ static void ask_source(struct survey *survey, enum source source, int64_t due)
 	struct reporter *reporter = &survey->reporters[source];
 	int64_t now = gpulock_clock_now();
 
-	if (reporter->outcome.error && now < survey->not_before[source])
+	if (!reporter->produce || (reporter->outcome.error && now < survey->not_before[source]))
 		return;
 	survey->not_before[source] = now + RETRY_PAUSE;
 	gpulock_reporter_ask(reporter, due);
 }
 
-void gpulock_survey_ask(struct survey *survey, int64_t due)
+static void ask_about_devices(struct survey *survey, int64_t due)
 {
-	if (!survey->inventory_known) {
-		ask_source(survey, SOURCE_INVENTORY, due);
-		return;
-	}
 	if (has_driver(&survey->inventory))
 		ask_source(survey, SOURCE_TELEMETRY, due);
 	ask_source(survey, SOURCE_SCAN, due);
+}
+
+void gpulock_survey_ask(struct survey *survey, int64_t due)
+{
+	if (survey->inventory_known)
+		ask_about_devices(survey, due);
+	else
+		ask_source(survey, SOURCE_INVENTORY, due);
+	ask_source(survey, SOURCE_RDMA, due);
 }
 
 static void adopt_inventory(struct survey *survey, struct reporter *reporter)
@@ -136,8 +145,11 @@ static void adopt_inventory(struct survey *survey, struct reporter *reporter)
 		gpulock_reporter_ask(reporter, reporter->due);
 	else
 		gpulock_reporter_stop(reporter);
-	if (first)
-		gpulock_survey_ask(survey, reporter->due);
+	if (!first)
+		return;
+	for (size_t i = 0; i < survey->inventory.count; i++)
+		survey->selection.indices[survey->selection.count++] = i;
+	ask_about_devices(survey, reporter->due);
 }
 
 static void collect(struct survey *survey)
@@ -153,17 +165,23 @@ bool gpulock_survey_wait(struct survey *survey, int64_t until, int wake_fd)
 	for (;;) {
 		struct pollfd fds[1 + REPORTER_COUNT] = { { .fd = wake_fd, .events = POLLIN } };
 		bool last = gpulock_clock_now() >= until;
+		int64_t wake = until;
 		struct timespec left;
 		nfds_t count = 1;
 
 		collect(survey);
-		for (size_t i = 0; i < REPORTER_COUNT; i++)
-			if (survey->reporters[i].pending)
-				fds[count++] =
-					(struct pollfd){ survey->reporters[i].child.fd, POLLIN, 0 };
+		for (size_t i = 0; i < REPORTER_COUNT; i++) {
+			const struct reporter *reporter = &survey->reporters[i];
+
+			if (!reporter->pending)
+				continue;
+			fds[count++] = (struct pollfd){ reporter->child.fd, POLLIN, 0 };
+			if (reporter->step)
+				wake = MIN(wake, reporter->due);
+		}
 		if (count == 1 || last)
 			return count == 1;
-		left = gpulock_clock_until(until);
+		left = gpulock_clock_until(wake);
 		if (ppoll(fds, count, &left, NULL) > 0 && fds[0].revents)
 			return false;
 	}

@@ -4,6 +4,7 @@
 #define GPULOCK_MONITOR_SURVEY_H
 
 #include "base/clock.h"
+#include "monitor/rdma.h"
 #include "monitor/reporter.h"
 #include "monitor/scan.h"
 #include "monitor/telemetry.h"
@@ -14,6 +15,7 @@ enum source {
 	SOURCE_INVENTORY, /* asked until it answers; the next two need it */
 	SOURCE_TELEMETRY,
 	SOURCE_SCAN,
+	SOURCE_RDMA, /* asked only for a snapshot, on a machine that has it */
 	SOURCE_LOCKS, /* needs no reporter */
 	SOURCE_COUNT,
 };
@@ -23,17 +25,20 @@ enum source {
 struct survey {
 	struct inventory inventory; /* empty until it is known */
 	bool inventory_known;
+	struct selection selection; /* the devices that are asked about */
 	struct reporter reporters[REPORTER_COUNT];
 	int64_t not_before[REPORTER_COUNT];
 	/* These change only in the reporters. */
-	struct nvml nvml;
+	struct telemetry telemetry;
 	struct scanner scanner;
+	struct rdma rdma;
 };
 
 const char *gpulock_source_name(enum source source);
 
 int gpulock_survey_new(struct survey **result);
-/* A survey that knows of these devices alone, since asking about a card can wake it. */
+/* A survey that asks the driver about these devices alone, and about the rest only if they are
+ * there. */
 int gpulock_survey_new_of(const struct inventory *inventory, const struct selection *selection,
 			  struct survey **result);
 void gpulock_survey_free(struct survey *survey);

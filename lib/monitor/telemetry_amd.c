@@ -8,6 +8,7 @@
 
 #include "base/listing.h"
 #include "base/text.h"
+#include "monitor/scan.h"
 
 /* A decimal number up to `max`, else UNKNOWN. */
 static int64_t parse_amount(const char *text, int64_t max)
@@ -33,11 +34,11 @@ static int64_t read_amount(int at, int64_t max, const char *format, ...)
 	return parse_amount(text, max);
 }
 
-static int64_t read_attribute(const char *sys, const struct device *device, const char *name,
+static int64_t read_attribute(const char *root, const struct device *device, const char *name,
 			      int64_t max)
 {
-	return read_amount(AT_FDCWD, max, "%s/class/drm/renderD%d/device/%s", sys, device->minor,
-			   name);
+	return read_amount(AT_FDCWD, max, "%s/sys/class/drm/renderD%d/device/%s", root,
+			   device->minor, name);
 }
 
 static bool has_queue(int kfd, pid_t pid, uint32_t gpu)
@@ -54,44 +55,64 @@ static bool has_queue(int kfd, pid_t pid, uint32_t gpu)
 }
 
 /* KFD gives a process a file for every card, so only memory or a queue shows use. */
-static void add_process(int kfd, pid_t pid, const struct inventory *inventory,
-			struct buffer *buffer)
+static void add_process(struct telemetry *telemetry, int kfd, struct use use, struct buffer *buffer)
 {
-	for (size_t i = 0; i < inventory->count; i++) {
-		uint32_t gpu = inventory->devices[i].kfd_id;
-		struct use use = { .device = i, .pid = pid, .active = 1, .load = UNKNOWN };
+	for (size_t i = 0; i < telemetry->selection->count; i++) {
+		size_t position = telemetry->selection->indices[i];
+		const struct device *device = &telemetry->inventory->devices[position];
+		int64_t *used = &telemetry->meters[position].memory_used;
 
-		use.memory = read_amount(kfd, MAX_AMOUNT, "%d/vram_%u", pid, gpu);
-		if (use.memory > 0 || has_queue(kfd, pid, gpu))
+		use.device = position;
+		use.memory = read_amount(kfd, MAX_AMOUNT, "%d/vram_%u", use.pid, device->kfd_id);
+		if (use.memory > 0 || has_queue(kfd, use.pid, device->kfd_id))
 			gpulock_reading_add(buffer, &use);
+		if (device->partition)
+			*used = gpulock_amount_add(*used, use.memory);
 	}
 }
 
-static bool add_processes(const char *sys, const struct inventory *inventory, struct buffer *buffer)
+static bool add_processes(struct telemetry *telemetry, struct buffer *buffer)
 {
+	/* KFD's PIDs are always the host's. */
+	struct use use = {
+		.listed = true, .foreign = !gpulock_scan_is_on_host(), .active = 1, .load = UNKNOWN
+	};
 	struct listing processes;
 
-	if (gpulock_listing_open(&processes, AT_FDCWD, "%s/class/kfd/kfd/proc", sys))
+	if (gpulock_listing_open(&processes, AT_FDCWD, "%s/sys/class/kfd/kfd/proc",
+				 telemetry->root))
 		return false;
-	while (gpulock_listing_next(&processes))
-		add_process(processes.fd, processes.number, inventory, buffer);
+	while (gpulock_listing_next(&processes)) {
+		use.pid = processes.number;
+		add_process(telemetry, processes.fd, use, buffer);
+	}
 	gpulock_listing_close(&processes);
 	return true;
 }
 
-int gpulock_telemetry_amd(const char *sys, const struct inventory *inventory, struct buffer *buffer)
+void gpulock_telemetry_amd(struct telemetry *telemetry, struct buffer *buffer)
 {
-	struct meter meter;
+	bool listed = add_processes(telemetry, buffer);
+	const char *root = telemetry->root;
 
-	gpulock_reading_start(buffer);
-	meter.listed = add_processes(sys, inventory, buffer);
-	for (size_t i = 0; i < inventory->count; i++) {
-		const struct device *device = &inventory->devices[i];
+	for (size_t i = 0; i < telemetry->selection->count; i++) {
+		size_t position = telemetry->selection->indices[i];
+		struct device *device = &telemetry->inventory->devices[position];
+		struct meter *meter = &telemetry->meters[position];
 
-		meter.memory_total = read_attribute(sys, device, "mem_info_vram_total", MAX_AMOUNT);
-		meter.memory_used = read_attribute(sys, device, "mem_info_vram_used", MAX_AMOUNT);
-		meter.load = (int)read_attribute(sys, device, "gpu_busy_percent", 100);
-		gpulock_reading_set_meter(buffer, i, &meter);
+		/* Only the bus can say otherwise, and it is asked next. */
+		device->health = HEALTHY;
+		meter->listed = listed;
+		/* DRM's figures are the whole card's. */
+		if (device->partition) {
+			meter->memory_total =
+				device->memory ? (int64_t)MIN(device->memory, MAX_AMOUNT) : UNKNOWN;
+			meter->memory_used = listed ? MAX(meter->memory_used, 0) : UNKNOWN;
+			continue;
+		}
+		meter->memory_total =
+			read_attribute(root, device, "mem_info_vram_total", MAX_AMOUNT);
+		meter->memory_used = read_attribute(root, device, "mem_info_vram_used", MAX_AMOUNT);
+		meter->load = (int)read_attribute(root, device, "gpu_busy_percent", 100);
 	}
-	return gpulock_reading_finish(buffer, !meter.listed);
 }

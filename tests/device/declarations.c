@@ -151,3 +151,32 @@ SAME_FIELD(nvml_field, value.wide, nvmlFieldValue_t, value.ullVal);
 #define X(member, symbol, parameters) SAME_FUNCTION(nvmlReturn_t, symbol, parameters);
 NVML_FUNCTIONS(X)
 #endif
+
+#ifdef CHECK_NETLINK
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
+
+#include "monitor/netlink.h"
+
+SAME(RDMA_PROTOCOL, NETLINK_RDMA);
+SAME(ASK_FOR_DUMP, NLM_F_REQUEST | NLM_F_DUMP);
+SAME(ATTRIBUTE_TYPE_MASK, NLA_TYPE_MASK & 0xffff);
+SAME(MESSAGE_ERROR, NLMSG_ERROR);
+SAME(MESSAGE_DONE, NLMSG_DONE);
+SAME(MESSAGE_ADAPTER, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET));
+SAME(MESSAGE_PAIRS, RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_RES_QP_GET));
+SAME(ADAPTER_INDEX, RDMA_NLDEV_ATTR_DEV_INDEX);
+SAME(ADAPTER_NAME, RDMA_NLDEV_ATTR_DEV_NAME);
+SAME(PORT_NUMBER, RDMA_NLDEV_ATTR_PORT_INDEX);
+SAME(PAIR_LIST, RDMA_NLDEV_ATTR_RES_QP);
+SAME(PAIR, RDMA_NLDEV_ATTR_RES_QP_ENTRY);
+SAME(PAIR_PID, RDMA_NLDEV_ATTR_RES_PID);
+
+SAME_SIZE(message_header, struct nlmsghdr);
+SAME_FIELD(message_header, length, struct nlmsghdr, nlmsg_len);
+SAME_FIELD(message_header, type, struct nlmsghdr, nlmsg_type);
+SAME_FIELD(message_header, flags, struct nlmsghdr, nlmsg_flags);
+SAME_SIZE(attribute_header, struct nlattr);
+SAME_FIELD(attribute_header, length, struct nlattr, nla_len);
+SAME_FIELD(attribute_header, type, struct nlattr, nla_type);
+#endif

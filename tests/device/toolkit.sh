@@ -21,10 +21,14 @@ stubs() {
 	existing "${CUDA_INCLUDE:-}"/../lib64/stubs/"$1" "${NVIDIA_PREFIX:-}"/targets/*/lib/stubs/"$1"
 }
 
+compile_declarations() {
+	${CC:-cc} -std=c11 -D_GNU_SOURCE "$@" -fsyntax-only \
+		-I"$TEST_SOURCE/lib" -I"$TEST_SOURCE/tests" "$TEST_SOURCE/tests/device/declarations.c"
+}
+
 # check_declarations HEADER MACRO
 check_declarations() {
 	folder=$(header_folder "$1")
 	[ -n "$folder" ] || skip "$1 is in neither CUDA_INCLUDE nor NVIDIA_PREFIX"
-	${CC:-cc} -std=c11 -D_GNU_SOURCE -D"$2" -fsyntax-only -isystem "$folder" \
-		-I"$TEST_SOURCE/lib" -I"$TEST_SOURCE/tests" "$TEST_SOURCE/tests/device/declarations.c"
+	compile_declarations -D"$2" -isystem "$folder"
 }

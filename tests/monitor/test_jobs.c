@@ -16,9 +16,11 @@ static void descendants_belong_to_the_nearest_holder(void)
 	char *rest;
 
 	scene_enter();
+	scene_open("/dev/nvidia0");
 	command_start(&command,
 		      GPULOCK("run", "-d0", "sh", "-c",
-			      "gpulock run sh -c \"sh -c 'echo $$ \\$\\$ ready; read _'; :\"; :"),
+			      "exec 3</dev/nvidia0; gpulock run sh -c \"sh -c 'echo $$ \\$\\$ "
+			      "ready; read _'; :\"; :"),
 		      NULL);
 	command_expect(&command, "ready");
 	outer = strtol(command.out.text, &rest, 10);
@@ -90,6 +92,7 @@ static void a_foreign_pid_is_never_a_local_one(void)
 	scene_describe("gpu; gpu; process pid=1 memory=8G");
 	viewer = fork_container();
 	if (!viewer) {
+		scene_open("/dev/nvidia0");
 		assert_in_order(scene_json(), "{\"pid\": null, \"foreign_pid\": 1, ",
 				"\"processes\": [{\"pid\": 1, ", "\"outsider\": true");
 		assert_runs(&status, GPULOCK("status"), 0);

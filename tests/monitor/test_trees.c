@@ -171,8 +171,13 @@ static void a_missing_proc_is_an_error(void **state)
 
 static void measure_amd(void)
 {
+	struct inventory inventory = amd;
+	struct telemetry telemetry = { .root = scratch_path("."),
+				       .inventory = &inventory,
+				       .selection = &(struct selection){ 2, { 0, 1 } } };
+
 	buffer.length = 0;
-	require(!gpulock_telemetry_amd(scratch_path("sys"), &amd, &buffer));
+	require(!gpulock_telemetry_read(&telemetry, &buffer));
 	reading = (const struct reading *)buffer.data;
 }
 

@@ -39,18 +39,20 @@ static bool is_still_exiting(const struct relative *relative, bool was_worker, i
 /* Does the driver's list account for all that is on the device, by PIDs that we can check? */
 static bool list_is_complete(const struct reading *telemetry, size_t device)
 {
-	int64_t unlisted = telemetry->meters[device].memory_used;
-
 	for (const struct use *use = telemetry->uses; use < telemetry->uses + telemetry->count;
-	     use++) {
-		if (use->device != device)
-			continue;
-		/* In a container it may give the host's PIDs, which here name others, or nobody. */
-		if (!gpulock_scan_has_gpu(use->pid))
+	     use++)
+		if (use->device == device && (use->foreign || !gpulock_scan_has_gpu(use->pid)))
 			return false;
-		unlisted -= MAX(use->memory, 0);
-	}
-	return telemetry->meters[device].listed && unlisted < UNEXPLAINED_MEMORY;
+	return telemetry->meters[device].listed &&
+	       gpulock_reading_unlisted(telemetry, device) < UNEXPLAINED_MEMORY;
+}
+
+static bool is_locked(const struct survey *survey, size_t device)
+{
+	for (size_t i = 0; i < survey->selection.count; i++)
+		if (survey->selection.indices[i] == device)
+			return true;
+	return false;
 }
 
 /* CUDA and monitors open every card, so an open card counts only if nothing better is known. */
@@ -60,12 +62,12 @@ static bool uses_device(const struct survey *survey, pid_t pid)
 	const struct reading *scan = gpulock_survey_reading(survey, SOURCE_SCAN);
 
 	for (size_t i = 0; telemetry && i < telemetry->count; i++)
-		if (telemetry->uses[i].pid == pid)
+		if (telemetry->uses[i].pid == pid && !telemetry->uses[i].foreign)
 			return true;
 	for (size_t i = 0; scan && i < scan->count; i++) {
 		const struct use *use = &scan->uses[i];
 
-		if (use->pid == pid &&
+		if (use->pid == pid && is_locked(survey, use->device) &&
 		    (use->active == 1 || !telemetry || !list_is_complete(telemetry, use->device)))
 			return true;
 	}

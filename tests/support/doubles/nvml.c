@@ -99,6 +99,9 @@ int nvmlDeviceGetHandleByUUID(const char *wanted, nvml_device *handle)
 	int code = enter_system(__func__);
 	char uuid[NVML_TEXT_SIZE];
 
+	for (int gpu = 0; gpu < state.gpu_count; gpu++)
+		if (state.gpus[gpu].error == NVML_GPU_LOST)
+			return NVML_GPU_LOST;
 	for (int gpu = 0; gpu < state.gpu_count && !code; gpu++) {
 		for (int i = WHOLE; i == WHOLE || i < state.gpus[gpu].instances; i++) {
 			uuid_of((struct unit){ gpu, i }, uuid);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Which of the processes on a device hold its lock, and which are outsiders. */
+#ifndef GPULOCK_MONITOR_OCCUPANTS_H
+#define GPULOCK_MONITOR_OCCUPANTS_H
+
+#include "monitor/jobs.h"
+#include "monitor/reading.h"
+
+struct occupant {
+	const struct use *use;
+	bool outsider;
+	const struct roster_entry *holder; /* whose job it is part of; NULL if none, or unknown */
+};
+
+/* Fills in the rest of each occupant of one device, given its use. `memory` is the device's. */
+void gpulock_occupants_judge(struct occupant *occupants, size_t count,
+			     const struct roster_entry *holders, size_t holder_count,
+			     const struct party *parties, int64_t memory);
+
+#endif

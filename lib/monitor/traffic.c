@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "monitor/traffic.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#define KIB 1024
+#define XGMI_LINKS 8
+
+/* A link that is not there reads as all ones. */
+static bool add_links(const unsigned char *counters, uint64_t *sum)
+{
+	bool known = false;
+
+	*sum = 0;
+	for (size_t i = 0; i < XGMI_LINKS; i++) {
+		uint64_t count;
+
+		memcpy(&count, counters + i * sizeof(count), sizeof(count));
+		*sum += count == UINT64_MAX ? 0 : count;
+		known |= count != UINT64_MAX;
+	}
+	return known;
+}
+
+/* The table starts with two bytes of size, its format and its revision. */
+bool gpulock_traffic_parse_metrics(const void *metrics, size_t size, uint64_t *sent,
+				   uint64_t *received)
+{
+	/* Of xgmi_read_data_acc in the kernel's gpu_metrics_v1_N. xgmi_write_data_acc follows. */
+	static const size_t offsets[] = { [4] = 104, [5] = 176, [6] = 128, [7] = 136, [8] = 136 };
+	const size_t width = XGMI_LINKS * sizeof(uint64_t);
+	const unsigned char *bytes = metrics;
+	size_t offset =
+		size >= 4 && bytes[2] == 1 && bytes[3] < COUNT_OF(offsets) ? offsets[bytes[3]] : 0;
+
+	return offset && size >= offset + 2 * width && add_links(bytes + offset, received) &&
+	       add_links(bytes + offset + width, sent);
+}
+
+static void count_xgmi(const char *root, const struct device *device, struct traffic *traffic)
+{
+	char path[PATH_MAX], metrics[512];
+	uint64_t sent = 0, received = 0;
+	ssize_t size;
+	bool known;
+
+	snprintf(path, sizeof(path), "%s/sys/class/drm/renderD%d/device/gpu_metrics", root,
+		 device->minor);
+	size = gpulock_read_file(AT_FDCWD, path, metrics, sizeof(metrics));
+	known = gpulock_traffic_parse_metrics(metrics, (size_t)MAX(size, 0), &sent, &received);
+	gpulock_counter_update(&traffic->sent, known, sent, KIB, gpulock_clock_now());
+	gpulock_counter_update(&traffic->received, known, received, KIB, gpulock_clock_now());
+}
+
+/* Only the older field is documented to add up the links itself. */
+static void count_nvlink(const struct nvml *nvml, nvml_device card, unsigned int in_kib,
+			 unsigned int in_bytes, struct counter *counter)
+{
+	struct nvml_field fields[NVML_MAX_LINKS] = { { .id = in_kib, .scope = NVML_ALL_LINKS } };
+	unsigned long long count = 0;
+	bool known;
+
+	if (card && gpulock_nvml_read_fields(nvml, card, fields, 1, &count)) {
+		gpulock_counter_update(counter, true, count, KIB, gpulock_clock_now());
+		return;
+	}
+	for (unsigned int link = 0; link < NVML_MAX_LINKS; link++)
+		fields[link] = (struct nvml_field){ .id = in_bytes, .scope = link };
+	known = card && gpulock_nvml_read_fields(nvml, card, fields, NVML_MAX_LINKS, &count);
+	gpulock_counter_update(counter, known, count, 1, gpulock_clock_now());
+}
+
+/* True if a counter has been read for the first time. */
+static bool count_once(struct telemetry *telemetry)
+{
+	bool first = false;
+
+	for (size_t i = 0; i < telemetry->inventory->count; i++) {
+		const struct device *device = &telemetry->inventory->devices[i];
+		struct traffic *traffic = &telemetry->meters[i].traffic;
+		/* The counters are the card's, which a MIG instance cannot use. */
+		nvml_device card = device->parent[0] ? NULL : telemetry->cards[i];
+		bool was_known = traffic->sent.total != UNKNOWN;
+
+		if (telemetry->inventory->kind == DEVICE_AMD) {
+			count_xgmi(telemetry->root, device, traffic);
+		} else {
+			count_nvlink(&telemetry->nvml, card, NVML_SENT_KIB, NVML_SENT_BYTES,
+				     &traffic->sent);
+			count_nvlink(&telemetry->nvml, card, NVML_RECEIVED_KIB, NVML_RECEIVED_BYTES,
+				     &traffic->received);
+		}
+		first |= !was_known && traffic->sent.total != UNKNOWN;
+	}
+	return first;
+}
+
+void gpulock_traffic_count(struct telemetry *telemetry)
+{
+	if (!count_once(telemetry))
+		return;
+	poll(NULL, 0, FIRST_RATE_SPAN / MILLISECOND);
+	count_once(telemetry);
+}
