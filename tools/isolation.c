@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -125,6 +126,32 @@ static void read_mountinfo(struct buffer *text)
 	close(fd);
 }
 
+/* It has always claimed to have been built at this moment. */
+bool isolation_is_gvisor(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && (strstr(system.release, "gvisor") ||
+				   !strcmp(system.version, "#1 SMP Sun Jan 10 15:06:54 PST 2016"));
+}
+
+/* The directory itself may have yet to be made. */
+static bool is_from_host(void)
+{
+	char path[PATH_MAX], *slash;
+	struct statfs fs;
+
+	if (gpulock_directory_path(path))
+		return false;
+	while (statfs(path, &fs)) {
+		slash = strrchr(path, '/');
+		if (!slash || !path[1])
+			return false;
+		slash[slash == path] = '\0';
+	}
+	return fs.f_type == PLAN_9_MAGIC;
+}
+
 enum isolation isolation_detect(void)
 {
 	enum isolation isolation = ISOLATION_NONE;
@@ -132,7 +159,11 @@ enum isolation isolation_detect(void)
 	char choice[PATH_MAX];
 	bool contained;
 
-	if (gpulock_directory_choice(choice) || *choice)
+	if (gpulock_directory_choice(choice))
+		return ISOLATION_NONE;
+	if (isolation_is_gvisor())
+		return !*choice || is_from_host() ? ISOLATION_GVISOR : ISOLATION_NONE;
+	if (*choice)
 		return ISOLATION_NONE;
 	contained = in_container();
 	/* On most hosts this spares reading the mount table, which can be long. */
@@ -154,6 +185,7 @@ const char *isolation_warning(enum isolation isolation)
 		[ISOLATION_PRIVATE_TMP] = DEFAULT_DIRECTORY
 		" is private to this service (PrivateTmp), so jobs outside it see no lock; "
 		"'gpulock doctor' has the fix",
+		[ISOLATION_GVISOR] = GVISOR_TROUBLE "; 'gpulock doctor' has the fix",
 	};
 
 	return warnings[isolation];
@@ -168,6 +200,9 @@ const char *isolation_remedy(enum isolation isolation)
 			"' (in Kubernetes, a hostPath volume)",
 		[ISOLATION_PRIVATE_TMP] =
 			"add 'BindPaths=" DEFAULT_DIRECTORY "' to the unit's [Service] section",
+		[ISOLATION_GVISOR] = "lock on the host, as in 'gpulock run -- docker run ...', or "
+				     "give the sandbox GPUs of its own; then, inside it, export "
+				     "GPULOCK_DIR=/dev/shm/gpulock",
 	};
 
 	return remedies[isolation];

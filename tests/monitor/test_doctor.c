@@ -147,6 +147,20 @@ static void declared_devices_are_checked(void)
 	assert_in_order(doctor(125), "problem", "GPULOCK_DEVICES", "fix: correct");
 }
 
+static void an_unhealthy_card_is_a_problem(void)
+{
+	scene_enter();
+	scene_describe("gpu mode=3; gpu error=15");
+	assert_in_order(doctor(125), "ok", GPU_ID(0), "share", "problem", GPU_ID(1) " has fallen",
+			"fix: reset", "1 problem, 0 warnings");
+	scene_describe("gpu recovery=1; gpu");
+	assert_in_order(doctor(125), "problem", "needs a reset", "fix: ");
+	scene_describe("gpu; gpu mode=2");
+	assert_in_order(doctor(125), "problem", "prohibited", "fix: ");
+	setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+	assert_in_order(doctor(0), "warning", "prohibited");
+}
+
 static void the_drivers_troubles_are_told_apart(void)
 {
 	machine_with_drivers("stub");
@@ -170,6 +184,7 @@ int main(void)
 		machine_test(masks_that_are_misspelt_are_found),
 		machine_test(amd_masks_stack),
 		machine_test(declared_devices_are_checked),
+		machine_test(an_unhealthy_card_is_a_problem),
 		machine_test(the_drivers_troubles_are_told_apart),
 	};
 

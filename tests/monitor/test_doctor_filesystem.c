@@ -1,17 +1,26 @@
 // SPDX-License-Identifier: MIT
-/* What the doctor, linked in here, says of filesystems that a test cannot mount. */
+/* What the doctor, linked in here, says of filesystems and kernels that a test cannot have. */
 #include "monitor/scene.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "command.h"
+#include "isolation.h"
 
 static uint32_t pretended_type;
+static struct utsname pretended_kernel = { .release = "4.4.0", .version = "#1 SMP" };
 
-/* These two take the place of libc's. */
+/* These three take the place of libc's. */
+int uname(struct utsname *name)
+{
+	*name = pretended_kernel;
+	return 0;
+}
+
 int statfs(const char *file, struct statfs *buf)
 {
 	*buf = (struct statfs){ .f_type = pretended_type };
@@ -57,11 +66,31 @@ static void a_network_filesystem_is_a_problem(void **state)
 	assert_in_order(doctor_on(0x6969, 125), "problem", "NFS", "fix: ", "1 problem");
 }
 
+static void under_gvisor_a_shared_directory_is_a_problem(void **state)
+{
+	static const struct utsname kernels[] = {
+		{ .release = "4.4.0", .version = "#1 SMP Sun Jan 10 15:06:54 PST 2016" },
+		{ .release = "4.19.0-gvisor", .version = "#1 SMP" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+		pretended_kernel = kernels[i];
+		assert_in_order(doctor_on(PLAN_9_MAGIC, 125), "problem", "gVisor",
+				"fix: lock on the host", "1 problem, 0 warnings");
+		assert_contains(isolation_warning(isolation_detect()), "gVisor");
+	}
+	/* A directory that is plainly the sandbox's own is a choice, unless it is the default. */
+	assert_null(strstr(doctor_on(0x01021994, 0), "gVisor"));
+	unsetenv("GPULOCK_DIR");
+	assert_int_equal(isolation_detect(), ISOLATION_GVISOR);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		sandbox_test(fuse_and_9p_get_a_warning),
 		sandbox_test(a_network_filesystem_is_a_problem),
+		sandbox_test(under_gvisor_a_shared_directory_is_a_problem),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,7 +35,7 @@ static bool check_sources(struct doctor *doctor)
 	for (enum source source = 0; source < REPORTER_COUNT; source++) {
 		const struct outcome *outcome = &doctor->snapshot->sources[source];
 
-		if (!outcome->error)
+		if (!outcome->error || source == SOURCE_RDMA)
 			continue;
 		answers &= outcome->error != -ETIMEDOUT;
 		if (source == SOURCE_INVENTORY)
@@ -173,14 +173,17 @@ static void check_masks(struct doctor *doctor, const struct inventory *inventory
 
 static void check_order(struct doctor *doctor, const struct inventory *inventory)
 {
-	const char *order = getenv("CUDA_DEVICE_ORDER");
+	const char *order = getenv("CUDA_DEVICE_ORDER"), *model = NULL;
 
 	if (inventory->kind != DEVICE_NVIDIA ||
 	    (order &&
 	     (!strcmp(order, "PCI_BUS_ID") || !check_spelling(doctor, "CUDA_DEVICE_ORDER", order))))
 		return;
-	for (size_t i = 1; i < inventory->count; i++) {
-		if (!strcmp(inventory->devices[i].name, inventory->devices[0].name))
+	for (size_t i = 0; i < inventory->count; i++) {
+		if (is_gone(&inventory->devices[i]))
+			continue;
+		model = model ? model : inventory->devices[i].name;
+		if (!strcmp(inventory->devices[i].name, model))
 			continue;
 		doctor_finds(
 			doctor, VERDICT_WARNING,
@@ -188,6 +191,27 @@ static void check_order(struct doctor *doctor, const struct inventory *inventory
 			"by number has to start the driver");
 		doctor_prescribes(doctor, "export CUDA_DEVICE_ORDER=PCI_BUS_ID");
 		return;
+	}
+}
+
+/* Keeping a card in prohibited mode is a choice, and harms nobody who has masked it. */
+static void check_health(struct doctor *doctor, const struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++) {
+		const struct device *device = &inventory->devices[i];
+		const struct ailment *ailment = gpulock_ailment(device->health);
+		bool harmless = device->health == HEALTH_PROHIBITED && device->ordinal < 0;
+
+		if (device->health) {
+			doctor_finds(doctor, harmless ? VERDICT_WARNING : VERDICT_PROBLEM,
+				     "device %s %s, so no job is given it", device->id,
+				     ailment->cause);
+			doctor_prescribes(doctor, "%s", ailment->remedy);
+		} else if (device->exclusive) {
+			doctor_finds(doctor, VERDICT_OK,
+				     "device %s admits one process, so a share takes all of it",
+				     device->id);
+		}
 	}
 }
 
@@ -216,6 +240,7 @@ static void check_inventory(struct doctor *doctor, const struct inventory *inven
 		     : inventory->kind == DEVICE_AMD	? "AMD GPU"
 							: "NVIDIA GPU",
 		     inventory->count == 1 ? "" : "s");
+	check_health(doctor, inventory);
 	gpulock_mask_visible(inventory, &visible);
 	check_masks(doctor, inventory, visible.count);
 }

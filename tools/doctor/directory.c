@@ -13,6 +13,7 @@
 #include "isolation.h"
 #include "lock/directory.h"
 
+#define FUSE_MAGIC 0x65735546
 #define LOCAL_DIRECTORY "set GPULOCK_DIR, for every user alike, to a directory on a local disk"
 
 struct place {
@@ -50,6 +51,9 @@ static void check_reach(struct doctor *doctor, const struct place *place, const 
 		doctor_finds(doctor, VERDICT_WARNING,
 			     "GPULOCK_DIR is relative, so jobs in other folders see no lock");
 		doctor_prescribes(doctor, "export GPULOCK_DIR=%s", place->word);
+	} else if (isolation == ISOLATION_GVISOR) {
+		doctor_finds(doctor, VERDICT_PROBLEM, GVISOR_TROUBLE);
+		doctor_prescribes(doctor, "%s", isolation_remedy(isolation));
 	} else if (isolation) {
 		doctor_finds(doctor, VERDICT_PROBLEM,
 			     "%s is private to this %s, so jobs outside it see no lock",
@@ -65,18 +69,15 @@ static void check_reach(struct doctor *doctor, const struct place *place, const 
 
 static void check_filesystem(struct doctor *doctor, const char *path)
 {
-	enum {
-		FUSE = 0x65735546,
-		PLAN_9 = 0x01021997,
-	};
 	struct statfs fs;
 
 	if (statfs(path, &fs))
 		return;
-	if (fs.f_type == FUSE || fs.f_type == PLAN_9) {
+	/* Under gVisor that is every shared folder, and another disk would not help. */
+	if (fs.f_type == FUSE_MAGIC || (fs.f_type == PLAN_9_MAGIC && !isolation_is_gvisor())) {
 		doctor_finds(doctor, VERDICT_WARNING,
 			     "it is on a %s filesystem, whose locks others may not see",
-			     fs.f_type == FUSE ? "FUSE" : "9p");
+			     fs.f_type == FUSE_MAGIC ? "FUSE" : "9p");
 		doctor_prescribes(doctor, LOCAL_DIRECTORY);
 	}
 }
