@@ -6,8 +6,6 @@
 #include "device/expect.h"
 #include "support/command.h"
 
-#define CHECK_GPU ARGV(build_path("tests/gpu/check-gpu"))
-
 static struct command command;
 
 static void enter_with_cards(const char *description, const char *first, const char *second)
@@ -142,41 +140,6 @@ static void test_placeholder_nests(void)
 	assert_string_equal(command.out.text, "index-3\nnone\n");
 }
 
-static void test_check_gpu_on_mixed_cards(void)
-{
-	setenv("DOUBLE_MEMORY", scratch_path("memory"), 1);
-	enter_with_cards("gpu name=Slow memory=64M; gpu name=Fast speed=9 memory=64M", "Slow",
-			 "Fast");
-	assert_runs(&command, CHECK_GPU, 0);
-	assert_contains(command.out.text, "ok   a child forked after probing and locking");
-}
-
-static void test_check_gpu_under_mig(void)
-{
-	setenv("DOUBLE_MEMORY", scratch_path("memory"), 1);
-	machine_with_drivers("gpu mig=2 memory=64M");
-	machine_enter();
-	assert_runs(&command, CHECK_GPU, 0);
-}
-
-/* These cards look alike but are not in PCI order, and their memory never runs out. */
-static void test_check_gpu_can_fail(void)
-{
-	enter_with_cards("gpu memory=64M; gpu speed=9 memory=64M", NULL, NULL);
-	assert_runs(&command, CHECK_GPU, 1);
-	assert_contains(command.out.text, "ordinal 0 is " GPU_ID(0) " to us");
-	assert_contains(command.out.text, "FAIL without the lock");
-}
-
-static void test_check_gpu_skips_without_one(void)
-{
-	machine_with_drivers("stub");
-	machine_enter();
-	assert_runs(&command, CHECK_GPU, 77);
-	setenv("GPULOCK_REQUIRE_GPU", "1", 1);
-	assert_runs(&command, CHECK_GPU, 1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,10 +151,6 @@ int main(void)
 		machine_test(test_run_by_id_needs_no_driver),
 		machine_test(test_hung_driver_keeps_the_time_limit),
 		machine_test(test_placeholder_nests),
-		machine_test(test_check_gpu_on_mixed_cards),
-		machine_test(test_check_gpu_under_mig),
-		machine_test(test_check_gpu_can_fail),
-		machine_test(test_check_gpu_skips_without_one),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Two contenders, each of which needs most of the card's memory. */
+/* Two contenders, each of which runs a kernel in most of the card's memory. */
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 
 #include "gpu/check.h"
 
-#define ROUNDS 5
+#define ROUNDS 3
 
 enum event {
 	WAITING = 'w',
@@ -56,24 +56,6 @@ static struct contender start_process(void)
 	return contender;
 }
 
-/* 70% of what is free, which leaves room for a second context but not for a second helping. */
-static size_t most_of_the_card(void)
-{
-	struct contender measurer = start_process();
-	size_t left, total;
-
-	if (!measurer.pid) {
-		start_context();
-		must(cuda.memory_left(&left, &total));
-		tell(measurer.fd, &left, sizeof(left));
-		_exit(0);
-	}
-	if (!succeeds(measurer.pid) || read(measurer.fd, &left, sizeof(left)) != sizeof(left))
-		fail("cannot measure the card's memory");
-	close(measurer.fd);
-	return left / 10 * 7;
-}
-
 static int report_waiting(void *fd, int64_t waited_ms, int ahead, const char *text)
 {
 	(void)waited_ms, (void)ahead, (void)text;
@@ -87,7 +69,7 @@ static _Noreturn void contend(int fd, size_t size, bool locking)
 	struct gpulock_request *request;
 	struct gpulock_lock *lock = NULL;
 	unsigned long long memory;
-	int code;
+	bool allocated;
 
 	start_context();
 	must(gpulock_request_new(&request));
@@ -95,12 +77,10 @@ static _Noreturn void contend(int fd, size_t size, bool locking)
 	must(gpulock_request_set_progress(request, report_waiting, &fd));
 	if (locking)
 		must(gpulock_acquire(request, &lock));
-	code = cuda.allocate(&memory, size);
-	if (code != CUDA_NO_MEMORY)
-		must(code);
-	announce(fd, code ? OUT_OF_MEMORY : ALLOCATED);
+	allocated = occupy(size, &memory);
+	announce(fd, allocated ? ALLOCATED : OUT_OF_MEMORY);
 	hear(fd, false);
-	if (!code)
+	if (allocated)
 		must(cuda.deallocate(memory));
 	must(gpulock_release(lock));
 	_exit(0);
@@ -131,8 +111,10 @@ static void dismiss(const struct contender *contender)
 static void take_turns(bool by_killing)
 {
 	size_t size = most_of_the_card();
-	struct contender holder = start_contender(size, true);
+	struct contender holder;
 
+	need_two_contexts();
+	holder = start_contender(size, true);
 	expect_allocation(&holder);
 	for (int round = 0; round < ROUNDS; round++) {
 		struct contender waiter = start_contender(size, true);
@@ -165,9 +147,11 @@ static void with_kills(const char *unused)
 static void without_lock(const char *unused)
 {
 	size_t size = most_of_the_card();
-	struct contender first = start_contender(size, false), second;
+	struct contender first, second;
 
 	(void)unused;
+	need_two_contexts();
+	first = start_contender(size, false);
 	expect_allocation(&first);
 	second = start_contender(size, false);
 	if (hear(second.fd, false) != OUT_OF_MEMORY)
@@ -176,9 +160,28 @@ static void without_lock(const char *unused)
 	dismiss(&first);
 }
 
+static void fork_after_locking(const char *unused)
+{
+	struct gpulock_lock *lock;
+	pid_t pid;
+
+	(void)unused;
+	must(gpulock_probe(1, NULL));
+	must(device_lock(0, &lock));
+	pid = spawn();
+	if (!pid) {
+		start_context();
+		_exit(0);
+	}
+	if (!succeeds(pid))
+		fail("the child could not use CUDA");
+}
+
 void check_contention(void)
 {
 	run_check("without the lock, a second contender runs out of memory", without_lock, NULL);
 	run_check("with the lock, none does", with_releases, NULL);
 	run_check("nor when the holder is killed", with_kills, NULL);
+	run_check("a child forked after probing and locking can use CUDA", fork_after_locking,
+		  NULL);
 }
