@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -79,10 +80,11 @@ static void show_cards(void)
 	}
 }
 
-/* Negative if the machine cannot be faked here. */
-static int count_calls(const char *const argv[], bool procfs)
+/* Of the functions with `part` in their name. Negative if the machine cannot be faked here. */
+static int count_matching(const char *const argv[], bool procfs, const char *part)
 {
 	int status, calls = 0;
+	char line[128];
 	FILE *log = fopen(LOG, "w+e");
 	pid_t pid = spawn();
 
@@ -97,11 +99,23 @@ static int count_calls(const char *const argv[], bool procfs)
 		_exit(0);
 	}
 	must(log && waitpid(pid, &status, 0) == pid);
-	for (int c; (c = getc(log)) != EOF;)
-		calls += c == '\n';
+	while (fgets(line, sizeof(line), log))
+		calls += !!strstr(line, part);
 	fclose(log);
 	must(!status || WEXITSTATUS(status) == NO_NAMESPACE);
 	return status ? -1 : calls;
+}
+
+static int count_calls(const char *const argv[], bool procfs)
+{
+	return count_matching(argv, procfs, "");
+}
+
+/* Starting is what takes the time. */
+static void add_start_ups(const char *path, const char *const argv[])
+{
+	table_row("driver start-ups, %s", path);
+	table_value(OURS, count_matching(argv, true, "Init"));
 }
 
 static void add_row(const char *path, int calls)
@@ -137,4 +151,8 @@ void bench_driver(void)
 	add_row("`run --idle`", count_calls(RUN("--idle"), true));
 	add_row("`status`", count_calls(ARGV(setting.gpulock, "status"), true));
 	add_row("`probe`", count_calls(ARGV(setting.gpulock, "probe"), true));
+	add_start_ups("`run -d 1`", RUN("-d", "1"));
+	add_start_ups("`run -g 1`", RUN("-g", "1"));
+	add_start_ups("`run --fraction`", RUN("--fraction", "1/2"));
+	add_start_ups("`status`", ARGV(setting.gpulock, "status"));
 }
