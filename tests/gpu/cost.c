@@ -13,7 +13,7 @@ static int by_value(const void *left, const void *right)
 
 static void measure(const char *name, const char *const argv[])
 {
-	int64_t times[ROUNDS];
+	int64_t times[ROUNDS], median;
 
 	for (size_t i = 0; i < ROUNDS; i++) {
 		times[i] = -gpulock_clock_now();
@@ -22,7 +22,8 @@ static void measure(const char *name, const char *const argv[])
 		times[i] += gpulock_clock_now();
 	}
 	qsort(times, ROUNDS, sizeof(*times), by_value);
-	printf("%8.1f ms  %s\n", (double)times[ROUNDS / 2] / MILLISECOND, name);
+	median = times[ROUNDS / 2];
+	printf("%8.1f ms  %s\n", (double)median / MILLISECOND, name);
 }
 
 static void measure_all(const char *unused)

@@ -11,17 +11,15 @@ static struct command command, status;
 
 static void descendants_belong_to_the_nearest_holder(void)
 {
+	const char *script = "exec 3</dev/nvidia0; gpulock run sh -c \"sh -c 'echo $$ \\$\\$ "
+			     "ready; read _'; :\"; :";
 	const struct resource *device;
 	long outer, inner;
 	char *rest;
 
 	scene_enter();
 	scene_open("/dev/nvidia0");
-	command_start(&command,
-		      GPULOCK("run", "-d0", "sh", "-c",
-			      "exec 3</dev/nvidia0; gpulock run sh -c \"sh -c 'echo $$ \\$\\$ "
-			      "ready; read _'; :\"; :"),
-		      NULL);
+	command_start(&command, GPULOCK("run", "-d0", "sh", "-c", script), NULL);
 	command_expect(&command, "ready");
 	outer = strtol(command.out.text, &rest, 10);
 	inner = strtol(rest, NULL, 10);

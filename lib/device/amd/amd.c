@@ -179,7 +179,7 @@ static int add_node(const struct search *search, unsigned int node, struct inven
 static int find(const struct search *search, struct inventory *inventory)
 {
 	const char *hip = secure_getenv("HIP_VISIBLE_DEVICES");
-	unsigned int nodes[MAX_DEVICES]; /* by position */
+	unsigned int nodes[MAX_DEVICES] = { 0 }; /* by position */
 	char path[PATH_MAX];
 	int error = 0;
 
