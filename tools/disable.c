@@ -59,7 +59,8 @@ static int add_devices(struct order *order, const char *list)
 {
 	static struct inventory inventory;
 	struct selection selection;
-	int error = gpulock_inventory_select(&inventory, list, NEED_ORDINALS, NEVER, &selection);
+	int error = gpulock_inventory_select(&inventory, list, NEED_ORDINALS | KEEP_ORDINALS, NEVER,
+					     &selection);
 
 	for (size_t i = 0; !error && i < selection.count; i++)
 		error = add_target(

@@ -147,6 +147,8 @@ static int take_devices(const struct gpulock_request *request, struct goal goal,
 	goal.inventory = &lock->inventory;
 	goal.selection = &lock->selection;
 	goal.all = request->needed == GPULOCK_ALL;
+	goal.listed = request->devices;
+	goal.examine = !ret && is_for_command(request) && lock->inventory.kind == DEVICE_NVIDIA;
 	if (!ret)
 		ret = count_needed(request, lock->selection.count, &goal.needed);
 	if (!ret)
@@ -160,8 +162,7 @@ static int take_devices(const struct gpulock_request *request, struct goal goal,
 	return ret;
 }
 
-/* A card that falls off the bus ends its job, and so comes free. Or it changes what an ordinal is.
- */
+/* A card that falls off the bus ends its job, and so comes free. It can also renumber the rest. */
 static bool was_spoilt_by_wait(const struct gpulock_request *request, struct gpulock_lock *lock)
 {
 	if (lock->grant.seat < 0 || !gpulock_pci_find_lost("", &lock->inventory))

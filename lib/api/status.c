@@ -120,7 +120,7 @@ static void put_process(struct buffer *out, const struct resource *resource,
 		gpulock_node_path(use->node, node);
 		json_text(out, "node", node);
 	} else {
-		json_bool(out, "outsider", !occupant->holder);
+		json_bool(out, "outsider", occupant->outsider);
 		json_number(out, "holder",
 			    occupant->holder ? occupant->holder - resource->holders : UNKNOWN);
 	}
@@ -133,6 +133,54 @@ static void put_processes(struct buffer *out, const char *key, const struct reso
 	for (size_t i = 0; i < resource->occupant_count; i++)
 		put_process(out, resource, &resource->occupants[i]);
 	json_end(out, "]");
+}
+
+static void put_links(struct buffer *out, const struct inventory *inventory,
+		      const struct device *device)
+{
+	static const char *const names[] = {
+		[LINK_NUMA] = "numa", [LINK_SWITCH] = "switch", [LINK_DIRECT] = "direct"
+	};
+
+	json_put(out, "links", "{");
+	for (enum link link = LINK_DIRECT; link != LINK_NONE; link--) {
+		json_put(out, names[link], "[");
+		for (size_t i = 0; device && i < inventory->count; i++)
+			if (device->links[i] == link)
+				json_text(out, NULL, inventory->devices[i].id);
+		json_end(out, "]");
+	}
+	json_end(out, "}");
+}
+
+static void put_counter(struct buffer *out, const char *key, const struct counter *counter)
+{
+	json_put(out, key, counter->total == UNKNOWN ? "null" : "{");
+	if (counter->total == UNKNOWN)
+		return;
+	json_number(out, "total", counter->total);
+	json_number(out, "rate", counter->rate);
+	json_end(out, "}");
+}
+
+static void put_port(struct buffer *out, const struct rdma_port *port)
+{
+	json_put(out, NULL, "{");
+	json_text(out, "adapter", port->adapter);
+	json_number(out, "port", port->number);
+	put_counter(out, "sent", &port->traffic.sent);
+	put_counter(out, "received", &port->traffic.received);
+	put_counter(out, "errors", &port->errors);
+	json_put(out, "processes", port->listed ? "[" : "null");
+	for (size_t i = 0; i < port->owner_count; i++) {
+		json_put(out, NULL, "{");
+		json_number(out, "pid", port->owners[i].pid);
+		json_number(out, "queue_pairs", port->owners[i].pairs);
+		json_end(out, "}");
+	}
+	if (port->listed)
+		json_end(out, "]");
+	json_end(out, "}");
 }
 
 static void put_device(struct buffer *out, const struct snapshot *snapshot,
@@ -152,7 +200,13 @@ static void put_device(struct buffer *out, const struct snapshot *snapshot,
 	json_text(out, "name", device ? device->name : "");
 	json_text(out, "kind", device ? kinds[snapshot->inventory.kind] : "");
 	json_text(out, "state", gpulock_state_name(resource->state));
+	json_text(out, "fault",
+		  device && device->health ? gpulock_ailment(device->health)->name : "");
 	put_disabling(out, &resource->disabling);
+	json_number(out, "numa_node", device ? device->numa_node : UNKNOWN);
+	put_links(out, &snapshot->inventory, device);
+	put_counter(out, "sent", &resource->meter.traffic.sent);
+	put_counter(out, "received", &resource->meter.traffic.received);
 	json_number(out, "memory_total", resource->meter.memory_total);
 	json_number(out, "memory_used", resource->meter.memory_used);
 	json_number(out, "load", resource->meter.load);
@@ -195,6 +249,10 @@ static void put_snapshot(struct buffer *out, const struct snapshot *snapshot)
 	json_put(out, "queue", "[");
 	for (size_t i = 0; i < snapshot->roster.lineup.waiter_count; i++)
 		put_request(out, snapshot, &snapshot->roster.lineup.waiters[i]);
+	json_end(out, "]");
+	json_put(out, "rdma", "[");
+	for (size_t i = 0; i < snapshot->rdma.count; i++)
+		put_port(out, &snapshot->rdma.ports[i]);
 	json_end(out, "]");
 	put_processes(out, "other_processes", &snapshot->unplaced);
 	json_bool(out, "partial", snapshot->partial);

@@ -6,6 +6,8 @@
 
 static enum state state_of(const struct roster *roster, const struct resource *resource)
 {
+	if (resource->device && resource->device->health)
+		return STATE_UNHEALTHY;
 	if (resource->disabling.since)
 		return STATE_DISABLED;
 	if (!resource->holder_count)
@@ -42,8 +44,9 @@ void gpulock_snapshot_plan(struct snapshot *snapshot)
 const char *gpulock_state_name(enum state state)
 {
 	static const char *const names[] = {
-		[STATE_FREE] = "free",	       [STATE_SHARED] = "shared",     [STATE_HELD] = "held",
-		[STATE_PROMISED] = "promised", [STATE_DISABLED] = "disabled",
+		[STATE_FREE] = "free",	       [STATE_SHARED] = "shared",
+		[STATE_HELD] = "held",	       [STATE_PROMISED] = "promised",
+		[STATE_DISABLED] = "disabled", [STATE_UNHEALTHY] = "unhealthy",
 	};
 
 	return names[state];

@@ -15,6 +15,7 @@ enum state {
 	STATE_HELD,
 	STATE_PROMISED, /* nobody holds it, but it is kept for a waiter */
 	STATE_DISABLED,
+	STATE_UNHEALTHY,
 };
 
 /* A device or a named lock. */

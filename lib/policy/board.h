@@ -4,6 +4,7 @@
 #define GPULOCK_POLICY_BOARD_H
 
 #include "policy/lineup.h"
+#include "policy/topology.h"
 
 #define NOBODY INT64_C(-1) /* in place of a waiter's place */
 
@@ -12,7 +13,7 @@ enum fact {
 	/* About a candidate. */
 	FACT_TURN = 0x1, /* `ahead` and `watches`; and the board's `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
-	FACT_OUTSIDERS = 0x4, /* `outsiders` */
+	FACT_OUTSIDERS = 0x4, /* `outsiders`; the same look at the driver shows health and links */
 	/* About the board. */
 	FACT_POLICY = 0x8,
 	FACT_LINEUP = 0x10, /* `lineup` and `self` */
@@ -25,24 +26,25 @@ struct candidate {
 	const struct device *device; /* NULL for a name */
 	struct claim *claim;
 
+	struct site site; /* with no links for a name */
 	uint64_t scope; /* the id of where it is asked for */
 	uint32_t weight; /* how much of that */
-	bool too_small; /* it can never hold the request, so it is not queued for */
+	bool unfit; /* it can never hold the request, or is unhealthy: it is not queued for */
 	bool disabled; /* and the request does not force it */
 	bool may_pass; /* the requester holds something that earlier waiters may be waiting for */
+	bool lost; /* it looked free, but could not be claimed */
 
 	unsigned int known; /* the facts that are filled in */
-	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
 	bool watches; /* the first waiter for it watches its holders, on behalf of the rest */
+	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
 	struct fill fill;
-	unsigned int unused_ticks; /* how many times running it has had room */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
-	bool lost; /* it looked free, but could not be claimed */
+	unsigned int unused_ticks; /* how many times running it has had room */
 };
 
 static inline bool is_usable(const struct candidate *candidate)
 {
-	return !candidate->too_small && !candidate->disabled;
+	return !candidate->unfit && !candidate->disabled;
 }
 
 enum idleness {
@@ -64,6 +66,7 @@ struct demand {
 	enum packing packing;
 	int64_t span; /* see struct waiter */
 	bool nice;
+	bool examine; /* have the driver look at the cards before taking any */
 	bool for_devices; /* some candidate is a device itself, not a name or part of a holding */
 	bool ticked; /* a tick has come since it last asked */
 	bool impatient; /* see struct viewpoint */

@@ -181,9 +181,36 @@ static bool may_be_deadlocked(const struct matter *matter)
 /* Asking starts the driver, so a mere preference asks only when there is a choice. */
 static bool outsiders_matter(const struct demand *demand, size_t available)
 {
-	if (demand->idleness == IDLE_REQUIRED)
+	if (demand->idleness == IDLE_REQUIRED || demand->examine)
 		return available >= demand->needed;
 	return demand->idleness == IDLE_PREFERRED && available > demand->needed;
+}
+
+static bool are_equal(const struct candidate *a, const struct candidate *b)
+{
+	return !is_better(a, b, false) && !is_better(b, a, false);
+}
+
+/* Where the ranking leaves a choice, brings the best connected to the front. */
+static void prefer_links(struct decision *decision, size_t needed)
+{
+	struct candidate **ranked = decision->candidates;
+	size_t settled = 0, count = needed, chosen = 0;
+	struct site sites[MAX_KEYS];
+	bool taken[MAX_KEYS];
+
+	while (count < decision->count && are_equal(ranked[count], ranked[needed - 1]))
+		count++;
+	if (count == needed || !ranked[0]->site.links)
+		return;
+	while (!are_equal(ranked[settled], ranked[needed - 1]))
+		settled++;
+	for (size_t i = 0; i < count; i++)
+		sites[i] = ranked[i]->site;
+	gpulock_topology_choose(sites, count, settled, needed, taken);
+	for (size_t i = 0; i < count; i++)
+		if (taken[i])
+			ranked[chosen++] = ranked[i];
 }
 
 /* Works out who has a better right to each candidate. False if it has to look further first. */
@@ -246,5 +273,7 @@ void gpulock_decide(const struct demand *demand, const struct board *board,
 		decision->reason.held_up = decision->count < demand->needed;
 	}
 	decision->action = decision->count < demand->needed ? DECIDE_WAIT : DECIDE_TAKE;
+	if (decision->action == DECIDE_TAKE)
+		prefer_links(decision, demand->needed);
 	decision->count = decision->action == DECIDE_TAKE ? demand->needed : 0;
 }

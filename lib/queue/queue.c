@@ -25,7 +25,7 @@ void gpulock_queue_describe(struct position *position, const struct demand *dema
 	struct row *row = &position->row;
 
 	for_each_candidate (candidate, position->board)
-		if (!candidate->too_small)
+		if (!candidate->unfit)
 			kind = kind_with(kind, candidate->scope, candidate->weight);
 	position->aside = !demand->needed;
 	position->kind_count = 0;
@@ -49,7 +49,7 @@ static int draw_number(struct position *position)
 	int ret = gpulock_queue_next_number(position, number);
 
 	for_each_candidate (candidate, position->board)
-		if (!ret && !candidate->too_small)
+		if (!ret && !candidate->unfit)
 			ret = gpulock_marked_raise(queue_of(position, candidate), number);
 	return !ret && *number >= MAX_NUMBER ? -EAGAIN : ret;
 }
@@ -78,7 +78,7 @@ static int set_marks(struct position *position)
 	int ret = 0;
 
 	for_each_candidate (candidate, position->board) {
-		if (ret || candidate->too_small || !has_marks_to_set(position))
+		if (ret || candidate->unfit || !has_marks_to_set(position))
 			continue;
 		ret = gpulock_mark_waiter(queue_of(position, candidate), place_of(position));
 		position->row.marks++;

@@ -31,8 +31,7 @@ static struct cover own_cover(const struct board *board, bool usable_only)
 	struct cover cover = { 0 };
 
 	for (size_t i = 0; i < board->candidate_count; i++)
-		if (usable_only ? is_usable(&board->candidates[i])
-				: !board->candidates[i].too_small)
+		if (usable_only ? is_usable(&board->candidates[i]) : !board->candidates[i].unfit)
 			add_to(&cover, i);
 	return cover;
 }

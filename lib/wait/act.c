@@ -133,6 +133,7 @@ int gpulock_act_join(struct contender *c)
 	text.ties.known &= text.ties.parent_count < MAX_TIES;
 	/* A new seat is a new place, with other waiters ahead than those that were watched. */
 	gpulock_watch_clear(&c->watch);
+	c->kind = c->position.row.kind;
 	return gpulock_queue_join(&c->position, &text);
 }
 

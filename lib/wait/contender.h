@@ -14,6 +14,7 @@
 struct contender {
 	const struct goal *goal;
 	const struct terms *terms;
+	unsigned int asked; /* how many it needs, with "all" counting those that work */
 	struct demand demand;
 	struct board board;
 	struct reason reason; /* why it last had to wait */
@@ -24,6 +25,7 @@ struct contender {
 	struct ties ties;
 	bool parents_read;
 	struct position position;
+	uint32_t kind; /* what its ticket asks for */
 	int64_t asked_ms; /* when the wait began, by the wall clock */
 	struct watch watch; /* what its next sleep waits for */
 
@@ -58,6 +60,8 @@ int gpulock_observe(struct contender *c, const struct decision *decision);
 /* idle.c */
 
 int gpulock_observe_outsiders(struct contender *c, const struct decision *decision);
+/* For listed devices, so that nobody waits long for a card that it will be refused. */
+int gpulock_observe_health(struct contender *c);
 
 /* act.c */
 

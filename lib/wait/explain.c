@@ -72,7 +72,7 @@ void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 		for_each_candidate (other, &c->board) {
 			struct report trial = { 0 };
 
-			if (other != c->reason.candidate && !c->ancestor_holds && !other->too_small)
+			if (other != c->reason.candidate && !c->ancestor_holds && !other->unfit)
 				find_holders(c, other->claim, true, &trial);
 			if (trial.ancestor)
 				c->ancestor_holds = other;

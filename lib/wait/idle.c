@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The one fact that comes from the driver: who is using a candidate without a lock. */
+/* What comes from the driver: who is using a candidate without a lock, and how the card is. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,6 +49,7 @@ static int look(struct contender *c, int64_t until)
 	do
 		ret = gpulock_outsiders_find(&inquiry, c->next_tick, found);
 	while (ret == -EINPROGRESS && !(ret = keep_place(c)));
+	gpulock_inquiry_apply(&inquiry, c->goal->inventory);
 	gpulock_inquiry_end(&inquiry);
 	if (ret) {
 		free(found);
@@ -59,6 +60,22 @@ static int look(struct contender *c, int64_t until)
 	for (size_t i = 0; i < count; i++)
 		c->board.candidates[i].outsiders = found[i].busy ? found[i].memory + 1 : 0;
 	return 0;
+}
+
+/* Starts the attempt again, but for the look, if that changed what can be asked of a card. */
+static int reconsider(struct contender *c)
+{
+	bool changed = false;
+	int ret;
+
+	for_each_candidate (candidate, &c->board)
+		changed |= !candidate->unfit &&
+			   (candidate->device->health || (candidate->device->exclusive &&
+							  candidate->weight != WEIGHT_EXCLUSIVE));
+	ret = changed ? gpulock_observe_afresh(c) : 0;
+	for_each_candidate (candidate, &c->board)
+		candidate->known |= FACT_OUTSIDERS;
+	return ret;
 }
 
 int gpulock_observe_outsiders(struct contender *c, const struct decision *decision)
@@ -80,5 +97,18 @@ int gpulock_observe_outsiders(struct contender *c, const struct decision *decisi
 	if (ret == -ETIMEDOUT && outsiders_block(c, decision))
 		return 0;
 	/* A preference is not worth failing for. */
-	return required || ret == -ECANCELED ? ret : 0;
+	return ret && (required || ret == -ECANCELED) ? ret : reconsider(c);
+}
+
+int gpulock_observe_health(struct contender *c)
+{
+	const struct goal *goal = c->goal;
+	int ret;
+
+	if (!goal->examine || !goal->listed || c->first_idle_look ||
+	    goal->inventory->known & NEED_HEALTH)
+		return 0;
+	c->first_idle_look = gpulock_clock_now();
+	ret = look(c, c->first_idle_look + LOOK_TIME);
+	return ret == -ECANCELED ? ret : 0;
 }

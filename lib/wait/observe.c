@@ -114,15 +114,16 @@ static int weigh(struct contender *c)
 				MAX_DEPTH);
 		candidate->scope = gpulock_scope_id(&candidate->claim->scope);
 		candidate->weight = terms->weight;
-		candidate->too_small =
-			terms->memory &&
-			!gpulock_weigh_memory(terms->memory, capacity_of(c, candidate), within,
-					      &candidate->weight);
+		candidate->unfit = terms->memory &&
+				   !gpulock_weigh_memory(terms->memory, capacity_of(c, candidate),
+							 within, &candidate->weight);
+		if (candidate->device && candidate->device->exclusive)
+			candidate->weight = WEIGHT_EXCLUSIVE;
 		candidate->claim->weight = candidate->weight;
 		/* For where there turns out to be no holder to look at. */
 		gpulock_claim_rewind(candidate->claim);
 		c->demand.for_devices |= candidate->device && !within->depth;
-		if (candidate->too_small && --possible < c->goal->needed)
+		if (candidate->unfit && --possible < c->goal->needed)
 			return failure(
 				ERANGE, "%s is more memory than %s%s has",
 				gpulock_format_size(size, terms->memory),
@@ -130,6 +131,24 @@ static int weigh(struct contender *c)
 				gpulock_title_write(gpulock_explain_title(c, candidate), text));
 	}
 	return 0;
+}
+
+/* "All" means all that work, unless they were listed. */
+static int drop_unhealthy(struct contender *c)
+{
+	const struct goal *goal = c->goal;
+	const struct device *unhealthy = NULL;
+	size_t possible = 0;
+
+	for_each_candidate (candidate, &c->board) {
+		if (candidate->device && candidate->device->health) {
+			unhealthy = candidate->device;
+			candidate->unfit = true;
+		}
+		possible += !candidate->unfit;
+	}
+	c->asked = (unsigned int)(goal->all && !goal->listed ? MAX(possible, 1) : goal->needed);
+	return unhealthy && possible < c->asked ? gpulock_device_refuse(unhealthy) : 0;
 }
 
 /* A job that holds a disabled device may finish, so locks within it go on as before. */
@@ -141,11 +160,11 @@ static void find_disabled(struct contender *c)
 		const struct scope *scope = &candidate->claim->scope;
 
 		candidate->disabled = !c->terms->force && !scope->within.depth &&
-				      !candidate->too_small &&
+				      !candidate->unfit &&
 				      gpulock_is_disabled(&c->hold->dir, scope->key);
 		usable += is_usable(candidate);
 	}
-	c->demand.needed = needed_of((unsigned int)c->goal->needed, c->goal->all, usable);
+	c->demand.needed = needed_of(c->asked, c->goal->all, usable);
 }
 
 void gpulock_observe_forget(struct contender *c)
@@ -168,6 +187,8 @@ int gpulock_observe_afresh(struct contender *c)
 	c->ties.within_count = 0;
 	c->demand.for_devices = false;
 	c->demand.ticked = c->ticked;
+	c->demand.examine = c->goal->examine &&
+			    (is_queued(&c->position) || !(c->goal->inventory->known & NEED_HEALTH));
 	/* Waiters can disagree, as when they see different histories. None may yield for ever. */
 	c->demand.impatient =
 		c->yielding_to != NOBODY && gpulock_clock_now() - c->yielding_since >= TICKET_LIFE;
@@ -176,13 +197,14 @@ int gpulock_observe_afresh(struct contender *c)
 	ret = c->hold->token ? follow_token(c) : 0;
 	if (!ret)
 		ret = weigh(c);
+	if (!ret)
+		ret = drop_unhealthy(c);
 	if (ret)
 		return ret;
 	find_disabled(c);
-	gpulock_queue_describe(
-		&c->position, &c->demand,
-		kind_start((unsigned int)c->goal->needed, c->goal->all, c->terms->force),
-		c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
+	gpulock_queue_describe(&c->position, &c->demand,
+			       kind_start(c->asked, c->goal->all, c->terms->force),
+			       c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
 	return 0;
 }
 
@@ -203,7 +225,7 @@ void gpulock_observe_self(const struct contender *c, bool usable_only, struct ti
 	text->record.ends_ms = 0;
 	text->ties.known = false;
 	text->number = c->position.ticket.number;
-	text->needed = (unsigned int)(usable_only ? c->demand.needed : c->goal->needed);
+	text->needed = usable_only ? (unsigned int)c->demand.needed : c->asked;
 	text->all = c->goal->all;
 	text->force = c->terms->force || usable_only;
 	text->span = c->demand.span;
@@ -216,7 +238,7 @@ void gpulock_observe_self(const struct contender *c, bool usable_only, struct ti
 				       .weight = candidate->weight,
 				       .scope = candidate->scope };
 		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
-		text->want_count += usable_only ? is_usable(candidate) : !candidate->too_small;
+		text->want_count += usable_only ? is_usable(candidate) : !candidate->unfit;
 	}
 }
 

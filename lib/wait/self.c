@@ -31,7 +31,7 @@ int gpulock_check_self(struct contender *c)
 		if (c->orphaned && is_behind_own_job(candidate->claim))
 			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
 		else
-			possible += !candidate->too_small && !gpulock_hold_blocks(candidate->claim);
+			possible += !candidate->unfit && !gpulock_hold_blocks(candidate->claim);
 	}
 	return possible < c->goal->needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
 }

@@ -170,11 +170,12 @@ static int bide(struct wait *wait, bool raced)
 
 	if (ret)
 		return ret;
-	if (c->terms->timeout_ms && !is_queued(&c->position)) {
+	/* The driver can change what is asked for: a card falls ill, or admits one process. */
+	if (c->terms->timeout_ms && (!is_queued(&c->position) || c->kind != c->position.row.kind)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
 		ret = gpulock_act_join(c);
 		if (ret != -EAGAIN)
-			return ret;
+			return ret ? ret : gpulock_observe_health(c);
 		raced = true;
 	}
 	ret = doze(wait, raced || c->watch.blind);
@@ -233,10 +234,13 @@ static int set_up(struct contender *c)
 	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &c->board.candidates[i];
 
-		if (goal->inventory)
-			candidate->device = &goal->inventory->devices[goal->selection->indices[i]];
-		else
+		if (goal->inventory) {
+			candidate->site.position = goal->selection->indices[i];
+			candidate->device = &goal->inventory->devices[candidate->site.position];
+			candidate->site.links = candidate->device->links;
+		} else {
 			snprintf(key, sizeof(key), "%c%s", KEY_NAMED, goal->name);
+		}
 		candidate->claim = &c->hold->claims[i];
 		gpulock_claim_init(candidate->claim, &c->hold->dir,
 				   goal->inventory ? candidate->device->id : key);

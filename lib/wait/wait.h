@@ -34,10 +34,12 @@ struct terms {
 
 /* What to take: `needed` of the selected devices or, if there is no inventory, the name. */
 struct goal {
-	const struct inventory *inventory;
+	struct inventory *inventory; /* kept up to date with what the driver says */
 	const struct selection *selection;
 	const char *name;
 	size_t needed;
+	bool listed; /* the request named its devices */
+	bool examine; /* ask the driver about health just before taking them */
 	bool all; /* it needs those that are enabled, however few */
 	int64_t deadline;
 };

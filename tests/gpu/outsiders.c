@@ -63,7 +63,7 @@ static void see_outsider(const char *unused)
 	(void)unused;
 	if (!find_job(first_card(take_snapshot()), pid)->outsider)
 		fail("its process is not taken for an outsider");
-	expect_status("outsider");
+	expect_status("no lock");
 	must(program_finish(&job));
 }
 

@@ -182,7 +182,7 @@ static void names_are_locks_of_their_own(void **state)
 	assert_int_equal(try_words("name=.."), 0);
 }
 
-static void waiter_does_not_block_a_card_too_small_for_it(void **state)
+static void waiter_does_not_block_a_card_unfit_for_it(void **state)
 {
 	setenv("GPULOCK_DEVICES", "small:24G,big:80G", 1);
 	start_holder(NULL, "device=big");
@@ -202,7 +202,7 @@ int main(void)
 		sandbox_test(first_line_names_the_latest_sharer),
 		sandbox_test(benchmark_runs_alone_between_two_runners_tests),
 		sandbox_test(names_are_locks_of_their_own),
-		sandbox_test(waiter_does_not_block_a_card_too_small_for_it),
+		sandbox_test(waiter_does_not_block_a_card_unfit_for_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,7 @@ static struct candidate candidate_from(char letter, uint32_t weight)
 {
 	return (struct candidate){
 		.weight = weight,
-		.too_small = letter == 'S',
+		.unfit = letter == 'S',
 		.ahead = letter == 'P' ? 0 : NOBODY,
 		.watches = letter != 'P',
 		.fill = { letter == 'H' || letter == 'h', letter == 'H'	  ? WEIGHT_EXCLUSIVE

@@ -25,6 +25,7 @@ static const char help[] =
 	"  -s, --shared         with any number of other sharers\n"
 	"      --fraction F     taking this much of it: 1/4, 0.25 or 25%\n"
 	"      --mem SIZE       taking this much of its memory: 8G, 512M\n"
+	"      --cap            have JAX, PyTorch, CuPy and MPS keep to that much\n"
 	"      --pack           on the fullest GPU that fits\n"
 	"      --spread         on the emptiest\n"
 	"Waiting:\n"
@@ -74,6 +75,7 @@ enum {
 	OPT_PACK,
 	OPT_SPREAD,
 	OPT_FORCE,
+	OPT_CAP,
 	OPT_END,
 };
 
@@ -86,6 +88,7 @@ static const struct option known[] = {
 	{ "shared", no_argument, NULL, 's' },
 	{ "fraction", required_argument, NULL, OPT_FRACTION },
 	{ "mem", required_argument, NULL, OPT_MEM },
+	{ "cap", no_argument, NULL, OPT_CAP },
 	{ "pack", no_argument, NULL, OPT_PACK },
 	{ "spread", no_argument, NULL, OPT_SPREAD },
 	{ "nice", no_argument, NULL, OPT_NICE },
@@ -101,16 +104,18 @@ static const struct option known[] = {
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "force", no_argument, NULL, OPT_FORCE },
-	{ "f", required_argument, NULL, OPT_FRACTION }, /* as short as it was in 1.0.0 */
+	/* As short as they were in 1.0.0. */
+	{ "f", required_argument, NULL, OPT_FRACTION },
+	{ "c", required_argument, NULL, 'E' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
 
 static const int clashes[][2] = {
-	{ 's', OPT_FRACTION },	{ 's', OPT_MEM },	  { OPT_FRACTION, OPT_MEM },
-	{ 'n', 'w' },		{ OPT_NAME, 'd' },	  { OPT_NAME, 'g' },
-	{ OPT_NAME, OPT_MEM },	{ OPT_NAME, OPT_IDLE },	  { OPT_NAME, OPT_IDLE_MEM },
-	{ OPT_NAME, OPT_UUID }, { OPT_PACK, OPT_SPREAD },
+	{ 's', OPT_FRACTION },	{ 's', OPT_MEM },	{ OPT_FRACTION, OPT_MEM },
+	{ 'n', 'w' },		{ OPT_NAME, 'd' },	{ OPT_NAME, 'g' },
+	{ OPT_NAME, OPT_MEM },	{ OPT_NAME, OPT_IDLE }, { OPT_NAME, OPT_IDLE_MEM },
+	{ OPT_NAME, OPT_UUID }, { OPT_NAME, OPT_CAP },	{ OPT_PACK, OPT_SPREAD },
 };
 
 static const struct {
@@ -233,6 +238,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		return false;
 	}
 	request->terms.force = given[OPT_FORCE];
+	options->cap = given[OPT_CAP];
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
 	request->terms.terse = options->quiet;

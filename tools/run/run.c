@@ -13,6 +13,7 @@
 #include "command.h"
 #include "device/device.h"
 #include "isolation.h"
+#include "run/budget.h"
 
 struct waiting {
 	const struct run_options *options;
@@ -122,6 +123,13 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 		gpulock_release(lock);
 		return abandon();
 	}
+	if (budget_export(lock, options->cap)) {
+		trouble();
+		gpulock_release(lock);
+		return EXIT_TROUBLE;
+	}
+	if (!options->named)
+		remark(options, lock->inventory.warning);
 	if (options->verbose || waiting->progress.shown)
 		progress_announce(lock, now - asked);
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)

@@ -28,7 +28,7 @@ enum orphans {
 
 struct run_options {
 	char **command; /* NULL if only help was asked for */
-	bool named, quiet, verbose, skip_no_gpu;
+	bool named, quiet, verbose, skip_no_gpu, cap;
 	int conflict_status;
 	enum orphans orphans;
 	int64_t limit_ms; /* 0 if there is none */

@@ -159,9 +159,13 @@ static void add_others(struct pen *pen, int active)
 		const struct use *use = occupant->use;
 		bool using = active == 1 && use->device != NO_DEVICE;
 
-		if (!occupant->holder && use->active == active && is_shown(pen->sheet, use->uid))
+		if (occupant->holder || use->active != active || !is_shown(pen->sheet, use->uid))
+			continue;
+		if (!using || occupant->outsider)
 			add_process(pen, use, using ? STYLE_ALERT : STYLE_PLAIN,
 				    using ? " outsider" : " has open");
+		else if (pen->sheet->all)
+			add_process(pen, use, STYLE_FAINT, "  worker");
 	}
 }
 
@@ -191,6 +195,8 @@ static void add_notice(struct pen *pen)
 			 gpulock_format_age(age, snapshot->time / SECOND - disabling->since),
 			 *disabling->reason ? ": " : "", disabling->reason);
 		line.text = notice;
+	} else if (resource->state == STATE_UNHEALTHY) {
+		line.text = gpulock_ailment(resource->device->health)->cause;
 	} else if (resource->promised_to) {
 		snprintf(notice, sizeof(notice), "to %s, number %td in the queue",
 			 snapshot->parties[record_of(&snapshot->roster.lineup,
@@ -205,7 +211,7 @@ static void add_notice(struct pen *pen)
 static bool has_outsider(const struct resource *resource)
 {
 	for (size_t i = 0; i < resource->occupant_count; i++)
-		if (!resource->occupants[i].holder && resource->occupants[i].use->active == 1)
+		if (resource->occupants[i].outsider && resource->occupants[i].use->active == 1)
 			return true;
 	return false;
 }
@@ -216,7 +222,7 @@ static void add_lines(struct pen *pen)
 	const struct sheet *sheet = pen->sheet;
 
 	if (!sheet->mine && resource->key &&
-	    (resource->disabling.since ||
+	    (resource->state >= STATE_DISABLED ||
 	     (!resource->holder_count && (resource->promised_to || !has_outsider(resource)))))
 		add_notice(pen);
 	for (const struct roster_entry *holder = resource->holders;
@@ -254,11 +260,11 @@ static char *write_title(const struct sheet *sheet, const struct resource *resou
 
 static struct line heading_of(const struct sheet *sheet, const struct resource *resource)
 {
-	static const enum style styles[] = { [STATE_FREE] = STYLE_FREE,
-					     [STATE_SHARED] = STYLE_HELD,
-					     [STATE_HELD] = STYLE_HELD,
-					     [STATE_PROMISED] = STYLE_WAITING,
-					     [STATE_DISABLED] = STYLE_ALERT };
+	static const enum style styles[] = {
+		[STATE_FREE] = STYLE_FREE,	[STATE_SHARED] = STYLE_HELD,
+		[STATE_HELD] = STYLE_HELD,	[STATE_PROMISED] = STYLE_WAITING,
+		[STATE_DISABLED] = STYLE_ALERT, [STATE_UNHEALTHY] = STYLE_ALERT
+	};
 	struct line line = { styles[resource->state], gpulock_state_name(resource->state),
 			     .user = NULL };
 

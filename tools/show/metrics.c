@@ -4,9 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+/* By the convention of Prometheus, a name that ends in "_total" is a counter's. */
 static void print_family(const char *name, const char *help)
 {
-	printf("# HELP gpulock_%s %s\n# TYPE gpulock_%s gauge\n", name, help, name);
+	const char *suffix = strrchr(name, '_');
+
+	printf("# HELP gpulock_%s %s\n# TYPE gpulock_%s %s\n", name, help, name,
+	       strcmp(suffix, "_total") ? "gauge" : "counter");
 }
 
 /* The value is printable already, so it has no newline. */
@@ -38,13 +42,16 @@ enum gauge {
 	WAITERS,
 	OUTSIDERS,
 	DISABLED,
+	UNHEALTHY,
 	MEMORY_USED,
 	MEMORY_TOTAL,
 	LOAD,
+	SENT,
+	RECEIVED,
 	GAUGE_COUNT,
 };
 
-static const struct {
+static const struct family {
 	const char *name, *help;
 } gauges[GAUGE_COUNT] = {
 	[HOLDERS] = { "device_holders", "Holders of the device, nested ones included." },
@@ -52,9 +59,13 @@ static const struct {
 	[WAITERS] = { "device_waiters", "Requests that wait and could use the device." },
 	[OUTSIDERS] = { "device_outsiders", "Processes that use the device without a lock." },
 	[DISABLED] = { "device_disabled", "1 if the device has been disabled." },
+	[UNHEALTHY] = { "device_unhealthy", "1 if the device has a fault that keeps jobs off it." },
 	[MEMORY_USED] = { "device_memory_used_bytes", "Memory in use on the device." },
 	[MEMORY_TOTAL] = { "device_memory_total_bytes", "Memory that the device has." },
 	[LOAD] = { "device_load_ratio", "How busy the device is." },
+	[SENT] = { "device_sent_bytes_total", "What the device has sent over NVLink or xGMI." },
+	[RECEIVED] = { "device_received_bytes_total",
+		       "What the device has received over NVLink or xGMI." },
 };
 
 /* What is unknown is negative. */
@@ -62,7 +73,10 @@ static void measure(const struct resource *resource, double values[GAUGE_COUNT])
 {
 	values[HOLDERS] = (double)resource->holder_count;
 	values[WAITERS] = (double)resource->waiter_count;
-	values[DISABLED] = resource->state == STATE_DISABLED;
+	values[DISABLED] = resource->disabling.since != 0;
+	values[UNHEALTHY] = resource->state == STATE_UNHEALTHY;
+	values[SENT] = (double)resource->meter.traffic.sent.total;
+	values[RECEIVED] = (double)resource->meter.traffic.received.total;
 	values[MEMORY_USED] = (double)resource->meter.memory_used;
 	values[MEMORY_TOTAL] = (double)resource->meter.memory_total;
 	values[LOAD] = resource->meter.load / 100.0;
@@ -71,21 +85,52 @@ static void measure(const struct resource *resource, double values[GAUGE_COUNT])
 		values[LOCKED] += share_of(&resource->holders[i]);
 	for (size_t i = 0; i < resource->occupant_count; i++)
 		values[OUTSIDERS] +=
-			!resource->occupants[i].holder && resource->occupants[i].use->active == 1;
+			resource->occupants[i].outsider && resource->occupants[i].use->active == 1;
 }
 
 static void print_devices(const struct snapshot *snapshot)
 {
 	for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-		print_family(gauges[gauge].name, gauges[gauge].help);
+		bool introduced = false;
+
 		for (size_t i = 0; i < snapshot->device_count; i++) {
 			double values[GAUGE_COUNT];
 
 			measure(&snapshot->resources[i], values);
 			if (values[gauge] < 0)
 				continue;
+			if (!introduced)
+				print_family(gauges[gauge].name, gauges[gauge].help);
+			introduced = true;
 			start_sample(gauges[gauge].name, &snapshot->resources[i]);
 			printf("} %.15g\n", values[gauge]);
+		}
+	}
+}
+
+static void print_ports(const struct rdma *rdma)
+{
+	static const struct family families[] = {
+		{ "rdma_sent_bytes_total", "What the RDMA port has sent." },
+		{ "rdma_received_bytes_total", "What the RDMA port has received." },
+		{ "rdma_errors_total", "Errors of all kinds on the RDMA port." },
+		{ "rdma_processes", "Processes that hold queue pairs on the RDMA port." },
+	};
+
+	for (size_t i = 0; rdma->count && i < COUNT_OF(families); i++) {
+		print_family(families[i].name, families[i].help);
+		for (const struct rdma_port *port = rdma->ports; port < rdma->ports + rdma->count;
+		     port++) {
+			const int64_t values[] = { port->traffic.sent.total,
+						   port->traffic.received.total, port->errors.total,
+						   port->listed ? (int64_t)port->owner_count
+								: UNKNOWN };
+
+			if (values[i] == UNKNOWN)
+				continue;
+			printf("gpulock_%s", families[i].name);
+			print_label("{", "adapter", port->adapter);
+			printf(",port=\"%u\"} %lld\n", port->number, (long long)values[i]);
 		}
 	}
 }
@@ -127,6 +172,7 @@ void metrics_print(const struct snapshot *snapshot)
 	int64_t oldest = lineup->now;
 
 	print_devices(snapshot);
+	print_ports(&snapshot->rdma);
 	print_family("holder_share_ratio",
 		     "The part of the device that is locked, by user and label.");
 	for (size_t i = 0; i < snapshot->device_count; i++)

@@ -29,6 +29,8 @@ int table_draw(const struct sheet *sheet)
 
 	table_draw_devices(sheet);
 	table_draw_queue(sheet);
+	if (sheet->traffic || sheet->all)
+		table_draw_links(sheet);
 	draw_notes(sheet->view, sheet->snapshot);
 	return sheet->view->lines - before;
 }

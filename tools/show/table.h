@@ -11,6 +11,7 @@ struct sheet {
 	const struct snapshot *snapshot;
 	bool mine; /* leave out what is not the caller's */
 	bool all; /* a line for everything, even for jobs that are alike */
+	bool traffic; /* show what goes over the links */
 	size_t most_details; /* lines under one device */
 	size_t most_requests; /* lines in the queue */
 	/* Unless NULL, shows the meter of a device in the inventory, on a line of its own. */
@@ -19,16 +20,16 @@ struct sheet {
 
 /* table.c */
 
-/* Sets the limits, and drops the meters if need be, so that it takes no more than `height` lines.
- */
+/* Sets the limits, and drops the meters if need be, to take no more than `height` lines. */
 void table_fit(struct sheet *sheet, int height);
 /* Returns how many lines it took. */
 int table_draw(const struct sheet *sheet);
 
-/* devices.c and queue.c */
+/* devices.c, queue.c and links.c */
 
 void table_draw_devices(const struct sheet *sheet);
 void table_draw_queue(const struct sheet *sheet);
+void table_draw_links(const struct sheet *sheet);
 
 static inline int user_width(const struct view *view)
 {

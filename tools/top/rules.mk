@@ -13,5 +13,5 @@ $(BUILD)/tools/top/%.o: ALL_CPPFLAGS += $(NCURSES_CFLAGS)
 
 $(BUILD)/gpulock-top: $(STATIC) \
 	$(call objects,$(wildcard tools/top/*.c) $(patsubst %,tools/%.c,command users) \
-	$(patsubst %,tools/show/%.c,table devices queue cells view))
+	$(patsubst %,tools/show/%.c,table devices queue links cells view))
 	$(LINK) $(NCURSES_LIBS)

@@ -89,6 +89,7 @@ static bool draw_body(const struct snapshot *snapshot, int *offset)
 	struct window window = window_at(1, 0, 0);
 	struct sheet sheet = { .view = &window.view,
 			       .snapshot = snapshot,
+			       .traffic = true,
 			       .draw_meter = gauges_draw };
 
 	table_fit(&sheet, height);
