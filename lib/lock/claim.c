@@ -214,10 +214,16 @@ static int reap(struct claim *claim, struct occupancy *marked, struct watch *wat
 
 int gpulock_claim_restamp(struct claim *claim, struct record *record)
 {
+	int ret;
+
 	/* Even a write that fails may leave enough of the record to count. */
 	claim->stamped = true;
 	gpulock_claim_path(claim, &record->path);
-	return gpulock_slot_stamp(&claim->file, claim->slot, record);
+	ret = gpulock_slot_stamp(&claim->file, claim->slot, record);
+	if (is_out_of_space(ret))
+		gpulock_bytes_lock(claim->file.fd, F_WRLCK,
+				   gpulock_slot_span(IN_LIEU_OF(claim->slot)));
+	return ret;
 }
 
 int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch)
@@ -243,8 +249,9 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 	ret = reap(claim, &occupancy, watch);
 	if (ret)
 		return ret;
-	/* 5. Stamp it. */
-	return gpulock_claim_restamp(claim, record);
+	/* 5. Stamp it. On a full disk the slot's lock and the mark have to do. */
+	ret = gpulock_claim_restamp(claim, record);
+	return is_out_of_space(ret) ? 0 : ret;
 }
 
 static void ring_bells(struct claim *claim)

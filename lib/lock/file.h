@@ -28,6 +28,11 @@ void gpulock_file_init(struct file *file, const struct directory *dir, enum file
  */
 int gpulock_file_open(struct file *file, mode_t type, int access);
 
+static inline bool is_out_of_space(int result)
+{
+	return result == -ENOSPC || result == -EDQUOT;
+}
+
 /* Is that one of the three results that mean there is no file to read? */
 static inline bool file_is_absent(int result)
 {

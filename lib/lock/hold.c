@@ -137,9 +137,14 @@ static int restamp(struct hold *hold, struct record *record)
 {
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < hold->count; i++)
-		if (hold->claims[i].stamped)
-			ret = gpulock_claim_restamp(&hold->claims[i], record);
+	/* One file may have no room while another has. */
+	for (size_t i = 0; (!ret || is_out_of_space(ret)) && i < hold->count; i++) {
+		int stamped = hold->claims[i].stamped
+				      ? gpulock_claim_restamp(&hold->claims[i], record)
+				      : 0;
+
+		ret = stamped ? stamped : ret;
+	}
 	return ret;
 }
 
@@ -204,7 +209,7 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	/* A child killed before it has stamped must not leave the lock in our name. */
 	nobody.process.pid_ns = 0;
 	pid = restamp(hold, &nobody);
-	if (!pid)
+	if (!pid || is_out_of_space(pid))
 		pid = fork_keeping(hold);
 	if (pid < 0) {
 		restamp(hold, &hold->record);

@@ -15,6 +15,9 @@
 
 struct span gpulock_slot_span(uint32_t slot);
 
+/* A holder that has no room for its record locks this slot too, which is beyond the real ones. */
+#define IN_LIEU_OF(slot) (MAX_HOLDERS + (slot))
+
 /* Returns 1 with the record, junk counting as an unknown holder's; 0 if there is none; an error. */
 int gpulock_slot_read(const struct file *file, uint32_t slot, struct record *record);
 /* The same for the first record at or after *slot, which it updates. */

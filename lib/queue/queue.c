@@ -139,7 +139,7 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text)
 		ret = gpulock_ticket_write(ticket, text);
 	if (ret)
 		gpulock_queue_quit(position);
-	return ret;
+	return is_out_of_space(ret) ? -EAGAIN : ret;
 }
 
 void gpulock_queue_publish(struct position *position, unsigned int state)

@@ -60,7 +60,7 @@ void gpulock_queue_describe(struct position *position, const struct demand *dema
 			    const char *name, const struct record *record);
 /*
  * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are
- * used up, which lasts until those who have one are served.
+ * used up, which lasts until those who have one are served, or while the disk is full.
  */
 int gpulock_queue_join(struct position *position, struct ticket_text *text);
 /* Sets its marks if it has none. Whoever is first must, to hold back release 1.0.0. */

@@ -76,9 +76,16 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 	return ret;
 }
 
+static int is_entering(const struct file *file, uint32_t slot)
+{
+	int ret = is_locked(file, IN_LIEU_OF(slot));
+
+	return ret ? MIN(ret, 0) : is_locked(file, slot);
+}
+
 /*
- * A mark that no record explains belongs to a holder whose file was deleted, unless its owner is
- * on the way in (its slot is locked) or on the way out (the mark is gone at the end).
+ * A mark that no record explains belongs to a holder whose file was deleted or had no room,
+ * unless its owner is on the way in or on the way out (the mark is gone at the end).
  */
 static int add_unstamped(struct roster *roster, const struct file *file, const char *key,
 			 const struct occupancy *before, const struct occupancy *seen)
@@ -89,7 +96,7 @@ static int add_unstamped(struct roster *roster, const struct file *file, const c
 
 	gpulock_record_unknown(&record);
 	for (uint32_t slot = 0; ret >= 0 && slot < MAX_HOLDERS; slot++) {
-		if (!before->slots[slot] || seen->slots[slot] || (ret = is_locked(file, slot)))
+		if (!before->slots[slot] || seen->slots[slot] || (ret = is_entering(file, slot)))
 			continue;
 		ret = gpulock_mark_read_holders(file->dir, gpulock_hash(key), &after);
 		if (ret || !after.slots[slot])

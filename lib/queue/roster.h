@@ -49,8 +49,7 @@ int gpulock_roster_read_holders(const struct directory *dir, const char *key,
 /* Adds the holders of a key, unless they are there, and leaves the entries unsorted. */
 int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key);
 void gpulock_roster_sort(struct roster *roster);
-/* Gives the lineup the time, the policy, what is disabled and who has used what, and puts it in
- * order. */
+/* Gives the lineup the time, the policy, what is disabled and who has used what, and sorts it. */
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 			    struct policy policy);
 void gpulock_roster_free(struct roster *roster);

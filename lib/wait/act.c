@@ -153,5 +153,7 @@ int gpulock_act_tick(struct contender *c)
 	c->was_late = late;
 	c->next_tick = now + TICK;
 	ret = is_queued(&c->position) ? gpulock_queue_refresh(&c->position) : 0;
-	return ret == -EAGAIN ? gpulock_act_join(c) : ret;
+	if (ret == -EAGAIN)
+		ret = gpulock_act_join(c);
+	return ret == -EAGAIN ? 0 : ret;
 }

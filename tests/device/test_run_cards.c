@@ -132,15 +132,15 @@ static void traffic_is_shown_only_where_there_are_links(void)
 	assert_null(strstr(output_of(GPULOCK("status", "--prometheus"), 0), "sent_bytes"));
 	assert_contains(output_of(GPULOCK("status", "--json"), 0), "\"sent\": null");
 
-	machine_describe("gpu nvlink=1 sent=4K received=8K; gpu nvlink=1");
+	machine_describe("gpu nvlink=1 sent=1M received=2M; gpu nvlink=1");
 	machine_write("/sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data", "10\n");
 	assert_contains(output_of(GPULOCK("status", "--all"), 0), "\nGPU 0  ");
 	assert_contains(command.out.text, "\nmlx5_0/1 ");
 	assert_contains(output_of(GPULOCK("status", "--json"), 0),
-			"\"sent\": {\"total\": 4096, \"rate\": 0}");
+			"\"sent\": {\"total\": 1048576, \"rate\": 0}");
 	assert_contains(command.out.text, "\"port\": 1, \"sent\": {\"total\": 40, \"rate\": 0}");
 	assert_contains(output_of(GPULOCK("status", "--prometheus"), 0),
-			"received_bytes_total{device=\"" GPU_ID(0) "\",index=\"0\"} 8192\n");
+			"received_bytes_total{device=\"" GPU_ID(0) "\",index=\"0\"} 2097152\n");
 	assert_contains(command.out.text,
 			"gpulock_rdma_sent_bytes_total{adapter=\"mlx5_0\",port=\"1\"} 40\n");
 }

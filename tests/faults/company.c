@@ -131,7 +131,7 @@ static void expect_alone(void)
 }
 
 /* A record in a file that was unlinked would tell nobody that its process lingers. */
-static void expect_stamp(void)
+static void expect_stamp(bool may_be_nameless)
 {
 	struct roster roster;
 	bool found = false;
@@ -140,18 +140,18 @@ static void expect_stamp(void)
 	for (size_t i = 0; i < roster.count; i++) {
 		pid_t pid = roster.records[roster.entries[i].record].process.pid;
 
-		found |= !roster.entries[i].waiting && pid && pid != getpid();
+		found |= !roster.entries[i].waiting && (pid || may_be_nameless) && pid != getpid();
 	}
 	gpulock_roster_free(&roster);
 	expect(found, "the subject's stamp cannot be found");
 }
 
-void company_sees_entry(void)
+void company_sees_entry(bool disk_full)
 {
 	company.inside = true;
 	expect_alone();
 	if (!company.deleted && strcmp(company.rival, RANGE))
-		expect_stamp();
+		expect_stamp(disk_full);
 	follow();
 }
 

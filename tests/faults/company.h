@@ -11,7 +11,7 @@ void company_gather(const struct scene *scene);
 
 /* What the subject does. A wait is endless if nothing but the lock will wake it. */
 void company_sees_wait(bool endless);
-void company_sees_entry(void);
+void company_sees_entry(bool disk_full);
 void company_sees_exit(void);
 void company_sees_death(void);
 

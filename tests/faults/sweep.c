@@ -171,7 +171,7 @@ static void check_open_flags(uint64_t flags)
 static void observe(const struct call *call)
 {
 	if (call->number == CALL_ENTER)
-		company_sees_entry();
+		company_sees_entry(run.error == ENOSPC);
 	else if (call->number == CALL_LEAVE)
 		company_sees_exit();
 	else if (call->number == SYS_openat)

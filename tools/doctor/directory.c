@@ -73,6 +73,12 @@ static void check_filesystem(struct doctor *doctor, const char *path)
 
 	if (statfs(path, &fs))
 		return;
+	if (fs.f_blocks && !fs.f_bavail) {
+		doctor_finds(
+			doctor, VERDICT_WARNING,
+			"its disk is full, so holders are not named and waiters have no order");
+		doctor_prescribes(doctor, "free some space");
+	}
 	/* Under gVisor that is every shared folder, and another disk would not help. */
 	if (fs.f_type == FUSE_MAGIC || (fs.f_type == PLAN_9_MAGIC && !isolation_is_gvisor())) {
 		doctor_finds(doctor, VERDICT_WARNING,

@@ -18,6 +18,7 @@
 static void start_command(struct gpulock_lock *lock, struct job *job)
 {
 	pid_t pid;
+	int error;
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	prctl(PR_SET_PDEATHSIG, SIGCHLD);
@@ -32,9 +33,13 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	job->command = pid;
 	sentry_start(job);
 	setsid();
-	job->stamped = !gpulock_lock_set_pid(lock, pid);
+	error = gpulock_lock_set_pid(lock, pid);
+	job->unrecorded = is_out_of_space(error);
+	job->stamped = !error || job->unrecorded;
 	if (!job->stamped)
 		complain("%s", gpulock_message());
+	else if (error && !job->options->quiet)
+		complain("%s; the lock holds, but would not outlive its keeper", gpulock_message());
 	job_open_gate(job);
 }
 

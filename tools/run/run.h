@@ -94,6 +94,7 @@ struct job {
 	_Atomic bool early[NSIG]; /* signals that came before the command existed */
 	_Atomic pid_t command;
 	_Atomic bool stamped;
+	_Atomic bool unrecorded; /* the disk had no room for that */
 	_Atomic int stop; /* the signal that the command is stopped by, else 0 */
 	_Atomic bool stop_is_new; /* until the wrapper has acted on it */
 	_Atomic int status; /* from wait(), once it has ended */

@@ -90,6 +90,8 @@ static void mourn_keeper(struct job *job)
 	if (!job->stamped)
 		complain(
 			"the lock's keeper was killed before the command started; nothing was run");
+	else if (!job->ended && job->unrecorded)
+		complain("the lock's keeper was killed, and the command now has no lock");
 	else if (!job->ended)
 		complain("the lock's keeper was killed; until the command ends, the lock "
 			 "holds only within this PID namespace");
