@@ -59,6 +59,13 @@ int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 	return add_marks(dir, (struct span){ start, start + HOLDERS_WIDTH }, occupancy);
 }
 
+int gpulock_mark_is_held(const struct directory *dir, uint64_t scope)
+{
+	int64_t start = gpulock_offset_of_holders(scope);
+
+	return gpulock_bytes_find(dir->fd, (struct span){ start, start + HOLDERS_WIDTH }, NULL);
+}
+
 int gpulock_mark_grant(const struct directory *dir, const struct scope *scope, uint64_t grant)
 {
 	return set(dir, gpulock_offset_of_grant(scope, grant), 1);

@@ -16,6 +16,8 @@
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path);
 int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 			      struct occupancy *occupancy);
+/* Has the scope any holder? 1, 0 or an error, for one question. */
+int gpulock_mark_is_held(const struct directory *dir, uint64_t scope);
 
 /* Grants: while its owner keeps one, the holders of a token may lock within `scope`. */
 int gpulock_mark_grant(const struct directory *dir, const struct scope *scope, uint64_t grant);

@@ -96,6 +96,7 @@ static void rank(const struct matter *matter, struct decision *decision)
 {
 	enum packing packing = matter->demand->packing;
 	bool pack = packing == PACK || (packing == PACK_BY_POLICY && matter->board->policy.fair);
+	size_t needed = matter->demand->needed, occupied = 0;
 
 	decision->count = 0;
 	decision->reason = (struct reason){ .starter = NOBODY };
@@ -110,6 +111,7 @@ static void rank(const struct matter *matter, struct decision *decision)
 		}
 		if (obstacle && matter->starting[index])
 			decision->reason.starter = matter->blockers[index];
+		occupied += obstacle == OBSTACLE_OUTSIDER;
 		if (obstacle || !is_usable(candidate))
 			continue;
 		for (at = decision->count++;
@@ -117,6 +119,7 @@ static void rank(const struct matter *matter, struct decision *decision)
 			decision->candidates[at] = decision->candidates[at - 1];
 		decision->candidates[at] = candidate;
 	}
+	decision->reason.held_up = decision->count < needed && decision->count + occupied >= needed;
 }
 
 /* With nobody else waiting, the policy only says where a share goes. */
@@ -270,7 +273,6 @@ void gpulock_decide(const struct demand *demand, const struct board *board,
 		if (look(&matter, FACT_OUTSIDERS, decision))
 			return;
 		rank(&matter, decision);
-		decision->reason.held_up = decision->count < demand->needed;
 	}
 	decision->action = decision->count < demand->needed ? DECIDE_WAIT : DECIDE_TAKE;
 	if (decision->action == DECIDE_TAKE)

@@ -17,13 +17,13 @@ struct sweep {
 /* A bell is removed under its lock file's lock, so that file is made if it is missing. */
 static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 {
-	struct occupancy occupancy;
 	struct file file;
 	int ret;
 
-	ret = gpulock_mark_read_holders(&sweep->dir, gpulock_hash(key), &occupancy);
-	if (ret || occupancy.fill.holders)
-		return ret;
+	/* Each holder's bell leads here, so do not count them all. */
+	ret = gpulock_mark_is_held(&sweep->dir, gpulock_hash(key));
+	if (ret)
+		return MIN(ret, 0);
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);
 	if (!ret)

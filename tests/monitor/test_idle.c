@@ -94,6 +94,7 @@ static void a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it(void)
 	scene_describe("gpu used=20G; gpu; process pid=%d memory=20G", name->pid);
 	command_start(&command, GPULOCK("run", "-d0,1", "--idle", "true"), NULL);
 	command_expect_error(&command, "without a lock");
+	assert_contains(scene_json(), "\"reason\": \"outsiders\"");
 	start_holder(&(struct role){ .token = name->last.token }, "device=1");
 	kill(command.pid, SIGKILL);
 	command_finish(&command);
