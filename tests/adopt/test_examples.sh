@@ -19,7 +19,7 @@ said 'CUDA_VISIBLE_DEVICES'
 # It must not wait for a real job on the same device.
 hold -d a
 expect 0 "$TEST_SOURCE/examples/demo.sh"
-said 'queue 3 .* benchmark'
+said '^ *3 .* benchmark'
 story=$(sed -En 's/^  [0-9:]{8}  ([a-z]*)[-ab]* ([a-z]*).*/\1 \2/p' out | tr '\n' ,)
 case $story in
 "train starts,train is,test starts,test "*",test ends,benchmark starts,benchmark ends,") ;;

@@ -108,13 +108,14 @@ static void test_threads_share_the_answer(void)
 		pthread_join(threads[i], NULL);
 }
 
-static void test_run_by_id_needs_no_driver(void)
+static void test_run_by_id_does_not_start_cuda(void)
 {
 	enter_with_mixed_cards();
 	assert_runs(&command,
 		    GPULOCK("run", "-d", "GPU-aaaa0001", "printenv", "CUDA_VISIBLE_DEVICES"), 0);
 	assert_string_equal(command.out.text, "1\n");
-	assert_int_equal(machine_calls(""), 0);
+	assert_int_equal(machine_calls("cu"), 0);
+	assert_int_equal(machine_calls("nvmlInit"), 1);
 }
 
 static void test_hung_driver_keeps_the_time_limit(void)
@@ -148,7 +149,7 @@ int main(void)
 		machine_test(test_changed_variables_are_noticed),
 		machine_test(test_each_need_is_met_once),
 		machine_test(test_threads_share_the_answer),
-		machine_test(test_run_by_id_needs_no_driver),
+		machine_test(test_run_by_id_does_not_start_cuda),
 		machine_test(test_hung_driver_keeps_the_time_limit),
 		machine_test(test_placeholder_nests),
 	};

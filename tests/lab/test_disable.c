@@ -20,7 +20,8 @@ static void a_disabled_card_is_not_handed_out(void **state)
 	assert_int_equal(try_words("device=a shared wait=0"), -EBUSY);
 	assert_string_equal(IDS("--force", "-d", "0"), "a\n");
 	assert_contains(output_of(RUN("--force", "true"), 125), "needs -d");
-	assert_in_order(scene_json(), "\"state\": \"disabled\", \"disabled\": {\"user\"", "fan",
+	assert_in_order(scene_json(),
+			"\"state\": \"disabled\", \"fault\": null, \"disabled\": {\"user\"", "fan",
 			"\"free\", \"disabled\": null");
 	assert_in_order(output_of(GPULOCK("status"), 0), "0 a disabled", "ago: fan");
 	assert_contains(DISABLE("a"), "was already disabled by");

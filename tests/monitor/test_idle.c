@@ -18,7 +18,7 @@ static void a_card_without_outsiders_is_preferred(void)
 	assert_string_equal(command.out.text, GPU_ID(1) "\n");
 	assert_runs(&command, GPULOCK("run", "-d0", SHOW_IDS), 0);
 	assert_string_equal(command.out.text, GPU_ID(0) "\n");
-	assert_int_equal(machine_calls("nvmlInit"), 1);
+	assert_int_equal(machine_calls("nvmlInit"), 2);
 }
 
 static void idle_waits_until_the_last_jobs_memory_is_freed(void)

@@ -28,16 +28,17 @@ static void unknown_is_null_and_looking_creates_nothing(void **state)
 	setenv("GPULOCK_DEVICES", "a:1G,b", 1);
 	setenv("CUDA_VISIBLE_DEVICES", "1", 1);
 	assert_runs(&command, GPULOCK("status", "--json"), 0);
-	assert_contains(command.out.text,
-			text_of("{\"version\": 1, \"directory\": \"%s\", \"devices\": [{\"index\": "
-				"null, \"id\": \"a\", \"name\": null, \"kind\": \"declared\", "
-				"\"state\": \"free\", \"disabled\": null, \"memory_total\": "
-				"1073741824, \"memory_used\": null, \"load\": "
-				"null, \"holders\": [], \"waiters\": [], \"processes\": []}, "
-				"{\"index\": 0, \"id\": \"b\", \"name\": null, \"kind\": "
-				"\"declared\", \"state\": \"free\", \"disabled\": null, "
-				"\"memory_total\": null, ",
-				scratch_path("locks")));
+	assert_in_order(command.out.text,
+			text_of("{\"version\": 1, \"directory\": \"%s\", ", scratch_path("locks")),
+			"\"devices\": [{\"index\": null, \"id\": \"a\", \"name\": null, ",
+			"\"kind\": \"declared\", \"state\": \"free\", \"fault\": null, ",
+			"\"disabled\": null, \"numa_node\": null, ",
+			"\"links\": {\"direct\": [], \"switch\": [], \"numa\": []}, ",
+			"\"sent\": null, \"received\": null, \"memory_total\": 1073741824, ",
+			"\"memory_used\": null, \"load\": null, ",
+			"\"holders\": [], \"waiters\": [], \"processes\": []}, ",
+			"{\"index\": 0, \"id\": \"b\", ", "\"memory_total\": null, ",
+			"\"names\": [], \"queue\": [], \"rdma\": []");
 	assert_in_order(status(), "\n- a free", " 1G", "\n0 b free");
 	assert_int_equal(access(scratch_path("locks"), F_OK), -1);
 }

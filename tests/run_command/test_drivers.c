@@ -23,7 +23,7 @@ static void the_mask_is_numbers_or_uuids(void)
 	assert_string_equal(run.out.text, "1,0\n");
 	assert_runs(&run, RUN("-d", "1", "--uuid", SHOW_MASK), 0);
 	assert_string_equal(run.out.text, GPU_ID(1) "\n");
-	assert_int_equal(machine_calls(""), 0);
+	assert_int_equal(machine_calls("cu"), 0);
 }
 
 static void a_card_that_an_outsider_uses_comes_last(void)

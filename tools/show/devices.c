@@ -38,6 +38,7 @@ static void draw_line(const struct pen *pen, const struct line *line)
 {
 	enum style rest = line->style == STYLE_FAINT ? STYLE_FAINT : STYLE_PLAIN;
 	struct view *view = pen->sheet->view;
+	bool below;
 
 	view_cell(view, line->style == STYLE_FAINT ? STYLE_FAINT : STYLE_TITLE, pen->title_width,
 		  line->title);
@@ -49,9 +50,16 @@ static void draw_line(const struct pen *pen, const struct line *line)
 		view_put(view, rest, "%7s %5s %6s ", line->pid, line->share, line->age);
 		view_put(view, rest, pen->limits ? "%6s  " : " ", line->left);
 	}
-	view_put(view, line->alarming ? STYLE_ALERT : STYLE_FAINT, "%s", line->remarks);
+	/* A job's name may be cut short, but not an alarm. */
+	below = line->alarming && view->column + (int)strlen(line->remarks) + 3 > view->width;
+	view_put(view, line->alarming ? STYLE_ALERT : STYLE_FAINT, "%s",
+		 below ? "" : line->remarks);
 	view_put(view, line->user ? rest : STYLE_FAINT, "%s", line->text ? line->text : "");
 	view_end_line(view);
+	if (below) {
+		view_put(view, STYLE_ALERT, "%*s%s", pen->title_width + 1, "", line->remarks);
+		view_end_line(view);
+	}
 }
 
 static void draw_heading(struct pen *pen, struct line first)
@@ -134,11 +142,12 @@ static void add_holder(struct pen *pen, const struct roster_entry *holder)
 		remark(&line, "[foreign] ");
 	if (record->since)
 		gpulock_format_age(line.age, now - record->since);
+	line.alarming = holder->stopped || party->stopped || holder->keeper_stopped ||
+			party->keeper_stopped;
 	if (holder->stopped || party->stopped)
 		remark(&line, "[stopped] ");
 	if (holder->keeper_stopped || party->keeper_stopped)
 		remark(&line, "[keeper %d stopped] ", party->keeper);
-	line.alarming = strstr(line.remarks, "stopped");
 	if (record->ends_ms / 1000 >= now)
 		gpulock_format_age(line.left, record->ends_ms / 1000 - now);
 	add_line(pen, line);
