@@ -22,7 +22,7 @@ static void a_disabled_card_is_not_handed_out(void **state)
 	assert_contains(output_of(RUN("--force", "true"), 125), "needs -d");
 	assert_in_order(scene_json(),
 			"\"state\": \"disabled\", \"fault\": null, \"disabled\": {\"user\"", "fan",
-			"\"free\", \"disabled\": null");
+			"\"free\", \"fault\": null, \"disabled\": null");
 	assert_in_order(output_of(GPULOCK("status"), 0), "0 a disabled", "ago: fan");
 	assert_contains(DISABLE("a"), "was already disabled by");
 	output_of(GPULOCK("reap"), 0);
