@@ -3,20 +3,21 @@
  * The four calls without our prefix. They have an object file to themselves, and nothing else here
  * calls them, so an application with a device_lock() of its own can still link the archive.
  */
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "gpulock.h"
 
 static int take(int device, int64_t timeout_ms, struct gpulock_lock **lock)
 {
 	struct gpulock_request *request;
-	char list[16];
+	char list[16] = "-";
 	int ret = gpulock_request_new(&request);
 
 	if (lock)
 		*lock = NULL;
-	snprintf(list, sizeof(list), "%d", device);
+	gpulock_text_decimal(list + (device < 0), (uint64_t)llabs(device));
 	if (!ret)
 		ret = gpulock_request_set_devices(request, list);
 	if (!ret)

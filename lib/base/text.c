@@ -95,7 +95,9 @@ char *gpulock_text_program(char *out, size_t size, const char *command)
 
 	while (start && command[start - 1] != '/')
 		start--;
-	snprintf(out, size, "%.*s", (int)(end - start), command + start);
+	end = MIN(end - start, size - 1);
+	memcpy(out, command + start, end);
+	out[end] = '\0';
 	return out;
 }
 
@@ -143,4 +145,18 @@ const char *gpulock_text_field(const char *text, const char *prefix)
 		text++;
 	}
 	return text + length + strspn(text + length, " \t");
+}
+
+char *gpulock_text_decimal(char *at, uint64_t number)
+{
+	char digits[20];
+	size_t count = 0;
+
+	do
+		digits[count++] = (char)('0' + number % 10);
+	while (number /= 10);
+	while (count)
+		*at++ = digits[--count];
+	*at = '\0';
+	return at;
 }

@@ -39,4 +39,10 @@ bool gpulock_text_skip(const char **text, char c);
 /* What follows `prefix` and any blanks on the first line that starts with it, or NULL. */
 const char *gpulock_text_field(const char *text, const char *prefix);
 
+/*
+ * Writes a number and returns where its NUL is, like stpcpy(). For the path of an uncontended lock,
+ * of which printf() would be a tenth.
+ */
+char *gpulock_text_decimal(char *at, uint64_t number);
+
 #endif

@@ -9,13 +9,13 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 {
 	switch (kind) {
 	case FILE_LOCK:
-		snprintf(name, FILE_NAME_SIZE, "%s.lock", key);
+		stpcpy(stpcpy(name, key), ".lock");
 		break;
 	case FILE_DISABLED:
-		snprintf(name, FILE_NAME_SIZE, "%s" DISABLED_SUFFIX, key);
+		stpcpy(stpcpy(name, key), DISABLED_SUFFIX);
 		break;
 	case FILE_SLOT_BELL:
-		snprintf(name, FILE_NAME_SIZE, "%s.%u.fifo", key, number);
+		stpcpy(gpulock_text_decimal(stpcpy(stpcpy(name, key), "."), number), ".fifo");
 		break;
 	case FILE_TICKET:
 	case FILE_SEAT_BELL:

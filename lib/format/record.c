@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "format/record.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,29 +25,48 @@ void gpulock_record_self(struct record *record, const char *label)
 	record->since = gpulock_clock_wall() / SECOND;
 }
 
+_Static_assert(PATH_TEXT_SIZE + LABEL_SIZE + COMMAND_SIZE <= RECORD_SIZE,
+	       "with the numbers, the lines must fit in two records");
+
+static char *put_number(char *at, const char *key, uint64_t number)
+{
+	return stpcpy(gpulock_text_decimal(stpcpy(at, key), number), "\n");
+}
+
+static char *put_text(char *at, const char *key, const char *text)
+{
+	return stpcpy(stpcpy(stpcpy(at, key), text), "\n");
+}
+
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 {
 	const struct process *process = &record->process;
-	char path[PATH_TEXT_SIZE], extra[64] = "";
-	int length;
+	char path[PATH_TEXT_SIZE], lines[2 * RECORD_SIZE], *at = lines;
+	size_t length;
 
 	gpulock_path_format(&record->path, path);
+	at = put_number(at, "version=", FORMAT_VERSION);
+	at = put_number(at, "pid=", (uint64_t)process->pid);
+	at = put_number(at, "keeper=", (uint64_t)record->keeper);
+	at = put_number(at, "uid=", record->uid);
+	at = put_number(at, "since=", (uint64_t)record->since);
+	at = put_text(at, "slots=", path);
+	at = put_number(at, "start=", process->start);
+	at = put_number(at, "serial=", process->serial);
+	at = put_number(at, "pidns=", process->pid_ns);
+	at = put_number(at, "timens=", process->time_ns);
+	at = put_text(at, "boot=", process->boot);
 	if (record->ends_ms)
-		gpulock_text_append(extra, sizeof(extra), "ends=%" PRId64 "\n", record->ends_ms);
+		at = put_number(at, "ends=", (uint64_t)record->ends_ms);
 	if (record->kill_after_ms)
-		gpulock_text_append(extra, sizeof(extra), "kill=%" PRId64 "\n",
-				    record->kill_after_ms);
+		at = put_number(at, "kill=", (uint64_t)record->kill_after_ms);
 	if (record->guard)
-		gpulock_text_append(extra, sizeof(extra), "guard=1\n");
-	length = snprintf(text, RECORD_SIZE,
-			  "version=%d\npid=%d\nkeeper=%d\nuid=%u\nsince=%" PRId64 "\nslots=%s\n"
-			  "start=%" PRIu64 "\nserial=%" PRIu64 "\npidns=%" PRIu64
-			  "\ntimens=%" PRIu64 "\nboot=%s\n%slabel=%s\ncommand=%s\n",
-			  FORMAT_VERSION, process->pid, record->keeper, record->uid, record->since,
-			  path, process->start, process->serial, process->pid_ns, process->time_ns,
-			  process->boot, extra, record->label, record->command);
-	length = MIN(length, RECORD_SIZE - 1);
-	memset(text + length, ' ', (size_t)(RECORD_SIZE - 1 - length));
+		at = put_number(at, "guard=", 1);
+	at = put_text(at, "label=", record->label);
+	at = put_text(at, "command=", record->command);
+	length = MIN((size_t)(at - lines), RECORD_SIZE - 1);
+	memcpy(text, lines, length);
+	memset(text + length, ' ', RECORD_SIZE - 1 - length);
 	text[RECORD_SIZE - 1] = '\n';
 }
 

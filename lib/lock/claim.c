@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "lock/claim.h"
 
-#include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -12,7 +12,7 @@
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key)
 {
 	*claim = (struct claim){ 0 };
-	snprintf(claim->scope.key, KEY_SIZE, "%s", key);
+	memcpy(claim->scope.key, key, strnlen(key, KEY_SIZE - 1));
 	gpulock_file_init(&claim->file, dir, FILE_LOCK, key, 0);
 	for (size_t i = 0; i < MAX_DEPTH; i++)
 		claim->bells[i] = -1;

@@ -54,7 +54,7 @@ int gpulock_directory_choice(char choice[PATH_MAX])
 	const char *value = secure_getenv("GPULOCK_DIR"), *trouble;
 	char copy[PATH_MAX];
 
-	if (snprintf(copy, sizeof(copy), "%s", value ? value : "") >= PATH_MAX)
+	if (!memccpy(copy, value ? value : "", '\0', sizeof(copy)))
 		return failure(ENAMETOOLONG, "GPULOCK_DIR is too long for a path");
 	/* Another spelling would be another directory, whose locks exclude nobody in this one. */
 	value = gpulock_text_trim(copy);
@@ -80,7 +80,7 @@ int gpulock_directory_path(char path[PATH_MAX])
 		return failure_errno("cannot resolve GPULOCK_DIR=%s", chosen);
 	if (strlen(path) + strlen(chosen) + sizeof("/" DRAFT_SUFFIX) > PATH_MAX)
 		return failure(ENAMETOOLONG, "GPULOCK_DIR is too long for a path");
-	gpulock_text_append(path, PATH_MAX, "%s%s", *path ? "/" : "", chosen);
+	stpcpy(stpcpy(path + strlen(path), *path ? "/" : ""), chosen);
 	/* A trailing slash would defeat O_NOFOLLOW. */
 	for (length = strlen(path); length > 1 && path[length - 1] == '/'; length--)
 		path[length - 1] = '\0';

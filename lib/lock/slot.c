@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "lock/slot.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -89,7 +88,7 @@ static int write_slot(const struct file *file, uint32_t slot, char *text, pid_t 
 
 	blank(text, HEADER_SIZE);
 	if (pid)
-		text[snprintf(text, HEADER_SIZE, "%d", pid)] = '\n';
+		*gpulock_text_decimal(text, (uint32_t)pid) = '\n';
 	if (!slot)
 		return gpulock_file_write(file, text, HEADER_SIZE + RECORD_SIZE, 0);
 	/* The record goes first, so that the file never looks like a script's. */
