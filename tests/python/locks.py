@@ -11,7 +11,7 @@ from datetime import timedelta
 from fractions import Fraction
 
 import pytest
-from support import finish, in_a_fork, is_free, parties
+from support import finish, in_a_fork, is_free, parties, until
 
 import gpulock
 
@@ -66,6 +66,37 @@ def test_three_thirds_fill_a_device(third):
     gpulock.device_lock(0, timeout=0, shared=True)
 
 
+@pytest.mark.parametrize(
+    ("policy", "terms", "device"),
+    [
+        ("arrival", {}, "a"),
+        ("arrival", {"pack": True}, "b"),
+        ("fair", {}, "b"),
+        ("fair", {"spread": True}, "a"),
+    ],
+)
+def test_where_a_share_goes(start, policy, terms, device):
+    finish(start("policy", policy, program="gpulock"))
+    gpulock.device_lock("b", fraction="1/2")
+    assert gpulock.acquire(fraction="1/4", **terms).ids == (device,)
+
+
+@pytest.mark.parametrize("what", [{"devices": 0}, {"name": "cache"}])
+def test_a_nice_waiter_lets_a_later_one_go_first(what):
+    served = []
+
+    def wait(label, **terms):
+        with gpulock.acquire(label=label, **what, **terms):
+            served.append(label)
+
+    with ThreadPoolExecutor(2) as pool, gpulock.acquire(**what):
+        pool.submit(wait, "nice", nice=True)
+        until(lambda: len(gpulock.status()["queue"]) == 1)
+        pool.submit(wait, "later")
+        until(lambda: len(gpulock.status()["queue"]) == 2)
+    assert served == ["later", "nice"]
+
+
 def test_a_named_lock(holder):
     holder("--name", "theirs")
     with pytest.raises(gpulock.BusyError):
@@ -102,6 +133,7 @@ def test_a_timeout_names_the_holder(timeout):
         ({"timeout": -1}, ValueError, "not a time"),
         ({"timeout": math.nan}, ValueError, "not a time"),
         ({"shared": True, "fraction": 0.5}, ValueError, "only one of"),
+        ({"pack": True, "spread": True}, ValueError, "both pack and spread"),
         ({"name": "a\0b"}, ValueError, "NUL"),
         ({"name": "../x"}, ValueError, "not a name"),
         ({"name": "x", "count": 1}, ValueError, "no devices"),

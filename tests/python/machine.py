@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from support import finish, parties
+from support import finish, parties, until
 
 import gpulock
 
@@ -42,6 +42,19 @@ def test_status_is_the_commands(start):
         theirs = json.loads(finish(start("status", "--json", program="gpulock")))
     assert ours == parties("holders", theirs)
     assert [(party["pid"], party["label"]) for party in ours] == [(os.getpid(), '"größe"')]
+
+
+def test_status_says_why_a_request_waits(start):
+    finish(start("disable", "b", "--reason", "fan", program="gpulock"))
+    with gpulock.device_lock(0):
+        waiter = start("run", "--nice", "true", program="gpulock")
+        until(lambda: gpulock.status()["queue"])
+        status = gpulock.status()
+    assert [device["state"] for device in status["devices"]] == ["held", "disabled"]
+    assert status["devices"][1]["disabled"]["reason"] == "fan"
+    (request,) = status["queue"]
+    assert (request["pid"], request["nice"], request["reason"]) == (waiter.pid, True, "held")
+    assert request["expected_start"] is None
 
 
 def test_version_is_the_commands(start):

@@ -46,7 +46,7 @@ def probe(count: int = 1) -> Probe:
 
 
 def status() -> dict[str, Any]:
-    """What `gpulock status --json` prints."""
+    """What `gpulock status --json` prints. gpulock-status(1) has the keys; null is None."""
     text = c_char_p()
     try:
         check(lib.gpulock_status_json(byref(text)))

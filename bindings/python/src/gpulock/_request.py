@@ -26,6 +26,7 @@ class NameTerms(TypedDict, total=False):
     shared: bool
     fraction: float | Fraction | str | None
     timeout: float | timedelta | str | None
+    nice: bool
     label: str | None
     progress: Progress | None
 
@@ -34,6 +35,8 @@ class DeviceTerms(NameTerms, total=False):
     """The keywords of device_lock()."""
 
     memory: float | str | None
+    pack: bool
+    spread: bool
     idle: bool
     idle_memory: float | str | None
     uuid: bool
@@ -58,7 +61,7 @@ _OPTIONS = {
     "label": "label",
     "idle_memory": "idle-mem",
 }
-_FLAGS = {"uuid": 0x2, "idle": 0x8}
+_FLAGS = {"uuid": 0x2, "idle": 0x8, "nice": 0x20, "pack": 0x40, "spread": 0x80}
 _PREFER_IDLE = 0x4
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
