@@ -65,6 +65,32 @@ TEST(Guard, AttemptHidesOnlyContention)
 	EXPECT_THROW(Request().name("no/name"), gpulock::Error);
 }
 
+// Notes the status as the wait begins, and ends the wait.
+static int note_status(void *status, int64_t, int, const char *)
+{
+	char *json = nullptr;
+
+	if (!gpulock_status_json(&json))
+		*static_cast<std::string *>(status) = json;
+	free(json);
+	return 1;
+}
+
+TEST(Guard, FlagsReplaceEarlierOnes)
+{
+	Lock holder(Request().devices("a").flags(GPULOCK_ANY_THREAD));
+	Request request;
+	std::string status;
+
+	request.devices("a").flags(GPULOCK_NICE);
+	ASSERT_EQ(gpulock_request_set_progress(request.get(), note_status, &status), 0);
+	EXPECT_THROW(Lock{ request }, gpulock::Error);
+	EXPECT_TRUE(strstr(status.c_str(), "\"nice\": true")) << status;
+	EXPECT_THROW(Lock{ request.flags(GPULOCK_PACK) }, gpulock::Error);
+	EXPECT_TRUE(strstr(status.c_str(), "\"nice\": false")) << status;
+	EXPECT_THROW(request.flags(GPULOCK_PACK | GPULOCK_SPREAD), gpulock::Error);
+}
+
 // The parameter is an option of the request, and its value.
 using Option = std::pair<const char *, const char *>;
 

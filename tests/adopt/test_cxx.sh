@@ -14,7 +14,7 @@ compile "$CXX -pedantic" guard tests/adopt/guard.cpp -lgpulock \
 $CXX -std=c++11 -pedantic -Wall -Wextra -Werror -fsyntax-only -x c++ "$prefix/include/gpulock.hpp"
 
 expect 0 env GPULOCK_DEVICES=a:7G,b:7G ./guard
-said 'PASSED  . 7 tests'
+said 'PASSED  . 8 tests'
 said 'SKIPPED . TooMany'
 expect 1 env GPULOCK_DEVICES=a GPULOCK_REQUIRE_GPU=1 ./guard --gtest_filter='TooMany.*'
 said '3 GPUs were asked for'
