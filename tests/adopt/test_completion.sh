@@ -1,5 +1,5 @@
 #!/bin/sh
-# Both completions offer what --help lists, the devices, and the wrapped command.
+# Both completions offer what --help lists, the devices, the jobs and the wrapped command.
 # shellcheck source=tests/adopt/common.sh
 . "$TEST_SOURCE/tests/adopt/common.sh"
 
@@ -19,6 +19,11 @@ for command in "" $(runnable_subcommands); do
 done
 printf '%s\n' 0 1 left right | want 'gpulock run -d '
 echo all | want 'gpulock run --gpus=a'
+printf '%s\n' 0 1 left right all | want 'gpulock disable --reason fan '
+printf '%s\n' 0 1 left right all | want 'gpulock enable 0 '
+echo root | want 'gpulock history --user=roo'
+hold -d left
+echo "$holders_command" | want 'gpulock cancel --mine '
 echo --quiet | want 'gpulock run --label x --gpus=2 -w 3 --q'
 echo printenv | want 'gpulock run -g 2 printen'
 echo printenv | want 'gpulock run -g 2 -- printen'
