@@ -45,7 +45,8 @@ function(_gpulock_wrapper caller)
   endforeach()
 
   set(limits "")
-  if(arg_TIMEOUT GREATER 0 AND arg_TIMEOUT LESS 10000000)
+  # gpulock.exe has neither --time nor --verbose, so on Windows the limit counts the wait too.
+  if(NOT WIN32 AND arg_TIMEOUT GREATER 0 AND arg_TIMEOUT LESS 10000000)
     # CTest restarts its clock at the grant. Some releases ignore a TIMEOUT of 0 for the wait.
     set(limits TIMEOUT 10000000 TIMEOUT_AFTER_MATCH "${arg_TIMEOUT}\\;gpulock: acquired")
     # Under --repeat it does that only once, so gpulock ends the test too, a little later.

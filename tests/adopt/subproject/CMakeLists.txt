@@ -15,7 +15,7 @@ add_executable(locker locker.c)
 target_link_libraries(locker gpulock::gpulock)
 add_test(NAME library COMMAND locker)
 add_test(NAME command COMMAND gpulock::command --version)
-gpulock_add_test(NAME wrapped COMMAND locker print GPUS 2)
+gpulock_add_test(NAME wrapped COMMAND locker print GPUS 2 TIMEOUT 120)
 gpulock_add_test(NAME too_many COMMAND locker GPUS 3)
 
 if(NOT CMAKE_CROSSCOMPILING)
