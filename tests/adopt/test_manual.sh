@@ -1,5 +1,5 @@
 #!/bin/sh
-# The man pages are well formed, and agree with the header and with --help.
+# The man pages are well formed, and agree with the header, --help, the JSON and the metrics.
 # shellcheck source=tests/adopt/common.sh
 . "$TEST_SOURCE/tests/adopt/common.sh"
 
@@ -58,3 +58,19 @@ done
 grep -rhEo '"GPULOCK_[A-Z_]+[="]' "$TEST_SOURCE/lib" "$TEST_SOURCE/tools" | tr -d '"=' | sort -u >used
 section ENVIRONMENT <overview | grep -Eo 'GPULOCK_[A-Z_]+' | sort -u >explained
 same "the variables in the code and in gpulock(1)" used explained
+
+# describes PAGE SECTION SOURCE: the section has every JSON key that the source writes.
+describes() {
+	render "$1" | section "$2" >page
+	sed -En 's/.*[ \t](json|put)_[a-z]+\(out, "([a-z_]+)".*/\2/p' "$TEST_SOURCE/$3" >keys
+	[ -s keys ] || fail "found no keys in $3"
+	while read -r key; do
+		grep -qw "$key" page || fail "$1 lacks the key $key"
+	done <keys
+}
+describes man1/gpulock-status.1 JSON lib/api/status.c
+describes man1/gpulock-history.1 JSON tools/history/export.c
+
+GPULOCK_DEVICES=a gpulock status --prometheus | sed -n 's/^# TYPE \([a-z_]*\) .*/\1/p' | sort >metrics
+render man1/gpulock-status.1 | section METRICS | grep -Eo 'gpulock_[a-z_]+' | sort -u >listed
+same "the metrics and gpulock-status(1)" metrics listed
