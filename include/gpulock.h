@@ -144,7 +144,7 @@ enum gpulock_state {
 /*
  * 0 if `count` GPUs are usable, -ENODEV if a test should skip, and any other error if it should
  * fail: the host is broken, or GPULOCK_REQUIRE_GPU forbids the skip. gpulock_message() has a
- * sentence in every case. `state` may be NULL. CUDA is not initialised in the caller.
+ * sentence in every case. `state` may be NULL. CUDA is initialised in the caller only on Windows.
  */
 int gpulock_probe(int count, enum gpulock_state *state);
 /* 1 if a CUresult means that the toolkit's stub was loaded in place of the driver, else 0. */
