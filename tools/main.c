@@ -32,7 +32,8 @@ static void usage(FILE *out)
 		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
 	fputs("\n  -h, --help     show this help; 'gpulock COMMAND --help' has the options\n"
 	      "  -V, --version  show the version\n\n"
-	      "Example: gpulock run -g 2 -- torchrun --nproc-per-node 2 train.py\n",
+	      "Example:\n"
+	      "  gpulock run -g 2 -- torchrun --standalone --nproc-per-node 2 train.py\n",
 	      out);
 }
 

@@ -56,8 +56,8 @@ static const char help[] =
 	"127 COMMAND not found.\n"
 	"\n"
 	"Examples:\n"
-	"  gpulock run -- python train.py\n"
-	"  gpulock run -g 2 -w 30m -- torchrun --nproc-per-node 2 train.py\n"
+	"  gpulock run -w 30m -- python train.py\n"
+	"  gpulock run -g 2 -- torchrun --standalone --nproc-per-node 2 train.py\n"
 	"  gpulock run --fraction 1/4 --skip-no-gpu -- ./test_kernels\n";
 
 enum {
