@@ -39,7 +39,7 @@ const char *gpulock_message(void);
  */
 
 int device_lock(int device, struct gpulock_lock **lock);
-/* -EBUSY if the device is held, or someone is waiting for it. */
+/* -EBUSY if the device is held or disabled, or someone is waiting for it. */
 int device_trylock(int device, struct gpulock_lock **lock);
 /* -ETIMEDOUT when the time is up. A negative time means no limit. */
 int device_timedlock(int device, int timeout_ms, struct gpulock_lock **lock);
@@ -58,7 +58,7 @@ void gpulock_request_free(struct gpulock_request *request);
 
 /* Ordinals or ids, separated by commas: all of them, in order, unless a count is set too. */
 int gpulock_request_set_devices(struct gpulock_request *request, const char *list);
-/* Any `count` of the visible or listed devices. */
+/* Any `count` of the visible or listed devices. GPULOCK_ALL leaves out disabled ones. */
 #define GPULOCK_ALL (-1)
 int gpulock_request_set_count(struct gpulock_request *request, int count);
 /* A named mutex in place of devices. */

@@ -71,6 +71,7 @@ describes() {
 describes man1/gpulock-status.1 JSON lib/api/status.c
 describes man1/gpulock-history.1 JSON tools/history/export.c
 
-GPULOCK_DEVICES=a gpulock status --prometheus | sed -n 's/^# TYPE \([a-z_]*\) .*/\1/p' | sort >metrics
+grep -Eo '"(device|holder|queue|rdma)_[a-z_]+"' "$TEST_SOURCE/tools/show/metrics.c" |
+	sed 's/"/gpulock_/; s/"//' | sort -u >metrics
 render man1/gpulock-status.1 | section METRICS | grep -Eo 'gpulock_[a-z_]+' | sort -u >listed
 same "the metrics and gpulock-status(1)" metrics listed
