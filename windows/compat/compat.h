@@ -22,6 +22,7 @@ typedef long long ssize_t;
 #endif
 
 #define ENOTUNIQ 1000 /* never reaches a caller */
+#define EDQUOT 1001 /* nor does this */
 typedef unsigned int uid_t;
 
 char *gpulock_getenv(const char *name);
