@@ -22,45 +22,6 @@ static int acquire_name(const struct gpulock_request *request, struct goal goal,
 	return gpulock_wait(&goal, &request->terms, &lock->grant);
 }
 
-static int count_needed(const struct gpulock_request *request, size_t available, size_t *needed)
-{
-	if (request->needed > 0)
-		*needed = (size_t)request->needed;
-	else
-		*needed = request->needed == GPULOCK_ALL || request->devices ? available : 1;
-	if (*needed > available)
-		return failure(ENODEV, "%zu GPUs were asked for, but only %zu %s %s", *needed,
-			       available, available == 1 ? "is" : "are",
-			       request->devices ? "listed" : "visible");
-	return 0;
-}
-
-/* Leaves the unhealthy out. "All" means all that work, unless they were listed. */
-static int keep_only_healthy(const struct gpulock_request *request, struct gpulock_lock *lock,
-			     size_t *needed)
-{
-	struct selection *selection = &lock->selection;
-	const struct device *unhealthy = NULL;
-	size_t healthy = 0;
-
-	for (size_t i = 0; i < selection->count; i++) {
-		const struct device *device = &lock->inventory.devices[selection->indices[i]];
-
-		if (!device->health)
-			selection->indices[healthy++] = selection->indices[i];
-		else if (!unhealthy)
-			unhealthy = device;
-	}
-	selection->count = healthy;
-	if (request->needed == GPULOCK_ALL && !request->devices)
-		*needed = MAX(healthy, 1);
-	if (!unhealthy || healthy >= *needed)
-		return 0;
-	/* By the next request it may have been mended. */
-	gpulock_inventory_forget();
-	return gpulock_device_refuse(unhealthy);
-}
-
 static int refuse_unknown_memory(const struct inventory *inventory, const struct device *device)
 {
 	char text[TITLE_SIZE];
@@ -150,9 +111,7 @@ static int take_devices(const struct gpulock_request *request, struct goal goal,
 	goal.listed = request->devices;
 	goal.examine = !ret && is_for_command(request) && lock->inventory.kind == DEVICE_NVIDIA;
 	if (!ret)
-		ret = count_needed(request, lock->selection.count, &goal.needed);
-	if (!ret)
-		ret = keep_only_healthy(request, lock, &goal.needed);
+		ret = gpulock_request_count(request, lock, &goal.needed);
 	if (!ret && request->terms.memory)
 		ret = check_budget(&goal, request->terms.memory);
 	if (!ret)

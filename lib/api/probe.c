@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Is there a GPU to test on? Only a missing one is a reason to skip. */
-#include <glob.h>
 #include <stdlib.h>
 
 #include "base/cancel.h"
 #include "base/error.h"
 #include "device/nvidia/cuda.h"
+#include "device/nvidia/nvidia.h"
 #include "gpulock.h"
 
 static int compare(size_t have, int want, const char *what)
@@ -25,21 +25,6 @@ static int count_visible(struct inventory *inventory, int want, const char *what
 	return error ? error : compare(visible.count, want, what);
 }
 
-static bool any_file(const char *pattern)
-{
-	glob_t found = { 0 };
-	bool any = !glob(pattern, GLOB_NOSORT, NULL, &found);
-
-	globfree(&found);
-	return any;
-}
-
-/* A card that this process may not open counts too: a container can lack the nodes as well. */
-static bool kernel_shows_nvidia(void)
-{
-	return any_file("/proc/driver/nvidia/gpus/*") || any_file("/dev/nvidia[0-9]*");
-}
-
 /* Fails as gpulock_cuda_list() does. */
 static int examine(int want, struct inventory *inventory)
 {
@@ -54,7 +39,7 @@ static int examine(int want, struct inventory *inventory)
 		return cuda ? cuda : compare(inventory->count, want, "NVIDIA GPU");
 	if (cuda == -ENODEV && mask)
 		gpulock_say("%s; CUDA_VISIBLE_DEVICES is '%s'", gpulock_message(), mask);
-	if (cuda == -ENOENT && kernel_shows_nvidia())
+	if (cuda == -ENOENT && gpulock_nvidia_is_in_kernel())
 		gpulock_say("the kernel shows an NVIDIA GPU, but " CUDA_LIBRARY " is missing, "
 			    "which usually means a broken container: %s",
 			    gpulock_message());

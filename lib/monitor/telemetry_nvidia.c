@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "device/nvidia/condition.h"
+#include "device/nvidia/nvidia.h"
 #include "monitor/scan.h"
 
 #define LIST_ROOM 4096 /* processes, or samples, on one device */
@@ -52,7 +53,7 @@ static int read_meter(const struct nvml *nvml, nvml_device handle, struct meter 
 		meter->memory_total = amount(old.total);
 		meter->memory_used = amount(old.used);
 	} else if (code == NVML_UNSUPPORTED) {
-		meter->memory_total = amount(gpulock_nvml_unified_memory());
+		meter->memory_total = amount(gpulock_nvidia_unified_memory());
 	}
 	if (nvml->utilisation && !nvml->utilisation(handle, &utilisation) && utilisation.gpu <= 100)
 		meter->load = (int)utilisation.gpu;

@@ -51,16 +51,14 @@ static int acquire_devices(const struct gpulock_request *request, int64_t deadli
 	struct selection *selection = &lock->selection;
 	int ret = gpulock_inventory_select(&lock->inventory, request->devices, 0, deadline,
 					   selection);
-	size_t count = selection->count, needed = (size_t)request->needed;
 	const char *keys[MAX_DEVICES];
+	size_t count, needed;
 
+	if (!ret)
+		ret = gpulock_request_count(request, lock, &needed);
 	if (ret)
 		return ret;
-	if (request->needed <= 0)
-		needed = request->needed == GPULOCK_ALL || request->devices ? count : 1;
-	if (needed > count)
-		return failure(ENODEV, "%zu GPUs were asked for, but only %zu %s %s", needed, count,
-			       count == 1 ? "is" : "are", request->devices ? "listed" : "visible");
+	count = selection->count;
 	for (size_t i = 0; i < count; i++)
 		keys[i] = lock->inventory.devices[selection->indices[i]].id;
 	ret = gpulock_hold_take(keys, count, needed, &request->terms, deadline, &lock->grant.hold);

@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "device/library.h"
+#include "device/nvidia/condition.h"
 #include "device/nvidia/cuda.h"
 #include "device/nvidia/nvidia.h"
+#include "device/pci.h"
 #include "system.h"
 
 /* Freed by whichever is the last to leave it, since a thread in a driver cannot be stopped. */
@@ -111,6 +113,45 @@ int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inve
 	(void)search;
 	gpulock_inventory_clear(inventory);
 	return NVIDIA_NO_SIGN;
+}
+
+bool gpulock_nvidia_is_in_kernel(void)
+{
+	return false;
+}
+
+/* Nothing here has a use for a card's memory, links or mode. */
+uint64_t gpulock_nvidia_unified_memory(void)
+{
+	return 0;
+}
+
+void gpulock_pci_describe(const struct search *search, struct inventory *inventory)
+{
+	(void)search;
+	(void)inventory;
+}
+
+int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory)
+{
+	(void)search;
+	(void)inventory;
+	return 0;
+}
+
+static int list(void *inventory)
+{
+	static const struct inventory none;
+	nvml_device cards[MAX_DEVICES];
+	struct nvml nvml;
+	int error = gpulock_nvml_open(&nvml);
+
+	return error ? error : gpulock_nvml_list(&nvml, &none, inventory, cards);
+}
+
+int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory)
+{
+	return gpulock_ask_driver(search, "the NVIDIA driver (NVML)", list, inventory);
 }
 
 /* AMD's GPUs are known through Linux's KFD alone. GPULOCK_DEVICES can declare them. */

@@ -28,4 +28,8 @@ void gpulock_nvml_find_links(const struct nvml *nvml, struct inventory *inventor
 			     const struct selection *selection,
 			     const nvml_device cards[MAX_DEVICES]);
 
+/* Lists cards and MIG instances, with each one's card. `given` is the kernel's list. */
+int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *given,
+		      struct inventory *inventory, nvml_device cards[MAX_DEVICES]);
+
 #endif

@@ -2,9 +2,11 @@
 /* NVIDIA's cards as the kernel shows them, which costs no driver start-up. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/proc.h"
@@ -151,4 +153,25 @@ int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inve
 	if (count <= 0)
 		return (int)look_for_signs(search);
 	return !evidence && !inventory->count && !inventory->shut_out ? NVIDIA_NO_SIGN : evidence;
+}
+
+static bool any_file(const char *pattern)
+{
+	glob_t found = { 0 };
+	bool any = !glob(pattern, GLOB_NOSORT, NULL, &found);
+
+	globfree(&found);
+	return any;
+}
+
+bool gpulock_nvidia_is_in_kernel(void)
+{
+	return any_file(DRIVER "/gpus/*") || any_file("/dev/nvidia[0-9]*");
+}
+
+uint64_t gpulock_nvidia_unified_memory(void)
+{
+	long pages = sysconf(_SC_PHYS_PAGES);
+
+	return (uint64_t)MAX(pages, 0) * (uint64_t)sysconf(_SC_PAGESIZE);
 }

@@ -18,6 +18,11 @@ enum nvidia_evidence {
 /* Lists the cards in /proc that this process may open, in PCI order. An error, or the evidence. */
 int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inventory);
 
+/* Even a card that this process may not open counts: a container can lack the nodes as well. */
+bool gpulock_nvidia_is_in_kernel(void);
+/* The size of a GPU that has no memory of its own, as in GB10 and Jetson: all of the system's. */
+uint64_t gpulock_nvidia_unified_memory(void);
+
 /*
  * Reads the text of /proc/driver/nvidia/gpus/<pci>/information into a zeroed device. The id stays
  * empty if the driver has yet to learn it. False if the card is excluded from use.

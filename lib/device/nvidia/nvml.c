@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "device/library.h"
@@ -94,11 +93,4 @@ bool gpulock_nvml_read_fields(const struct nvml *nvml, nvml_device handle,
 		known = true;
 	}
 	return known;
-}
-
-unsigned long long gpulock_nvml_unified_memory(void)
-{
-	long pages = sysconf(_SC_PHYS_PAGES);
-
-	return (unsigned long long)MAX(pages, 0) * (unsigned long long)sysconf(_SC_PAGESIZE);
 }

@@ -192,9 +192,6 @@ int gpulock_nvml_open(struct nvml *nvml);
 bool gpulock_nvml_read_fields(const struct nvml *nvml, nvml_device handle,
 			      struct nvml_field *fields, int count, unsigned long long *sum);
 
-/* The memory of a GPU for which NVML does not support the question: it shares the system's. */
-unsigned long long gpulock_nvml_unified_memory(void);
-
 /* Sets a message that says `doing` failed with `code`, and yields -EIO. */
 int gpulock_nvml_failure(const char *doing, int code);
 
