@@ -119,6 +119,7 @@ static void status_shows_the_fault_and_the_card_can_be_disabled(void)
 			"\"state\": \"unhealthy\", \"fault\": \"lost\"");
 	assert_contains(output_of(GPULOCK("status"), 0), "has fallen off the bus");
 	output_of(GPULOCK("disable", "0"), 0);
+	assert_contains(output_of(GPULOCK("status"), 0), "off the bus, and is disabled");
 	output_of(GPULOCK("status", "--prometheus"), 0);
 	assert_contains(command.out.text, "unhealthy{device=\"" GPU_ID(0) "\",index=\"0\"} 1\n");
 	assert_contains(command.out.text, "disabled{device=\"" GPU_ID(0) "\",index=\"0\"} 1\n");

@@ -198,14 +198,17 @@ static void add_notice(struct pen *pen)
 	struct line line = { .text = resource->device ? resource->device->name : "" };
 	char user[USER_SIZE], age[UNITS_SIZE], notice[MESSAGE_SIZE];
 
-	if (disabling->since) {
+	if (resource->state == STATE_UNHEALTHY) {
+		snprintf(notice, sizeof(notice), "%s%s",
+			 gpulock_ailment(resource->device->health)->cause,
+			 disabling->since ? ", and is disabled" : "");
+		line.text = notice;
+	} else if (disabling->since) {
 		gpulock_user_name(disabling->uid, user);
 		snprintf(notice, sizeof(notice), "by %s, %s ago%s%s", user,
 			 gpulock_format_age(age, snapshot->time / SECOND - disabling->since),
 			 *disabling->reason ? ": " : "", disabling->reason);
 		line.text = notice;
-	} else if (resource->state == STATE_UNHEALTHY) {
-		line.text = gpulock_ailment(resource->device->health)->cause;
 	} else if (resource->promised_to) {
 		snprintf(notice, sizeof(notice), "to %s, number %td in the queue",
 			 snapshot->parties[record_of(&snapshot->roster.lineup,
