@@ -27,6 +27,22 @@ int trouble(void)
 	return EXIT_TROUBLE;
 }
 
+/* Values often come from a .env file, with its carriage returns and quotes. */
+static bool tidy_value(int key, const struct option *option)
+{
+	size_t length = strlen(optarg);
+
+	if (length && optarg[length - 1] == '\r')
+		optarg[length - 1] = '\0';
+	while (option->name && option->val != key)
+		option++;
+	if (!option->name || !gpulock_text_is_quoted(optarg) || !strcmp(option->name, "label") ||
+	    !strcmp(option->name, "reason"))
+		return true;
+	complain("--%s: %s " QUOTES_LEFT_IN, option->name, optarg);
+	return false;
+}
+
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
 	/* With "+" no argument is skipped, so this is the one that is about to be read. */
@@ -38,7 +54,7 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	optarg = NULL;
 	result = getopt_long(argc, argv, all, options, NULL);
 	if (result != '?' && result != ':')
-		return result;
+		return !optarg || tidy_value(result, options) ? result : '?';
 	letter[1] = (char)optopt;
 	complain(result == ':' ? "option '%s' needs a value; see 'gpulock %s --help'"
 			       : "unknown option '%s'; see 'gpulock %s --help'",

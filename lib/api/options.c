@@ -10,17 +10,22 @@
 
 static int parse_count(struct gpulock_request *request, const char *text)
 {
-	char copy[64];
-	const char *at;
+	char copy[WORD_SIZE];
+	const char *at = gpulock_text_word(copy, text);
 	uint64_t count;
 
-	gpulock_text_clean(copy, sizeof(copy), text);
-	at = gpulock_text_trim(copy);
 	if (!strcasecmp(at, "all"))
 		return gpulock_request_set_count(request, GPULOCK_ALL);
 	if (!gpulock_text_number(&at, 10, INT32_MAX, &count) || *at)
 		return failure(EINVAL, "'%s' is not a number of GPUs, or 'all'", text);
 	return gpulock_request_set_count(request, (int)count);
+}
+
+static int parse_name(struct gpulock_request *request, const char *text)
+{
+	char copy[WORD_SIZE];
+
+	return gpulock_request_set_name(request, gpulock_text_word(copy, text));
 }
 
 static int parse_fraction(struct gpulock_request *request, const char *text)
@@ -71,7 +76,7 @@ static const struct {
 } options[] = {
 	{ "device", gpulock_request_set_devices },
 	{ "gpus", parse_count },
-	{ "name", gpulock_request_set_name },
+	{ "name", parse_name },
 	{ "fraction", parse_fraction },
 	{ "mem", parse_memory },
 	{ "wait", parse_wait },
@@ -83,8 +88,12 @@ int gpulock_request_parse(struct gpulock_request *request, const char *option, c
 {
 	if (!option || !text)
 		return failure_null();
-	for (size_t i = 0; i < COUNT_OF(options); i++)
-		if (!strcmp(option, options[i].name))
-			return options[i].parse(request, text);
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		if (strcmp(option, options[i].name))
+			continue;
+		if (gpulock_text_is_quoted(text) && strcmp(option, "label"))
+			return failure(EINVAL, "%s " QUOTES_LEFT_IN, text);
+		return options[i].parse(request, text);
+	}
 	return failure(EINVAL, "'%s' is not an option of a request", option);
 }

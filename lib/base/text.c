@@ -147,6 +147,17 @@ const char *gpulock_text_field(const char *text, const char *prefix)
 	return text + length + strspn(text + length, " \t");
 }
 
+const char *gpulock_text_word(char copy[WORD_SIZE], const char *text)
+{
+	return snprintf(copy, WORD_SIZE, "%s", text) < WORD_SIZE ? gpulock_text_trim(copy) : text;
+}
+
+bool gpulock_text_is_quoted(const char *text)
+{
+	text += strspn(text, SPACES);
+	return *text == '"' || *text == '\'';
+}
+
 char *gpulock_text_decimal(char *at, uint64_t number)
 {
 	char digits[20];

@@ -39,6 +39,14 @@ bool gpulock_text_skip(const char **text, char c);
 /* What follows `prefix` and any blanks on the first line that starts with it, or NULL. */
 const char *gpulock_text_field(const char *text, const char *prefix);
 
+/* A trimmed copy. What is too long for it is too long for any word, so it stays as it is. */
+#define WORD_SIZE 128
+const char *gpulock_text_word(char copy[WORD_SIZE], const char *text);
+
+/* As a .env file leaves a value, where a shell would have removed them. */
+#define QUOTES_LEFT_IN "has quotes left in; remove them"
+bool gpulock_text_is_quoted(const char *text);
+
 /*
  * Writes a number and returns where its NUL is, like stpcpy(). For the path of an uncontended lock,
  * of which printf() would be a tenth.

@@ -20,7 +20,6 @@ bool gpulock_entry_is_blank(const char *text);
 
 /* A .env file passes on quotes that a shell would have removed. No device's name has any. */
 bool gpulock_entry_has_quotes(const char *text);
-#define QUOTES_LEFT_IN "has quotes left in; remove them"
 
 /* The value of an entry that is only digits, INT_MAX at most; else -1. */
 int gpulock_entry_number(const char *entry);

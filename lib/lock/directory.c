@@ -39,7 +39,7 @@ static const struct {
 static const char *leftover_in(const char *path)
 {
 	if (strchr("\"'", path[0]) || strchr("\"'", path[strlen(path) - 1]))
-		return "has quotes left in; remove them";
+		return QUOTES_LEFT_IN;
 	if (path[0] == '~')
 		return "has a ~ that no shell has expanded; give the whole path";
 	if (path[0] == '$' || strstr(path, "/$"))

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "device/nvidia/nvidia.h"
 #include "monitor/outsiders.h"
 #include "monitor/sampler.h"
 #include "monitor/traffic.h"
@@ -133,7 +134,7 @@ static void a_snapshot_has_links_and_their_traffic(void)
 	assert_int_equal(machine_calls("nvmlInit"), 1);
 	scene_describe("gpu memory=?; gpu nvlink=1 curt=1");
 	cards = scene_snapshot()->resources;
-	assert_int_equal(cards[0].meter.memory_total, gpulock_nvml_unified_memory());
+	assert_int_equal(cards[0].meter.memory_total, gpulock_nvidia_unified_memory());
 	for (size_t i = 0; i < 2; i++) {
 		assert_int_equal(cards[i].meter.traffic.sent.total, UNKNOWN);
 		assert_int_equal(cards[i].meter.traffic.sent.rate, UNKNOWN);

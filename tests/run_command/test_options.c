@@ -46,6 +46,21 @@ static void it_chooses_within_the_inherited_mask(void **state)
 	assert_refused(RUN("-g", "3", "echo"), "3");
 }
 
+static void values_may_come_from_an_env_file(void **state)
+{
+	static const char *const quoted[] = { "-g\"2\"",    "--mem='8G'",	"-w\"1h\"",
+					      "--name='x'", "--orphans='kill'", "-E'3'" };
+
+	(void)state;
+	assert_prints(RUN("-g", " 2 \r", "-E", "3\r", "-t", "1H 30M\r", SHOW), "a,b 2 0,1\n");
+	assert_prints(RUN("-d", "0,1,\r", SHOW), "a,b 2 0,1\n");
+	assert_prints(RUN("--name", "x \r", "--label", "'it'\r", "sh", "-c",
+			  "gpulock status --json | grep -o '\"x\"\\|\"label\": [^,]*'"),
+		      "\"x\"\n\"label\": \"'it'\"\n");
+	for (size_t i = 0; i < COUNT_OF(quoted); i++)
+		assert_refused(RUN(quoted[i], "echo"), "has quotes left in");
+}
+
 static void options_end_at_the_command(void **state)
 {
 	(void)state;
@@ -182,6 +197,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		wrapper_test(the_command_sees_what_was_locked),
 		wrapper_test(it_chooses_within_the_inherited_mask),
+		wrapper_test(values_may_come_from_an_env_file),
 		wrapper_test(options_end_at_the_command),
 		wrapper_test(shares_are_counted),
 		wrapper_test(a_name_is_not_a_device),

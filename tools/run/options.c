@@ -138,12 +138,10 @@ static const char *long_name(int key)
 
 static bool parse_status(const char *text, int *status)
 {
-	char copy[16];
-	const char *at;
+	char copy[WORD_SIZE];
+	const char *at = gpulock_text_word(copy, text);
 	uint64_t number;
 
-	gpulock_text_clean(copy, sizeof(copy), text);
-	at = gpulock_text_trim(copy);
 	if (!gpulock_text_number(&at, 10, 255, &number) || *at) {
 		complain("-E needs an exit code from 0 to 255, not '%s'", text);
 		return false;
@@ -171,11 +169,9 @@ static bool parse_orphans(const char *text, enum orphans *orphans)
 	static const char *const rules[] = {
 		[ORPHANS_GPU] = "gpu", [ORPHANS_WAIT] = "wait", [ORPHANS_KILL] = "kill"
 	};
-	char copy[64];
-	const char *word;
+	char copy[WORD_SIZE];
+	const char *word = gpulock_text_word(copy, text);
 
-	snprintf(copy, sizeof(copy), "%s", text);
-	word = gpulock_text_trim(copy);
 	for (*orphans = 0; *orphans < COUNT_OF(rules); ++*orphans)
 		if (!strcasecmp(word, rules[*orphans]))
 			return true;
