@@ -105,7 +105,8 @@ static void a_job_that_exits_with_0_is_no_success(void **state)
 
 static void a_job_can_cancel_itself(void **state)
 {
-	output_of(RUN("--orphans=wait", "sh", "-c", "gpulock cancel --mine; sleep 600"),
+	output_of(RUN("--orphans=wait", "--kill-after", "1h", "sh", "-c",
+		      "gpulock cancel --mine; sleep 600"),
 		  KILLED_BY(SIGTERM));
 }
 

@@ -155,7 +155,13 @@ static int choose_holders(struct cancel *cancel, struct round *round)
 	return error;
 }
 
-/* A keeper has to outlive its job, and ends by itself. One that encloses us may wait for us. */
+/* A keeper or wrapper ends by itself, but one that encloses us may be waiting for us. */
+static bool is_awaited(const struct relative *process)
+{
+	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
+}
+
+/* A keeper has to outlive its job. */
 static bool outlasts(struct cancel *cancel, struct round *round, size_t index, int64_t kill_time)
 {
 	const struct relative *victim = &round->victims.members[index];
@@ -163,7 +169,7 @@ static bool outlasts(struct cancel *cancel, struct round *round, size_t index, i
 	char who[32];
 	int error;
 
-	if (relative_is_gone(victim) || (keeper && gpulock_proc_is_ancestor(victim->pid)))
+	if (relative_is_gone(victim) || is_our_sentry(victim) || (keeper && !is_awaited(victim)))
 		return false;
 	if (keeper || gpulock_clock_now() < kill_time)
 		return true;
@@ -192,7 +198,7 @@ static bool await_end(struct cancel *cancel, struct round *round, bool whole_job
 			left += outlasts(cancel, round, i, kill_time);
 		for (size_t i = 0;
 		     i < round->wrappers.count && gpulock_clock_now() < kill_time + SECOND; i++)
-			left += !relative_is_gone(&round->wrappers.members[i]);
+			left += is_awaited(&round->wrappers.members[i]);
 	} while (left && !cancel->status);
 	left = (size_t)cancel->status;
 	cancel->status |= status;

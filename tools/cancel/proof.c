@@ -75,12 +75,23 @@ static int find_locker(struct file *file, struct span span, pid_t pid, struct pr
 	return ret;
 }
 
-bool is_keeper(const struct relative *process)
+static bool is_called(const struct relative *process, const char *line)
 {
 	char name[32];
 
 	return gpulock_read_file(process->fd, "comm", name, sizeof(name)) > 0 &&
-	       !strcmp(name, KEEPER_NAME "\n");
+	       !strcmp(name, line);
+}
+
+bool is_keeper(const struct relative *process)
+{
+	return is_called(process, KEEPER_NAME "\n");
+}
+
+bool is_our_sentry(const struct relative *process)
+{
+	return is_called(process, "lock-sentry\n") &&
+	       gpulock_proc_is_ancestor(process->stat.parent);
 }
 
 /* Once the wrapper is gone, the keeper's parent is some other program. */

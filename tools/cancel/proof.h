@@ -22,5 +22,7 @@ int proof_find(const struct directory *dir, const struct roster_entry *entry,
 void proof_free(struct proof *proof);
 
 bool is_keeper(const struct relative *process);
+/* That of a keeper which encloses the caller, and so may stay for as long as the caller does. */
+bool is_our_sentry(const struct relative *process);
 
 #endif
