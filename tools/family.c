@@ -25,6 +25,7 @@
 
 #define ERRAND_BASE 0x67707520 /* the value of a signal is this plus its errand */
 #define MOST_NAMED 3
+#define SPARE_FILES 16
 #define MOST_PASSES 8 /* a job that keeps forking must not keep us looking */
 
 static bool read_stat(int fd, struct proc_stat *stat)
@@ -58,11 +59,13 @@ static const struct relative *present(const struct family *family, pid_t pid)
 	return NULL;
 }
 
-static void raise_file_limit(void)
+/* In good time: a process that cannot be read for want of a descriptor would pass for gone. */
+static void leave_room_after(int fd)
 {
 	struct rlimit files;
 
-	if (!getrlimit(RLIMIT_NOFILE, &files))
+	if (!getrlimit(RLIMIT_NOFILE, &files) &&
+	    (fd < 0 || (rlim_t)fd + SPARE_FILES >= files.rlim_cur))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
@@ -75,11 +78,12 @@ int family_add(struct family *family, pid_t pid)
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	relative.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (relative.fd < 0 && errno == EMFILE) {
-		raise_file_limit();
+		leave_room_after(relative.fd);
 		relative.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	}
 	if (relative.fd < 0)
 		return -errno;
+	leave_room_after(relative.fd);
 	error = read_stat(relative.fd, &relative.stat) ? 0 : -ESRCH;
 	relative.has_ended = has_ended(&relative.stat);
 	if (!error)

@@ -2,6 +2,7 @@
 /* `gpulock cancel`. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "lab/lab.h"
@@ -189,6 +190,27 @@ static void what_is_in_an_unseen_namespace_is_named(void **state)
 	assert_true(lives(holder->pid));
 }
 
+static void with_few_files(void)
+{
+	struct rlimit files;
+
+	require(!getrlimit(RLIMIT_NOFILE, &files));
+	files.rlim_cur = 24;
+	require(!setrlimit(RLIMIT_NOFILE, &files));
+}
+
+static void there_can_be_more_than_the_soft_limit_on_files(void **state)
+{
+	const int waiters = 30;
+
+	start_holder(NULL, "device=a");
+	for (int i = 0; i < waiters; i++)
+		start_waiter(NULL, "device=a");
+	assert_int_equal(count_text(output_as(with_few_files, GPULOCK("cancel", "--mine"), 0),
+				    "cancelled waiter"),
+			 waiters);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,6 +224,7 @@ int main(void)
 		wrapper_test(one_who_holds_for_a_child_is_spared),
 		wrapper_test(only_what_the_kernel_allows),
 		wrapper_test(what_is_in_an_unseen_namespace_is_named),
+		wrapper_test(there_can_be_more_than_the_soft_limit_on_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
