@@ -32,7 +32,7 @@ void family_free(struct family *family);
 
 /* Why a whole family is signalled. It travels with the signal. */
 enum errand {
-	ERRAND_NONE, /* the signal is not from family_signal() */
+	ERRAND_NONE, /* like a signal from any other program */
 	ERRAND_PASS_ON,
 	ERRAND_END,
 	ERRAND_CANCEL,

@@ -211,6 +211,28 @@ static void there_can_be_more_than_the_soft_limit_on_files(void **state)
 			 waiters);
 }
 
+static void ignoring_term(void)
+{
+	signal(SIGTERM, SIG_IGN);
+}
+
+static void a_waiter_that_starts_meanwhile_goes_with_its_job(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct command run, cancel;
+
+	command_start(&run, RUN("-d", "a", "--kill-after", "1", "witness"), ignoring_term);
+	await(strstr(scene_json(), "witness"));
+	kill(run.pid, SIGSTOP);
+	await_stopped(run.pid, true);
+	actor_release(holder);
+	/* It goes on, and takes the device, only when cancel has signalled it. */
+	command_start(&cancel, GPULOCK("cancel", PID(run.pid)), NULL);
+	assert_finishes(&cancel, 0);
+	assert_true(device_is_free());
+	assert_finishes(&run, KILLED_BY(SIGKILL));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -225,6 +247,7 @@ int main(void)
 		wrapper_test(only_what_the_kernel_allows),
 		wrapper_test(what_is_in_an_unseen_namespace_is_named),
 		wrapper_test(there_can_be_more_than_the_soft_limit_on_files),
+		wrapper_test(a_waiter_that_starts_meanwhile_goes_with_its_job),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

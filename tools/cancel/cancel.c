@@ -165,7 +165,7 @@ static bool is_awaited(const struct relative *process)
 static bool outlasts(struct cancel *cancel, struct round *round, size_t index, int64_t kill_time)
 {
 	const struct relative *victim = &round->victims.members[index];
-	bool keeper = index < round->chosen_count && is_keeper(victim);
+	bool keeper = is_keeper(victim);
 	char who[32];
 	int error;
 
@@ -182,7 +182,7 @@ static bool outlasts(struct cancel *cancel, struct round *round, size_t index, i
 }
 
 /* False if one of them could not be killed. */
-static bool await_end(struct cancel *cancel, struct round *round, bool whole_jobs)
+static bool await_end(struct cancel *cancel, struct round *round)
 {
 	int64_t kill_time = gpulock_clock_deadline(round->grace_ms);
 	int status = cancel->status;
@@ -191,7 +191,7 @@ static bool await_end(struct cancel *cancel, struct round *round, bool whole_job
 	cancel->status = 0;
 	do {
 		poll(NULL, 0, PAUSE_MS);
-		if (whole_jobs && gpulock_clock_now() >= kill_time)
+		if (gpulock_clock_now() >= kill_time)
 			family_extend(&round->victims);
 		left = 0;
 		for (size_t i = 0; i < round->victims.count; i++)
@@ -217,10 +217,11 @@ static int play(struct cancel *cancel, bool holders)
 	if (!error)
 		error = holders ? choose_holders(cancel, &round) : choose_waiters(cancel, &round);
 	if (!error && !cancel->dry_run && round.victims.count) {
-		family_signal(&round.victims, SIGTERM, ERRAND_CANCEL, 0);
+		/* A waiter may have just started its job, and passes on only a plain signal. */
+		family_signal(&round.victims, SIGTERM, holders ? ERRAND_CANCEL : ERRAND_NONE, 0);
 		family_signal(&round.victims, SIGCONT, ERRAND_CANCEL, 0);
 		family_signal(&round.wrappers, SIGCONT, ERRAND_CANCEL, 0);
-		ended = await_end(cancel, &round, holders);
+		ended = await_end(cancel, &round);
 	}
 	for (size_t i = 0; !error && i < round.chosen_count; i++) {
 		size_t at = holders ? i : round.chosen_count - 1 - i;
