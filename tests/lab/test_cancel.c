@@ -233,6 +233,23 @@ static void a_waiter_that_starts_meanwhile_goes_with_its_job(void **state)
 	assert_finishes(&run, KILLED_BY(SIGKILL));
 }
 
+static void a_forged_pid_does_not_choose_another_job(void **state)
+{
+	pid_t named = start_sleeper(), command;
+	struct record record = record_for(named);
+	char text[RECORD_SIZE];
+	struct command run;
+	int fd;
+
+	command = start_witness(&run);
+	record.keeper = parent_of(command);
+	gpulock_record_format(&record, text);
+	fd = open(lock_path("a.lock"), O_RDWR | O_CLOEXEC);
+	require(pwrite(fd, text, sizeof(text), HEADER_SIZE) > 0 && !close(fd));
+	assert_contains(CANCEL(125, PID(named)), "is not holding");
+	assert_true(lives(command) && lives(named));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -248,6 +265,7 @@ int main(void)
 		wrapper_test(what_is_in_an_unseen_namespace_is_named),
 		wrapper_test(there_can_be_more_than_the_soft_limit_on_files),
 		wrapper_test(a_waiter_that_starts_meanwhile_goes_with_its_job),
+		wrapper_test(a_forged_pid_does_not_choose_another_job),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -66,13 +66,14 @@ static void refuse(struct cancel *cancel, const char *who, const char *why)
 	cancel->status = EXIT_TROUBLE;
 }
 
-static bool is_named(struct cancel *cancel, const struct party *party, const struct proof *proof)
+static bool is_named(struct cancel *cancel, const struct party *party, const struct proof *proof,
+		     bool unproven)
 {
 	bool named = !cancel->pid_count;
 
 	for (struct named *at = cancel->pids; at < cancel->pids + cancel->pid_count; at++)
-		if (at->pid == party->pid || at->pid == party->keeper ||
-		    (proof->wrapper.count && at->pid == proof->wrapper.members->pid))
+		if (unproven ? at->pid == party->pid || at->pid == party->keeper
+			     : proof_names(proof, at->pid))
 			named = at->found = true;
 	return named;
 }
@@ -80,7 +81,7 @@ static bool is_named(struct cancel *cancel, const struct party *party, const str
 static int choose(struct round *round, const struct roster_entry *entry, struct proof *proof)
 {
 	int64_t grace_ms = round->roster.records[entry->record].kill_after_ms;
-	struct family *root = proof->job.count ? &proof->job : &proof->locker;
+	struct family *root = proof->job.count && !proof->by_keeper ? &proof->job : &proof->locker;
 	int error;
 
 	for (size_t i = 0; i < round->victims.count; i++)
@@ -101,7 +102,8 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 	struct proof proof;
 	int unproven = proof_find(&cancel->dir, entry, record, party, &proof), error = 0;
 
-	if (unproven != -ENOENT && record->process.pid && is_named(cancel, party, &proof) &&
+	if (unproven != -ENOENT && record->process.pid &&
+	    is_named(cancel, party, &proof, unproven) &&
 	    (!cancel->mine || (record->uid == geteuid() && (unproven || proof.uid == geteuid()))) &&
 	    (!cancel->label || !fnmatch(cancel->label, record->label, 0))) {
 		cancel->matches++;

@@ -145,11 +145,27 @@ int proof_find(const struct directory *dir, const struct roster_entry *entry,
 			  proof);
 	if (ret || entry->waiting)
 		return ret;
-	if (is_keeper(proof->locker.members))
-		find_wrapper(proof);
-	else if (locker != party->pid)
+	if (locker != party->pid)
 		ret = find_job(party->pid, proof);
-	return ret;
+	proof->by_keeper = is_keeper(proof->locker.members);
+	if (!proof->by_keeper)
+		return ret;
+	/* A keeper's job is all that descends from it, whichever process the record names. */
+	if (ret)
+		family_free(&proof->job);
+	find_wrapper(proof);
+	return 0;
+}
+
+static bool is_member(const struct family *family, pid_t pid)
+{
+	return family->count && family->members->pid == pid;
+}
+
+bool proof_names(const struct proof *proof, pid_t pid)
+{
+	return is_member(&proof->locker, pid) || is_member(&proof->job, pid) ||
+	       is_member(&proof->wrapper, pid);
 }
 
 void proof_free(struct proof *proof)

@@ -10,15 +10,17 @@
 /* A holder or waiter. Each family has one member at most. */
 struct proof {
 	struct family locker; /* has the kernel lock */
-	struct family
-		job; /* another process that the locker holds it for, unless that is a keeper */
+	struct family job; /* a descendant that the locker holds it for */
 	struct family wrapper; /* the `gpulock run` that a keeper works for */
 	uid_t uid;
+	bool by_keeper; /* the locker is one */
 };
 
 /* 0; -ENOENT if it has left meanwhile; or another error, with the reason as the message. */
 int proof_find(const struct directory *dir, const struct roster_entry *entry,
 	       const struct record *record, const struct party *party, struct proof *proof);
+/* Is it the locker, the job or the wrapper? */
+bool proof_names(const struct proof *proof, pid_t pid);
 void proof_free(struct proof *proof);
 
 bool is_keeper(const struct relative *process);
