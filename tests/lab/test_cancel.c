@@ -2,6 +2,7 @@
 /* `gpulock cancel`. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -250,6 +251,56 @@ static void a_forged_pid_does_not_choose_another_job(void **state)
 	assert_true(lives(command) && lives(named));
 }
 
+/* Makes the holder of "a" one that declared --kill-after 1ms. */
+static void shorten_grace(void)
+{
+	char text[RECORD_SIZE + 1] = "";
+	struct record record;
+	int fd = open(lock_path("a.lock"), O_RDWR | O_CLOEXEC);
+
+	require(pread(fd, text, RECORD_SIZE, HEADER_SIZE) > 0 &&
+		gpulock_record_parse(text, &record));
+	record.kill_after_ms = 1;
+	gpulock_record_format(&record, text);
+	require(pwrite(fd, text, RECORD_SIZE, HEADER_SIZE) > 0 && !close(fd));
+}
+
+static void posing_as_a_keeper(void)
+{
+	ignoring_term();
+	prctl(PR_SET_NAME, "gpulock-keeper");
+}
+
+static void the_name_of_a_keeper_is_no_shelter(void **state)
+{
+	struct actor *holder =
+		start_holder(&(struct role){ .prepare = posing_as_a_keeper }, "device=a");
+
+	shorten_grace();
+	CANCEL(0, "--mine");
+	assert_false(lives(holder->pid));
+}
+
+static void a_container_cannot_end_its_own_first_process(void **state)
+{
+	struct gpulock_lock *lock;
+	pid_t outside;
+
+	need_containers();
+	outside = sandbox_fork();
+	if (!outside) {
+		pid_t inside = fork_container();
+
+		if (inside)
+			_exit(sandbox_wait(inside) != 0);
+		require(!acquire_words("device=a", &lock));
+		shorten_grace();
+		assert_contains(CANCEL(125, "--mine"), "cannot cancel pid 1");
+		_exit(0);
+	}
+	assert_int_equal(sandbox_wait(outside), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -266,6 +317,8 @@ int main(void)
 		wrapper_test(there_can_be_more_than_the_soft_limit_on_files),
 		wrapper_test(a_waiter_that_starts_meanwhile_goes_with_its_job),
 		wrapper_test(a_forged_pid_does_not_choose_another_job),
+		wrapper_test(the_name_of_a_keeper_is_no_shelter),
+		wrapper_test(a_container_cannot_end_its_own_first_process),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

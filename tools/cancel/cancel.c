@@ -13,6 +13,8 @@
 #include "wait/wait.h"
 
 #define PAUSE_MS 10
+/* A keeper has to outlive its job, but any process can take its name. */
+#define KEEPER_GRACE (2 * SECOND)
 
 static const char help[] =
 	"Usage: gpulock cancel [PID...] [--mine] [--label GLOB] [--queued] [--dry-run]\n"
@@ -163,19 +165,18 @@ static bool is_awaited(const struct relative *process)
 	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
 }
 
-/* A keeper has to outlive its job. */
-static bool outlasts(struct cancel *cancel, struct round *round, size_t index, int64_t kill_time)
+/* Is it still to be waited for? From `kill_time` on, it is killed. */
+static bool outlasts(struct cancel *cancel, const struct relative *victim, int64_t kill_time)
 {
-	const struct relative *victim = &round->victims.members[index];
-	bool keeper = is_keeper(victim);
 	char who[32];
 	int error;
 
-	if (relative_is_gone(victim) || is_our_sentry(victim) || (keeper && !is_awaited(victim)))
+	if (relative_is_gone(victim) || is_our_sentry(victim))
 		return false;
-	if (keeper || gpulock_clock_now() < kill_time)
+	if (gpulock_clock_now() < kill_time)
 		return true;
-	error = relative_signal(victim, SIGKILL, ERRAND_CANCEL);
+	/* The kernel drops a KILL for our own PID 1, and reports success. */
+	error = victim->pid == 1 ? -EPERM : relative_signal(victim, SIGKILL, ERRAND_CANCEL);
 	if (!error || error == -ESRCH)
 		return true;
 	snprintf(who, sizeof(who), "pid %d", victim->pid);
@@ -187,6 +188,7 @@ static bool outlasts(struct cancel *cancel, struct round *round, size_t index, i
 static bool await_end(struct cancel *cancel, struct round *round)
 {
 	int64_t kill_time = gpulock_clock_deadline(round->grace_ms);
+	int64_t keeper_time = kill_time + KEEPER_GRACE;
 	int status = cancel->status;
 	size_t left;
 
@@ -196,8 +198,16 @@ static bool await_end(struct cancel *cancel, struct round *round)
 		if (gpulock_clock_now() >= kill_time)
 			family_extend(&round->victims);
 		left = 0;
-		for (size_t i = 0; i < round->victims.count; i++)
-			left += outlasts(cancel, round, i, kill_time);
+		for (size_t i = 0; i < round->victims.count; i++) {
+			const struct relative *victim = &round->victims.members[i];
+
+			if (is_keeper(victim)) {
+				left += is_awaited(victim) && outlasts(cancel, victim, keeper_time);
+			} else if (outlasts(cancel, victim, kill_time)) {
+				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
+				left++;
+			}
+		}
 		for (size_t i = 0;
 		     i < round->wrappers.count && gpulock_clock_now() < kill_time + SECOND; i++)
 			left += is_awaited(&round->wrappers.members[i]);
