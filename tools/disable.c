@@ -103,6 +103,12 @@ static int add_operand(struct order *order, char *word)
 	return error;
 }
 
+static bool is_junk(struct file *marker, const char *key)
+{
+	return !fstatat(marker->dir->fd, marker->name, &marker->stat, AT_SYMLINK_NOFOLLOW) &&
+	       !gpulock_is_disabled(marker->dir, key);
+}
+
 static int write_marker(const struct order *order, const struct target *target)
 {
 	char text[sizeof(REASON_PREFIX) + LABEL_SIZE];
@@ -110,6 +116,9 @@ static int write_marker(const struct order *order, const struct target *target)
 	int error;
 
 	gpulock_file_init(&marker, &order->dir, FILE_DISABLED, target->key, 0);
+	/* What has the name but is no marker must not keep a device in service. */
+	if (is_junk(&marker, target->key) && !gpulock_file_unlink(&marker))
+		unlinkat(order->dir.fd, marker.name, AT_REMOVEDIR);
 	error = gpulock_file_create_private(&marker, O_WRONLY);
 	if (error)
 		return error;

@@ -158,6 +158,19 @@ static void a_scripts_lock_is_left_as_it_is(void **state)
 	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
 }
 
+static void junk_in_place_of_a_marker_is_replaced(void **state)
+{
+	struct stat other;
+
+	write_file(scratch_path("other"), "x");
+	require(!mkfifo(lock_path("a.disabled"), 0666) && !mkdir(lock_path("b.disabled"), 0777));
+	require(!symlink("../other", lock_path("c.disabled")));
+	require(!link(text_of("%s", scratch_path("other")), lock_path("d.disabled")));
+	DISABLE("all");
+	assert_int_equal(try_words("wait=0"), -EBUSY);
+	assert_true(!stat(scratch_path("other"), &other) && other.st_size == 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -171,6 +184,7 @@ int main(void)
 		wrapper_test(who_may_enable),
 		wrapper_test(a_card_that_is_gone_can_be_enabled),
 		wrapper_test(a_scripts_lock_is_left_as_it_is),
+		wrapper_test(junk_in_place_of_a_marker_is_replaced),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
