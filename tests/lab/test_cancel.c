@@ -212,6 +212,19 @@ static void there_can_be_more_than_the_soft_limit_on_files(void **state)
 			 waiters);
 }
 
+/* Makes a record say --kill-after 1s, which only that of a running job does. */
+static void shorten_grace(const char *name, off_t offset)
+{
+	char text[RECORD_SIZE + 1] = "";
+	struct record record;
+	int fd = open(lock_path(name), O_RDWR | O_CLOEXEC);
+
+	require(pread(fd, text, RECORD_SIZE, offset) > 0 && gpulock_record_parse(text, &record));
+	record.kill_after_ms = 1000;
+	gpulock_record_format(&record, text);
+	require(pwrite(fd, text, RECORD_SIZE, offset) > 0 && !close(fd));
+}
+
 static void ignoring_term(void)
 {
 	signal(SIGTERM, SIG_IGN);
@@ -222,10 +235,11 @@ static void a_waiter_that_starts_meanwhile_goes_with_its_job(void **state)
 	struct actor *holder = start_holder(NULL, "device=a");
 	struct command run, cancel;
 
-	command_start(&run, RUN("-d", "a", "--kill-after", "1", "witness"), ignoring_term);
+	command_start(&run, RUN("-d", "a", "witness"), ignoring_term);
 	await(strstr(scene_json(), "witness"));
 	kill(run.pid, SIGSTOP);
 	await_stopped(run.pid, true);
+	shorten_grace("+0.ticket", 0);
 	actor_release(holder);
 	/* It goes on, and takes the device, only when cancel has signalled it. */
 	command_start(&cancel, GPULOCK("cancel", PID(run.pid)), NULL);
@@ -251,20 +265,6 @@ static void a_forged_pid_does_not_choose_another_job(void **state)
 	assert_true(lives(command) && lives(named));
 }
 
-/* Makes the holder of "a" one that declared --kill-after 1ms. */
-static void shorten_grace(void)
-{
-	char text[RECORD_SIZE + 1] = "";
-	struct record record;
-	int fd = open(lock_path("a.lock"), O_RDWR | O_CLOEXEC);
-
-	require(pread(fd, text, RECORD_SIZE, HEADER_SIZE) > 0 &&
-		gpulock_record_parse(text, &record));
-	record.kill_after_ms = 1;
-	gpulock_record_format(&record, text);
-	require(pwrite(fd, text, RECORD_SIZE, HEADER_SIZE) > 0 && !close(fd));
-}
-
 static void posing_as_a_keeper(void)
 {
 	ignoring_term();
@@ -276,7 +276,7 @@ static void the_name_of_a_keeper_is_no_shelter(void **state)
 	struct actor *holder =
 		start_holder(&(struct role){ .prepare = posing_as_a_keeper }, "device=a");
 
-	shorten_grace();
+	shorten_grace("a.lock", HEADER_SIZE);
 	CANCEL(0, "--mine");
 	assert_false(lives(holder->pid));
 }
@@ -294,7 +294,7 @@ static void a_container_cannot_end_its_own_first_process(void **state)
 		if (inside)
 			_exit(sandbox_wait(inside) != 0);
 		require(!acquire_words("device=a", &lock));
-		shorten_grace();
+		shorten_grace("a.lock", HEADER_SIZE);
 		assert_contains(CANCEL(125, "--mine"), "cannot cancel pid 1");
 		_exit(0);
 	}
