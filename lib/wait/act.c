@@ -15,6 +15,15 @@ static int by_key(const void *first, const void *second)
 	return strcmp((*a)->claim->scope.key, (*b)->claim->scope.key);
 }
 
+static void start_patience(struct contender *c, const struct waiter *waiter)
+{
+	const struct lineup *lineup = c->board.lineup;
+
+	if (lineup->policy.fair && waiter->at_front && !waiter->front_since &&
+	    table_find(&c->position.table, waiter->place))
+		gpulock_table_write_front(&c->position.table, SEAT_OF(waiter->place), lineup->now);
+}
+
 int gpulock_act_take(struct contender *c, struct decision *decision)
 {
 	struct hold *hold = c->hold;
@@ -25,6 +34,9 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	/* In the order of their keys, so that two contenders collide on the first. */
 	qsort(decision->candidates, decision->count, sizeof(struct candidate *), by_key);
 	c->planned = decision->planned;
+	/* One who waits alone reads no lineup, so it is for whoever passes it to do this. */
+	for (size_t i = 0; c->planned && i < c->board.lineup->waiter_count; i++)
+		start_patience(c, &c->board.lineup->waiters[i]);
 	hold->record.since = now / SECOND;
 	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
 	hold->record.kill_after_ms = c->terms->kill_after_ms;
@@ -50,10 +62,7 @@ static void dispatch(struct contender *c)
 	for (size_t i = 0; i < lineup->waiter_count; i++) {
 		const struct waiter *waiter = &lineup->waiters[i];
 
-		if (lineup->policy.fair && waiter->at_front && !waiter->front_since &&
-		    table_find(&c->position.table, waiter->place))
-			gpulock_table_write_front(&c->position.table, SEAT_OF(waiter->place),
-						  lineup->now);
+		start_patience(c, waiter);
 		if (!waiter->goes || waiter == c->board.self || waiter->by_marks ||
 		    (echo && waiter->place == c->last_nudged))
 			continue;

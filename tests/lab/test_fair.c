@@ -95,11 +95,12 @@ static void whatever_fits_passes_until_the_patience_is_over(void **state)
 	all = start_waiter(NULL, "gpus=all");
 	assert_int_equal(try_words("wait=0"), 0);
 	assert_contains(scene_json(), "\"state\": \"free\"");
-	FAIR("1s");
+	/* At sixty times this it would be overdue anyway, but the test does not wait so long. */
+	FAIR("2s");
 	await(try_words("wait=0") == -EBUSY);
 	assert_contains(scene_json(), "\"state\": \"promised\"");
 	output_of(RUN("-n", "-t", "0.5", "--kill-after", "0.1", "true"), 0);
-	output_of(RUN("-n", "-t", "2", "--kill-after", "0.1", "true"), 75);
+	output_of(RUN("-n", "-t", "3", "--kill-after", "0.1", "true"), 75);
 	actor_release(holder);
 	assert_int_equal(actor_result(all), 0);
 }
