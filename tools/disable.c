@@ -120,6 +120,14 @@ static int write_marker(const struct order *order, const struct target *target)
 	if (is_junk(&marker, target->key) && !gpulock_file_unlink(&marker))
 		unlinkat(order->dir.fd, marker.name, AT_REMOVEDIR);
 	error = gpulock_file_create_private(&marker, O_WRONLY);
+	/* Or whoever came first could put back what root has taken out. */
+	if (error && !geteuid() && !gpulock_file_open(&marker, S_IFREG, O_WRONLY)) {
+		if (marker.stat.st_uid && !fchown(marker.fd, 0, 0) &&
+		    !fchmod(marker.fd, PRIVATE_FILE_MODE))
+			error = ftruncate(marker.fd, 0) ? error : 0;
+		if (error)
+			gpulock_file_close(&marker);
+	}
 	if (error)
 		return error;
 	/* On a full disk the reason is lost, but the device is disabled all the same. */

@@ -52,6 +52,20 @@ int gpulock_marked_first(struct queue queue, int64_t from, int64_t *first)
 	return ret ? ret : 1;
 }
 
+/* Release 1.0.0 keeps its marks while it waits for a disabled device, which stalls its own kind. */
+static bool is_stalled_before(struct queue queue, int64_t place)
+{
+	struct ticket_text text;
+	int64_t first;
+	bool fresh;
+
+	if (gpulock_marked_first(queue, 0, &first) <= 0 || first >= place ||
+	    gpulock_ticket_read(queue.dir, SEAT_OF(first), &text, &fresh) <= 0)
+		return false;
+	gpulock_ticket_drop_disabled(queue.dir, &text);
+	return fresh && !text.want_count;
+}
+
 /* 1 if we defer to the waiter at `place`, 0 if not, or an error. */
 static int counts(const struct ticket *ticket, struct queue queue, int64_t place)
 {
@@ -68,7 +82,7 @@ static int counts(const struct ticket *ticket, struct queue queue, int64_t place
 	for (const struct want *want = text.wants; want < text.wants + text.want_count; want++)
 		wants |= want->depth ||
 			 gpulock_mark_queue(queue.dir, want->scope).start == queue.start;
-	return wants;
+	return wants && !(text.span < 0 && is_stalled_before(queue, place));
 }
 
 /* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */

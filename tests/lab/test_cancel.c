@@ -30,6 +30,34 @@ static void it_needs_to_be_told_what(void **state)
 	assert_true(lives(bystander));
 }
 
+static void each_job_has_its_own_grace(void **state)
+{
+	const char *deaf = "trap '' TERM; echo in; cat";
+	struct command quick, patient, cancel;
+
+	command_start(&quick, RUN("--kill-after", "0.1", "sh", "-c", deaf), NULL);
+	command_expect(&quick, "in");
+	command_start(&patient, RUN("--kill-after", "1h", "sh", "-c", deaf), NULL);
+	command_expect(&patient, "in");
+	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
+	assert_int_equal(command_wait(&quick), KILLED_BY(SIGKILL));
+	command_send(&patient, "alive\n");
+	command_expect(&patient, "alive");
+	assert_finishes(&patient, KILLED_BY(SIGTERM));
+	assert_finishes(&cancel, 0);
+	command_finish(&quick);
+}
+
+static void a_holder_with_no_record_is_named(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+
+	start_waiter(NULL, "device=a label=other");
+	require(!unlink(lock_path("a.lock")));
+	assert_contains(CANCEL(125, "--label", "x"), "a holder of a: it has no record");
+	assert_true(lives(holder->pid));
+}
+
 static void waiters_go_first_so_that_none_starts(void **state)
 {
 	struct command holder, all, sweep[8];
@@ -305,6 +333,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		wrapper_test(it_needs_to_be_told_what),
+		wrapper_test(each_job_has_its_own_grace),
+		wrapper_test(a_holder_with_no_record_is_named),
 		wrapper_test(waiters_go_first_so_that_none_starts),
 		wrapper_test(queued_leaves_holders_alone),
 		wrapper_test(the_whole_job_gets_term_once_and_then_kill),

@@ -136,6 +136,8 @@ static void who_may_enable(void **state)
 	assert_contains(output_as(as_user_b, GPULOCK("enable", "a"), 125), "only 61001");
 	assert_int_equal(try_words("wait=0"), -EBUSY);
 	output_as(as_user_a, GPULOCK("enable", "a"), 0);
+	DISABLE("d", "--reason", "mine now");
+	assert_contains(output_as(as_user_a, GPULOCK("enable", "d"), 125), "only root");
 	ENABLE("b");
 	require(!chown(scratch_path("locks"), USER_B, USER_B));
 	output_as(as_user_b, GPULOCK("enable", "c"), 0);

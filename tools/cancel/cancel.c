@@ -47,7 +47,8 @@ struct round {
 	struct family wrappers; /* which end by themselves */
 	const struct roster_entry **chosen; /* one for each of the first victims */
 	size_t chosen_count;
-	int64_t grace_ms;
+	int64_t *graces; /* in milliseconds, for as many victims as have been given one */
+	size_t grace_count;
 };
 
 static char *describe(const struct round *round, const struct roster_entry *entry,
@@ -89,8 +90,10 @@ static int choose(struct round *round, const struct roster_entry *entry, struct 
 	for (size_t i = 0; i < round->victims.count; i++)
 		if (round->victims.members[i].pid == root->members->pid)
 			return 0;
-	round->grace_ms = MAX(round->grace_ms, grace_ms ? grace_ms : DEFAULT_KILL_AFTER_MS);
-	error = array_append(round->chosen, round->chosen_count, entry);
+	error = array_append(round->graces, round->grace_count,
+			     grace_ms ? grace_ms : DEFAULT_KILL_AFTER_MS);
+	if (!error)
+		error = array_append(round->chosen, round->chosen_count, entry);
 	if (!error)
 		error = family_move(&round->victims, root);
 	return error ? error : family_move(&round->wrappers, &proof->wrapper);
@@ -113,6 +116,11 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 			refuse(cancel, describe(round, entry, who), gpulock_message());
 		else
 			error = choose(round, entry, &proof);
+	}
+	/* It may be one of those that were meant. */
+	if (!record->process.pid && !cancel->pid_count) {
+		snprintf(who, sizeof(who), "a holder of %s", gpulock_key_name(entry->key));
+		refuse(cancel, who, "it has no record, so there is no telling whose it is");
 	}
 	proof_free(&proof);
 	return error;
@@ -184,18 +192,39 @@ static bool outlasts(struct cancel *cancel, const struct relative *victim, int64
 	return false;
 }
 
+/* A descendant has that of its job. Parents come first among the victims. */
+static int64_t grace_of(struct round *round, size_t index)
+{
+	while (round->grace_count <= index) {
+		pid_t parent = round->victims.members[round->grace_count].stat.parent;
+		int64_t grace_ms = DEFAULT_KILL_AFTER_MS;
+
+		for (size_t i = 0; i < round->grace_count; i++)
+			if (round->victims.members[i].pid == parent)
+				grace_ms = round->graces[i];
+		if (array_append(round->graces, round->grace_count, grace_ms))
+			return DEFAULT_KILL_AFTER_MS * MILLISECOND;
+	}
+	return round->graces[index] * MILLISECOND;
+}
+
 /* False if one of them could not be killed. */
 static bool await_end(struct cancel *cancel, struct round *round)
 {
-	int64_t kill_time = gpulock_clock_deadline(round->grace_ms);
-	int64_t keeper_time = kill_time + KEEPER_GRACE;
+	const int64_t start = gpulock_clock_now();
+	int64_t soonest = NEVER, latest = start, keeper_time;
 	int status = cancel->status;
 	size_t left;
 
+	for (size_t i = 0; i < round->chosen_count; i++) {
+		soonest = MIN(soonest, start + grace_of(round, i));
+		latest = MAX(latest, start + grace_of(round, i));
+	}
+	keeper_time = latest + KEEPER_GRACE;
 	cancel->status = 0;
 	do {
 		poll(NULL, 0, PAUSE_MS);
-		if (gpulock_clock_now() >= kill_time)
+		if (gpulock_clock_now() >= soonest)
 			family_extend(&round->victims);
 		left = 0;
 		for (size_t i = 0; i < round->victims.count; i++) {
@@ -203,13 +232,13 @@ static bool await_end(struct cancel *cancel, struct round *round)
 
 			if (is_keeper(victim)) {
 				left += is_awaited(victim) && outlasts(cancel, victim, keeper_time);
-			} else if (outlasts(cancel, victim, kill_time)) {
+			} else if (outlasts(cancel, victim, start + grace_of(round, i))) {
 				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
 				left++;
 			}
 		}
 		for (size_t i = 0;
-		     i < round->wrappers.count && gpulock_clock_now() < kill_time + SECOND; i++)
+		     i < round->wrappers.count && gpulock_clock_now() < latest + SECOND; i++)
 			left += is_awaited(&round->wrappers.members[i]);
 	} while (left && !cancel->status);
 	left = (size_t)cancel->status;
@@ -246,6 +275,7 @@ static int play(struct cancel *cancel, bool holders)
 	family_free(&round.victims);
 	family_free(&round.wrappers);
 	free(round.chosen);
+	free(round.graces);
 	free(round.parties);
 	gpulock_roster_free(&round.roster);
 	return error;

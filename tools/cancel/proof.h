@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Anyone can write a record, so a process is signalled only if the kernel shows that it has the
- * lock. */
+/* Anyone can write a record, so only what the kernel shows to have the lock is signalled. */
 #ifndef GPULOCK_TOOLS_CANCEL_PROOF_H
 #define GPULOCK_TOOLS_CANCEL_PROOF_H
 
