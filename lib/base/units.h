@@ -9,8 +9,7 @@
 
 /* "8G", "8 GiB", "1.5gb", "512M"; a bare number is bytes. Every unit is a power of 1024. */
 int gpulock_parse_size(const char *text, uint64_t *bytes);
-/* "90", "0.5", "250ms", "1h30m", "2 days", "1:30:00", "2-12:00:00"; a bare number is seconds.
- * Rounds up. */
+/* "90" (seconds), "0.5", "250ms", "1h30m", "2 days", "1:30:00" or "2-12:00:00". Rounds up. */
 int gpulock_parse_time(const char *text, int64_t *milliseconds);
 /* "1/4", "0.25", "25%". The range is the caller's to check. */
 int gpulock_parse_fraction(const char *text, uint32_t *numerator, uint32_t *denominator);

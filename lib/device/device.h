@@ -129,8 +129,7 @@ const struct device *gpulock_inventory_find_broken(const struct inventory *inven
 
 /* For any health but HEALTHY. */
 const struct ailment *gpulock_ailment(enum health health);
-/* Says what is wrong with an unhealthy device, and yields -EIO: a broken host is no reason to skip.
- */
+/* Says what is wrong with it, and yields -EIO: a broken host is no reason to skip. */
 int gpulock_device_refuse(const struct device *device);
 
 /*

@@ -21,8 +21,7 @@ char *gpulock_pci_path(const char *root, const struct device *device, const char
 	return path;
 }
 
-/* Where no card answers, a read gives all ones. So does a virtual function's id, but not its class.
- */
+/* With no card, a read gives all ones. So does a virtual function's id, but not its class. */
 static bool is_off_the_bus(const char *root, const struct device *device)
 {
 	char path[PATH_MAX], text[16];

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A row of the table, which sums up every ticket in one file that is quick to read. See gpulock(5).
- */
+/* A row of the table, which sums up every ticket in one file. See gpulock(5). */
 #ifndef GPULOCK_FORMAT_ROW_H
 #define GPULOCK_FORMAT_ROW_H
 

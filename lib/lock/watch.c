@@ -35,8 +35,7 @@ void gpulock_bell_nudge(struct file *bell)
 {
 	static const char bytes[NUDGE_SIZE];
 
-	/* Open for reading too, or a waiter that left just now would bring SIGPIPE on the caller.
-	 */
+	/* For reading too, or a waiter that left just now would bring SIGPIPE on the caller. */
 	if (!gpulock_file_open(bell, S_IFIFO, O_RDWR))
 		(void)!write(bell->fd, bytes, sizeof(bytes));
 	gpulock_file_close(bell);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The part of RDMA netlink that we use. musl has no kernel headers; the tests compare it with them.
- */
+/* What we use of RDMA netlink, as musl has no kernel headers. A test compares it with them. */
 #ifndef GPULOCK_MONITOR_NETLINK_H
 #define GPULOCK_MONITOR_NETLINK_H
 

@@ -156,8 +156,7 @@ static int merge_readings(struct snapshot *snapshot, const struct survey *survey
 	return 0;
 }
 
-/* One that the driver does not list has the device open and no more, unless it lists by other PIDs.
- */
+/* One that the driver omits only has the device open, unless the driver goes by other PIDs. */
 static void judge_occupants(struct snapshot *snapshot, struct resource *resource)
 {
 	bool complete = resource->meter.listed;

@@ -37,8 +37,7 @@ struct survey {
 const char *gpulock_source_name(enum source source);
 
 int gpulock_survey_new(struct survey **result);
-/* A survey that asks the driver about these devices alone, and about the rest only if they are
- * there. */
+/* A survey that asks the driver about these devices, and of the rest only if they are there. */
 int gpulock_survey_new_of(const struct inventory *inventory, const struct selection *selection,
 			  struct survey **result);
 void gpulock_survey_free(struct survey *survey);

@@ -6,8 +6,7 @@
 #include "device/nvidia/nvml.h"
 #include "monitor/reading.h"
 
-/* What a reading can do without. Each follows it on its own, so that a slow one costs only itself.
- */
+/* What a reading can do without. Each follows on its own, so a slow one costs only itself. */
 enum telemetry_step {
 	STEP_HEALTH = 0x1, /* all but whether a card is gone, and the modes */
 	STEP_LINKS = 0x2,

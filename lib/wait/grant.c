@@ -45,8 +45,7 @@ int gpulock_grant_release(struct grant *grant)
 	bool ours = gpulock_hold_is_ours(grant->hold);
 	int ret;
 
-	/* First, or whoever decides on the release would find this job neither running nor ended.
-	 */
+	/* First, or whoever decides next would find this job neither running nor ended. */
 	if (ours &&
 	    (grant->ending != ENDED_RELEASED || now - grant->started_ms > SHORTEST_RECORDED_MS))
 		record(grant, now);

@@ -22,8 +22,7 @@ const char *output_as(void (*prepare)(void), const char *const argv[], int statu
 pid_t start_job(struct command *run, const char *const argv[]);
 void queue_job(struct command *run, const char *const argv[]);
 
-/* Adds to a user's history a job on the device "a" that has just ended. Another user's needs root.
- */
+/* Adds to a user's history a job on "a" that has just ended. Another user's needs root. */
 void add_history(uid_t uid, int64_t length_ms, const char *label);
 
 #endif

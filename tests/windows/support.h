@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the Windows suites share. There is no cmocka for MinGW in Debian, so a failure just exits.
- */
+/* What the Windows suites share. Debian has no cmocka for MinGW, so a failure just exits. */
 #ifndef TESTS_WINDOWS_SUPPORT_H
 #define TESTS_WINDOWS_SUPPORT_H
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The view for people: who used how much and waited how long, how busy the cards were, and what
- * ended last. */
+/* The view for people: use and waits by user, how busy the cards were, and what ended last. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

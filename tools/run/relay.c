@@ -127,8 +127,7 @@ pid_t sentry_ask(struct job *job, struct relay relay)
 		job->sentry = 0;
 		return 0;
 	}
-	/* A SIGCONT for the wrapper alone wiped out its stop signals, which the sentry still has.
-	 */
+	/* A SIGCONT for the wrapper alone wiped out its stop signals, but not the sentry's. */
 	if (relay.number == SIGCONT && take_from_sentry(job->sentry, SIGTSTP, &info) &&
 	    take_from_sentry(job->sentry, SIGTTIN, &info))
 		take_from_sentry(job->sentry, SIGTTOU, &info);

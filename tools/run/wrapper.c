@@ -229,8 +229,7 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, in
 		/* If the command closes its end of a pipeline, the other end must notice. */
 		close(STDIN_FILENO);
 		close(STDOUT_FILENO);
-		/* The keeper may be killed while we are stopped, and the limit is then ours to
-		 * keep. */
+		/* If the keeper is killed while we are stopped, the limit is ours to keep. */
 		signal_continue_at(deadline);
 		attend(job, keeper, &strangers);
 	}

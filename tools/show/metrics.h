@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A snapshot in the text format of Prometheus. gpulock-status(1) lists the names, which are
- * permanent. */
+/* A snapshot for Prometheus. gpulock-status(1) lists the names, which are permanent. */
 #ifndef GPULOCK_TOOLS_SHOW_METRICS_H
 #define GPULOCK_TOOLS_SHOW_METRICS_H
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Takes device 1 or, given arguments, lists a test as GoogleTest would and shows what it was given.
- */
+/* Takes device 1 or, given arguments, lists a test as GoogleTest would and shows them. */
 #include <gpulock.h>
 #include <stdio.h>
 #include <stdlib.h>
