@@ -7,7 +7,7 @@
 
 #define DEVICES 4 /* declared, with the ids a, b, c and d */
 
-/* What is compared: one column of the table each. */
+/* What is compared: one column of the first table each. */
 enum subject {
 	OURS,
 	FLOCK,
@@ -21,8 +21,8 @@ struct setting {
 	char disk[PATH_MAX], memory[PATH_MAX]; /* scratch folders */
 	char self[PATH_MAX], gpulock[PATH_MAX], doubles[PATH_MAX];
 	const char *python, *peer; /* NULL without filelock */
-	const char *timeline; /* where to draw the mixed load, or NULL */
 	bool has_flock; /* the command */
+	bool has_scheduler; /* release 1.0.0 has none */
 };
 
 extern struct setting setting;
@@ -32,6 +32,10 @@ void work_in(const char *folder);
 
 /* Whether programs that are started see four driver doubles, or the declared devices. */
 void use_doubles(bool doubles);
+/* Declares so many devices, with the ids a, b, c and so on. */
+void use_devices(int count);
+/* Sets the policy of the scratch folder in use. */
+void use_policy(bool fair);
 
 #define ARGV(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -51,8 +55,14 @@ void bench_long_queue(void);
 void bench_run(void);
 void bench_sleep(void);
 void bench_busy(void);
-void bench_status(void);
-void bench_driver(void);
 void bench_mixed(void);
+void bench_scale(void);
+void bench_fair_scale(void);
+void bench_waiting(void);
+void bench_pass(void);
+void bench_status(void);
+void bench_reap(void);
+void bench_history(void);
+void bench_driver(void);
 
 #endif

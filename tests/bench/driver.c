@@ -106,22 +106,16 @@ static int count_matching(const char *const argv[], bool procfs, const char *par
 	return status ? -1 : calls;
 }
 
-static int count_calls(const char *const argv[], bool procfs)
+/* Less those of another run, if there is one. Starting the driver is what takes the time. */
+static void add_row(const char *title, const char *const argv[], const char *const less[],
+		    bool procfs)
 {
-	return count_matching(argv, procfs, "");
-}
+	static const char *const parts[] = { "", "Init" };
 
-/* Starting is what takes the time. */
-static void add_start_ups(const char *path, const char *const argv[])
-{
-	table_row("driver start-ups, %s", path);
-	table_value(OURS, count_matching(argv, true, "Init"));
-}
-
-static void add_row(const char *path, int calls)
-{
-	table_row("driver calls, %s", path);
-	table_value(OURS, calls);
+	table_row("%s", title);
+	for (unsigned int i = 0; i < COUNT_OF(parts); i++)
+		table_value(i, count_matching(argv, procfs, parts[i]) -
+				       (less ? count_matching(less, procfs, parts[i]) : 0));
 }
 
 #define RUN(...) ARGV(setting.gpulock, "run", __VA_ARGS__, "true")
@@ -130,29 +124,23 @@ void bench_driver(void)
 {
 	const char *const *once = ARGV(setting.self, "--lock", "1");
 	char uuid[64];
-	int first;
 
 	work_in(setting.disk);
-	first = count_calls(once, false);
-	if (first < 0) {
+	if (count_matching(once, false, "") < 0) {
 		fputs("driver calls are left out: they need a mount namespace\n", stderr);
 		return;
 	}
-	add_row("first `device_lock`", count_calls(once, true));
-	add_row("the same without procfs", first);
-	add_row("100 more without procfs",
-		count_calls(ARGV(setting.self, "--lock", "101"), false) - first);
+	add_row("first `device_lock`", once, NULL, true);
+	add_row("the same without procfs", once, NULL, false);
+	add_row("100 more without procfs", ARGV(setting.self, "--lock", "101"), once, false);
 	snprintf(uuid, sizeof(uuid), DOUBLE_GPU_UUID, 1);
-	add_row("`run -d UUID`", count_calls(RUN("-d", uuid), true));
-	add_row("`run -d 1`", count_calls(RUN("-d", "1"), true));
-	add_row("`run --name`", count_calls(RUN("--name", "data"), true));
-	add_row("`run -g 1`", count_calls(RUN("-g", "1"), true));
-	add_row("`run --mem 8G`", count_calls(RUN("--mem", "8G"), true));
-	add_row("`run --idle`", count_calls(RUN("--idle"), true));
-	add_row("`status`", count_calls(ARGV(setting.gpulock, "status"), true));
-	add_row("`probe`", count_calls(ARGV(setting.gpulock, "probe"), true));
-	add_start_ups("`run -d 1`", RUN("-d", "1"));
-	add_start_ups("`run -g 1`", RUN("-g", "1"));
-	add_start_ups("`run --fraction`", RUN("--fraction", "1/2"));
-	add_start_ups("`status`", ARGV(setting.gpulock, "status"));
+	add_row("`run -d UUID`", RUN("-d", uuid), NULL, true);
+	add_row("`run -d 1`", RUN("-d", "1"), NULL, true);
+	add_row("`run --name`", RUN("--name", "data"), NULL, true);
+	add_row("`run -g 1`", RUN("-g", "1"), NULL, true);
+	add_row("`run --fraction 1/2`", RUN("--fraction", "1/2"), NULL, true);
+	add_row("`run --mem 8G`", RUN("--mem", "8G"), NULL, true);
+	add_row("`run --idle`", RUN("--idle"), NULL, true);
+	add_row("`status`", ARGV(setting.gpulock, "status"), NULL, true);
+	add_row("`probe`", ARGV(setting.gpulock, "probe"), NULL, true);
 }

@@ -51,10 +51,9 @@ int64_t log_span(const struct log *log)
 static const char **add_gpulock(const char **argv, const struct job *job)
 {
 	static const char *const options[] = {
-		[JOB_TEST] = "--fraction=1/4",
-		[JOB_PAIR] = "--gpus=2",
-		[JOB_BENCHMARK] = "--device=0",
-		[JOB_SINGLE] = "--gpus=1",
+		[JOB_TEST] = "--fraction=1/4",	[JOB_PAIR] = "--gpus=2",
+		[JOB_BENCHMARK] = "--device=0", [JOB_SINGLE] = "--gpus=1",
+		[JOB_BRIEF] = "--time=1m",
 	};
 
 	*argv++ = setting.gpulock;

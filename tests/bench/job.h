@@ -10,6 +10,7 @@ enum job_kind {
 	JOB_PAIR, /* any two */
 	JOB_BENCHMARK, /* one in particular */
 	JOB_SINGLE, /* any one */
+	JOB_BRIEF, /* the same, with a time limit */
 };
 
 struct job {
@@ -39,8 +40,5 @@ void job_main(size_t index);
 
 /* The first job's asking to the last one's end. */
 int64_t log_span(const struct log *log);
-
-/* Draws the mixed load as an SVG file. */
-void timeline_draw(const char *path, const struct log *ours, const struct log *flock);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Usage: bench BUILD [ROW...], with PYTHON, PEER and TIMELINE as rules.mk sets them. */
+/* Usage: bench BUILD [ROW...], with GPULOCK, PYTHON and PEER as rules.mk sets them. */
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -19,21 +19,44 @@
 
 struct setting setting;
 
+static const char *const subjects[] = { "",	  "gpulock",  "flock", "bare",
+					"polled", "filelock", "ratio", NULL };
+static const char *const queues[] = { "policy, devices x waiters",
+				      "join, us",
+				      "leave, us",
+				      "served, us",
+				      "killed, us",
+				      "`status`, ms",
+				      "% of a core per 1000",
+				      NULL };
+static const char *const policies[] = { "", "arrival", "fair", NULL };
+static const char *const commands[] = { "", "elapsed, ms", "CPU, ms", "MB resident", NULL };
+static const char *const driver[] = { "", "driver calls", "start-ups", NULL };
+
 static const struct {
 	const char *name;
 	void (*measure)(void);
+	const char *const *table;
+	bool needs_scheduler;
 } rows[] = {
-	{ "cycle", bench_cycle },
-	{ "handover", bench_handover },
-	{ "kill", bench_kill },
-	{ "queue", bench_queue },
-	{ "long-queue", bench_long_queue },
-	{ "run", bench_run },
-	{ "sleep", bench_sleep },
-	{ "busy", bench_busy },
-	{ "status", bench_status },
-	{ "mixed", bench_mixed },
-	{ "driver", bench_driver },
+	{ "cycle", bench_cycle, subjects, false },
+	{ "handover", bench_handover, subjects, false },
+	{ "kill", bench_kill, subjects, false },
+	{ "queue", bench_queue, subjects, false },
+	{ "long-queue", bench_long_queue, subjects, false },
+	{ "run", bench_run, subjects, false },
+	{ "sleep", bench_sleep, subjects, false },
+	{ "busy", bench_busy, subjects, false },
+	{ "mixed", bench_mixed, subjects, false },
+	/* Before the crowds make this program large: a child's peak size starts from ours. */
+	{ "status", bench_status, commands, false },
+	{ "reap", bench_reap, commands, false },
+	{ "history", bench_history, commands, true },
+	{ "scale", bench_scale, queues, false },
+	{ "fair-scale", bench_fair_scale, queues, true },
+	{ "waiting", bench_waiting, policies, false },
+	{ "pass", bench_pass, policies, true },
+	{ "driver", bench_driver, driver, false },
 };
 
 void work_in(const char *folder)
@@ -52,6 +75,21 @@ void use_doubles(bool doubles)
 		setenv("LD_LIBRARY_PATH", setting.doubles, 1);
 	else
 		unsetenv("LD_LIBRARY_PATH");
+}
+
+void use_devices(int count)
+{
+	char list[1024] = "a";
+
+	for (int i = 1; i < count; i++)
+		gpulock_text_append(list, sizeof(list), i < 26 ? ",%c" : ",%c%d", 'a' + i % 26, i);
+	setenv("GPULOCK_DEVICES", list, 1);
+}
+
+void use_policy(bool fair)
+{
+	if (setting.has_scheduler)
+		finish(start(ARGV(setting.gpulock, "policy", fair ? "fair" : "arrival"), -1));
 }
 
 /* Not fork(), whose cost would be added to both sides of a ratio. */
@@ -110,9 +148,11 @@ static const char *variable(const char *name)
 
 static void prepare(const char *build)
 {
-	if (chdir(build) || !realpath("gpulock", setting.gpulock) ||
+	const char *command = variable("GPULOCK");
+
+	if (!command || !realpath(command, setting.gpulock) || chdir(build) ||
 	    !realpath("tests/doubles", setting.doubles))
-		die("%s lacks the command or the doubles; use 'make bench'", build);
+		die("the command or the doubles are missing; use 'make bench'");
 	must(realpath("/proc/self/exe", setting.self));
 	unsetenv("GPULOCK_TOKEN");
 	unsetenv("GPULOCK_IDS");
@@ -121,7 +161,7 @@ static void prepare(const char *build)
 	setenv("LC_ALL", "C", 1);
 	use_doubles(false);
 	setting.has_flock = works(ARGV("flock", "--version"));
-	setting.timeline = variable("TIMELINE");
+	setting.has_scheduler = works(ARGV(setting.gpulock, "policy", "--help"));
 	setting.peer = variable("PEER");
 	setting.python = setting.peer ? variable("PYTHON") : NULL;
 	if (setting.python && !works(ARGV(setting.python, "-c", "import filelock")))
@@ -168,7 +208,7 @@ static void print_notes(void)
 	struct utsname system;
 
 	must(!uname(&system));
-	printf("\nLinux %s, %ld cores of ", system.release, sysconf(_SC_NPROCESSORS_ONLN));
+	printf("Linux %s, %ld cores of ", system.release, sysconf(_SC_NPROCESSORS_ONLN));
 	if (!print_field("/proc/cpuinfo", "model name\t: ", "\n"))
 		fputs(system.machine, stdout);
 	printf(". Queues in ");
@@ -195,6 +235,7 @@ static size_t find_row(const char *name)
 int main(int argc, char **argv)
 {
 	bool chosen[COUNT_OF(rows)] = { false };
+	const char *const *table = NULL;
 
 	if (argc == 3 && !strcmp(argv[1], "--job")) {
 		job_main(strtoul(argv[2], NULL, 10));
@@ -214,11 +255,19 @@ int main(int argc, char **argv)
 
 		if (argc > 2 && !chosen[i])
 			continue;
+		if (rows[i].needs_scheduler && !setting.has_scheduler) {
+			fprintf(stderr, "left out %s: this release has no scheduler\n",
+				rows[i].name);
+			continue;
+		}
+		if (table != rows[i].table)
+			table_begin(table = rows[i].table);
 		rows[i].measure();
 		fprintf(stderr, "measured %s in %.1f s\n", rows[i].name,
 			(double)(gpulock_clock_now() - started) / SECOND);
 	}
-	table_print();
+	if (table)
+		table_print();
 	print_notes();
 	return 0;
 }

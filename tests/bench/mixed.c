@@ -91,10 +91,6 @@ void bench_mixed(void)
 		for (enum subject s = 0; s < count; s++)
 			table_value(s, (double)longest_wait(logs[s], kind) / MILLISECOND);
 	}
-	if (setting.timeline && count < 2)
-		die("the timeline needs flock(1)");
-	if (setting.timeline)
-		timeline_draw(setting.timeline, logs[OURS], logs[FLOCK]);
 	for (enum subject s = 0; s < count; s++)
 		log_free(logs[s]);
 }

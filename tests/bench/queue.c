@@ -21,9 +21,6 @@ struct crowd {
 	pid_t pids[LONGEST];
 };
 
-/* Our own time for each of 100 waiters, once it is known. */
-static double short_cost;
-
 static _Noreturn void wait_in(struct crowd *crowd, int length, const struct held *gate)
 {
 	struct held held;
@@ -106,8 +103,7 @@ static double serve(enum subject subject, int length, struct samples *turns)
 	return done ? mean : INFINITY;
 }
 
-/* Returns our own figure. */
-static double compare(int length, int rounds, enum subject last)
+static void compare(int length, int rounds, enum subject last)
 {
 	struct samples means[SUBJECTS] = { 0 }, turns[SUBJECTS] = { 0 };
 
@@ -121,29 +117,19 @@ static double compare(int length, int rounds, enum subject last)
 		samples_clear(&means[s]);
 		samples_clear(&turns[s]);
 	}
-	return table_get(OURS);
-}
-
-static void add_growth(double cost)
-{
-	table_row("  as a multiple of the cost at 100");
-	table_value(OURS, isfinite(short_cost) ? cost / short_cost : INFINITY);
 }
 
 void bench_queue(void)
 {
-	double cost;
-
-	short_cost = compare(100, 9, POLLED);
-	/* So many pollers would keep every core busy before the queue had formed. */
-	cost = compare(1000, 9, BARE);
+	compare(100, 9, POLLED);
 	table_multiple(BARE);
-	add_growth(cost);
+	/* So many pollers would keep every core busy before the queue had formed. */
+	compare(1000, 9, BARE);
+	table_multiple(BARE);
 }
 
 void bench_long_queue(void)
 {
-	if (!short_cost)
-		short_cost = compare(100, 9, BARE);
-	add_growth(compare(LONGEST, 1, BARE));
+	compare(LONGEST, 1, BARE);
+	table_multiple(BARE);
 }

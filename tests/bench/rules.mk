@@ -6,11 +6,16 @@ PYTHON ?= python3
 $(BENCH): $(call objects,$(wildcard tests/bench/*.c)) $(STATIC)
 	$(LINK)
 
-.PHONY: bench
+# With OF, the public calls come from that build's library, and only the helpers from this one.
+.PHONY: bench $(BENCH)-of
 
-bench: $(BENCH) $(COMMAND) ## compare with other locks; ROWS='cycle kill' picks rows
-	@PYTHON='$(PYTHON)' PEER='$(abspath tests/bench/peer.py)' TIMELINE='$(abspath $(TIMELINE))' \
-		$(BENCH) $(BUILD) $(ROWS)
+$(BENCH)-of: $(call objects,$(wildcard tests/bench/*.c)) $(STATIC)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) '$(OF)/$(SONAME)' $(STATIC) \
+		-Wl,-rpath,'$(abspath $(OF))' $(ALL_LDLIBS)
+
+bench: $(BENCH)$(if $(OF),-of) $(COMMAND) ## compare with other locks; ROWS='cycle kill' picks rows
+	@GPULOCK='$(or $(OF),$(BUILD))/gpulock' PYTHON='$(PYTHON)' \
+		PEER='$(abspath tests/bench/peer.py)' $(BENCH)$(if $(OF),-of) $(BUILD) $(ROWS)
 
 bench: $(addprefix $(BUILD)/tests/doubles/,libcuda.so.1 libnvidia-ml.so.1)
 check-build: $(BENCH)

@@ -11,17 +11,16 @@
 #include "base/text.h"
 
 #define CELL_SIZE 80
-#define RATIO SUBJECTS /* the last column */
+#define RATIO SUBJECTS /* the last column of the comparison */
 #define COLUMNS (RATIO + 1)
 
 static struct row {
+	bool is_heading;
 	char title[CELL_SIZE], cells[COLUMNS][CELL_SIZE];
-	double values[SUBJECTS];
-} rows[64] = {
-	{ .cells = { "gpulock", "flock", "bare", "polled", "filelock", "ratio" } },
-};
+	double values[COLUMNS];
+} rows[128];
 
-static struct row *last = rows;
+static struct row *last, *heading;
 
 void samples_add(struct samples *samples, double value)
 {
@@ -54,10 +53,20 @@ void table_row(const char *format, ...)
 {
 	va_list args;
 
-	must(++last < rows + COUNT_OF(rows));
+	last = last ? last + 1 : rows;
+	must(last < rows + COUNT_OF(rows));
 	va_start(args, format);
 	vsnprintf(last->title, CELL_SIZE, format, args);
 	va_end(args);
+}
+
+void table_begin(const char *const *headings)
+{
+	table_row("%s", *headings++);
+	heading = last;
+	heading->is_heading = true;
+	for (int column = 0; column < COLUMNS && headings[column]; column++)
+		snprintf(heading->cells[column], CELL_SIZE, "%s", headings[column]);
 }
 
 static void append_number(char *cell, const char *before, double value)
@@ -70,16 +79,22 @@ static void append_number(char *cell, const char *before, double value)
 		gpulock_text_append(cell, CELL_SIZE, "gave up");
 }
 
-void table_value(enum subject subject, double value)
+void table_value(unsigned int column, double value)
 {
-	last->values[subject] = value;
-	append_number(last->cells[subject], "", value);
+	last->values[column] = value;
+	append_number(last->cells[column], "", value);
 }
 
-void table_pair(enum subject subject, double median, double tail)
+void table_pair(unsigned int column, double median, double tail)
 {
-	table_value(subject, median);
-	append_number(last->cells[subject], " / ", tail);
+	table_value(column, median);
+	append_number(last->cells[column], " / ", tail);
+}
+
+void table_median(unsigned int column, struct samples *samples)
+{
+	table_value(column, samples_percentile(samples, 50));
+	samples_clear(samples);
 }
 
 void table_samples(struct samples samples[SUBJECTS])
@@ -92,16 +107,11 @@ void table_samples(struct samples samples[SUBJECTS])
 	}
 }
 
-double table_get(enum subject subject)
-{
-	return last->values[subject];
-}
-
 void table_multiple(enum subject of)
 {
-	if (last->cells[of][0] && isfinite(table_get(of)))
+	if (last->cells[of][0] && isfinite(last->values[of]))
 		snprintf(last->cells[RATIO], CELL_SIZE, "%.2fx %.16s",
-			 table_get(OURS) / table_get(of), rows->cells[of]);
+			 last->values[OURS] / last->values[of], heading->cells[of]);
 }
 
 /* The title is column -1. */
@@ -111,13 +121,14 @@ static const char *text_at(const struct row *row, int column)
 }
 
 /* A NULL row is the rule under the heading. */
-static void print_row(const struct row *row)
+static void print_row(const struct row *first, const struct row *end, const struct row *row)
 {
-	for (int column = -1; column < COLUMNS; column++) {
+	for (int column = -1; column < COLUMNS && (column < 0 || first->cells[column][0]);
+	     column++) {
 		char rule[CELL_SIZE] = "";
 		size_t width = 0;
 
-		for (const struct row *other = rows; other <= last; other++)
+		for (const struct row *other = first; other < end; other++)
 			width = MAX(width, strlen(text_at(other, column)));
 		memset(rule, '-', width);
 		printf("| %-*s ", (int)width, row ? text_at(row, column) : rule);
@@ -127,8 +138,13 @@ static void print_row(const struct row *row)
 
 void table_print(void)
 {
-	print_row(rows);
-	print_row(NULL);
-	for (const struct row *row = rows + 1; row <= last; row++)
-		print_row(row);
+	for (const struct row *first = rows, *end; first <= last; first = end) {
+		for (end = first + 1; end <= last && !end->is_heading;)
+			end++;
+		print_row(first, end, first);
+		print_row(first, end, NULL);
+		for (const struct row *row = first + 1; row < end; row++)
+			print_row(first, end, row);
+		putchar('\n');
+	}
 }

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Many processes that arrive one by one, so that their order in the queue is known. */
+#ifndef TESTS_BENCH_CROWD_H
+#define TESTS_BENCH_CROWD_H
+
+#include "bench/bench.h"
+#include "gpulock.h"
+
+/* Starts zeroed. */
+struct crowd {
+	pid_t *pids;
+	size_t size;
+	int64_t deadline;
+};
+
+/* Forks a member. Returns false in the parent, once the member is asleep. */
+bool crowd_fork(struct crowd *crowd);
+/* Ends the benchmark if the crowd has been there for too long, before it swamps the machine. */
+void crowd_check_time(const struct crowd *crowd);
+int64_t crowd_cpu_time(const struct crowd *crowd);
+/* The percentage of a core that a thousand such members use, over some seconds. */
+double crowd_load(const struct crowd *crowd, int seconds);
+/* Kills them all, first to last as kill(1) would. Returns the CPU time that this cost them. */
+int64_t crowd_kill(struct crowd *crowd);
+
+/* A request with one option of `gpulock run`. */
+struct gpulock_request *request_with(const char *option, const char *text);
+struct gpulock_lock *lock_with(const char *option, const char *text);
+
+#endif
