@@ -72,6 +72,19 @@ int64_t crowd_kill(struct crowd *crowd)
 	return cost;
 }
 
+pid_t start_holder(int first, int end)
+{
+	struct gpulock_lock *lock;
+	pid_t pid = spawn();
+
+	for (int device = first; !pid && device < end; device++)
+		must(!device_lock(device, &lock));
+	if (!pid)
+		sleep_for_ever();
+	await_sleep(pid);
+	return pid;
+}
+
 struct gpulock_request *request_with(const char *option, const char *text)
 {
 	struct gpulock_request *request;

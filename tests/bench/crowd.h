@@ -23,6 +23,9 @@ double crowd_load(const struct crowd *crowd, int seconds);
 /* Kills them all, first to last as kill(1) would. Returns the CPU time that this cost them. */
 int64_t crowd_kill(struct crowd *crowd);
 
+/* A process that holds the devices from `first` up to `end`, so that no waiter inherits them. */
+pid_t start_holder(int first, int end);
+
 /* A request with one option of `gpulock run`. */
 struct gpulock_request *request_with(const char *option, const char *text);
 struct gpulock_lock *lock_with(const char *option, const char *text);

@@ -66,7 +66,8 @@ static void time_passing(bool fair, struct gpulock_lock *device, struct samples 
 /* Returns how often waiters were woken for each job that passed. */
 static double measure(bool fair)
 {
-	struct gpulock_lock *kept = lock_with("device", "b,c,d"), *freed = lock_with("device", "a");
+	pid_t holder = start_holder(1, DEVICES);
+	struct gpulock_lock *freed = lock_with("device", "a");
 	struct samples times = { 0 };
 	struct crowd crowd = { 0 };
 	long count;
@@ -81,7 +82,7 @@ static double measure(bool fair)
 	sleep_for(3 * SECOND / 2);
 	count = *woken;
 	crowd_kill(&crowd);
-	must(!gpulock_release(kept));
+	destroy(holder);
 	table_pair(fair, samples_percentile(&times, 50), samples_percentile(&times, 99));
 	samples_clear(&times);
 	return (double)count / PASSES;

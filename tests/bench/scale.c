@@ -10,7 +10,6 @@
 #include "bench/table.h"
 
 #define LONGEST 5000
-#define MOST_DEVICES 128
 #define SAMPLES 25
 #define LOOKS 3
 #define IDLE_S 3
@@ -51,8 +50,11 @@ static _Noreturn void wait_in_line(size_t index)
 	ret = gpulock_acquire(request, &lock);
 	must(!ret || ret == -EINTR);
 	/* The one after the last sample keeps the device, so the queue stays long. */
-	if (!ret && index < SAMPLES)
+	if (!ret && index < SAMPLES) {
+		/* Long enough for the next to see it held, as behind any real job. */
+		sleep_for(10 * MILLISECOND);
 		must(!gpulock_release(lock));
+	}
 	readings[index].done = cpu_time(0);
 	sleep_for_ever();
 }
@@ -106,14 +108,14 @@ static void time_leaving(const struct crowd *crowd)
 }
 
 /* One device is handed down the queue. Each pays for coming to the front, taking and releasing. */
-static void time_serving(const struct crowd *crowd, struct gpulock_lock *device)
+static void time_serving(const struct crowd *crowd, pid_t holder)
 {
 	struct samples costs = { 0 };
 	int64_t before[SAMPLES];
 
 	for (size_t i = 0; i < SAMPLES; i++)
 		before[i] = cpu_time(crowd->pids[i]);
-	must(!gpulock_release(device));
+	destroy(holder);
 	await_done(crowd, SAMPLES);
 	for (size_t i = 0; i < SAMPLES; i++)
 		samples_add(&costs, (double)(await_done(crowd, i) - before[i]) / MICROSECOND);
@@ -122,22 +124,21 @@ static void time_serving(const struct crowd *crowd, struct gpulock_lock *device)
 
 static void measure(bool fair, int devices, size_t length)
 {
-	struct gpulock_lock *locks[MOST_DEVICES];
 	struct crowd crowd = { 0 };
+	pid_t first, rest;
 
 	use_devices(devices);
 	readings = shared_memory(length * sizeof(*readings));
-	for (int i = 0; i < devices; i++)
-		must(!device_lock(i, &locks[i]));
+	first = start_holder(0, 1);
+	rest = start_holder(1, devices);
 	table_row("%s, %d x %zu", fair ? "fair" : "arrival", devices, length);
 	time_joining(&crowd, length);
 	table_value(LOAD, crowd_load(&crowd, IDLE_S));
 	time_status();
 	time_leaving(&crowd);
-	time_serving(&crowd, locks[0]);
+	time_serving(&crowd, first);
 	table_value(KILLED, (double)crowd_kill(&crowd) / (double)length / MICROSECOND);
-	for (int i = 1; i < devices; i++)
-		must(!device_unlock(locks[i]));
+	destroy(rest);
 	munmap(readings, length * sizeof(*readings));
 }
 
@@ -146,11 +147,7 @@ static void measure_all(bool fair)
 	static const struct {
 		int devices;
 		size_t length;
-	} steps[] = { { 8, 100 },
-		      { 8, 1000 },
-		      { 8, LONGEST },
-		      { MOST_DEVICES, 100 },
-		      { MOST_DEVICES, 500 } };
+	} steps[] = { { 8, 100 }, { 8, 1000 }, { 8, LONGEST }, { 128, 100 }, { 128, 500 } };
 
 	work_in(setting.memory);
 	use_policy(fair);

@@ -21,7 +21,7 @@ static _Noreturn void run_true(void)
 /* Returns the load, and sets the wake-ups a second of the waiter that has most. */
 static double measure(double *most)
 {
-	struct gpulock_lock *lock = lock_with("gpus", "all");
+	pid_t holder = start_holder(0, DEVICES);
 	double before[WAITERS], load, seconds;
 	struct crowd crowd = { 0 };
 	int64_t started;
@@ -42,7 +42,7 @@ static double measure(double *most)
 	seconds = (double)(gpulock_clock_now() - started) / SECOND;
 	*most /= seconds;
 	crowd_kill(&crowd);
-	must(!gpulock_release(lock));
+	destroy(holder);
 	return load;
 }
 
