@@ -1,74 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* Usage: schedule [TRACE.csv]. Prints what each policy makes of the jobs. */
+/* Usage: schedule [TRACE.csv], with SEED, SEEDS, LIVE or TIMELINE as docs/performance.md has them.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "bench/harness.h"
-#include "schedule/replay.h"
+#include "schedule/figures.h"
+#include "schedule/live.h"
+#include "schedule/timeline.h"
 
-static int by_value(const void *first, const void *second)
-{
-	return (*(const double *)first > *(const double *)second) -
-	       (*(const double *)first < *(const double *)second);
-}
+#define MOST_SEEDS 1000
 
-static double hours(int64_t time)
-{
-	return (double)time / HOUR;
-}
+enum contestant {
+	ARRIVAL,
+	MODEL,
+	FAIR,
+	CONTESTANTS
+};
 
-/* The card-hours for which a card was idle while some job waited. */
-static double idle_while_waiting(const struct trace *trace)
-{
-	double idle = 0;
-	int64_t from = 0, to = 0;
-
-	for (size_t i = 0; i <= trace->count; i++) {
-		if (i < trace->count && trace->tasks[i].submitted <= to) {
-			to = MAX(to, trace->tasks[i].started);
-			continue;
-		}
-		idle += hours(to - from) * CARDS;
-		for (const struct task *task = trace->tasks; to > from && task < trace->tasks + i;
-		     task++)
-			idle -= hours(MAX(MIN(task->started + task->length, to) -
-						  MAX(task->started, from),
-					  0)) *
-				task->gpus;
-		if (i < trace->count) {
-			from = trace->tasks[i].submitted;
-			to = trace->tasks[i].started;
-		}
-	}
-	return idle;
-}
-
-static void print_row(const struct trace *trace, unsigned int percent, const char *name)
-{
-	double *waits = calloc(trace->count, sizeof(double)), mean = 0, worst = 0, by_user = 0;
-	struct {
-		double sum, count;
-	} *users = calloc(trace->users, sizeof(*users));
-
-	must(waits && users);
-	for (size_t i = 0; i < trace->count; i++) {
-		const struct task *task = &trace->tasks[i];
-
-		waits[i] = hours(task->started - task->submitted);
-		mean += waits[i] / (double)trace->count;
-		worst = task->gpus == CARDS ? MAX(worst, waits[i]) : worst;
-		users[task->user].sum += waits[i];
-		users[task->user].count++;
-	}
-	for (unsigned int i = 0; i < trace->users; i++)
-		by_user += users[i].sum / MAX(users[i].count, 1) / trace->users;
-	qsort(waits, trace->count, sizeof(double), by_value);
-	printf("| %5u%% | %-7s | %9.2f | %7.2f | %13.2f | %12.2f | %18.0f |\n", percent, name, mean,
-	       waits[(trace->count * 95 + 99) / 100 - 1], by_user, worst,
-	       idle_while_waiting(trace));
-	free(waits);
-	free(users);
-}
+static const struct {
+	unsigned int percent;
+	const char *name;
+} limits[] = { { 0, "none" }, { 50, "half" }, { 100, "all" } };
 
 static struct trace read_trace(const char *path)
 {
@@ -90,27 +44,122 @@ static struct trace read_trace(const char *path)
 	return trace;
 }
 
-int main(int argc, char **argv)
+static void compete(struct trace *trace, struct figures figures[CONTESTANTS])
 {
-	const char *chosen = getenv("SEED");
-	uint64_t seed = chosen ? strtoull(chosen, NULL, 10) : 1;
-	struct trace trace = argc > 1 ? read_trace(argv[1]) : trace_invent(seed);
+	replay(trace, (struct policy){ 0 });
+	figures[ARRIVAL] = figures_of(trace);
+	replay_model(trace);
+	figures[MODEL] = figures_of(trace);
+	replay(trace, (struct policy){ true, DEFAULT_PATIENCE_MS });
+	figures[FAIR] = figures_of(trace);
+}
+
+static void print_comparison(struct trace *trace, uint64_t seed)
+{
+	static const char *const names[] = { "arrival", "model", "fair" };
+	struct figures figures[CONTESTANTS];
 
 	printf("%zu jobs by %u users on %d cards. Waits are in hours, and idle time in "
 	       "card-hours.\n\n",
-	       trace.count, trace.users, CARDS);
-	puts("| limits | policy  | mean wait |     p95 | mean per user | worst 8-card | idle while "
-	     "waiting |\n"
-	     "| -----: | ------- | --------: | ------: | ------------: | -----------: | "
-	     "-----------------: |");
-	for (unsigned int percent = 0; percent <= 100; percent += 50) {
-		trace_declare(&trace, percent, seed);
-		replay(&trace, (struct policy){ 0 });
-		print_row(&trace, percent, "arrival");
-		replay_model(&trace);
-		print_row(&trace, percent, "model");
-		replay(&trace, (struct policy){ true, DEFAULT_PATIENCE_MS });
-		print_row(&trace, percent, "fair");
+	       trace->count, trace->users, CARDS);
+	figures_print_heading("limits");
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		trace_declare(trace, limits[i].percent, seed);
+		compete(trace, figures);
+		for (enum contestant c = 0; c < CONTESTANTS; c++)
+			figures_print(limits[i].name, names[c], figures[c]);
+	}
+}
+
+/* Where nobody waits, neither is better. */
+static double ratio(double ours, double theirs)
+{
+	return ours == theirs ? 1 : ours / theirs;
+}
+
+static void print_range(double *values, size_t count)
+{
+	char text[64];
+
+	qsort(values, count, sizeof(*values), by_value);
+	snprintf(text, sizeof(text), "%.2f (%.2f to %.2f)", values[(count - 1) / 2], values[0],
+		 values[count - 1]);
+	printf("| %-24s ", text);
+}
+
+/* A seed chooses who declares what limit and, without a file, the jobs too. */
+static void print_spread(const char *path, size_t seeds)
+{
+	printf("`fair` as a multiple of the others: the median and the range over %zu seeds.\n\n",
+	       seeds);
+	puts("| limits | mean wait, to arrival    | mean wait, to model      | "
+	     "worst 8-card, to arrival |\n"
+	     "| ------ | ------------------------ | ------------------------ | "
+	     "------------------------ |");
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		double ratios[3][MOST_SEEDS];
+
+		for (size_t seed = 1; seed <= seeds; seed++) {
+			struct trace trace = path ? read_trace(path) : trace_invent(seed);
+			struct figures figures[CONTESTANTS];
+
+			trace_declare(&trace, limits[i].percent, seed);
+			compete(&trace, figures);
+			ratios[0][seed - 1] = ratio(figures[FAIR].mean, figures[ARRIVAL].mean);
+			ratios[1][seed - 1] = ratio(figures[FAIR].mean, figures[MODEL].mean);
+			ratios[2][seed - 1] = ratio(figures[FAIR].worst, figures[ARRIVAL].worst);
+			free(trace.tasks);
+		}
+		printf("| %-6s ", limits[i].name);
+		for (size_t column = 0; column < COUNT_OF(ratios); column++)
+			print_range(ratios[column], seeds);
+		puts("|");
+	}
+}
+
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static uint64_t number(const char *name, uint64_t least, uint64_t most)
+{
+	const char *text = variable(name);
+	uint64_t value = 1;
+
+	if (text && (!gpulock_text_number(&text, 10, most, &value) || *text || value < least))
+		die("%s must be a number from %llu to %llu", name, (unsigned long long)least,
+		    (unsigned long long)most);
+	return value;
+}
+
+static struct trace stretch_of(struct trace trace, const char *text)
+{
+	uint64_t first, last;
+
+	if (!gpulock_text_number(&text, 10, trace.count, &first) || *text++ != '-' ||
+	    !gpulock_text_number(&text, 10, trace.count, &last) || *text || !first || last < first)
+		die("LIVE must be FIRST-LAST, counting the jobs from 1 to %zu", trace.count);
+	return (struct trace){ trace.tasks + first - 1, last - first + 1, trace.users };
+}
+
+int main(int argc, char **argv)
+{
+	const char *path = argc > 1 ? argv[1] : NULL;
+	uint64_t seed = number("SEED", 0, UINT32_MAX);
+	struct trace trace = path ? read_trace(path) : trace_invent(seed);
+
+	if (variable("TIMELINE")) {
+		timeline_draw(variable("TIMELINE"), &trace);
+	} else if (variable("LIVE")) {
+		trace_declare(&trace, 50, seed);
+		live_compare(stretch_of(trace, variable("LIVE")), variable("GPULOCK"));
+	} else if (variable("SEEDS")) {
+		print_spread(path, number("SEEDS", 1, MOST_SEEDS));
+	} else {
+		print_comparison(&trace, seed);
 	}
 	free(trace.tasks);
 	return 0;

@@ -1,12 +1,13 @@
 SCHEDULE := $(BUILD)/tests/schedule/schedule
 REPLAY := $(call objects,tests/schedule/replay.c tests/schedule/trace.c tests/bench/harness.c)
 
-$(SCHEDULE): $(BUILD)/tests/schedule/main.o $(REPLAY) $(STATIC)
+$(SCHEDULE): $(patsubst %,$(BUILD)/tests/schedule/%.o,main figures live timeline) $(REPLAY) $(STATIC)
 	$(LINK) -lm
 
 .PHONY: bench-schedule
 
 bench-schedule: $(SCHEDULE) ## replay jobs under each policy; TRACE=jobs.csv, or SEED=1 invents them
-	@$(SCHEDULE) $(if $(TRACE),'$(TRACE)')
+	@GPULOCK='$(COMMAND)' $(SCHEDULE) $(if $(TRACE),'$(TRACE)')
 
+bench-schedule: $(if $(LIVE),$(COMMAND))
 check-build: $(SCHEDULE)
