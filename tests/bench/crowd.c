@@ -9,6 +9,7 @@
 #include "bench/cost.h"
 
 #define PATIENCE_S 120
+#define BATCH 25
 
 void crowd_check_time(const struct crowd *crowd)
 {
@@ -25,9 +26,16 @@ bool crowd_fork(struct crowd *crowd)
 	if (!crowd->size)
 		crowd->deadline = gpulock_clock_now() + PATIENCE_S * SECOND;
 	must(!array_append(crowd->pids, crowd->size, pid));
-	await_sleep(pid);
-	crowd_check_time(crowd);
+	if (crowd->size - crowd->asleep == BATCH)
+		crowd_settle(crowd);
 	return false;
+}
+
+void crowd_settle(struct crowd *crowd)
+{
+	while (crowd->asleep < crowd->size)
+		await_sleep(crowd->pids[crowd->asleep++]);
+	crowd_check_time(crowd);
 }
 
 int64_t crowd_cpu_time(const struct crowd *crowd)

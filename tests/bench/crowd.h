@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Many processes that arrive one by one, so that their order in the queue is known. */
+/* Many processes that sleep, in a queue or with a lock. */
 #ifndef TESTS_BENCH_CROWD_H
 #define TESTS_BENCH_CROWD_H
 
@@ -9,12 +9,14 @@
 /* Starts zeroed. */
 struct crowd {
 	pid_t *pids;
-	size_t size;
+	size_t size, asleep;
 	int64_t deadline;
 };
 
-/* Forks a member. Returns false in the parent, once the member is asleep. */
+/* Forks a member, and returns true in it. Only a few at a time are left to arrive in any order. */
 bool crowd_fork(struct crowd *crowd);
+/* Returns once every member has gone to sleep. */
+void crowd_settle(struct crowd *crowd);
 /* Ends the benchmark if the crowd has been there for too long, before it swamps the machine. */
 void crowd_check_time(const struct crowd *crowd);
 int64_t crowd_cpu_time(const struct crowd *crowd);

@@ -38,6 +38,7 @@ void bench_status(void)
 		while (crowd.size < size)
 			if (crowd_fork(&crowd))
 				sleep_for_ever();
+		crowd_settle(&crowd);
 		table_row("`status`, %zu processes", size);
 		time_command(ARGV(setting.gpulock, "status"), 30);
 	}
@@ -55,6 +56,8 @@ void bench_reap(void)
 			struct gpulock_request *request;
 			struct gpulock_lock *lock;
 
+			/* One that collided with another would sleep before it held. */
+			crowd_settle(&crowd);
 			if (!crowd_fork(&crowd))
 				continue;
 			request = request_with("device", "a");
@@ -62,6 +65,7 @@ void bench_reap(void)
 			     !gpulock_acquire(request, &lock));
 			sleep_for_ever();
 		}
+		crowd_settle(&crowd);
 		table_row("`reap`, %zu live sharers", size);
 		time_command(ARGV(setting.gpulock, "reap"), 3);
 	}

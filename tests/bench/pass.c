@@ -75,6 +75,7 @@ static double measure(bool fair)
 	while (crowd.size < WAITERS)
 		if (crowd_fork(&crowd))
 			wait_for_all();
+	crowd_settle(&crowd);
 	/* Waiters add to the count only at their ticks. */
 	sleep_for(3 * SECOND / 2);
 	*woken = 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "bench/cost.h"
@@ -40,12 +41,14 @@ static _Noreturn void wait_in_line(size_t index)
 	struct gpulock_request *request = request_with("gpus", "1");
 	struct sigaction action = { .sa_handler = interrupt };
 	struct gpulock_lock *lock;
+	char name[24];
 	int ret;
 
 	must(!sigaction(SIGUSR1, &action, NULL) &&
 	     !gpulock_request_set_flags(request, GPULOCK_INTERRUPTIBLE));
 	/* As in the other rows, the first lock after a fork, with its page faults, is not timed. */
-	must(!gpulock_release(lock_with("name", "first")));
+	snprintf(name, sizeof(name), "%zu", index);
+	must(!gpulock_release(lock_with("name", name)));
 	readings[index].asked = cpu_time(0);
 	ret = gpulock_acquire(request, &lock);
 	must(!ret || ret == -EINTR);
@@ -66,6 +69,13 @@ static int64_t await_done(const struct crowd *crowd, size_t index)
 	return readings[index].done;
 }
 
+/* Those who are timed arrive alone, so that their places are known. */
+static bool arrives_alone(size_t index, size_t length)
+{
+	return index <= SAMPLES || index + SAMPLES + 1 >= length ||
+	       (index + 1 >= length / 2 && index < length / 2 + 2 * SAMPLES);
+}
+
 static void time_joining(struct crowd *crowd, size_t length)
 {
 	struct samples costs = { 0 };
@@ -73,6 +83,8 @@ static void time_joining(struct crowd *crowd, size_t length)
 	for (size_t i = 0; i < length; i++) {
 		if (crowd_fork(crowd))
 			wait_in_line(i);
+		if (arrives_alone(i, length))
+			crowd_settle(crowd);
 		if (i + SAMPLES >= length)
 			samples_add(&costs, (double)(cpu_time(crowd->pids[i]) - readings[i].asked) /
 						    MICROSECOND);

@@ -29,6 +29,7 @@ static double measure(double *most)
 	while (crowd.size < WAITERS)
 		if (crowd_fork(&crowd))
 			run_true();
+	crowd_settle(&crowd);
 	started = gpulock_clock_now();
 	for (size_t i = 0; i < WAITERS; i++)
 		before[i] = wake_ups(crowd.pids[i]);
