@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a thousand waiting commands cost. Unlike library callers, they keep their wait line fresh.
- */
+/* What a thousand waiting commands cost. Each also keeps its wait line up to date. */
 #include <fcntl.h>
 #include <unistd.h>
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Usage: schedule [TRACE.csv], with SEED, SEEDS, LIVE or TIMELINE as docs/performance.md has them.
- */
+/* Usage: schedule [TRACE.csv]. docs/performance.md explains SEED, SEEDS, LIVE and TIMELINE. */
 #include <stdio.h>
 #include <stdlib.h>
 

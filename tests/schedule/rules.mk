@@ -1,7 +1,8 @@
 SCHEDULE := $(BUILD)/tests/schedule/schedule
 REPLAY := $(call objects,tests/schedule/replay.c tests/schedule/trace.c tests/bench/harness.c)
 
-$(SCHEDULE): $(patsubst %,$(BUILD)/tests/schedule/%.o,main figures live timeline) $(REPLAY) $(STATIC)
+$(SCHEDULE): $(addprefix $(BUILD)/tests/schedule/,main.o figures.o live.o timeline.o) \
+		$(REPLAY) $(STATIC)
 	$(LINK) -lm
 
 .PHONY: bench-schedule
