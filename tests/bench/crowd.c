@@ -13,7 +13,7 @@
 
 void crowd_check_time(const struct crowd *crowd)
 {
-	if (gpulock_clock_now() > crowd->deadline)
+	if (crowd->size && gpulock_clock_now() > crowd->deadline)
 		die("gave up after %d s, with %zu processes", PATIENCE_S, crowd->size);
 }
 
