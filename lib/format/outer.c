@@ -61,8 +61,11 @@ bool gpulock_outer_parse(const char *note, const struct masks *current, struct m
 	for (size_t i = 0; i < MASK_COUNT; i++) {
 		if (!gpulock_text_skip(&note, '.'))
 			return false;
-		outer->values[i] = gpulock_text_skip(&note, '=') ? room : NULL;
-		while (outer->values[i] && read_byte(&note, room))
+		outer->values[i] = NULL;
+		if (!gpulock_text_skip(&note, '='))
+			continue;
+		outer->values[i] = room;
+		while (read_byte(&note, room))
 			room++;
 		*room++ = '\0';
 	}

@@ -9,6 +9,8 @@
 
 /* More than new waiters set, in case what looks like a queue is another program's lock. */
 #define MOST_MARKS_PASSED 1024
+#define MOST_LEADERS 64
+#define SHORT_TABLE 64
 
 struct gathering {
 	struct position *position;
@@ -18,6 +20,9 @@ struct gathering {
 		struct waiter waiter;
 	} * samples;
 	size_t sample_count;
+	bool abridged; /* it leaves out those who can change no decision */
+	const struct row *leaders[MOST_LEADERS];
+	size_t leader_count;
 };
 
 static int add_row(struct gathering *g, const struct row *row)
@@ -34,7 +39,7 @@ static int add_row(struct gathering *g, const struct row *row)
 		int ret = gpulock_queue_read_kind(g->position, row, &text);
 
 		if (ret <= 0)
-			return ret;
+			return !ret && g->abridged ? -EAGAIN : ret;
 		ret = gpulock_lineup_add_asks(g->lineup, &text, 0, &waiter);
 		if (!ret)
 			ret = array_append(g->samples, g->sample_count, { row->kind, waiter });
@@ -44,6 +49,33 @@ static int add_row(struct gathering *g, const struct row *row)
 	waiter.place = table_place(&g->position->table, row);
 	gpulock_lineup_apply_row(&waiter, row);
 	return gpulock_lineup_add_waiter(g->lineup, &waiter);
+}
+
+static bool are_alike(const struct row *a, const struct row *b)
+{
+	return a->kind == b->kind && a->uid == b->uid && a->span == b->span && a->flags == b->flags;
+}
+
+/*
+ * Under the fair policy, nothing is kept for a waiter that has not come to the front, and of one
+ * user's like requests the earliest goes first. So the rest of a sweep need not be sorted. True if
+ * the row is now stood for by a leader, which may be itself.
+ */
+static bool follow_leader(struct gathering *g, const struct row *row)
+{
+	size_t at = g->leader_count;
+
+	if (!g->abridged || row->front)
+		return false;
+	while (at && !are_alike(g->leaders[at - 1], row))
+		at--;
+	if (!at && g->leader_count == MOST_LEADERS)
+		return false;
+	if (!at)
+		g->leaders[g->leader_count++] = row;
+	else if (row->number < g->leaders[at - 1]->number)
+		g->leaders[at - 1] = row;
+	return true;
 }
 
 static int add_self(struct gathering *g, const struct ticket_text *self)
@@ -111,8 +143,10 @@ static int add_waiters(struct gathering *g, const struct ticket_text *self)
 	int ret = add_self(g, self);
 
 	for (size_t seat = 0; !ret && seat < table->count; seat++)
-		if (is_rival(position, &table->rows[seat]))
+		if (is_rival(position, &table->rows[seat]) && !follow_leader(g, &table->rows[seat]))
 			ret = add_row(g, &table->rows[seat]);
+	for (size_t i = 0; !ret && i < g->leader_count; i++)
+		ret = add_row(g, g->leaders[i]);
 	for (size_t pool = 0; !ret && pool < g->lineup->pool_count; pool++)
 		ret = add_first_marked(g, pool);
 	return ret;
@@ -126,7 +160,7 @@ static int verify(struct position *position, const struct waiter *waiter)
 }
 
 /* One that has died or stopped seldom comes alone, so the first has all the rest checked. */
-static int verify_plan(struct position *position, struct lineup *lineup)
+static int verify_plan(struct position *position, struct lineup *lineup, bool abridged)
 {
 	const struct waiter *last = NULL;
 	int ret = 1;
@@ -143,6 +177,8 @@ static int verify_plan(struct position *position, struct lineup *lineup)
 	}
 	if (ret)
 		return MIN(ret, 0);
+	if (abridged)
+		return -EAGAIN;
 	for (size_t i = 0; ret >= 0 && i < lineup->waiter_count; i++) {
 		ret = verify(position, &lineup->waiters[i]);
 		lineup->waiters[i].stopped = !ret;
@@ -150,11 +186,15 @@ static int verify_plan(struct position *position, struct lineup *lineup)
 	return ret < 0 ? ret : gpulock_lineup_order(lineup);
 }
 
-int gpulock_queue_gather(struct position *position, const struct ticket_text *self,
-			 const char *const *other_keys, size_t other_count, struct roster *roster)
+/* -EAGAIN if it is abridged, and a leader turns out not to count. */
+static int gather(struct position *position, const struct ticket_text *self,
+		  const char *const *other_keys, size_t other_count, bool abridged,
+		  struct roster *roster)
 {
 	const struct directory *dir = position->table.file.dir;
-	struct gathering g = { position, &roster->lineup, NULL, 0 };
+	struct gathering g = { .position = position,
+			       .lineup = &roster->lineup,
+			       .abridged = abridged };
 	int ret = add_waiters(&g, self);
 
 	free(g.samples);
@@ -169,5 +209,19 @@ int gpulock_queue_gather(struct position *position, const struct ticket_text *se
 		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);
 	if (!ret)
 		ret = gpulock_roster_complete(roster, dir, position->board->policy);
-	return ret ? ret : verify_plan(position, g.lineup);
+	return ret ? ret : verify_plan(position, g.lineup, abridged);
+}
+
+int gpulock_queue_gather(struct position *position, const struct ticket_text *self,
+			 const char *const *other_keys, size_t other_count, bool whole,
+			 struct roster *roster)
+{
+	bool abridged =
+		!whole && position->board->policy.fair && position->table.count > SHORT_TABLE;
+	int ret = gather(position, self, other_keys, other_count, abridged, roster);
+
+	if (ret != -EAGAIN || !abridged)
+		return ret;
+	gpulock_roster_free(roster);
+	return gather(position, self, other_keys, other_count, false, roster);
 }

@@ -82,7 +82,7 @@ void gpulock_queue_free(struct position *position);
 
 /* Fills in FACT_TURN for every candidate, and watches those who are ahead. */
 int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct watch *watch);
-/* Reads the table, and gives a number above those of all who want any of the same. */
+/* Gives a number above those of all who want any of the same. */
 int gpulock_queue_next_number(struct position *position, uint32_t *number);
 /* How many came earlier for a candidate. In a long queue, some who have left may count. */
 int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate);
@@ -97,9 +97,10 @@ int gpulock_queue_verify(struct position *position, int64_t place);
 /*
  * Fills an empty roster's lineup from the table, for the board's policy, with `self` in it. Holders
  * of `other_keys` are added, whose use counts too. Only waiters that the plan turns on are
- * verified.
+ * verified. Unless `whole`, it is good for a decision but not for a count or a forecast.
  */
 int gpulock_queue_gather(struct position *position, const struct ticket_text *self,
-			 const char *const *other_keys, size_t other_count, struct roster *roster);
+			 const char *const *other_keys, size_t other_count, bool whole,
+			 struct roster *roster);
 
 #endif

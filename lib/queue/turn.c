@@ -250,7 +250,10 @@ int gpulock_queue_next_number(struct position *position, uint32_t *number)
 {
 	const struct table *table = &position->table;
 	struct cover own = own_cover(position->board, false);
-	int ret = gpulock_table_read(&position->table, O_RDWR);
+	/* Whoever has joined since this attempt read the table came no earlier than we did. */
+	int ret = position->board->candidates->known & FACT_TURN
+			  ? 0
+			  : gpulock_table_read(&position->table, O_RDWR);
 
 	*number = 0;
 	for (size_t seat = table->count; ret >= 0 && seat--;) {

@@ -53,7 +53,7 @@ int gpulock_observe_afresh(struct contender *c);
 const struct ties *gpulock_observe_ties(struct contender *c);
 /* Its ticket, but for the ties. `usable_only` settles what is disabled, as it last saw that. */
 void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text);
-int gpulock_observe_lineup(struct contender *c);
+int gpulock_observe_lineup(struct contender *c, bool whole);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);
 

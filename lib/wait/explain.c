@@ -123,7 +123,7 @@ void gpulock_explain_outlook(struct contender *c, struct outlook *outlook)
 		return;
 	if (c->demand.for_devices)
 		c->board.policy = gpulock_settings_policy(&c->hold->dir);
-	if (gpulock_observe_lineup(c))
+	if (gpulock_observe_lineup(c, true))
 		return;
 	self = viewpoint.self = c->board.self;
 	gpulock_plan(c->board.lineup, &viewpoint);

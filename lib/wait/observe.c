@@ -268,7 +268,7 @@ static int observe_fill(struct contender *c, struct candidate *candidate)
 	return 0;
 }
 
-int gpulock_observe_lineup(struct contender *c)
+int gpulock_observe_lineup(struct contender *c, bool whole)
 {
 	const struct inventory *inventory = c->goal->inventory;
 	size_t count = inventory && c->board.policy.fair ? inventory->count : 0;
@@ -280,7 +280,7 @@ int gpulock_observe_lineup(struct contender *c)
 		keys[i] = inventory->devices[i].id;
 	gpulock_observe_self(c, true, &self);
 	gpulock_roster_free(&c->near);
-	ret = gpulock_queue_gather(&c->position, &self, keys, count, &c->near);
+	ret = gpulock_queue_gather(&c->position, &self, keys, count, whole, &c->near);
 	c->board.lineup = &c->near.lineup;
 	c->board.self = gpulock_lineup_find_waiter(c->board.lineup, place_of(&c->position));
 	return ret;
@@ -315,7 +315,7 @@ int gpulock_observe(struct contender *c, const struct decision *decision)
 		c->board.policy = gpulock_settings_policy(&c->hold->dir);
 		return 0;
 	case FACT_LINEUP:
-		return gpulock_observe_lineup(c);
+		return gpulock_observe_lineup(c, false);
 	default:
 		return observe_ties(c);
 	}

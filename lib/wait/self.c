@@ -27,6 +27,8 @@ int gpulock_check_self(struct contender *c)
 	const char *why = "this thread would wait for ever on its own lock: ";
 	size_t possible = 0;
 
+	if (!c->orphaned && !gpulock_hold_any())
+		return 0;
 	for_each_candidate (candidate, &c->board) {
 		if (c->orphaned && is_behind_own_job(candidate->claim))
 			why = "the enclosing lock has lost its keeper, and cannot be entered: ";

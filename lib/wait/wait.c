@@ -76,7 +76,7 @@ static void update_report(struct wait *wait)
 	struct outlook outlook = wait->report.outlook;
 	bool first = !wait->reported;
 
-	if (wait->announced && ++wait->repeats <= wait->report.ahead / 50)
+	if (wait->announced && ++wait->repeats <= wait->report.ahead / 20)
 		return;
 	wait->repeats = 0;
 	wait->reported = true;

@@ -45,7 +45,7 @@ struct round {
 	struct party *parties;
 	struct family victims; /* the chosen, then their descendants */
 	struct family wrappers; /* which end by themselves */
-	const struct roster_entry **chosen; /* one for each of the first victims */
+	size_t *chosen; /* an index into the roster for each of the first victims */
 	size_t chosen_count;
 	int64_t *graces; /* in milliseconds, for as many victims as have been given one */
 	size_t grace_count;
@@ -93,7 +93,8 @@ static int choose(struct round *round, const struct roster_entry *entry, struct 
 	error = array_append(round->graces, round->grace_count,
 			     grace_ms ? grace_ms : DEFAULT_KILL_AFTER_MS);
 	if (!error)
-		error = array_append(round->chosen, round->chosen_count, entry);
+		error = array_append(round->chosen, round->chosen_count,
+				     (size_t)(entry - round->roster.entries));
 	if (!error)
 		error = family_move(&round->victims, root);
 	return error ? error : family_move(&round->wrappers, &proof->wrapper);
@@ -269,7 +270,7 @@ static int play(struct cancel *cancel, bool holders)
 
 		if (ended || relative_is_gone(&round.victims.members[at]))
 			printf("%s %s\n", cancel->dry_run ? "would cancel" : "cancelled",
-			       describe(&round, round.chosen[at], who));
+			       describe(&round, &round.roster.entries[round.chosen[at]], who));
 	}
 	fflush(stdout);
 	family_free(&round.victims);

@@ -269,7 +269,7 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 			fputs(help, stdout);
 			return true;
 		}
-		if (key == 'g')
+		if (key == 'g' && optarg)
 			gpu = is_gpu_by_number(word, optarg) ? optarg : NULL;
 		if (optarg && !take_value(key, given[key], request, options)) {
 			if (key == 'g' && gpu)

@@ -157,6 +157,7 @@ static int64_t prod_keeper(const struct job *job, pid_t keeper)
 
 static void attend(struct job *job, pid_t keeper, const struct family *strangers)
 {
+	static const _Atomic int always = true;
 	siginfo_t info;
 
 	while (collect(job, &keeper, strangers)) {
@@ -172,7 +173,7 @@ static void attend(struct job *job, pid_t keeper, const struct family *strangers
 		/* There is no command to stop with, and the shell must have its terminal back. */
 		if (job->ended && is_stop_signal(info.si_signo) &&
 		    !signal_was_ignored(info.si_signo))
-			signal_stop(info.si_signo, &(_Atomic int){ true });
+			signal_stop(info.si_signo, &always);
 	}
 }
 

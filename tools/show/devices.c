@@ -198,7 +198,7 @@ static void add_notice(struct pen *pen)
 	struct line line = { .text = resource->device ? resource->device->name : "" };
 	char user[USER_SIZE], age[UNITS_SIZE], notice[MESSAGE_SIZE];
 
-	if (resource->state == STATE_UNHEALTHY) {
+	if (resource->device && resource->device->health) {
 		snprintf(notice, sizeof(notice), "%s%s",
 			 gpulock_ailment(resource->device->health)->cause,
 			 disabling->since ? ", and is disabled" : "");

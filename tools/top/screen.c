@@ -95,7 +95,8 @@ static bool draw_body(const struct snapshot *snapshot, int *offset)
 	table_fit(&sheet, height);
 	lines = table_draw(&sheet);
 	*offset = MAX(MIN(*offset, lines - height), 0);
-	window = window_at(1, height, *offset);
+	window.height = height;
+	window.line = -*offset;
 	table_draw(&sheet);
 	return *offset + height < lines;
 }
