@@ -67,6 +67,30 @@ static void the_lighter_user_goes_first_from_when_it_is_set(void **state)
 	assert_int_equal(actor_result(holder), 0);
 }
 
+/* In a long queue, a decision looks only at the first of each user's like requests. */
+static void long_sweeps_keep_their_order_past_the_dead_and_the_stopped(void **state)
+{
+	struct actor *holder, *heavy[40], *light[40];
+
+	need_root();
+	FAIR("4h");
+	add_history(USER_A, 10 * HOUR_MS, "");
+	holder = start_holder(NULL, "device=a");
+	for (size_t i = 0; i < COUNT_OF(heavy); i++) {
+		heavy[i] = start_waiter(AS(USER_A), "device=a");
+		light[i] = start_waiter(AS(USER_B), "device=a");
+	}
+	actor_stop(light[0]);
+	actor_kill(light[5]);
+	await(strstr(scene_json(), "\"reason\": \"stopped\""));
+	actor_release(holder);
+	for (size_t i = 1; i < COUNT_OF(light); i++)
+		if (i != 5)
+			actor_release(light[i]);
+	for (size_t i = 0; i < COUNT_OF(heavy); i++)
+		actor_release(heavy[i]);
+}
+
 static void running_jobs_and_the_request_itself_count(void **state)
 {
 	struct actor *holder, *busy, *idle;
@@ -162,6 +186,7 @@ int main(void)
 		wrapper_test(it_is_shown_set_and_checked),
 		wrapper_test(only_root_or_the_owner_counts),
 		wrapper_test(the_lighter_user_goes_first_from_when_it_is_set),
+		wrapper_test(long_sweeps_keep_their_order_past_the_dead_and_the_stopped),
 		wrapper_test(running_jobs_and_the_request_itself_count),
 		wrapper_test(whatever_fits_passes_until_the_patience_is_over),
 		wrapper_test(those_already_waiting_pass_once_it_is_set),
