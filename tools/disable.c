@@ -190,9 +190,9 @@ static void tell_waiters(const struct directory *dir)
 
 	gpulock_table_init(&table, dir);
 	gpulock_table_read(&table, O_RDONLY);
-	for (const struct row *row = table.rows; row < table.rows + table.count; row++)
-		if (row_is_taken(row) && !row->family)
-			gpulock_ticket_nudge(dir, table_place(&table, row));
+	for (size_t seat = 0; seat < table.count; seat++)
+		if (row_is_taken(&table.rows[seat]) && !table.rows[seat].family)
+			gpulock_ticket_nudge(dir, table_place(&table, &table.rows[seat]));
 	gpulock_table_free(&table);
 }
 

@@ -215,8 +215,9 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 
 	lineup->now = gpulock_clock_wall() / MILLISECOND;
 	lineup->policy = policy;
-	for (struct pool *pool = lineup->pools; pool < lineup->pools + lineup->pool_count; pool++)
-		pool->disabled = pool->is_device && gpulock_is_disabled(dir, pool->key);
+	for (size_t i = 0; i < lineup->pool_count; i++)
+		lineup->pools[i].disabled = lineup->pools[i].is_device &&
+					    gpulock_is_disabled(dir, lineup->pools[i].key);
 	for (size_t i = 0; policy.fair && i < lineup->usage_count; i++)
 		lineup->usages[i].use =
 			gpulock_history_use(dir, lineup->usages[i].uid, lineup->now);

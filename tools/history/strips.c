@@ -35,7 +35,7 @@ static struct strip *strip_of(struct strips *all, const char *key)
 	if (strip == all->strips + MOST_STRIPS || !gpulock_text_is_name(key))
 		return NULL;
 	if (strip == all->strips + all->count) {
-		all->count++;
+		all->strips[all->count++] = (struct strip){ 0 };
 		snprintf(strip->key, KEY_SIZE, "%s", key);
 		snprintf(strip->title, CELL_SIZE, "%.*s", TITLE_WIDTH - 1, key);
 	}
@@ -111,12 +111,13 @@ static int by_time(const void *first, const void *second)
 static void draw_strip(const struct strips *all, struct strip *strip, int columns,
 		       struct view *view)
 {
-	const struct change *change = strip->changes, *end = change + strip->change_count;
+	const struct change *change = strip->changes;
+	size_t left = strip->change_count;
 	double step = (double)(all->to - all->from) / columns, time = 0, sum = 0;
 	int64_t weight = 0;
 
-	if (change)
-		qsort(strip->changes, strip->change_count, sizeof(*change), by_time);
+	if (left)
+		qsort(strip->changes, left, sizeof(*change), by_time);
 	view_cell(view, STYLE_TITLE, TITLE_WIDTH, strip->title);
 	for (int column = 1; column <= columns; column++) {
 		double busy = 0;
@@ -124,12 +125,13 @@ static void draw_strip(const struct strips *all, struct strip *strip, int column
 		for (bool more = true; more;) {
 			double until = column * step;
 
-			more = change < end && (double)(change->time - all->from) < until;
+			more = left && (double)(change->time - all->from) < until;
 			until = more ? (double)(change->time - all->from) : until;
 			busy += (until - time) / step * (double)MIN(weight, WEIGHT_WHOLE) /
 				WEIGHT_WHOLE;
 			time = until;
 			weight += more ? change++->weight : 0;
+			left -= more;
 		}
 		view_put(view, STYLE_HELD, "%s", busy > 0 ? cell_level(busy) : " ");
 		sum += busy;
