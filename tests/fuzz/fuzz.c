@@ -70,6 +70,8 @@ void ensure_sound_record(const struct record *record)
 {
 	/* A negative PID would make kill() ask about a whole group. */
 	ensure(record->process.pid >= 0 && record->keeper >= 0 && record->since >= 0);
+	ensure(record->ends_ms >= 0 && record->kill_after_ms >= 0);
+	ensure(record->kill_after_ms <= MAX_LIMIT_MS && record->ends_ms < NEVER - MAX_LIMIT_MS);
 	ensure(is_printable(record->process.boot, BOOT_ID_SIZE));
 	ensure(is_printable(record->label, LABEL_SIZE));
 	ensure(is_printable(record->command, COMMAND_SIZE));

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The input is two readings of a DRM client's fdinfo, with a "|" between them. */
+/* The input is a lock file's fdinfo; and two readings of a DRM client's, with a "|" between. */
+#include <stdio.h>
+
 #include "base/clock.h"
+#include "cancel/proof.h"
 #include "fuzz/fuzz.h"
 #include "monitor/fdinfo.h"
 #include "monitor/reading.h"
@@ -22,12 +25,27 @@ static bool read_client(const char *text, int64_t time, struct client *client)
 	return true;
 }
 
+/* `cancel` signals a process on the strength of this. */
+static void read_locks(const char *text)
+{
+	const char *line = strstr(text, "lock:"), *kind = line ? strstr(line, "OFDLCK") : NULL;
+	const char *mode = kind ? strstr(kind, "WRITE") : NULL;
+	char *more;
+
+	ensure(!fdinfo_shows_lock(text, 16) || (mode && strstr(mode, "16")));
+	/* No other line can hide a lock. */
+	ensure(asprintf(&more, "%s\nlock:\t9: OFDLCK ADVISORY  WRITE -1 00:1a:7 1040 2063\n",
+			text) > 0);
+	ensure(fdinfo_shows_lock(more, 1040));
+	free(more);
+}
+
 void fuzz(char *text, size_t size)
 {
 	struct client before, now;
 	int load;
 
-	(void)size;
+	read_locks(text);
 	if (!read_client(strsep(&text, "|"), 0, &before))
 		return;
 	/* Counters that stand still show no work. */

@@ -19,7 +19,8 @@ static void ensure_stamp_survives(const struct file *file, uint32_t slot, const 
 	ensure(!gpulock_slot_stamp(file, slot, was) && gpulock_slot_read(file, slot, &now) == 1);
 	ensure(same_process(&was->process, &now.process) && same_path(&was->path, &now.path));
 	ensure(was->keeper == now.keeper && was->uid == now.uid && was->since == now.since);
-	ensure(!strcmp(was->label, now.label));
+	ensure(was->ends_ms == now.ends_ms && was->kill_after_ms == now.kill_after_ms);
+	ensure(was->guard == now.guard && !strcmp(was->label, now.label));
 	/* The command comes last, so that it is what gets cut. */
 	ensure(!strncmp(was->command, now.command, MIN(strlen(was->command), 128)));
 }

@@ -4,6 +4,19 @@
 #include "format/ticket.h"
 #include "fuzz/fuzz.h"
 
+static void ensure_rewritten_alike(const struct ticket_text *was)
+{
+	struct buffer raw = { 0 };
+	struct ticket_text now;
+
+	gpulock_ticket_format(was, &raw);
+	ensure(gpulock_ticket_parse(raw.data, &now));
+	ensure(was->number == now.number && was->needed == now.needed && was->span == now.span);
+	ensure(was->nice == now.nice && was->all == now.all && was->force == now.force);
+	ensure(was->want_count == now.want_count && was->ties.known == now.ties.known);
+	free(raw.data);
+}
+
 static void read_ticket(const char *text, size_t size)
 {
 	size_t head = strnlen(text, RECORD_SIZE), skip = MIN(head + 1, size);
@@ -20,6 +33,8 @@ static void read_ticket(const char *text, size_t size)
 		ensure(ticket.needed <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
 		ensure(ticket.ties.parent_count <= MAX_TIES &&
 		       ticket.ties.within_count <= MAX_TIES);
+		ensure(ticket.span >= -1 && ticket.span <= 2 * MAX_LIMIT_MS);
+		ensure_rewritten_alike(&ticket);
 		for (size_t i = 0; i < ticket.want_count; i++) {
 			const struct want *want = &ticket.wants[i];
 

@@ -8,8 +8,15 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 FUZZ_TARGETS ?= $(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%)
 FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 
-$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/tools/isolation.o $(STATIC)
-	$(LINK) -fsanitize=fuzzer
+$(FUZZERS): %: %.o $(call objects,tests/fuzz/fuzz.c tests/fuzz/scratch.c) $(STATIC)
+	$(LINK) -fsanitize=fuzzer -lm
+
+# Parsers that are not in the library.
+$(BUILD)/tests/fuzz/fuzz_edited: $(call objects,tests/schedule/trace.c tests/bench/harness.c)
+$(BUILD)/tests/fuzz/fuzz_fdinfo: $(call objects,tools/cancel/proof.c tools/family.c)
+$(BUILD)/tests/fuzz/fuzz_history: $(call objects,tools/show/cells.c tools/show/view.c \
+	$(filter-out %/history.c,$(wildcard tools/history/*.c)))
+$(BUILD)/tests/fuzz/fuzz_procfs: $(BUILD)/tools/isolation.o
 
 .PHONY: fuzz fuzzers
 

@@ -17,7 +17,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b)
 }
 
 /* A line of fdinfo reads "lock:	1: OFDLCK ADVISORY  WRITE -1 00:1a:1234 16 1039". */
-static bool shows_lock(const char *info, int64_t start)
+bool fdinfo_shows_lock(const char *info, int64_t start)
 {
 	char expected[24], found[24];
 
@@ -43,7 +43,7 @@ static int has_lock(const struct relative *process, const struct file *file, int
 
 		snprintf(path, sizeof(path), "fdinfo/%d", descriptors.number);
 		ret = gpulock_read_file(process->fd, path, info, sizeof(info)) > 0 &&
-		      shows_lock(info, start) &&
+		      fdinfo_shows_lock(info, start) &&
 		      !fstatat(descriptors.fd, descriptors.name, &target, 0) &&
 		      is_same_file(&target, &file->stat);
 	}

@@ -25,5 +25,7 @@ void proof_free(struct proof *proof);
 bool is_keeper(const struct relative *process);
 /* That of a keeper which encloses the caller, and so may stay for as long as the caller does. */
 bool is_our_sentry(const struct relative *process);
+/* Does the text of /proc/PID/fdinfo/N list an OFD write lock that begins at `start`? */
+bool fdinfo_shows_lock(const char *info, int64_t start);
 
 #endif

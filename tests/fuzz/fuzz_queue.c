@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The input is a whole directory, which is read and then planned. Its parts are separated by form
+ * feeds: a record for each of the devices a and b, a ticket for each seat, and then the table.
+ */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "format/offsets.h"
+#include "fuzz/fuzz.h"
+#include "fuzz/scratch.h"
+#include "lock/bytes.h"
+#include "queue/lineup.h"
+#include "queue/queue.h"
+#include "queue/settings.h"
+
+#define DEVICES 2
+#define SEATS 4
+#define MOST_ROWS 8
+
+static const char *const keys[DEVICES] = { "a", "b" };
+
+/* A "|" stands for the padding of the record. The lock makes its owner look alive. */
+static int lay_out_part(size_t index, const char *part, size_t length)
+{
+	const char *bar = memchr(part, '|', MIN(length, RECORD_SIZE));
+	size_t head = bar ? (size_t)(bar - part) : MIN(length, RECORD_SIZE);
+	size_t start = index < DEVICES ? HEADER_SIZE : 0;
+	size_t tail = bar && index >= DEVICES ? MIN(length - head - 1, RECORD_SIZE) : 0;
+	char raw[HEADER_SIZE + 2 * RECORD_SIZE];
+	int fd;
+
+	memset(raw, ' ', sizeof(raw));
+	memcpy(raw + start, part, head);
+	memcpy(raw + start + RECORD_SIZE, part + length - tail, tail);
+	fd = index < DEVICES
+		     ? scratch_write(FILE_LOCK, keys[index], 0, raw, start + RECORD_SIZE)
+		     : scratch_write(FILE_TICKET, NULL, index - DEVICES, raw, RECORD_SIZE + tail);
+	ensure(!gpulock_bytes_lock(fd, F_WRLCK, SPAN_ALL));
+	return fd;
+}
+
+static void lay_out(const char *text, size_t size, int fds[DEVICES + SEATS])
+{
+	static const char fair[] = "order=fair\n";
+	const char *end = text + size;
+
+	scratch_empty();
+	for (size_t i = 0; i < DEVICES + SEATS; i++) {
+		const char *feed = memchr(text, '\f', (size_t)(end - text));
+		size_t length = (size_t)((feed ? feed : end) - text);
+
+		fds[i] = length ? lay_out_part(i, text, length) : -1;
+		text += length + !!feed;
+	}
+	close(scratch_write(FILE_TABLE, NULL, 0, text,
+			    MIN((size_t)(end - text), MOST_ROWS * sizeof(struct row))));
+	if (size & 1)
+		close(scratch_write(FILE_POLICY, NULL, 0, fair, strlen(fair)));
+	if (size & 2)
+		close(scratch_write(FILE_DISABLED, "b", 0, "", 0));
+}
+
+static bool repeats_a_pool(const struct lineup *lineup, const struct waiter *waiter)
+{
+	for_each_ask (one, lineup, waiter)
+		for_each_ask (other, lineup, waiter)
+			if (one < other && one->pool == other->pool)
+				return true;
+	return false;
+}
+
+static void ensure_sound_plan(struct lineup *lineup)
+{
+	bool first = true;
+
+	gpulock_plan(lineup, NULL);
+	gpulock_forecast(lineup);
+	for (size_t i = 0; i < lineup->waiter_count; i++) {
+		const struct waiter *waiter = &lineup->waiters[i];
+
+		ensure(!i || gpulock_compare_waiters(waiter - 1, waiter) < 0);
+		ensure(waiter->start >= lineup->now && waiter->needed <= waiter->ask_count);
+		ensure(!waiter->goes || waiter->verdict == VERDICT_STARTS);
+		if (waiter->verdict != VERDICT_STARTS)
+			continue;
+		/* Those who start never all wait for each other. */
+		ensure(!stands_aside(waiter) &&
+		       (waiter->goes || !first || repeats_a_pool(lineup, waiter)));
+		first = false;
+	}
+}
+
+static void look_on(void)
+{
+	struct roster roster;
+
+	ensure(!gpulock_roster_read_in(scratch_directory(), keys, DEVICES, &roster));
+	ensure(roster.lineup.waiter_count <= SEATS);
+	ensure_sound_plan(&roster.lineup);
+	for (size_t i = 0; i < roster.lineup.waiter_count; i++) {
+		gpulock_plan(&roster.lineup, NULL);
+		gpulock_is_deadlocked(&roster.lineup, &roster.lineup.waiters[i]);
+	}
+	gpulock_roster_free(&roster);
+}
+
+/* No row makes a newcomer wait unless a live ticket with that number is behind it. */
+static void ensure_real(int64_t place)
+{
+	ensure(place == NOBODY || place == LAST_PLACE ||
+	       gpulock_ticket_state(scratch_directory(), place, true) > TICKET_MISSING);
+}
+
+static void arrive(bool whole)
+{
+	static struct ticket_text self = { .needed = 1, .want_count = DEVICES, .span = 60000 };
+	const struct directory *dir = scratch_directory();
+	struct candidate candidates[DEVICES];
+	struct board board = { candidates, DEVICES, .policy = gpulock_settings_policy(dir) };
+	struct demand demand = { .needed = 1, .span = self.span, .for_devices = true };
+	struct roster roster = { 0 };
+	struct watch watch = { 0 };
+	struct position position;
+	uint32_t number;
+
+	for (size_t i = 0; i < DEVICES; i++) {
+		self.wants[i] =
+			(struct want){ { *keys[i] }, 0, WEIGHT_WHOLE, gpulock_hash(keys[i]) };
+		candidates[i] =
+			(struct candidate){ .scope = self.wants[i].scope, .weight = WEIGHT_WHOLE };
+	}
+	gpulock_queue_init(&position, &board, dir);
+	gpulock_queue_describe(&position, &demand, kind_start(1, false, false), NULL, &self.record);
+	ensure(!gpulock_queue_next_number(&position, &number) && number <= MAX_NUMBER);
+	ensure(gpulock_queue_count_ahead(&position, candidates) <= MOST_ROWS);
+	ensure(!gpulock_queue_find_turn(&position, NEVER, &watch));
+	for_each_candidate (candidate, &board)
+		ensure_real(candidate->ahead);
+	ensure(!gpulock_queue_gather(&position, &self, NULL, 0, whole, &roster));
+	ensure(gpulock_lineup_find_waiter(&roster.lineup, LAST_PLACE));
+	ensure_sound_plan(&roster.lineup);
+	for (size_t i = 0; i < roster.lineup.pool_count; i++) {
+		const struct pool_notes *notes = &roster.lineup.pools[i].notes;
+
+		ensure_real(notes->starter ? notes->starter->place : NOBODY);
+		ensure_real(notes->kept_for ? notes->kept_for->place : NOBODY);
+	}
+	gpulock_roster_free(&roster);
+	gpulock_watch_clear(&watch);
+	gpulock_queue_free(&position);
+}
+
+void fuzz(char *text, size_t size)
+{
+	int fds[DEVICES + SEATS];
+
+	lay_out(text, size, fds);
+	look_on();
+	arrive(size & 4);
+	for (size_t i = 0; i < COUNT_OF(fds); i++)
+		close(fds[i]);
+}
