@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: MIT
+/* The decision among other waiters: what "s" does, and what it has to find out first. */
+#include "policy/decide.h"
+#include "policy/sketch.h"
+
+#define CHEAP (FACT_TURN | FACT_FILL)
+
+static struct candidate candidates[8];
+static struct demand demand;
+static struct board board;
+static struct decision decision;
+static unsigned int asked; /* the facts that the last decision needed */
+static const char *own_keys;
+
+static bool wants(const struct waiter *waiter, const struct pool *pool)
+{
+	for_each_ask (ask, &sketch, waiter)
+		if (&sketch.pools[ask->pool] == pool)
+			return true;
+	return false;
+}
+
+static struct candidate candidate_for(const struct pool *pool, const struct waiter *self)
+{
+	struct candidate candidate = { .weight = sketch.asks[self->first_ask].weight,
+				       .disabled = pool->disabled,
+				       .ahead = NOBODY };
+
+	for (size_t i = 0; i < sketch.holder_count; i++) {
+		candidate.fill.holders += &sketch.pools[sketch.holders[i].pool] == pool;
+		if (&sketch.pools[sketch.holders[i].pool] == pool)
+			candidate.fill.weight += sketch.holders[i].weight;
+	}
+	for (size_t i = 0; i < sketch.waiter_count; i++) {
+		const struct waiter *other = &sketch.waiters[i];
+
+		if (wants(other, pool) &&
+		    (other->nice == self->nice ? other->place < self->place : self->nice))
+			candidate.ahead = MAX(candidate.ahead, other->place);
+	}
+	candidate.watches = candidate.ahead == NOBODY && !pool->disabled;
+	return candidate;
+}
+
+/* Sets the board as the wait loop would. `keys` are those that "s" waits for. */
+static void observe(const char *keys)
+{
+	struct waiter *self;
+
+	order();
+	self = waiter_named('s');
+	own_keys = keys;
+	demand = (struct demand){ .needed = self->needed,
+				  .span = self->span,
+				  .nice = self->nice,
+				  .for_devices = pool_of(*keys)->is_device };
+	board = (struct board){ .candidates = candidates,
+				.candidate_count = strlen(keys),
+				.rivals = sketch.waiter_count > 1 };
+	for (size_t i = 0; i < sketch.waiter_count; i++)
+		board.passers |= sketch.waiters[i].span && &sketch.waiters[i] != self;
+	for (size_t i = 0; keys[i]; i++)
+		candidates[i] = candidate_for(pool_of(keys[i]), self);
+}
+
+static void answer(enum fact fact)
+{
+	require(!(asked & fact));
+	asked |= fact;
+	if (fact == FACT_POLICY) {
+		board.policy = sketch.policy;
+	} else if (fact == FACT_LINEUP) {
+		board.lineup = &sketch;
+		board.self = waiter_named('s');
+	} else if (fact == FACT_TIES) {
+		board.everyone = &sketch;
+		board.self_among_everyone = waiter_named('s');
+	} else {
+		for (size_t i = 0; i < decision.count; i++)
+			decision.candidates[i]->known |= fact;
+	}
+	board.known |= fact;
+}
+
+/* "takes" and the keys, or the obstacle and its key. */
+static const char *decide(void)
+{
+	static const char *const obstacles[] = { "", "holder", "waiter", "outsider", "disabled" };
+	static char text[32];
+
+	for (asked = 0; gpulock_decide(&demand, &board, &decision), decision.action == DECIDE_LOOK;)
+		answer(decision.fact);
+	text[0] = '\0';
+	if (decision.action == DECIDE_WAIT)
+		gpulock_text_append(text, sizeof(text), "%s %c",
+				    obstacles[decision.reason.obstacle],
+				    own_keys[decision.reason.candidate - candidates]);
+	for (size_t i = 0; i < decision.count; i++)
+		gpulock_text_append(text, sizeof(text), "%s%c", i ? "" : "takes ",
+				    own_keys[decision.candidates[i] - candidates]);
+	return text;
+}
+
+#define assert_decides(expected, facts)                  \
+	do {                                             \
+		assert_string_equal(decide(), expected); \
+		assert_int_equal(asked, facts);          \
+	} while (0)
+
+static void alone_it_reads_the_policy_only_to_place_a_share(void **state)
+{
+	static const struct {
+		unsigned int count;
+		uint32_t weight;
+		const char *expected;
+		unsigned int facts;
+	} cases[] = {
+		{ 1, 0, "takes a", CHEAP },
+		{ 2, HALF, "takes ab", CHEAP },
+		{ 1, HALF, "takes a", CHEAP | FACT_POLICY },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		under_fair(60);
+		waits('s', "ab", .count = cases[i].count, .weight = cases[i].weight);
+		observe("ab");
+		assert_decides(cases[i].expected, cases[i].facts);
+	}
+}
+
+static void shares_spread_under_arrival_and_pack_under_fair_unless_they_say(void **state)
+{
+	for (int fair = 0; fair < 2; fair++)
+		for (enum packing packing = PACK_BY_POLICY; packing <= SPREAD; packing++) {
+			fair ? under_fair(60) : under_arrival();
+			holds('a', .weight = QUARTER);
+			holds('b', .weight = 3 * QUARTER);
+			holds('c', .weight = HALF);
+			waits('s', "abcd", .count = 1, .weight = HALF);
+			observe("abcd");
+			demand.packing = packing;
+			assert_string_equal(decide(), (packing ? packing == PACK : fair)
+							      ? "takes c"
+							      : "takes d");
+		}
+}
+
+static void plain_sharers_go_by_their_number(void **state)
+{
+	for (enum packing packing = PACK; packing <= SPREAD; packing++) {
+		under_arrival();
+		holds('a', .weight = PLAIN);
+		holds('c', .weight = PLAIN);
+		holds('c', .weight = PLAIN);
+		waits('s', "abc", .count = 1, .weight = PLAIN);
+		observe("abc");
+		demand.packing = packing;
+		assert_string_equal(decide(), packing == PACK ? "takes c" : "takes b");
+	}
+}
+
+static void under_arrival_one_with_no_limit_waits_without_reading_the_queue(void **state)
+{
+	under_arrival();
+	holds('a');
+	waits('x', "ab");
+	waits('y', "b", .span = 5);
+	waits('s', "b");
+	observe("b");
+	assert_decides("waiter b", FACT_TURN | FACT_POLICY);
+	assert_false(decision.planned);
+}
+
+static void one_with_a_limit_reads_it_only_if_there_is_room_and_someone_ahead(void **state)
+{
+	static const struct {
+		const char *key;
+		int span;
+		const char *expected;
+		unsigned int lineup;
+	} cases[] = {
+		{ "a", 5, "waiter a", 0 },
+		{ "b", 10, "takes b", FACT_LINEUP },
+		{ "b", 11, "waiter b", FACT_LINEUP },
+		{ "c", 5, "takes c", 0 },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		under_arrival();
+		holds('a');
+		waits('x', "ab");
+		waits('s', cases[i].key, .span = cases[i].span);
+		observe(cases[i].key);
+		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].lineup);
+	}
+}
+
+static void the_first_waiter_plans_for_others_if_one_could_backfill(void **state)
+{
+	for (int span = 0; span < 2; span++) {
+		under_arrival();
+		holds('a');
+		waits('s', "ab");
+		waits('x', "b", .span = span);
+		observe("ab");
+		assert_decides("holder a", CHEAP | FACT_POLICY | (span ? FACT_LINEUP : 0));
+		assert_int_equal(decision.planned && waiter_named('x')->goes, span);
+	}
+}
+
+static void nice_waits_for_one_who_came_later_whatever_its_limit_or_the_policy(void **state)
+{
+	for (int fair = 0; fair < 2; fair++) {
+		fair ? under_fair(60) : under_arrival();
+		holds('a');
+		waits('s', "b", .nice = true, .span = 1);
+		waits('x', "ab");
+		observe("b");
+		assert_decides("waiter b", FACT_TURN | FACT_POLICY);
+	}
+}
+
+static void under_fair_even_the_first_yields_to_a_lighter_user(void **state)
+{
+	under_fair(60);
+	waits('s', "ab", .count = 1, .user = 1);
+	waits('x', "ab", .count = 1, .user = 2);
+	has_used(1, 1000);
+	observe("ab");
+	assert_decides("waiter a", CHEAP | FACT_POLICY | FACT_LINEUP);
+	assert_int_equal(decision.reason.starter, waiter_named('x')->place);
+}
+
+static void under_fair_a_full_machine_is_planned_once_a_tick_by_the_first(void **state)
+{
+	for (int first = 0; first < 2; first++)
+		for (int ticked = 0; ticked < 2; ticked++) {
+			under_fair(60);
+			holds('a');
+			waits(first ? 's' : 'x', "a");
+			waits(first ? 'x' : 's', "a");
+			observe("a");
+			demand.ticked = ticked;
+			assert_decides(first ? "holder a" : "waiter a",
+				       CHEAP | FACT_POLICY | (first && ticked ? FACT_LINEUP : 0));
+		}
+}
+
+static void and_at_once_if_there_is_room_for_another(void **state)
+{
+	under_fair(60);
+	holds('a');
+	waits('s', "ab");
+	waits('x', "b", .user = 1);
+	has_used(1, 1000);
+	observe("ab");
+	assert_decides("holder a", CHEAP | FACT_POLICY | FACT_LINEUP);
+	assert_true(waiter_named('x')->goes);
+}
+
+static void a_name_owes_nothing_to_the_policy(void **state)
+{
+	under_fair(60);
+	waits('x', "N", .user = 1);
+	waits('s', "N", .user = 2);
+	has_used(1, 1000);
+	observe("N");
+	board.policy = sketch.policy;
+	assert_decides("waiter N", FACT_TURN);
+}
+
+static void a_disabled_card_is_skipped_or_named_as_the_reason(void **state)
+{
+	for (unsigned int count = 2; count <= 3; count++) {
+		under_fair(60);
+		waits('x', "d");
+		waits('s', "abc", .count = count);
+		disable('b');
+		observe("abc");
+		if (count == 2)
+			assert_decides("takes ac", CHEAP | FACT_POLICY | FACT_LINEUP);
+		else
+			assert_decides("disabled b", 0);
+	}
+}
+
+static void a_holder_passes_only_in_a_circle_and_after_two_idle_ticks(void **state)
+{
+	static const struct {
+		pid_t pid;
+		unsigned int ticks;
+		const char *expected;
+		unsigned int ties;
+	} cases[] = {
+		{ 10, 1, "waiter b", 0 },
+		{ 10, 2, "takes c", FACT_TIES },
+		{ 12, 2, "waiter b", FACT_TIES },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		under_arrival();
+		holds('a', .pid = 10);
+		waits('x', "abc");
+		waits('s', "bc", .count = 1, .pid = cases[i].pid);
+		observe("bc");
+		candidates[0].may_pass = candidates[1].may_pass = true;
+		candidates[1].unused_ticks = cases[i].ticks;
+		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].ties);
+	}
+}
+
+static void it_says_when_only_outsiders_hold_it_up(void **state)
+{
+	for (uint64_t outsiders = 0; outsiders < 2; outsiders++) {
+		under_arrival();
+		waits('s', "a");
+		observe("a");
+		demand.idleness = IDLE_REQUIRED;
+		candidates[0].outsiders = outsiders;
+		assert_decides(outsiders ? "outsider a" : "takes a", CHEAP | FACT_OUTSIDERS);
+		assert_int_equal(decision.reason.held_up, outsiders);
+	}
+}
+
+static void cards_are_examined_only_once_it_could_take_them(void **state)
+{
+	for (int held = 0; held < 2; held++) {
+		under_arrival();
+		holds(held ? 'a' : 'b');
+		waits('s', "a");
+		observe("a");
+		demand.examine = true;
+		assert_decides(held ? "holder a" : "takes a", CHEAP | (held ? 0 : FACT_OUTSIDERS));
+	}
+}
+
+/* The pairs are a and b, c and d, e and f. */
+static const char *decide_with_links(const char *keys)
+{
+	static uint8_t links[6][6];
+
+	observe(keys);
+	for (size_t i = 0; keys[i]; i++) {
+		size_t position = (size_t)(keys[i] - 'a');
+
+		links[position][position ^ 1] = LINK_DIRECT;
+		candidates[i].site = (struct site){ position, links[position] };
+	}
+	return decide();
+}
+
+static void links_choose_among_equal_cards(void **state)
+{
+	under_arrival();
+	holds('a');
+	waits('s', "abcd", .count = 2);
+	assert_string_equal(decide_with_links("abcd"), "takes cd");
+}
+
+static void but_never_a_fuller_card_over_an_emptier(void **state)
+{
+	under_arrival();
+	holds('a', .weight = QUARTER);
+	holds('b', .weight = QUARTER);
+	holds('c', .weight = QUARTER);
+	holds('e', .weight = HALF);
+	holds('f', .weight = HALF);
+	waits('s', "abcdef", .count = 2, .weight = HALF);
+	assert_string_equal(decide_with_links("abcdef"), "takes dc");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(alone_it_reads_the_policy_only_to_place_a_share),
+		cmocka_unit_test(shares_spread_under_arrival_and_pack_under_fair_unless_they_say),
+		cmocka_unit_test(plain_sharers_go_by_their_number),
+		cmocka_unit_test(under_arrival_one_with_no_limit_waits_without_reading_the_queue),
+		cmocka_unit_test(one_with_a_limit_reads_it_only_if_there_is_room_and_someone_ahead),
+		cmocka_unit_test(the_first_waiter_plans_for_others_if_one_could_backfill),
+		cmocka_unit_test(
+			nice_waits_for_one_who_came_later_whatever_its_limit_or_the_policy),
+		cmocka_unit_test(under_fair_even_the_first_yields_to_a_lighter_user),
+		cmocka_unit_test(under_fair_a_full_machine_is_planned_once_a_tick_by_the_first),
+		cmocka_unit_test(and_at_once_if_there_is_room_for_another),
+		cmocka_unit_test(a_name_owes_nothing_to_the_policy),
+		cmocka_unit_test(a_disabled_card_is_skipped_or_named_as_the_reason),
+		cmocka_unit_test(a_holder_passes_only_in_a_circle_and_after_two_idle_ticks),
+		cmocka_unit_test(it_says_when_only_outsiders_hold_it_up),
+		cmocka_unit_test(cards_are_examined_only_once_it_could_take_them),
+		cmocka_unit_test(links_choose_among_equal_cards),
+		cmocka_unit_test(but_never_a_fuller_card_over_an_emptier),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
