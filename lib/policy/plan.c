@@ -62,6 +62,12 @@ static int64_t end_of(const struct planner *planner, const struct waiter *waiter
 	return waiter->start + waiter->span;
 }
 
+/* It starts only where nobody before it waits, whatever the policy allows. */
+static bool never_passes(const struct waiter *waiter)
+{
+	return waiter->nice || waiter->by_marks;
+}
+
 /* Gives a waiter the pools that will be free first. */
 static void schedule(struct planner *planner, struct waiter *waiter)
 {
@@ -74,9 +80,10 @@ static void schedule(struct planner *planner, struct waiter *waiter)
 
 	for_each_ask (ask, lineup, waiter) {
 		const struct pool_notes *pool = &lineup->pools[ask->pool].notes;
-		int64_t time =
-			MAX(free_at(pool, ask->weight), waiter->nice ? pool->wanted_until : 0);
+		int64_t time = free_at(pool, ask->weight);
 
+		if (never_passes(waiter))
+			time = MAX(time, pool->wanted_until);
 		for (at = count++; at && soonest[at - 1].time > time; at--)
 			soonest[at] = soonest[at - 1];
 		soonest[at].time = time;
@@ -110,7 +117,7 @@ static struct opening opening_in(const struct lineup *lineup, const struct pool_
 {
 	int64_t window;
 
-	if (waiter->nice)
+	if (never_passes(waiter))
 		return (struct opening){ .blocker = pool->blocked };
 	if (!pool->kept_for)
 		return (struct opening){ .blocker = NULL };
@@ -184,7 +191,9 @@ static void block(struct planner *planner, struct waiter *waiter, size_t *unkept
 		waiter->at_front |= !pool->blocked;
 		if (!pool->blocked)
 			pool->blocked = waiter;
-		if (waiter->keeps && !pool->kept_for) {
+		if (!waiter->keeps) {
+			pool->wanted_until = MAX(pool->wanted_until, planner->horizon);
+		} else if (!pool->kept_for) {
 			pool->kept_for = waiter;
 			--*unkept;
 		}
