@@ -3,16 +3,23 @@
 
 GCOV ?= gcov
 
-.PHONY: coverage
+covered = $(1:$(BUILD)/%=$(BUILD)/coverage/%)
+coverage_report = $(GCOV) --branch-probabilities --branch-counts --stdout $(call covered,$(1)) | \
+	awk -v missed=$(BUILD)/coverage/missed.txt -v part=$(2) -f tests/coverage/report.awk
 
-coverage: ## branch coverage: at least 95% in the layers that lock, and 85% in the rest of lib
-	@mkdir -p $(BUILD)/coverage
+.PHONY: coverage coverage-policy
+
+coverage-policy: ## branch coverage of the decision by its own suites: 100%
+	@$(MAKE) $(call covered,$(POLICY_SUITES)) BUILD=$(BUILD)/coverage COVERAGE=1
+	find $(BUILD)/coverage -name '*.gcda' -delete
+	@tests/run $(BUILD)/coverage $(call covered,$(POLICY_SUITES))
+	@$(call coverage_report,$(filter $(BUILD)/lib/policy/%,$(LIB_OBJECTS)),1)
+
+coverage: coverage-policy ## that, and at least 95% in the layers that lock and 85% in the rest of lib
 	find $(BUILD)/coverage -name '*.gcda' -delete
 	GCOV_ERROR_FILE=/dev/null SWEEP_ALL='fail once' \
 		$(MAKE) check-programs BUILD=$(BUILD)/coverage COVERAGE=1
-	@$(GCOV) --branch-probabilities --branch-counts --stdout \
-		$(LIB_OBJECTS:$(BUILD)/%=$(BUILD)/coverage/%) | \
-		awk -v missed=$(BUILD)/coverage/missed.txt -f tests/coverage/report.awk
+	@$(call coverage_report,$(LIB_OBJECTS))
 
 ifdef COVERAGE
 # With a section for each array of counters, counters.ld can gather them.
