@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: MIT
 /*
  * Version 1 of the directory, as gpulock(5) gives it. The samples stand for programs built against
- * the first release: they must never change, and these tests must pass in every later one.
+ * releases 1.0.0, in v1, and 1.1, in v1.1: they must never change, and these tests must pass in
+ * every later one.
  */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "format/offsets.h"
+#include "lock/disabled.h"
 #include "lock/slot.h"
+#include "queue/history.h"
+#include "queue/lineup.h"
 #include "queue/roster.h"
+#include "queue/settings.h"
 #include "support/locks.h"
 
 static const char *sample(const char *name)
@@ -134,6 +140,199 @@ static void later_versions_count_as_exclusive_and_new_keys_are_ignored(void **st
 	assert_int_equal(record.path.steps[0].weight, 1);
 }
 
+struct bytes {
+	size_t size;
+	char data[4096];
+};
+
+static struct bytes bytes_of(const char *path)
+{
+	struct bytes bytes = { 0 };
+	FILE *file = fopen(path, "re");
+
+	require(file);
+	bytes.size = fread(bytes.data, 1, sizeof(bytes.data) - 1, file);
+	fclose(file);
+	return bytes;
+}
+
+static struct bytes later_sample(const char *name)
+{
+	return bytes_of(source_path("tests/lock/samples/v1.1/%s", name));
+}
+
+/* Returns a descriptor for the copy. */
+static int copy_later_sample(const char *name, const char *as)
+{
+	struct bytes bytes = later_sample(name);
+	int fd;
+
+	write_file(lock_path(as), "");
+	fd = open_for_test(as, O_RDWR);
+	require(!fchmod(fd, 0644) && write(fd, bytes.data, bytes.size) == (ssize_t)bytes.size);
+	return fd;
+}
+
+static void hold_later_sample(const char *name, struct span span)
+{
+	require(!gpulock_bytes_lock(copy_later_sample(name, name), F_WRLCK, span));
+}
+
+static void assert_is_sample(const char *name, const char *data, size_t size)
+{
+	struct bytes expected = later_sample(name);
+
+	assert_int_equal(size, expected.size);
+	assert_memory_equal(data, expected.data, size);
+}
+
+static const struct directory *directory(void)
+{
+	static struct directory dir;
+
+	require(!gpulock_directory_open(&dir, true));
+	sandbox_defer(close_later, (void *)(intptr_t)dir.fd);
+	return &dir;
+}
+
+static void the_policy_is_read_and_written_alike(void **state)
+{
+	struct policy policy;
+	struct bytes written;
+
+	copy_later_sample("policy", "policy");
+	assert_int_equal(gpulock_settings_read_policy(directory(), &policy), 0);
+	assert_true(policy.fair);
+	assert_int_equal(policy.patience, 90 * 60 * 1000);
+	require(!unlink(lock_path("policy")) &&
+		!gpulock_settings_write_policy(directory(), policy));
+	written = bytes_of(lock_path("policy"));
+	assert_is_sample("policy", written.data, written.size);
+}
+
+static void so_is_history_with_its_running_sum(void **state)
+{
+	static const struct history_entry expected[] = {
+		{ 1798100000000, 1798100060000, 1798103660000, WEIGHT_EXCLUSIVE, 2 * WEIGHT_WHOLE,
+		  ENDED_EXITED, 1 << 8, .keys = "a,b", .program = "python", .label = "nightly" },
+		{ 1798190000000, 1798190000000, 1798190600000, WEIGHT_WHOLE / 4, WEIGHT_WHOLE / 4,
+		  ENDED_OUT_OF_TIME, 15, .keys = "b", .program = "ctest", .label = "" },
+	};
+	const int64_t week_later = expected[1].ended + INT64_C(7) * 86400 * 1000;
+	struct bytes text = later_sample("history");
+	struct buffer again = { 0 };
+	struct history_entry entry;
+	char name[32], *rest = text.data;
+
+	for (size_t i = 0; i < COUNT_OF(expected); i++) {
+		require(gpulock_history_parse(strsep(&rest, "\n"), &entry));
+		gpulock_history_format(&entry, &again);
+		entry = expected[i];
+		gpulock_history_add(directory(), &entry);
+	}
+	assert_is_sample("history", again.data, again.length);
+	free(again.data);
+	snprintf(name, sizeof(name), "history.%u", geteuid());
+	text = bytes_of(lock_path(name));
+	assert_is_sample("history", text.data, text.size);
+
+	require(!unlink(lock_path(name)));
+	gpulock_text_append(name, sizeof(name), ".old");
+	copy_later_sample("history", name);
+	assert_int_equal(2 * gpulock_history_use(directory(), geteuid(), week_later), 6653698);
+}
+
+static void a_holders_limit_is_read(void **state)
+{
+	char text[RECORD_SIZE];
+	struct roster roster;
+
+	hold_later_sample("a.lock", (struct span){ 16, 1040 });
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 1);
+	assert_int_equal(roster.records->ends_ms, 1798197510000);
+	assert_int_equal(roster.lineup.holders->gone, 1798197520000);
+	gpulock_record_format(roster.records, text);
+	assert_memory_equal(text, later_sample("a.lock").data + 16, 1024);
+	gpulock_roster_free(&roster);
+}
+
+static void a_marker_disables_and_its_guard_is_no_holder(void **state)
+{
+	struct bytes guard = later_sample("c.lock");
+	struct disabling disabling;
+	char text[RECORD_SIZE];
+	struct record record;
+	struct roster roster;
+
+	require(gpulock_record_parse(guard.data + 1040, &record) && record.guard);
+	gpulock_record_format(&record, text);
+	assert_memory_equal(text, guard.data + 1040, 1024);
+	copy_later_sample("c.disabled", "c.disabled");
+	copy_later_sample("c.lock", "c.lock");
+	assert_true(gpulock_disabling_read(directory(), "c", &disabling));
+	assert_string_equal(disabling.reason, "fan is loud");
+	assert_int_equal(try_words("device=c wait=0"), -EBUSY);
+	require(!gpulock_roster_read(NULL, 0, &roster));
+	assert_int_equal(roster.count, 0);
+	gpulock_roster_free(&roster);
+	require(!unlink(lock_path("c.disabled")));
+	assert_int_equal(try_words("device=c wait=0"), 0);
+}
+
+static struct ticket_text later_ticket(const char *name)
+{
+	struct buffer again = { 0 };
+	struct ticket_text ticket;
+
+	require(gpulock_ticket_parse(later_sample(name).data, &ticket));
+	gpulock_ticket_format(&ticket, &again);
+	assert_is_sample(name, again.data, again.length);
+	free(again.data);
+	return ticket;
+}
+
+static void the_later_lines_of_tickets_are_read(void **state)
+{
+	struct ticket_text ticket = later_ticket("+0.ticket");
+
+	assert_int_equal(ticket.span, 70000);
+	assert_true(ticket.all && !ticket.nice && !ticket.force && ticket.ties.known);
+	assert_int_equal(ticket.ties.parent_count, 3);
+	assert_int_equal(ticket.ties.parents[1], 812);
+	ticket = later_ticket("+1.ticket");
+	assert_true(!ticket.span && !ticket.all && ticket.nice && ticket.force);
+	assert_int_equal(ticket.wants[1].scope, gpulock_hash("a/0"));
+	assert_int_equal(ticket.ties.within[0], gpulock_hash("a/0"));
+}
+
+static void the_table_is_read_and_its_rows_keep_their_places(void **state)
+{
+	const struct waiter *first, *second;
+	struct roster roster;
+
+	if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+		skip_because("the sample of the table is little-endian");
+	hold_later_sample("+0.ticket", SPAN_ALL);
+	hold_later_sample("+1.ticket", SPAN_ALL);
+	copy_later_sample("queue", "queue");
+	require(!gpulock_roster_read(NULL, 0, &roster));
+	first = gpulock_lineup_find_waiter(&roster.lineup, 5 * 8192 + 0);
+	second = gpulock_lineup_find_waiter(&roster.lineup, 6 * 8192 + 1);
+	require(first && second);
+	assert_int_equal(first->span, 70000);
+	assert_int_equal(first->since, 1798193910000);
+	assert_int_equal(first->front_since, 1798193913000);
+	assert_true(first->held_up && !first->looking && !first->nice);
+	assert_int_equal(second->uid, 1001);
+	assert_true(!second->held_up && second->looking && second->nice && !second->front_since);
+	gpulock_roster_free(&roster);
+
+	/* They have no marks, so only a row whose kind matches its ticket can do this. */
+	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
+	assert_int_equal(try_words("device=c wait=0" WORD_NICE), -EBUSY);
+	assert_int_equal(try_words("device=c wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -143,6 +342,12 @@ int main(void)
 		sandbox_test(old_waiter_keeps_its_place),
 		sandbox_test(old_programs_see_a_new_holder),
 		sandbox_test(later_versions_count_as_exclusive_and_new_keys_are_ignored),
+		sandbox_test(the_policy_is_read_and_written_alike),
+		sandbox_test(so_is_history_with_its_running_sum),
+		sandbox_test(a_holders_limit_is_read),
+		sandbox_test(a_marker_disables_and_its_guard_is_no_holder),
+		sandbox_test(the_later_lines_of_tickets_are_read),
+		sandbox_test(the_table_is_read_and_its_rows_keep_their_places),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
