@@ -2,6 +2,9 @@
 
 export OLD_RELEASE ?= $(abspath $(BUILD))/release-1.0.0
 
+$(filter $(BUILD)/tests/compat/%,$(PROGRAM_SUITES)): $(BUILD)/tests/compat/releases.o $(SHARED) \
+	$(COMMAND)
+
 .PHONY: old-release check-compat
 
 old-release:

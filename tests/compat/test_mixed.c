@@ -1,33 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Release 1.0.0 and this build in one lock directory. Every test runs both ways round. */
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
 
+#include "compat/releases.h"
 #include "support/command.h"
 #include "support/locks.h"
-
-static struct release {
-	char library[PATH_MAX], command[PATH_MAX];
-} old, new;
 
 /* The two, in this run's order. */
 static const struct release *one, *other;
 
-#define BY(release) (&(struct role){ .library = (release)->library })
 #define WITHIN(actor, release) \
 	(&(struct role){ .library = (release)->library, .token = (actor)->last.token })
-
-static int try_as(const struct role *role, const char *words)
-{
-	struct actor *actor = actor_start(role, words);
-	int result = actor_result(actor);
-
-	if (!result)
-		actor_release(actor);
-	return result;
-}
 
 static void holders_exclude_each_other(void)
 {
@@ -184,8 +167,7 @@ static void commands_exclude_and_nest(void)
 
 static void play(void (*test)(void), const struct release *first, const struct release *second)
 {
-	if (access(old.library, F_OK))
-		skip_because("release 1.0.0 is not in this copy's history");
+	need_old_release();
 	one = first;
 	other = second;
 	test();
@@ -222,12 +204,7 @@ int main(void)
 		both_ways(a_holder_passes_one_who_waits_for_it),
 		both_ways(a_chain_through_the_other_release_does_not_deadlock),
 	};
-	const char *folder = getenv("OLD_RELEASE"), *broken = getenv("NEW_LIBRARY");
 
-	folder = folder ? folder : build_path("release-1.0.0");
-	snprintf(old.library, PATH_MAX, "%s/build/libgpulock.so", folder);
-	snprintf(old.command, PATH_MAX, "%s/build/gpulock", folder);
-	snprintf(new.library, PATH_MAX, "%s", broken ? broken : build_path("libgpulock.so"));
-	snprintf(new.command, PATH_MAX, "%s", build_path("gpulock"));
+	find_releases();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
