@@ -156,6 +156,9 @@ static void an_old_waiter_for_a_disabled_card_holds_up_no_new_one(void **state)
 	output(NEW("disable", "a"), 0);
 	both = start_waiter(BY(&old), "device=a,b");
 	assert_int_equal(try_words("device=b wait=0"), 0);
+	/* Nor does one that is stuck behind it. */
+	start_waiter(BY(&old), "device=b");
+	assert_int_equal(try_words("device=b wait=0"), 0);
 	output(NEW("enable", "a"), 0);
 	assert_int_equal(actor_result(both), 0);
 }
