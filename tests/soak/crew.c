@@ -12,13 +12,16 @@
 #include <unistd.h>
 
 #include "bench/harness.h"
+#include "soak/admin.h"
+#include "soak/board.h"
+#include "soak/runner.h"
+#include "soak/worker.h"
 #include "support/library.h"
 
 #define FIRST_UID 60001
 
-static struct board *board;
 static const char *old_library;
-static pid_t pids[WORKERS];
+static pid_t pids[MEMBERS];
 static uint64_t seeds;
 static int own_namespace = -1; /* open if we can make others */
 
@@ -67,17 +70,31 @@ static void become(uid_t uid)
 static void start(int worker)
 {
 	uint64_t seed = draw(&seeds, UINT32_MAX);
+	/* Each replacement draws anew, so the two releases meet in every proportion. */
+	bool is_old = old_library && !(seed % 3);
 
 	pids[worker] = own_namespace >= 0 && worker % 4 == 3 ? spawn_contained() : spawn();
 	if (pids[worker])
 		return;
 	umask(077);
-	/* Each replacement draws anew, so the two releases meet in every proportion. */
-	if (old_library && !(seed % 3))
+	pick_seed(seed);
+	if (is_old)
 		library_load(old_library);
 	if (!geteuid() && worker % 3)
 		become(FIRST_UID + worker % 2);
-	work(board, worker, seed);
+	work(worker, is_old);
+}
+
+/* These are never killed, since they judge what becomes of the commands that they start. */
+static void start_for_good(int member)
+{
+	uint64_t seed = draw(&seeds, UINT32_MAX);
+
+	pids[member] = spawn();
+	if (pids[member])
+		return;
+	pick_seed(seed);
+	board_repeat(member, member == ADMIN ? admin_act : runner_act);
 }
 
 static void do_nothing(int number)
@@ -85,9 +102,8 @@ static void do_nothing(int number)
 	(void)number;
 }
 
-const char *crew_start(struct board *shared, uint64_t seed, const char *release)
+const char *crew_start(uint64_t seed, const char *release)
 {
-	board = shared;
 	old_library = release;
 	seeds = seed;
 	must(!sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = do_nothing }, NULL));
@@ -95,6 +111,8 @@ const char *crew_start(struct board *shared, uint64_t seed, const char *release)
 		own_namespace = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
 	for (int worker = 0; worker < WORKERS; worker++)
 		start(worker);
+	for (int member = WORKERS; member < MEMBERS; member++)
+		start_for_good(member);
 	if (geteuid())
 		return "one user in one PID namespace";
 	return own_namespace < 0 ? "three users in one PID namespace"
@@ -104,15 +122,15 @@ const char *crew_start(struct board *shared, uint64_t seed, const char *release)
 static void check_status(int status)
 {
 	if (!WIFSTOPPED(status) && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL))
-		die("a worker failed, with wait status %#x", status);
+		die("a member failed, with wait status %#x", status);
 }
 
 void crew_end(void)
 {
 	int status;
 
-	for (int worker = 0; worker < WORKERS; worker++)
-		kill(pids[worker], SIGKILL);
+	for (int member = 0; member < MEMBERS; member++)
+		kill(pids[member], SIGKILL);
 	while (wait(&status) > 0)
 		check_status(status);
 }

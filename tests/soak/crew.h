@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The workers as seen from outside. For root, they are of several users and PID namespaces. */
+/* The members as seen from outside. For root, workers are of several users and PID namespaces. */
 #ifndef TESTS_SOAK_CREW_H
 #define TESTS_SOAK_CREW_H
 
-#include "soak/worker.h"
+#include <stdint.h>
 
-/* A third of them use the library at `release`, unless that is NULL. Returns who they are. */
-const char *crew_start(struct board *shared, uint64_t seed, const char *release);
+/* A third of the workers use the library at `release`, unless that is NULL. Returns who they are.
+ */
+const char *crew_start(uint64_t seed, const char *release);
 /* Kills them all. */
 void crew_end(void);
 

@@ -9,18 +9,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "bench/harness.h"
 #include "gpulock.h"
+#include "soak/admin.h"
+#include "soak/board.h"
+#include "soak/command.h"
 #include "soak/crew.h"
+#include "soak/job.h"
 
 #define GRANTS_PER_KILL 19
 #define ROUND (2 * SECOND)
 #define ROUNDS_PER_REPORT 15
-#define PATIENCE (30 * SECOND)
+#define OVERTIME (4 * PATIENCE)
 
 /* A deleted FIFO can hold everyone up for a second, and a long stop outlasts a ticket. */
 #define DELETIONS_PER_ROUND 8
@@ -31,10 +36,22 @@
 #define MOST_FILES 1000
 #define MOST_BYTES (2 << 20)
 
-static struct board *board;
 static uint64_t state;
 static unsigned long kills, stops;
 static int most_files;
+
+/* Which files to count. */
+enum kinds {
+	PASSING, /* all but the policy and the history, which are there to stay */
+	DELETABLE, /* all but those whose loss would enable a card, or fail a change of policy */
+};
+
+static bool is_of(enum kinds kinds, const char *name)
+{
+	if (kinds == PASSING)
+		return strcmp(name, "policy") != 0 && !strstr(name, "history");
+	return !strstr(name, ".disabled") && !strstr(name, "draft.");
+}
 
 struct census {
 	int files;
@@ -42,7 +59,7 @@ struct census {
 	char chosen[NAME_MAX + 1]; /* any one of them */
 };
 
-static struct census take_census(void)
+static struct census take_census(enum kinds kinds)
 {
 	struct census census = { 0 };
 	uint64_t choices = draw(&state, UINT32_MAX);
@@ -51,7 +68,8 @@ static struct census take_census(void)
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		struct stat st;
 
-		if (fstatat(dirfd(dir), entry->d_name, &st, 0) || S_ISDIR(st.st_mode))
+		if (fstatat(dirfd(dir), entry->d_name, &st, 0) || S_ISDIR(st.st_mode) ||
+		    !is_of(kinds, entry->d_name))
 			continue;
 		census.bytes += st.st_size;
 		if (!draw(&choices, (uint32_t)++census.files))
@@ -60,14 +78,6 @@ static struct census take_census(void)
 	if (dir)
 		closedir(dir);
 	return census;
-}
-
-static void delete_a_file(void)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), LOCKS "/%s", take_census().chosen);
-	board->deletions += !unlink(path);
 }
 
 static int any_worker(void)
@@ -99,7 +109,7 @@ static void harass(int64_t until)
 		if (!draw(&state, 20))
 			stop_a_worker(draw(&state, 5 * MILLISECOND));
 		if (now >= next_deletion) {
-			delete_a_file();
+			board_delete(take_census(DELETABLE).chosen);
 			next_deletion = now + ROUND / DELETIONS_PER_ROUND;
 		}
 	}
@@ -111,11 +121,11 @@ static void bring_to_rest(unsigned int round)
 	int64_t deadline = gpulock_clock_now() + PATIENCE;
 
 	board->rest = round;
-	for (int worker = 0; worker < WORKERS; worker++) {
-		for (; board->resting[worker] != round; sleep_for(MILLISECOND)) {
+	for (int member = 0; member < MEMBERS; member++) {
+		for (; board->resting[member] != round; sleep_for(MILLISECOND)) {
 			crew_check();
 			if (gpulock_clock_now() > deadline)
-				die("WEDGED: worker %d's request does not end", worker);
+				die("WEDGED: member %d's request does not end", member);
 		}
 	}
 }
@@ -140,7 +150,7 @@ static void check_all_free(void)
 
 static void check_size(void)
 {
-	struct census census = take_census();
+	struct census census = take_census(PASSING);
 
 	most_files = MAX(most_files, census.files);
 	if (census.files > MOST_FILES || census.bytes > MOST_BYTES)
@@ -148,29 +158,40 @@ static void check_size(void)
 		    (long long)census.bytes);
 }
 
-static void check_reap(const char *gpulock)
+static void check_reap(void)
 {
+	struct command reap;
 	struct census census;
-	pid_t pid = spawn();
 
-	if (!pid) {
-		must(freopen("/dev/null", "w", stdout));
-		execl(gpulock, "gpulock", "reap", (char *)NULL);
-		die("cannot run %s", gpulock);
-	}
-	finish(pid);
-	census = take_census();
+	if (command_run(&reap, "reap"))
+		die("reap failed: %s", reap.said);
+	census = take_census(PASSING);
 	if (census.files)
 		die("GROWTH: reap left %d files, such as %s", census.files, census.chosen);
 }
 
 static void report(int64_t elapsed)
 {
-	printf("%4" PRId64 " s: %lu grants (%lu nested), %lu refused, %lu cancelled; %lu kills, "
-	       "%lu stops, %lu deletions; at most %d files\n",
-	       elapsed / SECOND, board->grants, board->nested, board->refusals,
-	       board->cancellations, kills, stops, board->deletions, most_files);
+	printf("%4" PRId64 " s: %lu grants (%lu nested, %lu nice, %lu under fair), %lu refused, "
+	       "%lu withdrawn\n",
+	       elapsed / SECOND, board->grants, board->nested, board->nice, board->under_fair,
+	       board->refusals, board->withdrawals);
+	printf("        %lu kills, %lu stops, %lu deletions; at most %d files\n", kills, stops,
+	       board->deletions, most_files);
+	printf("        %lu jobs run; %lu out of time, %lu wrappers killed; %lu waiters and "
+	       "%lu holders cancelled\n",
+	       board->runs, board->out_of_time, board->killed_wrappers, board->cancelled_waiters,
+	       board->cancelled_holders);
+	printf("        %lu changes of policy, %lu disablings, %lu guards kept to the end\n",
+	       board->policies, board->disablings, board->guarded);
 	fflush(stdout);
+}
+
+static bool has_tried_everything(void)
+{
+	return kills && stops && board->deletions && board->nested && board->nice &&
+	       board->under_fair && board->out_of_time && board->cancelled_waiters &&
+	       board->cancelled_holders && board->guarded;
 }
 
 static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
@@ -179,11 +200,16 @@ static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
 
 	for (unsigned int round = 1;; round++) {
 		int64_t now = gpulock_clock_now();
-		/* However slow the machine, a run does not end before it has tested something. */
-		bool over = now >= end && board->nested && kills && stops && board->deletions;
 
-		if (over || (board->grants >= grant_goal && kills >= kill_goal))
+		if (board->grants >= grant_goal && kills >= kill_goal)
+			end = MIN(end, now);
+		/* However slow the machine, a run does not end before it has tested something. */
+		if (now >= end && has_tried_everything())
 			break;
+		if (now - OVERTIME >= end) {
+			report(now - started);
+			die("IDLE: something that should happen never does");
+		}
 		board->rest = 0;
 		harass(now < end ? MIN(now + ROUND, end) : now + ROUND);
 		if (round % ROUNDS_PER_LONG_STOP == 5)
@@ -212,6 +238,8 @@ int main(int argc, char **argv)
 	char gpulock[PATH_MAX], release[PATH_MAX], scratch[PATH_MAX];
 	bool mixed = argc == 7;
 
+	if (argc == 4 && !strcmp(argv[1], "job"))
+		return job_main(number(argv[2]), argv[3]);
 	if (argc - mixed != 6 || !realpath(argv[1], gpulock) ||
 	    (mixed && !realpath(argv[6], release)))
 		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY]");
@@ -219,14 +247,14 @@ int main(int argc, char **argv)
 	make_scratch(scratch, "/tmp");
 	must(!chdir(scratch) && !clearenv() && !setenv("GPULOCK_DIR", LOCKS, 1) &&
 	     !setenv("GPULOCK_DEVICES", "a:24G,b:24G,c:24G,d:24G", 1));
-	board = shared_memory(sizeof(*board));
+	board_open(gpulock);
+	admin_open();
 	ledger_open();
 	printf("seed %s: %d workers of %s, as %s\n", argv[2], WORKERS,
-	       mixed ? "two releases" : "this release",
-	       crew_start(board, ~state, mixed ? release : NULL));
+	       mixed ? "two releases" : "this release", crew_start(~state, mixed ? release : NULL));
 	soak(number(argv[3]), number(argv[4]), (int64_t)number(argv[5]) * SECOND);
 	crew_end();
-	check_reap(gpulock);
+	check_reap();
 	puts("no overlap, no wedge, and nothing left after reap");
 	return 0;
 }

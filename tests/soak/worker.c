@@ -8,114 +8,60 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "bench/harness.h"
+#include "soak/admin.h"
+#include "soak/board.h"
 #include "support/library.h"
 
-#define ALL_DEVICES ((1U << DEVICES) - 1)
 #define TOKEN "GPULOCK_TOKEN"
 
-/* A request, and what may come of it. */
-struct plan {
-	struct gpulock_request *request;
-	unsigned int keys; /* that would do */
-	int count; /* how many of them */
-	unsigned int share;
-	int refusal; /* the one error that it may end in, or 0 */
-};
-
-static uint64_t state;
+static bool old;
 static int timer;
 
-static uint32_t pick(uint32_t limit)
+static void set_keys(struct gpulock_request *request, const struct plan *plan)
 {
-	return draw(&state, limit);
+	if (plan->is_name)
+		must(!library.request_set_name(request, plan->list));
+	else if (plan->list[0])
+		must(!library.request_set_devices(request, plan->list));
+	if (plan->counted)
+		must(!library.request_set_count(request, plan->all ? GPULOCK_ALL : plan->count));
 }
 
-static bool one_in(uint32_t chances)
+static void set_share(struct gpulock_request *request, const struct plan *plan)
 {
-	return !pick(chances);
-}
-
-static int pick_key(unsigned int keys)
-{
-	int key;
-
-	do
-		key = (int)pick(KEYS);
-	while (!(keys >> key & 1));
-	return key;
-}
-
-/* A name, one device, a list, any N of a list, any N, or all. */
-static void choose_keys(struct plan *plan, unsigned int among)
-{
-	int key = pick_key(among);
-	char list[2 * DEVICES] = { (char)('a' + key) };
-
-	plan->keys = 1U << key;
-	plan->count = 1;
-	if (key >= DEVICES) {
-		must(!library.request_set_name(plan->request, list));
-		return;
-	}
-	if (one_in(6)) {
-		bool all = one_in(8);
-
-		plan->keys = ALL_DEVICES;
-		plan->count = all ? DEVICES : 1 + one_in(3);
-		must(!library.request_set_count(plan->request, all ? GPULOCK_ALL : plan->count));
-		return;
-	}
-	while (one_in(4) && !(plan->keys >> (key = pick_key(ALL_DEVICES)) & 1)) {
-		gpulock_text_append(list, sizeof(list), ",%c", 'a' + key);
-		plan->keys |= 1U << key;
-		plan->count++;
-	}
-	must(!library.request_set_devices(plan->request, list));
-	if (plan->count > 1 && one_in(2))
-		must(!library.request_set_count(plan->request, --plan->count));
-}
-
-static void choose_share(struct plan *plan, bool nested)
-{
-	static const unsigned int shares[] = { 0, 6, 8, 12, 12, 16, WHOLE };
-
-	plan->share = one_in(3) ? EXCLUSIVE : shares[pick(COUNT_OF(shares))];
 	if (plan->share == EXCLUSIVE)
 		return;
 	if (!plan->share)
-		must(!library.request_set_shared(plan->request));
-	else if (!nested && plan->keys <= ALL_DEVICES && one_in(2))
-		must(!library.request_set_memory(plan->request, (uint64_t)plan->share << 30));
+		must(!library.request_set_shared(request));
+	else if (plan->by_memory)
+		must(!library.request_set_memory(request, (uint64_t)plan->share << 30));
 	else
-		must(!library.request_set_fraction(plan->request, plan->share, WHOLE));
+		must(!library.request_set_fraction(request, plan->share, WHOLE));
 }
 
-static void choose_patience(struct plan *plan)
+/* Returns the one error that the request may end in, or 0. */
+static int choose_patience(struct gpulock_request *request, unsigned int flags)
 {
 	struct itimerspec soon = { .it_value.tv_nsec = 1 + pick(2 * MILLISECOND) };
 
+	must(!library.request_set_flags(request, flags));
 	switch (pick(12)) {
 	case 0:
-		must(!library.request_set_timeout(plan->request, 0));
-		plan->refusal = EBUSY;
-		break;
+		must(!library.request_set_timeout(request, 0));
+		return EBUSY;
 	case 1:
-		must(!library.request_set_timeout(plan->request, 1 + pick(4)));
-		plan->refusal = ETIMEDOUT;
-		break;
+		must(!library.request_set_timeout(request, 1 + pick(4)));
+		return ETIMEDOUT;
 	case 2:
 		must(!timerfd_settime(timer, 0, &soon, NULL));
-		must(!library.request_set_cancel_fd(plan->request, timer));
-		plan->refusal = ECANCELED;
-		break;
+		must(!library.request_set_cancel_fd(request, timer));
+		return ECANCELED;
 	case 3:
-		must(!library.request_set_flags(plan->request, GPULOCK_INTERRUPTIBLE));
-		plan->refusal = EINTR;
-		break;
+		must(!library.request_set_flags(request, flags | GPULOCK_INTERRUPTIBLE));
+		return EINTR;
 	default:
-		plan->refusal = 0;
+		return 0;
 	}
 }
 
@@ -132,13 +78,8 @@ static unsigned int keys_held(const struct gpulock_lock *lock, const struct plan
 {
 	unsigned int keys = 0;
 
-	must(library.lock_count(lock) == plan->count);
-	for (int i = 0; i < plan->count; i++) {
-		unsigned int key = 1U << (library.lock_id(lock, i)[0] - 'a');
-
-		must(key & plan->keys & ~keys);
-		keys |= key;
-	}
+	for (int i = 0; i < library.lock_count(lock); i++)
+		plan_add_key(plan, library.lock_id(lock, i), &keys);
 	return keys;
 }
 
@@ -181,74 +122,74 @@ static void invite(struct gpulock_lock *lock, struct visit *visit)
 /* The worst moment to delete a lock file is while it is held, and above all by a nested holder. */
 static bool delete_lock_file(int key)
 {
-	char path[32];
+	char name[16];
 
-	snprintf(path, sizeof(path), LOCKS "/%s%c.lock", key < DEVICES ? "" : "@", 'a' + key);
-	return !unlink(path);
+	snprintf(name, sizeof(name), "%s%c.lock", key < DEVICES ? "" : "@", 'a' + key);
+	return board_delete(name);
 }
 
 /* `visit` comes with the chains that were inherited. */
-static void stay(struct board *board, struct gpulock_lock *lock, const struct plan *plan,
+static void stay(struct gpulock_lock *lock, const struct plan *plan, const struct outset *outset,
 		 struct visit *visit)
 {
 	unsigned int held = keys_held(lock, plan), depth;
 	bool deleted;
 
+	admin_check_count(outset, plan, held);
 	visit->keys = held;
 	depth = extend_chains(visit, plan->share);
+	if (!old)
+		admin_check_grant(outset, visit);
 	visit->token[0] = '\0';
 	if (visit->keys == held && one_in(depth > 1 ? 3 : 8))
 		invite(lock, visit);
-	ledger_enter(visit);
-	board->grants += depth > 0;
-	board->nested += depth > 1;
+	board_enter(visit, plan->nice);
 	deleted = one_in(depth > 1 ? 10 : 100) && delete_lock_file(pick_key(held));
-	board->deletions += deleted;
 	/* Longer where others need time to come in, rightly or wrongly. */
 	sleep_for(pick(visit->token[0] || deleted ? 2 * MILLISECOND : 100 * MICROSECOND));
-	ledger_leave((int)(visit->id % WORKERS));
+	admin_check_stay(outset, visit);
+	ledger_leave((int)(visit->id % VISITORS));
 }
 
-static void make_request(struct board *board, int worker)
+static void make_request(int worker)
 {
+	struct outset outset = admin_outset();
+	struct gpulock_request *request;
 	struct gpulock_lock *lock;
 	struct visit visit;
 	struct plan plan;
 	bool nested = one_in(2) && find_host(&visit);
-	int ret;
+	int refusal, ret;
 
 	if (!nested) {
 		visit = (struct visit){ 0 };
 		unsetenv(TOKEN);
 	}
 	visit.id = ledger_new_id(worker);
-	must(!library.request_new(&plan.request));
-	choose_keys(&plan, nested && !one_in(8) ? visit.keys : ~0U);
-	choose_share(&plan, nested);
-	choose_patience(&plan);
-	ret = library.acquire(plan.request, &lock);
-	library.request_free(plan.request);
-	if (ret && ret != -plan.refusal)
+	plan = plan_choose(nested && !one_in(8) ? visit.keys : ~0U, nested);
+	plan.nice &= !old;
+	must(!library.request_new(&request));
+	set_keys(request, &plan);
+	set_share(request, &plan);
+	refusal = choose_patience(request, plan.nice ? GPULOCK_NICE : 0);
+	ret = library.acquire(request, &lock);
+	library.request_free(request);
+	/* Release 1.0.0 takes a guard, which names PID 1, for an ancestor that lost its keeper. */
+	if (ret == -EDEADLK && old && nested && admin_was_out_of_service(&outset, plan.keys))
+		ret = -(refusal = EBUSY);
+	if (ret && ret != -refusal)
 		die("worker %d got error %d: %s", worker, ret, library.message());
 	board->refusals += ret == -EBUSY || ret == -ETIMEDOUT;
-	board->cancellations += ret == -ECANCELED || ret == -EINTR;
+	board->withdrawals += ret == -ECANCELED || ret == -EINTR;
 	if (!ret)
-		stay(board, lock, &plan, &visit);
+		stay(lock, &plan, &outset, &visit);
 	must(!library.release(lock));
 }
 
-void work(struct board *board, int worker, uint64_t seed)
+void work(int worker, bool is_old)
 {
-	state = seed;
+	old = is_old;
 	timer = timerfd_create(CLOCK_MONOTONIC, 0);
 	must(timer >= 0);
-	for (;;) {
-		unsigned int rest = board->rest;
-
-		board->resting[worker] = rest;
-		if (rest)
-			sleep_for(2 * MILLISECOND);
-		else
-			make_request(board, worker);
-	}
+	board_repeat(worker, make_request);
 }

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* A process that changes the policy and takes cards out of service, and what others may expect. */
+#ifndef TESTS_SOAK_ADMIN_H
+#define TESTS_SOAK_ADMIN_H
+
+#include "soak/plan.h"
+
+/* How things stood just before a request was made. */
+struct outset {
+	int64_t time;
+	unsigned int phases[DEVICES];
+};
+
+void admin_open(void);
+/* One deed, and a pause. */
+void admin_act(int member);
+
+struct outset admin_outset(void);
+/* Has any of these been, at any time since? */
+bool admin_was_out_of_service(const struct outset *outset, unsigned int keys);
+/* Ends the process if `held` is too few or too many keys. `all` may leave out disabled cards. */
+void admin_check_count(const struct outset *outset, const struct plan *plan, unsigned int held);
+/* For this release: ends the process if a card was disabled all through the request. */
+void admin_check_grant(const struct outset *outset, const struct visit *visit);
+/* Tells the administrator if the visit is inside on a card that has drained. */
+void admin_check_stay(const struct outset *outset, const struct visit *visit);
+
+#endif

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: MIT
+#include "soak/runner.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "gpulock.h"
+#include "soak/admin.h"
+#include "soak/board.h"
+#include "soak/command.h"
+#include "soak/job.h"
+
+/* A job holds its keys a hundred times as long as a worker does. */
+#define LONGEST_PAUSE (300 * MILLISECOND)
+#define EXITED(code) ((code) << 8)
+
+enum fate {
+	FINISHES,
+	RUNS_OUT_OF_TIME,
+	LOSES_ITS_WRAPPER, /* and then runs out of time */
+	IS_CANCELLED_WAITING, /* for keys that the runner holds */
+	IS_CANCELLED_EARLY, /* wherever it has got to */
+	IS_CANCELLED_INSIDE,
+	FATES,
+};
+
+struct run {
+	enum fate fate;
+	struct plan plan;
+	struct outset outset;
+	struct visit visit;
+	bool may_be_refused;
+	char words[512];
+	struct command wrapper;
+};
+
+#define add(run, ...) gpulock_text_append((run)->words, sizeof((run)->words), __VA_ARGS__)
+
+static void add_plan(struct run *run)
+{
+	const struct plan *plan = &run->plan;
+
+	if (plan->list[0])
+		add(run, " --%s %s", plan->is_name ? "name" : "device", plan->list);
+	if (plan->all)
+		add(run, " --gpus all");
+	else if (plan->counted)
+		add(run, " --gpus %d", plan->count);
+	if (!plan->share)
+		add(run, " --shared");
+	else if (plan->share != EXCLUSIVE)
+		add(run, plan->by_memory ? " --mem %uG" : " --fraction %u/24", plan->share);
+	if (plan->nice)
+		add(run, " --nice");
+}
+
+static void start(struct run *run)
+{
+	bool is_short = run->fate == RUNS_OUT_OF_TIME || run->fate == LOSES_ITS_WRAPPER;
+	bool stubborn = (is_short || run->fate == IS_CANCELLED_INSIDE) && one_in(2);
+
+	add(run, "run --quiet --label job-%" PRIu64, run->visit.id);
+	add_plan(run);
+	/* The long limit is short enough to backfill behind a holder that has none. */
+	if (is_short)
+		add(run, " --time %ums", 1 + pick(20));
+	else if (stubborn || one_in(2))
+		add(run, " --time 2m");
+	if (is_short || stubborn)
+		add(run, " --kill-after %ums", 1 + pick(5));
+	run->may_be_refused = run->fate == FINISHES && one_in(3);
+	if (run->may_be_refused)
+		add(run, " --wait %ums", pick(3));
+	add(run, " -- /proc/%d/exe job %" PRIu64 " %s", getpid(), run->visit.id,
+	    stubborn ? "stubborn" : "meek");
+	run->outset = admin_outset();
+	command_start(&run->wrapper, run->words);
+}
+
+/* Waits for the job to start, and writes it into the ledger. False if it never does. */
+static bool enter(struct run *run)
+{
+	struct visit *visit = &run->visit;
+	char line[64], *rest = line + strlen(JOB_GREETING);
+	int first = getc(run->wrapper.output);
+
+	ungetc(first, run->wrapper.output);
+	if (first != JOB_GREETING[0])
+		return false;
+	must(fgets(line, sizeof(line), run->wrapper.output));
+	if (run->plan.is_name)
+		visit->keys = run->plan.keys;
+	while (!run->plan.is_name && rest)
+		plan_add_key(&run->plan, strsep(&rest, ","), &visit->keys);
+	for_each_key (key, visit->keys)
+		visit->chains[key] = (struct chain){ 1, { { visit->id, run->plan.share } } };
+	admin_check_count(&run->outset, &run->plan, visit->keys);
+	admin_check_grant(&run->outset, visit);
+	board_enter(visit, run->plan.nice);
+	admin_check_stay(&run->outset, visit);
+	board->runs++;
+	return true;
+}
+
+static void expect(const struct run *run, bool as_expected, int status)
+{
+	if (!as_expected)
+		die("ENDING: 'gpulock %s' had wait status %#x in fate %d: %s", run->words, status,
+		    run->fate, run->wrapper.said);
+}
+
+static void finish_job(struct run *run, bool entered)
+{
+	int status;
+
+	sleep_for(pick(MILLISECOND));
+	close(run->wrapper.input);
+	run->wrapper.input = -1;
+	status = command_wait(&run->wrapper);
+	expect(run, entered ? !status : run->may_be_refused && status == EXITED(75), status);
+}
+
+static void run_out_of_time(struct run *run)
+{
+	bool killed = run->fate == LOSES_ITS_WRAPPER, early = killed && one_in(2);
+	int status;
+
+	if (early) {
+		sleep_for(pick(5 * MILLISECOND));
+		must(!kill(run->wrapper.pid, SIGKILL));
+	}
+	enter(run);
+	if (killed)
+		must(!kill(run->wrapper.pid, SIGKILL));
+	status = command_wait(&run->wrapper);
+	expect(run, status == EXITED(124) || (killed && status == SIGKILL), status);
+	board->out_of_time += status != SIGKILL;
+	board->killed_wrappers += status == SIGKILL;
+}
+
+/* False if `cancel` missed the job, as it may one that has not started or has lost its record. */
+static bool cancel(struct run *run, bool entered)
+{
+	struct command command;
+	int status = command_run(&command, "cancel --label job-%" PRIu64, run->visit.id);
+	bool waiter = strstr(command.said, "cancelled waiter");
+	bool holder = strstr(command.said, "cancelled holder");
+
+	if (entered && (status || !holder) &&
+	    !board_deleted_since(run->visit.keys, run->outset.time))
+		die("CANCEL: it missed 'gpulock %s': %s", run->words, command.said);
+	if (!waiter && !holder)
+		return false;
+	if (ledger_is_alive(run->visit.id))
+		die("CANCEL: 'gpulock %s' outlived it: %s", run->words, command.said);
+	status = command_wait(&run->wrapper);
+	/* A holder may ignore TERM, or have been forked just too late for it. */
+	expect(run, status == SIGTERM || (!waiter && status == SIGKILL), status);
+	board->cancelled_waiters += waiter;
+	board->cancelled_holders += holder;
+	return true;
+}
+
+static void meet_fate(struct run *run)
+{
+	switch (run->fate) {
+	case FINISHES:
+		finish_job(run, enter(run));
+		break;
+	case IS_CANCELLED_WAITING:
+		while (!cancel(run, false))
+			continue;
+		break;
+	case IS_CANCELLED_EARLY:
+		sleep_for(pick(5 * MILLISECOND));
+		if (!cancel(run, false))
+			finish_job(run, enter(run));
+		break;
+	case IS_CANCELLED_INSIDE:
+		if (!enter(run))
+			finish_job(run, false);
+		if (!cancel(run, true))
+			finish_job(run, true);
+		break;
+	default:
+		run_out_of_time(run);
+	}
+}
+
+static struct gpulock_lock *obstruct(const struct plan *plan)
+{
+	struct gpulock_request *request;
+	struct gpulock_lock *lock;
+
+	must(!gpulock_request_new(&request) &&
+	     !gpulock_request_parse(request, plan->is_name ? "name" : "device",
+				    plan->list[0] ? plan->list : "a,b,c,d") &&
+	     !gpulock_acquire(request, &lock));
+	gpulock_request_free(request);
+	return lock;
+}
+
+void runner_act(int member)
+{
+	struct run run = { .fate = one_in(3) ? FINISHES : pick(FATES),
+			   .plan = plan_choose(~0U, false),
+			   .visit.id = ledger_new_id(member) };
+	struct gpulock_lock *obstacle = NULL;
+
+	/* A keeper whose wrapper is killed becomes our child, and must end too. */
+	must(!prctl(PR_SET_CHILD_SUBREAPER, 1));
+	if (run.fate == IS_CANCELLED_WAITING)
+		obstacle = obstruct(&run.plan);
+	start(&run);
+	meet_fate(&run);
+	must(!gpulock_release(obstacle));
+	while (wait(NULL) > 0)
+		;
+	ledger_leave(member);
+	sleep_for(pick(LONGEST_PAUSE));
+}
