@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lab/lab.h"
@@ -86,6 +88,42 @@ static void waiters_go_first_so_that_none_starts(void **state)
 				    "\"outcome\": \"cancelled\""),
 			 1);
 	actor_release(other);
+}
+
+static void be_traced(void)
+{
+	require(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
+}
+
+static void run_up_to_first_signal(pid_t pid)
+{
+	for (;;) {
+		char call[32];
+		int status;
+
+		require(waitpid(pid, &status, 0) == pid && WIFSTOPPED(status));
+		require(gpulock_read_file(AT_FDCWD, text_of("/proc/%d/syscall", pid), call,
+					  sizeof(call)) > 0);
+		if (atoi(call) == SYS_pidfd_send_signal)
+			return;
+		require(!ptrace(PTRACE_SYSCALL, pid, NULL, NULL));
+	}
+}
+
+static void a_waiter_that_wins_meanwhile_still_gets_term(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct command job, cancel;
+
+	queue_job(&job, RUN("-d", "a", "sh", "-c", "echo in; exec cat"));
+	command_start(&cancel, GPULOCK("cancel", "--queued"), be_traced);
+	run_up_to_first_signal(cancel.pid);
+	actor_release(holder);
+	command_expect(&job, "in");
+	require(!ptrace(PTRACE_DETACH, cancel.pid, NULL, NULL));
+	assert_finishes(&cancel, 0);
+	assert_int_equal(try_words("device=a wait=0"), 0);
+	assert_finishes(&job, KILLED_BY(SIGTERM));
 }
 
 static void queued_leaves_holders_alone(void **state)
@@ -337,6 +375,7 @@ int main(void)
 		wrapper_test(a_holder_with_no_record_is_named),
 		wrapper_test(waiters_go_first_so_that_none_starts),
 		wrapper_test(queued_leaves_holders_alone),
+		wrapper_test(a_waiter_that_wins_meanwhile_still_gets_term),
 		wrapper_test(the_whole_job_gets_term_once_and_then_kill),
 		wrapper_test(a_job_that_exits_with_0_is_no_success),
 		wrapper_test(a_job_can_cancel_itself),
