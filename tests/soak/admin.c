@@ -12,6 +12,7 @@
 #define DEEDS_PER_DISABLING 16
 #define LONGEST_PAUSE (200 * MILLISECOND)
 #define LONGEST_DWELL (20 * MILLISECOND)
+#define LINGERING (50 * MILLISECOND)
 
 /* A card goes round these, and its count of them never goes back. */
 enum phase {
@@ -74,11 +75,20 @@ void admin_check_grant(const struct outset *outset, const struct visit *visit)
 			die("DISABLED: %c was granted to a request made after that", 'a' + key);
 }
 
+static bool is_draining(unsigned int phase)
+{
+	return phase % PHASES == DISABLING || phase % PHASES == DISABLED;
+}
+
 void admin_check_stay(const struct outset *outset, const struct visit *visit)
 {
 	for_each_key (key, visit->keys & ALL_DEVICES) {
-		unsigned int phase = cards[key].phase;
+		int64_t until = gpulock_clock_now() + LINGERING;
+		unsigned int phase;
 
+		/* Or there would seldom be anyone for `disable --wait` to wait for. */
+		while (is_draining(phase = cards[key].phase) && gpulock_clock_now() < until)
+			sleep_for(MILLISECOND);
 		/* A claim that was under way may have read a file that the guard is not in. */
 		if (phase % PHASES == DRAINED && ledger_is_inside(visit->id) &&
 		    !board_deleted_since(1U << key, outset->time))

@@ -22,7 +22,7 @@ bool admin_was_out_of_service(const struct outset *outset, unsigned int keys);
 void admin_check_count(const struct outset *outset, const struct plan *plan, unsigned int held);
 /* For this release: ends the process if a card was disabled all through the request. */
 void admin_check_grant(const struct outset *outset, const struct visit *visit);
-/* Tells the administrator if the visit is inside on a card that has drained. */
+/* Stays a while on a card that is draining, and tells the administrator if it has drained. */
 void admin_check_stay(const struct outset *outset, const struct visit *visit);
 
 #endif
