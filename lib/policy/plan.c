@@ -8,6 +8,8 @@
 
 /* Under the arrival policy, how much longer a job with no limit is taken to last. */
 #define UNLIMITED_MS (INT64_C(10) * 60 * 1000)
+/* It takes a moment to kill a job whose time is up. */
+#define DYING_MS 3000
 
 struct planner {
 	struct lineup *lineup;
@@ -200,7 +202,7 @@ static void block(struct planner *planner, struct waiter *waiter, size_t *unkept
 	}
 }
 
-/* One that should be gone by now has a keeper that is stopped, so its limit means nothing. */
+/* One that should be long gone has a keeper that is stopped, so its limit means nothing. */
 static struct planner begin(struct lineup *lineup, int64_t horizon)
 {
 	struct planner planner = { lineup, horizon, lineup->room };
@@ -216,7 +218,9 @@ static struct planner begin(struct lineup *lineup, int64_t horizon)
 		const struct holder *holder = &lineup->holders[i];
 
 		add_tenancy(&planner, &lineup->pools[holder->pool].notes, holder->weight,
-			    holder->gone > lineup->now ? holder->gone : horizon);
+			    holder->gone && holder->gone + DYING_MS > lineup->now
+				    ? MAX(holder->gone, lineup->now)
+				    : horizon);
 	}
 	return planner;
 }
@@ -256,6 +260,10 @@ void gpulock_plan(struct lineup *lineup, struct viewpoint *viewpoint)
 		impatient &= !is_self;
 		waiter->verdict =
 			judge(lineup, waiter, waiter->held_up || (impatient && !waiter->looking));
+		/* Of two who each think that the other is first, the one that came first goes. */
+		if (impatient && waiter->verdict == VERDICT_OUTSIDERS && !waiter->held_up &&
+		    waiter->place > viewpoint->self->place)
+			waiter->keeps = false;
 		waiter->start = NEVER;
 		waiter->at_front = waiter->goes = false;
 		if (waiter->verdict == VERDICT_STARTS)

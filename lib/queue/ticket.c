@@ -64,6 +64,9 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
 	/* If ours was deleted, the names may be someone else's by now. */
 	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
 		remove_files(&ticket->file, ticket->seat);
+	/* What is left would pass for a live waiter while the seat's next user has it locked. */
+	if (!tidy && ticket->file.fd >= 0)
+		(void)!pwrite(ticket->file.fd, " ", 1, 0);
 	gpulock_file_close(&ticket->bell);
 	gpulock_file_unlock(&ticket->file);
 }

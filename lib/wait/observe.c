@@ -20,6 +20,9 @@ bool gpulock_observe_no_change(const struct contender *c)
 	if (!c->watch.quiet || c->watch.blind || c->position.row.flags & ROW_HELD_UP ||
 	    gpulock_hold_any())
 		return false;
+	/* Unless it sees that one start, it would take it to have been dawdling ever since. */
+	if (c->yielding_to != NOBODY)
+		return false;
 	for_each_candidate (candidate, &c->board) {
 		int state;
 

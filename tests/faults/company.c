@@ -140,7 +140,8 @@ static void expect_stamp(bool may_be_nameless)
 	for (size_t i = 0; i < roster.count; i++) {
 		pid_t pid = roster.records[roster.entries[i].record].process.pid;
 
-		found |= !roster.entries[i].waiting && (pid || may_be_nameless) && pid != getpid();
+		found |=
+			!roster.entries[i].waiting && (may_be_nameless || (pid && pid != getpid()));
 	}
 	gpulock_roster_free(&roster);
 	expect(found, "the subject's stamp cannot be found");

@@ -27,6 +27,8 @@ static const struct plot {
 static void prepare(void)
 {
 	signal(SIGUSR1, SIG_IGN);
+	/* LeakSanitizer would wait for ever at exit for its helper, if that was the one killed. */
+	setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
 	require(freopen(scratch_path("errors"), "w", stderr));
 }
 

@@ -143,13 +143,19 @@ static int count_marks(void)
 {
 	FILE *locks = fopen("/proc/locks", "re");
 	struct stat dir;
-	char line[256];
+	char line[256], seen[16384] = "";
 	int count = 0;
 
 	require(locks && !stat(scratch_path("locks"), &dir));
-	while (fgets(line, sizeof(line), locks))
-		count += strstr(line, "READ") &&
-			 strstr(line, text_of(":%ju ", (uintmax_t)dir.st_ino));
+	while (fgets(line, sizeof(line), locks)) {
+		const char *range = strstr(line, text_of(":%ju ", (uintmax_t)dir.st_ino));
+
+		/* The list shifts under a reader as other programs lock, so lines can repeat. */
+		if (!range || !strstr(line, "READ") || strstr(seen, range))
+			continue;
+		gpulock_text_append(seen, sizeof(seen), "%s", range);
+		count++;
+	}
 	fclose(locks);
 	return count;
 }

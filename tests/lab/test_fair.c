@@ -84,9 +84,10 @@ static void long_sweeps_keep_their_order_past_the_dead_and_the_stopped(void **st
 	actor_kill(light[5]);
 	await(strstr(scene_json(), "\"reason\": \"stopped\""));
 	actor_release(holder);
-	for (size_t i = 1; i < COUNT_OF(light); i++)
+	for (size_t i = 1; i < COUNT_OF(light); i++) {
 		if (i != 5)
 			actor_release(light[i]);
+	}
 	for (size_t i = 0; i < COUNT_OF(heavy); i++)
 		actor_release(heavy[i]);
 }

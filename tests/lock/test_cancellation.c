@@ -59,7 +59,8 @@ static void use(struct gpulock_lock *lock)
 		_exit(7);
 }
 
-static void *call_all(void *unused)
+/* Not in the frame that is unwound, whose variables AddressSanitizer would leave poisoned. */
+__attribute__((noinline)) static void call_all(void)
 {
 	struct gpulock_request *request;
 	struct gpulock_lock *lock, *again;
@@ -82,6 +83,11 @@ static void *call_all(void *unused)
 	require(!call(device_unlock, lock));
 	require(!call(gpulock_range_lock, file, GPULOCK_WRITE, 0, 1, 0, 0, &range));
 	require(!call(gpulock_range_unlock, range));
+}
+
+static void *call_all_and_stop(void *unused)
+{
+	call_all();
 	finished = true;
 	pthread_testcancel();
 	return unused;
@@ -96,7 +102,8 @@ static void every_export_runs_to_its_end(void)
 	machine_with_drivers("gpu name=Slow; gpu name=Fast speed=1");
 	sleeper = start_sleeper();
 	file = open(scratch_path("data"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	require(!pthread_create(&thread, NULL, call_all, NULL) && !pthread_join(thread, &status));
+	require(!pthread_create(&thread, NULL, call_all_and_stop, NULL) &&
+		!pthread_join(thread, &status));
 	if (!finished)
 		give_up(__FILE__, __LINE__, "cancelled in %s", current);
 	assert_ptr_equal(status, PTHREAD_CANCELED);

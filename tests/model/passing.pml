@@ -22,6 +22,8 @@
  *   NO_OUTRANKING     let smaller jobs go before one that devices are kept for
  *   NO_OVERDUE        order by use, however long the wait
  *   NO_NUDGE          do not wake those whom the plan lets go
+ *   NO_TIE_BREAK      keep devices even for a later arrival that could start, and has not
+ *   NO_DYING          plan a job whose time is just up as having no limit
  *   NO_IMPATIENCE     yield to a starter for as long as it takes
  *   NO_DIVIDING       a waiter of 1.0.0 does not divide the queue
  *   NO_OLD_WAITERS    leave the waiters of 1.0.0 out of the plan
@@ -72,7 +74,7 @@ byte front[N]; /* one more than the units since it came to the front, or 0 */
 #define has_marks_to_set (manner[me] != NICE || NICE_MARKS)
 #define order_of(p) (place[p] + (manner[p] == NICE && !NO_NICE_LAST -> N + 1 : 0))
 
-/* Sleepers. One that watches no holders wakes at its tick only to find the same waiters ahead. */
+/* Sleepers. One that watches no holders and yields to nobody looks no further than those ahead. */
 
 byte stale; /* those for whom something has changed since they last looked */
 byte watchers; /* those who are first for some device */
@@ -82,7 +84,7 @@ byte yielding_to[N] = NONE;
 byte impatient;
 bool calm; /* nothing has changed for the life of a ticket */
 
-#define is_woken(p) has(stale & (watchers | rung), p)
+#define is_woken(p) (has(stale, p) && (has(watchers | rung, p) || yielding_to[p] != NONE))
 #define is_at_rest(p) \
 	(next[p] == IDLE || next[p] == INSIDE || next[p] == DONE || \
 	 next[p] == SLEEP && !is_woken(p))
@@ -228,6 +230,7 @@ inline start_waiter()
 /* block() and schedule(). The first is for one that could start, and has not. */
 inline block_waiter(is_held_up)
 {
+	keeps[w] = keeps[w] && !(is_held_up && place[w] > place[me] && !NO_TIE_BREAK);
 	soonest = (count(wants[w]) == needed[w] -> wants[w] : (free_at[1] < free_at[0] -> 2 : 1));
 	start[w] = (is_held_up -> HORIZON : 0);
 	for (d : 0 .. 1) { start[w] = (has(soonest, d) -> max(start[w], free_at[d]) : start[w]) }
@@ -263,7 +266,8 @@ inline plan()
 		starter[d] = NONE; kept_for[d] = NONE; free_at[d] = 0;
 		for (i : 0 .. N) {
 			free_at[d] = (!has(held[i], d) -> free_at[d] :
-				      (manner[i] == TIMED && left[i] -> left[i] : HORIZON))
+				      (manner[i] == TIMED && (left[i] || !NO_DYING) -> left[i] :
+				       HORIZON))
 		}
 	}
 	do
@@ -277,7 +281,8 @@ inline plan()
 		:: w == me -> look_around()
 		:: else
 		fi;
-		opening = wants[w] & ~filled & (may_pass(w, 0) | may_pass(w, 1) << 1);
+		opening = wants[w] & ~filled &
+			  (manner[w] == OLD -> ~blocked : may_pass(w, 0) | may_pass(w, 1) << 1);
 		if
 		:: count(opening) >= needed[w] && !has(impatient & todo, me) -> start_waiter()
 		:: else -> block_waiter(count(opening) >= needed[w])

@@ -250,6 +250,28 @@ static void the_impatient_take_a_starter_for_blocked_unless_it_waits_for_the_dri
 	}
 }
 
+static void the_impatient_keep_nothing_for_a_starter_that_came_later(void **state)
+{
+	for (int held_up = 0; held_up < 2; held_up++) {
+		under_fair(60);
+		waits('x', "a", .user = 1, .waited = 90, .at_front = 70);
+		waits('y', "a", .user = 2, .waited = 90, .at_front = 70, .held_up = held_up);
+		has_used(1, 1000);
+		assert_non_null(seen_by('x', false).openings[0].blocker);
+		assert_int_equal(!seen_by('x', true).openings[0].blocker, !held_up);
+	}
+}
+
+static void a_job_whose_time_is_just_up_opens_no_window(void **state)
+{
+	under_arrival();
+	holds('a', .left = 1);
+	waits('x', "ab");
+	waits('y', "b", .span = 5);
+	sketch.holders->gone = sketch.now - 1;
+	assert_string_equal(verdicts(), "x:held y:queued");
+}
+
 static void a_waiter_is_told_the_longest_of_its_queues(void **state)
 {
 	under_arrival();
@@ -327,6 +349,8 @@ int main(void)
 		cmocka_unit_test(one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit),
 		cmocka_unit_test(
 			the_impatient_take_a_starter_for_blocked_unless_it_waits_for_the_driver),
+		cmocka_unit_test(the_impatient_keep_nothing_for_a_starter_that_came_later),
+		cmocka_unit_test(a_job_whose_time_is_just_up_opens_no_window),
 		cmocka_unit_test(a_waiter_is_told_the_longest_of_its_queues),
 		cmocka_unit_test(the_forecast_adds_up_limits_as_far_as_a_job_with_none),
 		cmocka_unit_test(the_forecast_lets_shares_overlap),

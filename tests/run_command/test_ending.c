@@ -279,10 +279,11 @@ static void a_nested_job_with_its_own_rule_gets_term_once(void **state)
 	struct command run;
 	pid_t shell, inner;
 
+	/* Its starter stays, or that would be a second reason to end it, at the same moment. */
 	command_start(&run,
 		      KILLING("1h", "sh", "-c",
-			      "exec 3<&0; gpulock run --orphans=kill --kill-after 1h sh -c '" DAEMON
-			      "wait' <&3 & " UNTIL_TOLD),
+			      "exec 3<&0; (trap : TERM; gpulock run --orphans=kill --kill-after 1h "
+			      "sh -c '" DAEMON "wait'; :) <&3 & " UNTIL_TOLD),
 		      NULL);
 	shell = parent_of(expect_witness(&run));
 	inner = parent_of(parent_of(shell));

@@ -150,10 +150,8 @@ static bool cancel(struct run *run, bool entered)
 	int status = command_run(&command, "cancel --label job-%" PRIu64, run->visit.id);
 	bool waiter = strstr(command.said, "cancelled waiter");
 	bool holder = strstr(command.said, "cancelled holder");
-	/* A winner's old ticket looks live while another is taking its seat, and is refused. */
-	bool failed = status && !strstr(command.said, "cannot cancel waiter");
 
-	if (entered && (failed || !holder) &&
+	if (entered && (status || !holder) &&
 	    !board_deleted_since(run->visit.keys, run->outset.time))
 		die("CANCEL: it missed 'gpulock %s': %s", run->words, command.said);
 	if (!waiter && !holder)
