@@ -1,20 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock cancel`: two rounds, first the waiters and then the holders. */
-#include <fnmatch.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "cancel/proof.h"
+#include "cancel/round.h"
 #include "command.h"
 #include "gpulock.h"
-#include "wait/wait.h"
-
-#define PAUSE_MS 10
-/* A keeper has to outlive its job, but any process can take its name. */
-#define KEEPER_GRACE (2 * SECOND)
 
 static const char help[] =
 	"Usage: gpulock cancel [PID...] [--mine] [--label GLOB] [--queued] [--dry-run]\n"
@@ -27,226 +19,6 @@ static const char help[] =
 	"      --dry-run     say what would be ended, and end nothing\n"
 	"  -h, --help        show this help\n";
 
-struct cancel {
-	struct named {
-		pid_t pid;
-		bool found;
-	} * pids;
-	size_t pid_count;
-	const char *label;
-	bool mine, queued, dry_run;
-	struct directory dir;
-	int status;
-	size_t matches;
-};
-
-struct round {
-	struct roster roster;
-	struct party *parties;
-	struct family victims; /* the chosen, then their descendants */
-	struct family wrappers; /* which end by themselves */
-	size_t *chosen; /* an index into the roster for each of the first victims */
-	size_t chosen_count;
-	int64_t *graces; /* in milliseconds, for as many victims as have been given one */
-	size_t grace_count;
-};
-
-static char *describe(const struct round *round, const struct roster_entry *entry,
-		      char text[MESSAGE_SIZE])
-{
-	const struct record *record = &round->roster.records[entry->record];
-	const struct party *party = &round->parties[entry->record];
-
-	snprintf(text, MESSAGE_SIZE, "%s %d (%s: %s)", entry->waiting ? "waiter" : "holder",
-		 party->pid ? party->pid : record->process.pid, party->user,
-		 record->label[0] ? record->label : record->command);
-	return text;
-}
-
-static void refuse(struct cancel *cancel, const char *who, const char *why)
-{
-	complain("cannot cancel %s: %s", who, why);
-	cancel->status = EXIT_TROUBLE;
-}
-
-static bool is_named(struct cancel *cancel, const struct party *party, const struct proof *proof,
-		     bool unproven)
-{
-	bool named = !cancel->pid_count;
-
-	for (struct named *at = cancel->pids; at < cancel->pids + cancel->pid_count; at++)
-		if (unproven ? at->pid == party->pid || at->pid == party->keeper
-			     : proof_names(proof, at->pid))
-			named = at->found = true;
-	return named;
-}
-
-static int choose(struct round *round, const struct roster_entry *entry, struct proof *proof)
-{
-	int64_t grace_ms = round->roster.records[entry->record].kill_after_ms;
-	struct family *root = proof->job.count && !proof->by_keeper ? &proof->job : &proof->locker;
-	int error;
-
-	for (size_t i = 0; i < round->victims.count; i++)
-		if (round->victims.members[i].pid == root->members->pid)
-			return 0;
-	error = array_append(round->graces, round->grace_count,
-			     grace_ms ? grace_ms : DEFAULT_KILL_AFTER_MS);
-	if (!error)
-		error = array_append(round->chosen, round->chosen_count,
-				     (size_t)(entry - round->roster.entries));
-	if (!error)
-		error = family_move(&round->victims, root);
-	return error ? error : family_move(&round->wrappers, &proof->wrapper);
-}
-
-static int consider(struct cancel *cancel, struct round *round, const struct roster_entry *entry)
-{
-	const struct record *record = &round->roster.records[entry->record];
-	const struct party *party = &round->parties[entry->record];
-	char who[MESSAGE_SIZE];
-	struct proof proof;
-	int unproven = proof_find(&cancel->dir, entry, record, party, &proof), error = 0;
-
-	if (unproven != -ENOENT && record->process.pid &&
-	    is_named(cancel, party, &proof, unproven) &&
-	    (!cancel->mine || (record->uid == geteuid() && (unproven || proof.uid == geteuid()))) &&
-	    (!cancel->label || !fnmatch(cancel->label, record->label, 0))) {
-		cancel->matches++;
-		if (unproven)
-			refuse(cancel, describe(round, entry, who), gpulock_message());
-		else
-			error = choose(round, entry, &proof);
-	}
-	/* It may be one of those that were meant. */
-	if (!record->process.pid && !cancel->pid_count) {
-		snprintf(who, sizeof(who), "a holder of %s", gpulock_key_name(entry->key));
-		refuse(cancel, who, "it has no record, so there is no telling whose it is");
-	}
-	proof_free(&proof);
-	return error;
-}
-
-/* Last in the order of service first: one that left early could let a later one start. */
-static int choose_waiters(struct cancel *cancel, struct round *round)
-{
-	const struct lineup *lineup = &round->roster.lineup;
-	int error = 0;
-
-	for (size_t i = lineup->waiter_count; !error && i--;)
-		error = consider(cancel, round,
-				 round->parties[record_of(lineup, &lineup->waiters[i])].entry);
-	return error;
-}
-
-/* A job has a record for each of its devices. */
-static bool is_repeat(const struct roster *roster, const struct roster_entry *entry)
-{
-	const struct record *record = &roster->records[entry->record];
-
-	for (const struct roster_entry *other = roster->entries; other < entry; other++) {
-		const struct record *earlier = &roster->records[other->record];
-
-		if (!other->waiting && earlier->process.pid == record->process.pid &&
-		    earlier->process.pid_ns == record->process.pid_ns &&
-		    earlier->keeper == record->keeper && !strcmp(earlier->label, record->label))
-			return true;
-	}
-	return false;
-}
-
-static int choose_holders(struct cancel *cancel, struct round *round)
-{
-	const struct roster *roster = &round->roster;
-	int error = 0;
-
-	for (size_t i = 0; !error && i < roster->count; i++)
-		if (!roster->entries[i].waiting && !is_repeat(roster, &roster->entries[i]))
-			error = consider(cancel, round, &roster->entries[i]);
-	if (round->victims.count)
-		family_extend(&round->victims);
-	return error;
-}
-
-/* A keeper or wrapper ends by itself, but one that encloses us may be waiting for us. */
-static bool is_awaited(const struct relative *process)
-{
-	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
-}
-
-/* Is it still to be waited for? From `kill_time` on, it is killed. */
-static bool outlasts(struct cancel *cancel, const struct relative *victim, int64_t kill_time)
-{
-	char who[32];
-	int error;
-
-	if (relative_is_gone(victim) || is_our_sentry(victim))
-		return false;
-	if (gpulock_clock_now() < kill_time)
-		return true;
-	/* The kernel drops a KILL for our own PID 1, and reports success. */
-	error = victim->pid == 1 ? -EPERM : relative_signal(victim, SIGKILL, ERRAND_CANCEL);
-	if (!error || error == -ESRCH)
-		return true;
-	snprintf(who, sizeof(who), "pid %d", victim->pid);
-	refuse(cancel, who, strerror(-error));
-	return false;
-}
-
-/* A descendant has that of its job. Parents come first among the victims. */
-static int64_t grace_of(struct round *round, size_t index)
-{
-	while (round->grace_count <= index) {
-		pid_t parent = round->victims.members[round->grace_count].stat.parent;
-		int64_t grace_ms = DEFAULT_KILL_AFTER_MS;
-
-		for (size_t i = 0; i < round->grace_count; i++)
-			if (round->victims.members[i].pid == parent)
-				grace_ms = round->graces[i];
-		if (array_append(round->graces, round->grace_count, grace_ms))
-			return DEFAULT_KILL_AFTER_MS * MILLISECOND;
-	}
-	return round->graces[index] * MILLISECOND;
-}
-
-/* False if one of them could not be killed. */
-static bool await_end(struct cancel *cancel, struct round *round)
-{
-	const int64_t start = gpulock_clock_now();
-	int64_t soonest = NEVER, latest = start, keeper_time;
-	int status = cancel->status;
-	size_t left;
-
-	for (size_t i = 0; i < round->chosen_count; i++) {
-		soonest = MIN(soonest, start + grace_of(round, i));
-		latest = MAX(latest, start + grace_of(round, i));
-	}
-	keeper_time = latest + KEEPER_GRACE;
-	cancel->status = 0;
-	do {
-		poll(NULL, 0, PAUSE_MS);
-		if (gpulock_clock_now() >= soonest)
-			family_extend(&round->victims);
-		left = 0;
-		for (size_t i = 0; i < round->victims.count; i++) {
-			const struct relative *victim = &round->victims.members[i];
-
-			if (is_keeper(victim)) {
-				left += is_awaited(victim) && outlasts(cancel, victim, keeper_time);
-			} else if (outlasts(cancel, victim, start + grace_of(round, i))) {
-				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
-				left++;
-			}
-		}
-		for (size_t i = 0;
-		     i < round->wrappers.count && gpulock_clock_now() < latest + SECOND; i++)
-			left += is_awaited(&round->wrappers.members[i]);
-	} while (left && !cancel->status);
-	left = (size_t)cancel->status;
-	cancel->status |= status;
-	return !left;
-}
-
 static int play(struct cancel *cancel, bool holders)
 {
 	struct round round = { 0 };
@@ -257,20 +29,17 @@ static int play(struct cancel *cancel, bool holders)
 	if (!error)
 		error = gpulock_parties_find(&round.roster, &round.parties);
 	if (!error)
-		error = holders ? choose_holders(cancel, &round) : choose_waiters(cancel, &round);
-	if (!error && !cancel->dry_run && round.victims.count) {
-		/* A waiter may have just started its job, and passes on only a plain signal. */
-		family_signal(&round.victims, SIGTERM, holders ? ERRAND_CANCEL : ERRAND_NONE, 0);
-		family_signal(&round.victims, SIGCONT, ERRAND_CANCEL, 0);
-		family_signal(&round.wrappers, SIGCONT, ERRAND_CANCEL, 0);
-		ended = await_end(cancel, &round);
-	}
+		error = holders ? round_choose_holders(cancel, &round)
+				: round_choose_waiters(cancel, &round);
+	if (!error && !cancel->dry_run && round.victims.count)
+		ended = round_end(cancel, &round, holders);
 	for (size_t i = 0; !error && i < round.chosen_count; i++) {
 		size_t at = holders ? i : round.chosen_count - 1 - i;
 
 		if (ended || relative_is_gone(&round.victims.members[at]))
 			printf("%s %s\n", cancel->dry_run ? "would cancel" : "cancelled",
-			       describe(&round, &round.roster.entries[round.chosen[at]], who));
+			       round_describe(&round, &round.roster.entries[round.chosen[at]],
+					      who));
 	}
 	fflush(stdout);
 	family_free(&round.victims);

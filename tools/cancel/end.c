@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+/* Ending those that were chosen. */
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cancel/round.h"
+#include "wait/wait.h"
+
+#define PAUSE_MS 10
+/* A keeper has to outlive its job, but any process can take its name. */
+#define KEEPER_GRACE (2 * SECOND)
+
+/* A keeper or wrapper ends by itself, but one that encloses us may be waiting for us. */
+static bool is_awaited(const struct relative *process)
+{
+	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
+}
+
+/* Is it still to be waited for? From `kill_time` on, it is killed. */
+static bool outlasts(struct cancel *cancel, const struct relative *victim, int64_t kill_time)
+{
+	char who[32];
+	int error;
+
+	if (relative_is_gone(victim) || is_our_sentry(victim))
+		return false;
+	if (gpulock_clock_now() < kill_time)
+		return true;
+	/* The kernel drops a KILL for our own PID 1, and reports success. */
+	error = victim->pid == 1 ? -EPERM : relative_signal(victim, SIGKILL, ERRAND_CANCEL);
+	if (!error || error == -ESRCH)
+		return true;
+	snprintf(who, sizeof(who), "pid %d", victim->pid);
+	cancel_refuse(cancel, who, strerror(-error));
+	return false;
+}
+
+/* A descendant has that of its job. Parents come first among the victims. */
+static int64_t grace_of(struct round *round, size_t index)
+{
+	while (round->grace_count <= index) {
+		pid_t parent = round->victims.members[round->grace_count].stat.parent;
+		int64_t grace_ms = DEFAULT_KILL_AFTER_MS;
+
+		for (size_t i = 0; i < round->grace_count; i++)
+			if (round->victims.members[i].pid == parent)
+				grace_ms = round->graces[i];
+		if (array_append(round->graces, round->grace_count, grace_ms))
+			return DEFAULT_KILL_AFTER_MS * MILLISECOND;
+	}
+	return round->graces[index] * MILLISECOND;
+}
+
+static bool await_end(struct cancel *cancel, struct round *round)
+{
+	const int64_t start = gpulock_clock_now();
+	int64_t soonest = NEVER, latest = start, keeper_time;
+	int status = cancel->status;
+	size_t left;
+
+	for (size_t i = 0; i < round->chosen_count; i++) {
+		soonest = MIN(soonest, start + grace_of(round, i));
+		latest = MAX(latest, start + grace_of(round, i));
+	}
+	keeper_time = latest + KEEPER_GRACE;
+	cancel->status = 0;
+	do {
+		poll(NULL, 0, PAUSE_MS);
+		if (gpulock_clock_now() >= soonest)
+			family_extend(&round->victims);
+		left = 0;
+		for (size_t i = 0; i < round->victims.count; i++) {
+			const struct relative *victim = &round->victims.members[i];
+
+			if (is_keeper(victim)) {
+				left += is_awaited(victim) && outlasts(cancel, victim, keeper_time);
+			} else if (outlasts(cancel, victim, start + grace_of(round, i))) {
+				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
+				left++;
+			}
+		}
+		for (size_t i = 0;
+		     i < round->wrappers.count && gpulock_clock_now() < latest + SECOND; i++)
+			left += is_awaited(&round->wrappers.members[i]);
+	} while (left && !cancel->status);
+	left = (size_t)cancel->status;
+	cancel->status |= status;
+	return !left;
+}
+
+bool round_end(struct cancel *cancel, struct round *round, bool holders)
+{
+	/* A waiter may have just started its job, and passes on only a plain signal. */
+	family_signal(&round->victims, SIGTERM, holders ? ERRAND_CANCEL : ERRAND_NONE, 0);
+	family_signal(&round->victims, SIGCONT, ERRAND_CANCEL, 0);
+	family_signal(&round->wrappers, SIGCONT, ERRAND_CANCEL, 0);
+	return await_end(cancel, round);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* One round of `gpulock cancel`: the waiters that match, or the holders. */
+#ifndef GPULOCK_TOOLS_CANCEL_ROUND_H
+#define GPULOCK_TOOLS_CANCEL_ROUND_H
+
+#include "base/error.h"
+#include "cancel/proof.h"
+
+struct cancel {
+	struct named {
+		pid_t pid;
+		bool found;
+	} * pids;
+	size_t pid_count;
+	const char *label;
+	bool mine, queued, dry_run;
+	struct directory dir;
+	int status;
+	size_t matches;
+};
+
+struct round {
+	struct roster roster;
+	struct party *parties;
+	struct family victims; /* the chosen, then their descendants */
+	struct family wrappers; /* which end by themselves */
+	size_t *chosen; /* an index into the roster for each of the first victims */
+	size_t chosen_count;
+	int64_t *graces; /* in milliseconds, for as many victims as have been given one */
+	size_t grace_count;
+};
+
+/* choose.c */
+
+char *round_describe(const struct round *round, const struct roster_entry *entry,
+		     char text[MESSAGE_SIZE]);
+/* Says so, and makes the command fail in the end. */
+void cancel_refuse(struct cancel *cancel, const char *who, const char *why);
+int round_choose_waiters(struct cancel *cancel, struct round *round);
+int round_choose_holders(struct cancel *cancel, struct round *round);
+
+/* end.c */
+
+/* TERM, then KILL. Returns once they are gone; false if one could not be killed. */
+bool round_end(struct cancel *cancel, struct round *round, bool holders);
+
+#endif
