@@ -186,13 +186,15 @@ static int enable(const struct order *order, const struct target *target)
 /* Those far back in the queue would not look for themselves. */
 static void tell_waiters(const struct directory *dir)
 {
+	struct table_scan scan;
+	const struct row *row;
 	struct table table;
 
 	gpulock_table_init(&table, dir);
-	gpulock_table_read(&table, O_RDONLY);
-	for (size_t seat = 0; seat < table.count; seat++)
-		if (row_is_taken(&table.rows[seat]) && !table.rows[seat].family)
-			gpulock_ticket_nudge(dir, table_place(&table, &table.rows[seat]));
+	gpulock_table_scan(&table, O_RDONLY, &scan);
+	while ((row = gpulock_table_next(&scan)))
+		if (!row->family)
+			gpulock_ticket_nudge(dir, PLACE(row->number, scan.seat));
 	gpulock_table_free(&table);
 }
 

@@ -19,8 +19,8 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 		break;
 	case FILE_TICKET:
 	case FILE_SEAT_BELL:
-		snprintf(name, FILE_NAME_SIZE, "+%u.%s", number,
-			 kind == FILE_TICKET ? "ticket" : "fifo");
+		stpcpy(gpulock_text_decimal(stpcpy(name, "+"), number),
+		       kind == FILE_TICKET ? ".ticket" : ".fifo");
 		break;
 	case FILE_HISTORY:
 	case FILE_OLD_HISTORY:

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The whole queue, for the policy, at the cost of one ticket for each kind of request in it. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,7 +11,6 @@
 /* More than new waiters set, in case what looks like a queue is another program's lock. */
 #define MOST_MARKS_PASSED 1024
 #define MOST_LEADERS 64
-#define SHORT_TABLE 64
 
 struct gathering {
 	struct position *position;
@@ -21,11 +21,14 @@ struct gathering {
 	} * samples;
 	size_t sample_count;
 	bool abridged; /* it leaves out those who can change no decision */
-	const struct row *leaders[MOST_LEADERS];
+	struct leader {
+		struct row row;
+		uint32_t seat;
+	} leaders[MOST_LEADERS];
 	size_t leader_count;
 };
 
-static int add_row(struct gathering *g, const struct row *row)
+static int add_row(struct gathering *g, const struct row *row, uint32_t seat)
 {
 	size_t at = g->sample_count;
 	struct ticket_text text;
@@ -36,7 +39,7 @@ static int add_row(struct gathering *g, const struct row *row)
 	if (at) {
 		waiter = g->samples[at - 1].waiter;
 	} else {
-		int ret = gpulock_queue_read_kind(g->position, row, &text);
+		int ret = gpulock_queue_read_kind(g->position, row, seat, &text);
 
 		if (ret <= 0)
 			return !ret && g->abridged ? -EAGAIN : ret;
@@ -46,7 +49,7 @@ static int add_row(struct gathering *g, const struct row *row)
 		if (ret)
 			return ret;
 	}
-	waiter.place = table_place(&g->position->table, row);
+	waiter.place = PLACE(row->number, seat);
 	gpulock_lineup_apply_row(&waiter, row);
 	return gpulock_lineup_add_waiter(g->lineup, &waiter);
 }
@@ -61,33 +64,34 @@ static bool are_alike(const struct row *a, const struct row *b)
  * user's like requests the earliest goes first. So the rest of a sweep need not be sorted. True if
  * the row is now stood for by a leader, which may be itself.
  */
-static bool follow_leader(struct gathering *g, const struct row *row)
+static bool follow_leader(struct gathering *g, const struct row *row, uint32_t seat)
 {
 	size_t at = g->leader_count;
 
 	if (!g->abridged || row->front)
 		return false;
-	while (at && !are_alike(g->leaders[at - 1], row))
+	while (at && !are_alike(&g->leaders[at - 1].row, row))
 		at--;
 	if (!at && g->leader_count == MOST_LEADERS)
 		return false;
 	if (!at)
-		g->leaders[g->leader_count++] = row;
-	else if (row->number < g->leaders[at - 1]->number)
-		g->leaders[at - 1] = row;
+		g->leaders[g->leader_count++] = (struct leader){ *row, seat };
+	else if (row->number <= g->leaders[at - 1].row.number)
+		g->leaders[at - 1] = (struct leader){ *row, seat };
 	return true;
 }
 
 static int add_self(struct gathering *g, const struct ticket_text *self)
 {
 	const struct position *position = g->position;
-	const struct row *stored =
-		is_queued(position) ? table_find(&position->table, place_of(position)) : NULL;
+	struct row stored;
+	bool is_stored = is_queued(position) &&
+			 gpulock_table_find(&position->table, place_of(position), &stored);
 	struct waiter waiter;
 	int ret = gpulock_lineup_add_asks(g->lineup, self, 0, &waiter);
 
 	waiter.place = place_of(position);
-	gpulock_lineup_apply_row(&waiter, stored ? stored : &position->row);
+	gpulock_lineup_apply_row(&waiter, is_stored ? &stored : &position->row);
 	waiter.held_up = false;
 	waiter.by_marks = is_queued(position) && !position->has_row && !waiter.nice;
 	return ret ? ret : gpulock_lineup_add_waiter(g->lineup, &waiter);
@@ -125,28 +129,33 @@ static int add_first_marked(struct gathering *g, size_t pool)
 	const struct table *table = &g->position->table;
 	struct queue queue = gpulock_mark_queue(table->file.dir, g->lineup->pools[pool].scope);
 	int64_t place = -1;
+	struct row row;
 	int ret = 0;
 
 	for (int passed = 0; !ret && passed < MOST_MARKS_PASSED; passed++) {
 		ret = gpulock_marked_first(queue, place + 1, &place);
 		if (ret <= 0)
 			break;
-		ret = table_find(table, place) ? 0 : add_marked(g, pool, place);
+		ret = gpulock_table_find(table, place, &row) ? 0 : add_marked(g, pool, place);
 	}
 	return MIN(ret, 0);
 }
 
 static int add_waiters(struct gathering *g, const struct ticket_text *self)
 {
-	const struct position *position = g->position;
-	const struct table *table = &position->table;
-	int ret = add_self(g, self);
+	struct table_scan scan;
+	const struct row *row;
+	int ret;
 
-	for (size_t seat = 0; !ret && seat < table->count; seat++)
-		if (is_rival(position, &table->rows[seat]) && !follow_leader(g, &table->rows[seat]))
-			ret = add_row(g, &table->rows[seat]);
+	gpulock_table_scan(&g->position->table, O_RDWR, &scan);
+	ret = add_self(g, self);
+	while (!ret && (row = gpulock_table_next(&scan)))
+		if (is_rival(g->position, row, scan.seat) && !follow_leader(g, row, scan.seat))
+			ret = add_row(g, row, scan.seat);
+	if (!ret)
+		ret = scan.error;
 	for (size_t i = 0; !ret && i < g->leader_count; i++)
-		ret = add_row(g, g->leaders[i]);
+		ret = add_row(g, &g->leaders[i].row, g->leaders[i].seat);
 	for (size_t pool = 0; !ret && pool < g->lineup->pool_count; pool++)
 		ret = add_first_marked(g, pool);
 	return ret;
@@ -217,7 +226,7 @@ int gpulock_queue_gather(struct position *position, const struct ticket_text *se
 			 struct roster *roster)
 {
 	bool abridged =
-		!whole && position->board->policy.fair && position->table.count > SHORT_TABLE;
+		!whole && position->board->policy.fair && position->table.taken_count > SHORT_QUEUE;
 	int ret = gather(position, self, other_keys, other_count, abridged, roster);
 
 	if (ret != -EAGAIN || !abridged)

@@ -99,11 +99,7 @@ int gpulock_queue_mark(struct position *position)
 
 static bool has_room_for_marks(const struct table *table, size_t count)
 {
-	size_t total = count;
-
-	for (size_t i = 0; i < table->count; i++)
-		total += table->rows[i].marks;
-	return total <= MAX(MOST_MARKS, 2 * count);
+	return table->marks + count <= MAX(MOST_MARKS, 2 * count);
 }
 
 static void leave(struct position *position, bool tidy)
@@ -153,13 +149,13 @@ void gpulock_queue_publish(struct position *position, unsigned int state)
 		write_row(position);
 }
 
-int gpulock_queue_refresh(struct position *position)
+int gpulock_queue_refresh(struct position *position, bool thorough)
 {
 	struct table *table = &position->table;
-	int ret = gpulock_ticket_refresh(&position->ticket);
+	int ret = gpulock_ticket_refresh(&position->ticket, thorough);
 	struct row stored;
 
-	if (ret)
+	if (ret || !thorough)
 		return ret;
 	if (table->file.fd >= 0 && !gpulock_file_recheck(&table->file) &&
 	    gpulock_table_read_row(table, position->ticket.seat, &stored) &&

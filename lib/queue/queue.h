@@ -11,6 +11,9 @@
 #include "queue/roster.h"
 #include "queue/ticket.h"
 
+/* Beyond so many waiters, each takes short cuts. */
+#define SHORT_QUEUE 64
+
 /* A set of the board's candidates. */
 struct cover {
 	uint64_t bits[MAX_KEYS / 64];
@@ -44,11 +47,10 @@ static inline int64_t place_of(const struct position *position)
 }
 
 /* Is it another waiter's row, for the same name or for devices? */
-static inline bool is_rival(const struct position *position, const struct row *row)
+static inline bool is_rival(const struct position *position, const struct row *row, uint32_t seat)
 {
-	return row_is_taken(row) && row->family == position->row.family &&
-	       !(is_queued(position) &&
-		 (size_t)(row - position->table.rows) == position->ticket.seat);
+	return row->family == position->row.family &&
+	       !(is_queued(position) && seat == position->ticket.seat);
 }
 
 /* queue.c */
@@ -67,8 +69,8 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text);
 int gpulock_queue_mark(struct position *position);
 /* Tells others ROW_HELD_UP or ROW_LOOKING, or with 0 neither. */
 void gpulock_queue_publish(struct position *position, unsigned int state);
-/* Shows that it is not stopped, and mends its row. -EAGAIN if it has to join again. */
-int gpulock_queue_refresh(struct position *position);
+/* Shows that it is not stopped. `thorough` checks its bell and row too. -EAGAIN: join again. */
+int gpulock_queue_refresh(struct position *position, bool thorough);
 /* Leaves and gives up the number. Harmless if it is not queued. */
 void gpulock_queue_quit(struct position *position);
 /*
@@ -87,7 +89,7 @@ int gpulock_queue_next_number(struct position *position, uint32_t *number);
 /* How many came earlier for a candidate. In a long queue, some who have left may count. */
 int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate);
 /* Reads the ticket behind a row: 1; 0 after blanking a row that has none; or an error. */
-int gpulock_queue_read_kind(struct position *position, const struct row *row,
+int gpulock_queue_read_kind(struct position *position, const struct row *row, uint32_t seat,
 			    struct ticket_text *text);
 /* Does the waiter at `place` count? 1, 0 or an error. It clears a dead one away. */
 int gpulock_queue_verify(struct position *position, int64_t place);

@@ -63,17 +63,16 @@ static int sweep_entry(void *data, const char *name)
 /* A row goes once its seat can be locked, which shows that nobody sits there. */
 static int sweep_table(const struct directory *dir)
 {
+	struct table_scan scan;
 	struct table table;
-	int ret;
 
 	gpulock_table_init(&table, dir);
-	ret = gpulock_table_read(&table, O_RDWR);
-	for (uint32_t seat = 0; seat < table.count; seat++)
-		if (row_is_taken(&table.rows[seat]))
-			gpulock_ticket_clear_seat(dir, seat, &table);
+	gpulock_table_scan(&table, O_RDWR, &scan);
+	while (gpulock_table_next(&scan))
+		gpulock_ticket_clear_seat(dir, scan.seat, &table);
 	gpulock_table_tidy(&table);
 	gpulock_table_free(&table);
-	return ret;
+	return scan.error;
 }
 
 int gpulock_reap(void (*report)(void *data, const char *name), void *data)

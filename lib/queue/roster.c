@@ -130,13 +130,13 @@ static int line_up(struct roster *roster, const struct table *table,
 		   const struct ticket_text *ticket, uint32_t seat, bool stopped)
 {
 	const struct process *process = &ticket->record.process;
-	const struct row *row = table_find(table, PLACE(ticket->number, seat));
 	struct lineup *lineup = &roster->lineup;
 	struct waiter waiter;
+	struct row row;
 	int ret = gpulock_lineup_add_asks(lineup, ticket, seat, &waiter);
 
-	if (row && !waiter.by_marks)
-		gpulock_lineup_apply_row(&waiter, row);
+	if (!waiter.by_marks && gpulock_table_find(table, waiter.place, &row))
+		gpulock_lineup_apply_row(&waiter, &row);
 	waiter.stopped = stopped;
 	waiter.identity = lineup->identity_count;
 	if (!ret)
@@ -263,7 +263,7 @@ int gpulock_roster_read_in(const struct directory *dir, const char *const *keys,
 
 	*roster = (struct roster){ 0 };
 	gpulock_table_init(&listing.table, dir);
-	ret = gpulock_table_read(&listing.table, O_RDONLY);
+	ret = gpulock_table_open(&listing.table, O_RDONLY);
 	for (size_t i = 0; !ret && i < key_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, keys[i]);
 	if (!ret)

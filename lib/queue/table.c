@@ -2,7 +2,7 @@
 #include "queue/table.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -16,9 +16,6 @@ void gpulock_table_init(struct table *table, const struct directory *dir)
 void gpulock_table_free(struct table *table)
 {
 	gpulock_file_close(&table->file);
-	free(table->rows);
-	table->rows = NULL;
-	table->count = 0;
 }
 
 /* Leaves the file closed if it has been deleted, and otherwise learns its size. */
@@ -28,33 +25,67 @@ static void follow_name(struct file *file)
 		gpulock_file_close(file);
 }
 
-int gpulock_table_read(struct table *table, int access)
+int gpulock_table_open(struct table *table, int access)
 {
-	struct file *file = &table->file;
-	struct row *rows;
-	size_t count;
-	ssize_t ret;
+	int ret;
 
-	table->count = 0;
-	follow_name(file);
-	ret = file->fd < 0 ? gpulock_file_open(file, S_IFREG, access) : 0;
-	if (ret)
-		return file_is_absent((int)ret) ? 0 : (int)ret;
-	count = (size_t)MIN(file->stat.st_size / (off_t)sizeof(*rows), MAX_WAITERS);
-	if (!count)
-		return 0;
-	rows = realloc(table->rows, count * sizeof(*rows));
-	if (!rows)
-		return failure_memory();
-	table->rows = rows;
-	ret = gpulock_file_read(file, rows, count * sizeof(*rows), 0);
-	table->count = ret < 0 ? 0 : count;
-	return (int)MIN(ret, 0);
+	follow_name(&table->file);
+	ret = table->file.fd < 0 ? gpulock_file_open(&table->file, S_IFREG, access) : 0;
+	return file_is_absent(ret) ? 0 : ret;
 }
 
 static off_t offset_of(uint32_t seat)
 {
 	return (off_t)(seat * sizeof(struct row));
+}
+
+void gpulock_table_scan(struct table *table, int access, struct table_scan *scan)
+{
+	off_t size;
+
+	if (table->taken_count)
+		memset(table->taken, 0, sizeof(table->taken));
+	table->taken_count = table->marks = 0;
+	scan->table = table;
+	scan->error = gpulock_table_open(table, access);
+	size = table->file.fd < 0 ? 0 : MIN(table->file.stat.st_size, offset_of(MAX_WAITERS));
+	scan->seat = scan->first = (uint32_t)(size / (off_t)sizeof(struct row));
+}
+
+static bool read_more(struct table_scan *scan)
+{
+	uint32_t count = MIN(scan->first, (uint32_t)COUNT_OF(scan->rows));
+	ssize_t ret = gpulock_file_read(&scan->table->file, scan->rows, count * sizeof(struct row),
+					offset_of(scan->first - count));
+
+	if (ret < 0)
+		scan->error = (int)ret;
+	else
+		scan->first -= count;
+	return ret >= 0;
+}
+
+const struct row *gpulock_table_next(struct table_scan *scan)
+{
+	struct table *table = scan->table;
+
+	while (scan->seat && (scan->seat > scan->first || read_more(scan))) {
+		const struct row *row = &scan->rows[--scan->seat - scan->first];
+
+		if (!row_is_taken(row))
+			continue;
+		table->taken[scan->seat / 64] |= UINT64_C(1) << scan->seat % 64;
+		table->taken_count++;
+		table->marks += row->marks;
+		return row;
+	}
+	return NULL;
+}
+
+bool gpulock_table_find(const struct table *table, int64_t place, struct row *row)
+{
+	return table->file.fd >= 0 && gpulock_table_read_row(table, SEAT_OF(place), row) &&
+	       row_is_taken(row) && row->number == NUMBER_OF(place);
 }
 
 bool gpulock_table_read_row(const struct table *table, uint32_t seat, struct row *row)
@@ -81,33 +112,34 @@ void gpulock_table_clear_row(struct table *table, uint32_t seat)
 {
 	static const struct row blank;
 
-	if (seat < table->count)
-		table->rows[seat] = blank;
+	if (table_has_seat(table, seat)) {
+		table->taken[seat / 64] &= ~(UINT64_C(1) << seat % 64);
+		table->taken_count--;
+	}
 	if (table->file.fd >= 0)
 		(void)!pwrite(table->file.fd, &blank, sizeof(blank), offset_of(seat));
 }
 
-void gpulock_table_write_front(const struct table *table, uint32_t seat, int64_t now)
+void gpulock_table_write_front(const struct table *table, int64_t place, int64_t now)
 {
-	uint32_t front =
-		(uint32_t)(MAX(now - table->rows[seat].since * INT64_C(1000), 0) / ROW_TIME_MS + 1);
+	struct row row;
 
-	(void)!pwrite(table->file.fd, &front, sizeof(front),
-		      offset_of(seat) + (off_t)offsetof(struct row, front));
-}
-
-static bool is_blank(const struct table *table)
-{
-	for (size_t i = 0; i < table->count; i++)
-		if (row_is_taken(&table->rows[i]))
-			return false;
-	return table->file.fd >= 0;
+	if (!gpulock_table_find(table, place, &row))
+		return;
+	row.front = (uint32_t)(MAX(now - row.since * INT64_C(1000), 0) / ROW_TIME_MS + 1);
+	(void)!pwrite(table->file.fd, &row.front, sizeof(row.front),
+		      offset_of(SEAT_OF(place)) + (off_t)offsetof(struct row, front));
 }
 
 /* A row that is written just now may be lost. Its waiter has marks, being first, and mends it. */
 void gpulock_table_tidy(struct table *table)
 {
-	if (is_blank(table) && !gpulock_table_read(table, O_RDWR) && is_blank(table) &&
-	    !gpulock_file_unlink(&table->file) && table->count)
+	struct table_scan scan;
+
+	if (table->taken_count || table->file.fd < 0)
+		return;
+	gpulock_table_scan(table, O_RDWR, &scan);
+	if (!gpulock_table_next(&scan) && !scan.error && table->file.fd >= 0 &&
+	    !gpulock_file_unlink(&table->file) && table->file.stat.st_size)
 		(void)!ftruncate(table->file.fd, 0);
 }

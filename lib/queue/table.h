@@ -11,15 +11,31 @@
 
 struct table {
 	struct file file;
-	struct row *rows; /* by seat, as last read */
-	size_t count;
+	/* As of the last scan. */
+	uint64_t taken[MAX_WAITERS / 64]; /* a bit for each seat */
+	size_t taken_count, marks;
+};
+
+/* One pass, from the last seat to the first. A copy of a long table would cost every waiter dear.
+ */
+struct table_scan {
+	struct table *table;
+	int error; /* that ended it early */
+	uint32_t seat; /* of the row that came last */
+	uint32_t first; /* the seat of rows[0] */
+	struct row rows[256];
 };
 
 void gpulock_table_init(struct table *table, const struct directory *dir);
 void gpulock_table_free(struct table *table);
 
-/* Reads every row. A table that is missing or unusable has none. */
-int gpulock_table_read(struct table *table, int access);
+/* Opens the table if need be. One that is missing or unusable has no rows. */
+int gpulock_table_open(struct table *table, int access);
+void gpulock_table_scan(struct table *table, int access, struct table_scan *scan);
+/* The next row that is taken, or NULL. */
+const struct row *gpulock_table_next(struct table_scan *scan);
+/* Reads the row of the waiter at `place`. False if it has none. */
+bool gpulock_table_find(const struct table *table, int64_t place, struct row *row);
 /* False if it cannot be read. */
 bool gpulock_table_read_row(const struct table *table, uint32_t seat, struct row *row);
 
@@ -27,8 +43,8 @@ bool gpulock_table_read_row(const struct table *table, uint32_t seat, struct row
 bool gpulock_table_write_row(struct table *table, uint32_t seat, const struct row *row);
 void gpulock_table_clear_row(struct table *table, uint32_t seat);
 /* Notes that the waiter came to the front at `now`, in milliseconds since 1970. */
-void gpulock_table_write_front(const struct table *table, uint32_t seat, int64_t now);
-/* Removes a table that had no rows when it was read, so that lone lockers need not read it. */
+void gpulock_table_write_front(const struct table *table, int64_t place, int64_t now);
+/* Removes a table that had no rows when it was scanned, so that lone lockers need not read it. */
 void gpulock_table_tidy(struct table *table);
 
 static inline bool row_is_taken(const struct row *row)
@@ -36,17 +52,9 @@ static inline bool row_is_taken(const struct row *row)
 	return row->flags & ROW_TAKEN && row->number < MAX_NUMBER;
 }
 
-static inline int64_t table_place(const struct table *table, const struct row *row)
+static inline bool table_has_seat(const struct table *table, uint32_t seat)
 {
-	return PLACE(row->number, row - table->rows);
-}
-
-/* The row of the waiter at `place`, or NULL. */
-static inline const struct row *table_find(const struct table *table, int64_t place)
-{
-	const struct row *row = SEAT_OF(place) < table->count ? &table->rows[SEAT_OF(place)] : NULL;
-
-	return row && row_is_taken(row) && row->number == NUMBER_OF(place) ? row : NULL;
+	return table->taken[seat / 64] >> seat % 64 & 1;
 }
 
 #endif

@@ -93,10 +93,9 @@ static uint32_t free_seat(const struct table *table, uint32_t skipped)
 {
 	uint32_t seat = 0;
 
-	for (; seat < table->count; seat++)
-		if (!row_is_taken(&table->rows[seat]) && !skipped--)
-			return seat;
-	return (seat + skipped) % MAX_WAITERS;
+	while (seat < MAX_WAITERS && (table_has_seat(table, seat) || skipped--))
+		seat++;
+	return seat % MAX_WAITERS;
 }
 
 int gpulock_ticket_seat(struct ticket *ticket, const struct table *table)
@@ -129,11 +128,11 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *
 	return ret;
 }
 
-int gpulock_ticket_refresh(struct ticket *ticket)
+int gpulock_ticket_refresh(struct ticket *ticket, bool thorough)
 {
 	int ret = gpulock_file_recheck(&ticket->file);
 
-	if (!ret)
+	if (!ret && thorough)
 		ret = gpulock_file_recheck(&ticket->bell);
 	if (!ret && futimens(ticket->file.fd, NULL))
 		ret = failure_errno("cannot refresh %s/%s", ticket->file.dir->path,
@@ -148,6 +147,15 @@ static bool was_refreshed(const struct file *file)
 		     (double)file->stat.st_mtim.tv_nsec;
 
 	return age < TICKET_LIFE && age > -TICKET_LIFE;
+}
+
+bool gpulock_ticket_seems_fresh(const struct directory *dir, int64_t place)
+{
+	struct file file;
+
+	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
+	return !fstatat(dir->fd, file.name, &file.stat, AT_SYMLINK_NOFOLLOW) &&
+	       was_refreshed(&file);
 }
 
 /* Reads from `offset` as a string. Returns 1; 0 if the seat has no ticket; or an error. */

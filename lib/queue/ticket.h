@@ -23,8 +23,8 @@ struct ticket {
 /* Finds a free seat, trying first those that the table shows as free. -EUSERS if there is none. */
 int gpulock_ticket_seat(struct ticket *ticket, const struct table *table);
 int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content);
-/* -EAGAIN if its files were deleted. */
-int gpulock_ticket_refresh(struct ticket *ticket);
+/* -EAGAIN if its file was deleted or, if `thorough`, its bell. */
+int gpulock_ticket_refresh(struct ticket *ticket, bool thorough);
 /* Rings its bell, after removing its files if `tidy`. The number is kept. */
 void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
 
@@ -51,5 +51,8 @@ void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_tex
  * the seat is taken; or an error.
  */
 int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct table *table);
+
+/* In one system call, which does not show that the ticket is still that waiter's. */
+bool gpulock_ticket_seems_fresh(const struct directory *dir, int64_t place);
 
 #endif

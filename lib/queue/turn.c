@@ -47,17 +47,16 @@ static struct cover cover_of(const struct board *board, const struct ticket_text
 	return cover;
 }
 
-/* If the seat is taken after all, as by one who is just joining, the row is only ignored. */
+/* If the seat is taken after all, as by one who is just joining, the row stays. */
 static void drop_row(struct table *table, uint32_t seat)
 {
 	gpulock_ticket_clear_seat(table->file.dir, seat, table);
-	table->rows[seat] = (struct row){ 0 };
 }
 
-int gpulock_queue_read_kind(struct position *position, const struct row *row,
+int gpulock_queue_read_kind(struct position *position, const struct row *row, uint32_t seat,
 			    struct ticket_text *text)
 {
-	uint32_t seat = (uint32_t)(row - position->table.rows), kind = 0;
+	uint32_t kind = 0;
 	bool fresh;
 	int ret = gpulock_ticket_read(position->table.file.dir, seat, text, &fresh);
 
@@ -75,13 +74,14 @@ int gpulock_queue_read_kind(struct position *position, const struct row *row,
 int gpulock_queue_verify(struct position *position, int64_t place)
 {
 	int state = gpulock_ticket_state(position->table.file.dir, place, true);
+	struct row row;
 
-	if (state == TICKET_MISSING && table_find(&position->table, place))
+	if (state == TICKET_MISSING && gpulock_table_find(&position->table, place, &row))
 		drop_row(&position->table, SEAT_OF(place));
 	return state < 0 ? state : gpulock_ticket_defers(&position->ticket, state);
 }
 
-static int learn_kind(struct position *position, const struct row *row)
+static int learn_kind(struct position *position, const struct row *row, uint32_t seat)
 {
 	const struct board *board = position->board;
 	struct known_kind known = { row->kind, own_cover(board, false), own_cover(board, true) };
@@ -89,7 +89,7 @@ static int learn_kind(struct position *position, const struct row *row)
 	int ret;
 
 	if (row->kind != position->row.kind) {
-		ret = gpulock_queue_read_kind(position, row, &text);
+		ret = gpulock_queue_read_kind(position, row, seat, &text);
 		if (ret <= 0)
 			return ret;
 		known.listed = cover_of(board, &text);
@@ -101,7 +101,7 @@ static int learn_kind(struct position *position, const struct row *row)
 }
 
 /* Makes the row's kind the last one: 1, 0 if the row is junk, or an error. */
-static inline int find_kind(struct position *position, const struct row *row)
+static inline int find_kind(struct position *position, const struct row *row, uint32_t seat)
 {
 	size_t *at = &position->last_kind;
 
@@ -110,13 +110,14 @@ static inline int find_kind(struct position *position, const struct row *row)
 	for (*at = 0; *at < position->kind_count; ++*at)
 		if (position->kinds[*at].kind == row->kind)
 			return 1;
-	return learn_kind(position, row);
+	return learn_kind(position, row, seat);
 }
 
 /* Can the row use any of these? 1, 0 or an error. */
-static inline int wants_any(struct position *position, const struct row *row, struct cover cover)
+static inline int wants_any(struct position *position, const struct row *row, uint32_t seat,
+			    struct cover cover)
 {
-	int ret = find_kind(position, row);
+	int ret = find_kind(position, row, seat);
 
 	return ret <= 0 ? ret : overlap(position->kinds[position->last_kind].cover, cover);
 }
@@ -127,29 +128,43 @@ static int64_t order_of(const struct row *row, int64_t place)
 	return row->flags & ROW_NICE ? LAST_PLACE + place : place;
 }
 
-/* Finds the last row before `below` that wants any of these: 1, 0 or an error. */
+struct neighbour {
+	int64_t place, order;
+	struct cover cover;
+};
+
+/*
+ * Finds the last row before `below` that wants any of these: 1, 0 or an error. On the way it sees
+ * whether the board has rivals and passers.
+ */
 static int find_nearest(struct position *position, int64_t below, struct cover cover,
-			const struct row **nearest)
+			struct neighbour *nearest)
 {
-	const struct table *table = &position->table;
-	int64_t best = -1;
+	struct board *board = position->board;
+	struct table_scan scan;
+	const struct row *row;
 
-	/* Later arrivals tend to have higher seats, so this way few rows need a second look. */
-	for (size_t seat = table->count; seat--;) {
-		const struct row *row = &table->rows[seat];
-		int64_t order = order_of(row, table_place(table, row));
-		int ret = order > best && order < below && is_rival(position, row)
-				  ? wants_any(position, row, cover)
-				  : 0;
+	nearest->order = -1;
+	gpulock_table_scan(&position->table, O_RDWR, &scan);
+	/* Later arrivals tend to have higher seats, so few rows need a second look. */
+	while ((row = gpulock_table_next(&scan))) {
+		int64_t place = PLACE(row->number, scan.seat), order = order_of(row, place);
+		int ret;
 
+		if (!is_rival(position, row, scan.seat))
+			continue;
+		board->rivals = true;
+		board->passers |= row->span && !(row->flags & ROW_NICE);
+		ret = order > nearest->order && order < below
+			      ? wants_any(position, row, scan.seat, cover)
+			      : 0;
 		if (ret < 0)
 			return ret;
-		if (ret) {
-			best = order;
-			*nearest = row;
-		}
+		if (ret)
+			*nearest = (struct neighbour){ place, order,
+						       position->kinds[position->last_kind].cover };
 	}
-	return best < 0 ? 0 : wants_any(position, *nearest, cover);
+	return scan.error ? scan.error : nearest->order >= 0;
 }
 
 static void watch_row(const struct position *position, int64_t place, struct watch *watch)
@@ -160,22 +175,21 @@ static void watch_row(const struct position *position, int64_t place, struct wat
 	gpulock_file_init(&bell, position->table.file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(place));
 	gpulock_watch_bell(watch, &bell);
 	/* If it left before we opened the bell, a later waiter may have its seat and bell now. */
-	watch->blind |= !gpulock_table_read_row(&position->table, SEAT_OF(place), &row) ||
-			!row_is_taken(&row) || row.number != NUMBER_OF(place);
+	watch->blind |= !gpulock_table_find(&position->table, place, &row);
 }
 
 static int follow_rows(struct position *position, int64_t deadline, struct watch *watch)
 {
 	struct cover open = own_cover(position->board, true);
 	int64_t below = order_of(&position->row, place_of(position));
-	const struct row *row;
+	struct neighbour nearest;
 	int passed = 0, ret = 0;
 
-	while (overlap(open, open) && (ret = find_nearest(position, below, open, &row)) > 0) {
-		struct cover cover = position->kinds[position->last_kind].cover;
-		int64_t place = table_place(&position->table, row);
+	while (overlap(open, open) && (ret = find_nearest(position, below, open, &nearest)) > 0) {
+		struct cover cover = nearest.cover;
+		int64_t place = nearest.place;
 
-		below = order_of(row, place);
+		below = nearest.order;
 		/* Passing thousands of stopped waiters must not outlast the timeout. */
 		ret = passed++ >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline
 			      ? 1
@@ -220,23 +234,13 @@ static int follow_marks(struct position *position, struct candidate *candidate, 
 
 int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct watch *watch)
 {
-	const struct table *table = &position->table;
 	struct board *board = position->board;
-	int ret = gpulock_table_read(&position->table, O_RDWR);
+	int ret;
 
 	board->rivals = board->passers = false;
-	for (size_t seat = 0; seat < table->count; seat++) {
-		const struct row *row = &table->rows[seat];
-
-		if ((!board->rivals || row->span) && is_rival(position, row)) {
-			board->rivals = true;
-			board->passers |= row->span && !(row->flags & ROW_NICE);
-		}
-	}
 	for_each_candidate (candidate, board)
 		candidate->ahead = NOBODY;
-	if (!ret && board->rivals)
-		ret = follow_rows(position, deadline, watch);
+	ret = follow_rows(position, deadline, watch);
 	for_each_candidate (candidate, board) {
 		candidate->known |= FACT_TURN;
 		candidate->watches = is_usable(candidate) && candidate->ahead == NOBODY;
@@ -248,39 +252,35 @@ int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct 
 
 int gpulock_queue_next_number(struct position *position, uint32_t *number)
 {
-	const struct table *table = &position->table;
 	struct cover own = own_cover(position->board, false);
-	/* Whoever has joined since this attempt read the table came no earlier than we did. */
-	int ret = position->board->candidates->known & FACT_TURN
-			  ? 0
-			  : gpulock_table_read(&position->table, O_RDWR);
+	struct table_scan scan;
+	const struct row *row;
+	int ret = 0;
 
 	*number = 0;
-	for (size_t seat = table->count; ret >= 0 && seat--;) {
-		const struct row *row = &table->rows[seat];
-
-		if (row->number >= *number && is_rival(position, row) &&
-		    (ret = find_kind(position, row)) > 0 &&
+	gpulock_table_scan(&position->table, O_RDWR, &scan);
+	while (ret >= 0 && (row = gpulock_table_next(&scan)))
+		if (row->number >= *number && is_rival(position, row, scan.seat) &&
+		    (ret = find_kind(position, row, scan.seat)) > 0 &&
 		    overlap(position->kinds[position->last_kind].listed, own))
 			*number = row->number + 1;
-	}
-	return MIN(ret, 0);
+	return ret < 0 ? ret : scan.error;
 }
 
 int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate)
 {
-	const struct table *table = &position->table;
 	int64_t own = order_of(&position->row, place_of(position));
 	struct cover cover = { 0 };
 	int rows = 0, unmarked = 0;
+	struct table_scan scan;
+	const struct row *row;
 
 	add_to(&cover, (size_t)(candidate - position->board->candidates));
-	gpulock_table_read(&position->table, O_RDWR);
-	for (size_t seat = 0; seat < table->count; seat++) {
-		const struct row *row = &table->rows[seat];
-
-		if (order_of(row, table_place(table, row)) < own && is_rival(position, row) &&
-		    wants_any(position, row, cover) > 0) {
+	gpulock_table_scan(&position->table, O_RDWR, &scan);
+	while ((row = gpulock_table_next(&scan))) {
+		if (order_of(row, PLACE(row->number, scan.seat)) < own &&
+		    is_rival(position, row, scan.seat) &&
+		    wants_any(position, row, scan.seat, cover) > 0) {
 			rows++;
 			unmarked += !row->marks;
 		}
@@ -289,6 +289,6 @@ int gpulock_queue_count_ahead(struct position *position, const struct candidate 
 	if (unmarked > MOST_COUNTED)
 		return rows;
 	return unmarked +
-	       gpulock_marked_count(gpulock_mark_queue(table->file.dir, candidate->scope),
+	       gpulock_marked_count(gpulock_mark_queue(position->table.file.dir, candidate->scope),
 				    MIN(own, LAST_PLACE));
 }

@@ -9,6 +9,7 @@
 #define ECHO_TIME (100 * MILLISECOND)
 /* Waiters that wake together find the caches warm, which halves the cost of a tick. */
 #define TICK_GRID (TICK / 20)
+#define THOROUGH_TICKS 4 /* in a long queue, one in so many is */
 
 static int by_key(const void *first, const void *second)
 {
@@ -21,9 +22,8 @@ static void start_patience(struct contender *c, const struct waiter *waiter)
 {
 	const struct lineup *lineup = c->board.lineup;
 
-	if (lineup->policy.fair && waiter->at_front && !waiter->front_since &&
-	    table_find(&c->position.table, waiter->place))
-		gpulock_table_write_front(&c->position.table, SEAT_OF(waiter->place), lineup->now);
+	if (lineup->policy.fair && waiter->at_front && !waiter->front_since)
+		gpulock_table_write_front(&c->position.table, waiter->place, lineup->now);
 }
 
 int gpulock_act_take(struct contender *c, struct decision *decision)
@@ -163,7 +163,8 @@ int gpulock_act_tick(struct contender *c)
 		c->position.ticket.lenient_until = now + TICKET_LIFE;
 	c->was_late = late;
 	c->next_tick = (now + TICK) / TICK_GRID * TICK_GRID;
-	ret = is_queued(&c->position) ? gpulock_queue_refresh(&c->position) : 0;
+	c->light = ++c->ticks % THOROUGH_TICKS && c->position.table.taken_count > SHORT_QUEUE;
+	ret = is_queued(&c->position) ? gpulock_queue_refresh(&c->position, !c->light) : 0;
 	if (ret == -EAGAIN)
 		ret = gpulock_act_join(c);
 	return ret == -EAGAIN ? 0 : ret;

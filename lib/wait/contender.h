@@ -31,6 +31,8 @@ struct contender {
 
 	int64_t next_tick;
 	bool ticked; /* this attempt is the first of a tick */
+	unsigned int ticks;
+	bool light; /* this tick leaves out the checks that only damage could fail */
 	bool was_late; /* for its last tick */
 	const struct candidate *ancestor_holds; /* one that it lacks the token for, or NULL */
 	bool stood_aside; /* those behind it know that it waits for a disabled device */

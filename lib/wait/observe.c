@@ -32,7 +32,9 @@ bool gpulock_observe_no_change(const struct contender *c)
 			return false;
 		if (!is_usable(candidate) || !c->demand.needed || candidate->ahead == confirmed)
 			continue;
-		state = gpulock_ticket_state(&c->hold->dir, candidate->ahead, false);
+		state = c->light && gpulock_ticket_seems_fresh(&c->hold->dir, candidate->ahead)
+				? TICKET_FRESH
+				: gpulock_ticket_state(&c->hold->dir, candidate->ahead, false);
 		if (state < 0 || !gpulock_ticket_defers(&c->position.ticket, state))
 			return false;
 		confirmed = candidate->ahead;

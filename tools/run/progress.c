@@ -62,7 +62,8 @@ static void log_sparsely(struct progress *progress, int64_t waited_ms, const str
 	int64_t gap_ms = MIN(9 * progress->logged_ms, LONGEST_GAP_MS);
 	bool stopped = report->stopped || report->keeper_stopped;
 
-	if (waited_ms < progress->logged_ms + gap_ms && (!stopped || progress->logged_stopped))
+	if ((waited_ms < progress->logged_ms + gap_ms && (!stopped || progress->logged_stopped)) ||
+	    !can_write())
 		return;
 	log_line(report);
 	progress->logged_ms = waited_ms;
@@ -79,14 +80,16 @@ void progress_show(struct progress *progress, bool quiet, int64_t waited_ms,
 		progress->logged_ancestor = progress->shown = true;
 		progress->logged_ms = MAX(waited_ms, 1000);
 	}
-	if (quiet || waited_ms < QUIET_MS || !can_write())
+	if (quiet || waited_ms < QUIET_MS)
 		return;
+	if (!progress->shown)
+		progress->is_file = !isatty(STDERR_FILENO);
 	progress->shown = true;
-	progress->on_screen = can_redraw();
-	if (progress->on_screen)
-		redraw(report);
-	else
+	progress->on_screen = !progress->is_file && can_redraw();
+	if (!progress->on_screen)
 		log_sparsely(progress, waited_ms, report);
+	else if (can_write())
+		redraw(report);
 }
 
 void progress_clear(struct progress *progress)

@@ -59,10 +59,11 @@ static int on_progress(void *data, int64_t waited_ms, const struct report *repor
 {
 	struct waiting *waiting = data;
 
-	/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
-	sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
-	if (!waiting->checked)
+	if (!waiting->checked) {
+		/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
+		sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
 		waiting->status = check_command(waiting->options);
+	}
 	waiting->checked = true;
 	if (!waiting->status && starter_is_gone(waiting->options))
 		waiting->status = abandon();

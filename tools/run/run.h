@@ -52,6 +52,7 @@ struct progress {
 	int64_t logged_ms; /* when the last plain line was printed */
 	bool logged_stopped, logged_ancestor;
 	bool shown; /* something has been said about the wait */
+	bool is_file; /* stderr is known to be no terminal */
 	bool on_screen; /* the cursor is at the end of the updating line */
 };
 
