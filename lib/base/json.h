@@ -4,6 +4,7 @@
 #define GPULOCK_BASE_JSON_H
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/buffer.h"
 
@@ -12,8 +13,14 @@ static inline void json_put(struct buffer *out, const char *key, const char *lit
 {
 	const char *last = out->length ? &out->data[out->length - 1] : "[";
 
-	gpulock_buffer_printf(out, "%s%s%s%s%s", *last == '[' || *last == '{' ? "" : ", ",
-			      key ? "\"" : "", key ? key : "", key ? "\": " : "", literal);
+	if (*last != '[' && *last != '{')
+		gpulock_buffer_add(out, ", ", 2);
+	if (key) {
+		gpulock_buffer_add(out, "\"", 1);
+		gpulock_buffer_add(out, key, strlen(key));
+		gpulock_buffer_add(out, "\": ", 3);
+	}
+	gpulock_buffer_add(out, literal, strlen(literal));
 }
 
 static inline void json_end(struct buffer *out, const char *bracket)

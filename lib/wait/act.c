@@ -8,7 +8,7 @@
 
 #define ECHO_TIME (100 * MILLISECOND)
 /* Waiters that wake together find the caches warm, which halves the cost of a tick. */
-#define TICK_GRID (TICK / 50)
+#define TICK_GRID (TICK / 20)
 #define THOROUGH_TICKS 4 /* in a long queue, one in so many is */
 
 static int by_key(const void *first, const void *second)

@@ -14,6 +14,7 @@
 #define SAMPLES 25
 #define LOOKS 3
 #define IDLE_S 3
+#define JOIN_GAP (50 * MILLISECOND)
 /* Release 1.0.0 sets a mark for each waiter and device, and a few times this many swamp Linux. */
 #define MOST_OLD_MARKS 4000
 
@@ -81,6 +82,10 @@ static void time_joining(struct crowd *crowd, size_t length)
 	struct samples costs = { 0 };
 
 	for (size_t i = 0; i < length; i++) {
+		/* Apart, or a short queue's samples would all find the caches warm from the last.
+		 */
+		if (i + SAMPLES >= length)
+			sleep_for(JOIN_GAP);
 		if (crowd_fork(crowd))
 			wait_in_line(i);
 		if (arrives_alone(i, length))

@@ -29,6 +29,8 @@ static double measure(double *most)
 		if (crowd_fork(&crowd))
 			run_true();
 	crowd_settle(&crowd);
+	/* The last to arrive have yet to say whom they wait for, which is part of starting. */
+	sleep_for(2 * SECOND);
 	started = gpulock_clock_now();
 	for (size_t i = 0; i < WAITERS; i++)
 		before[i] = wake_ups(crowd.pids[i]);
