@@ -192,7 +192,7 @@ static void tell_waiters(const struct directory *dir)
 
 	gpulock_table_init(&table, dir);
 	gpulock_table_scan(&table, O_RDONLY, &scan);
-	while ((row = gpulock_table_next(&scan)))
+	while ((row = table_next(&scan)))
 		if (!row->family)
 			gpulock_ticket_nudge(dir, PLACE(row->number, scan.seat));
 	gpulock_table_free(&table);

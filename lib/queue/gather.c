@@ -149,7 +149,7 @@ static int add_waiters(struct gathering *g, const struct ticket_text *self)
 
 	gpulock_table_scan(&g->position->table, O_RDWR, &scan);
 	ret = add_self(g, self);
-	while (!ret && (row = gpulock_table_next(&scan)))
+	while (!ret && (row = table_next(&scan)))
 		if (is_rival(g->position, row, scan.seat) && !follow_leader(g, row, scan.seat))
 			ret = add_row(g, row, scan.seat);
 	if (!ret)

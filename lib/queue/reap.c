@@ -68,7 +68,7 @@ static int sweep_table(const struct directory *dir)
 
 	gpulock_table_init(&table, dir);
 	gpulock_table_scan(&table, O_RDWR, &scan);
-	while (gpulock_table_next(&scan))
+	while (table_next(&scan))
 		gpulock_ticket_clear_seat(dir, scan.seat, &table);
 	gpulock_table_tidy(&table);
 	gpulock_table_free(&table);

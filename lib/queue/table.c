@@ -52,7 +52,7 @@ void gpulock_table_scan(struct table *table, int access, struct table_scan *scan
 	scan->seat = scan->first = (uint32_t)(size / (off_t)sizeof(struct row));
 }
 
-static bool read_more(struct table_scan *scan)
+bool gpulock_table_read_more(struct table_scan *scan)
 {
 	uint32_t count = MIN(scan->first, (uint32_t)COUNT_OF(scan->rows));
 	ssize_t ret = gpulock_file_read(&scan->table->file, scan->rows, count * sizeof(struct row),
@@ -63,23 +63,6 @@ static bool read_more(struct table_scan *scan)
 	else
 		scan->first -= count;
 	return ret >= 0;
-}
-
-const struct row *gpulock_table_next(struct table_scan *scan)
-{
-	struct table *table = scan->table;
-
-	while (scan->seat && (scan->seat > scan->first || read_more(scan))) {
-		const struct row *row = &scan->rows[--scan->seat - scan->first];
-
-		if (!row_is_taken(row))
-			continue;
-		table->taken[scan->seat / 64] |= UINT64_C(1) << scan->seat % 64;
-		table->taken_count++;
-		table->marks += row->marks;
-		return row;
-	}
-	return NULL;
 }
 
 bool gpulock_table_find(const struct table *table, int64_t place, struct row *row)
@@ -139,7 +122,7 @@ void gpulock_table_tidy(struct table *table)
 	if (table->taken_count || table->file.fd < 0)
 		return;
 	gpulock_table_scan(table, O_RDWR, &scan);
-	if (!gpulock_table_next(&scan) && !scan.error && table->file.fd >= 0 &&
+	if (!table_next(&scan) && !scan.error && table->file.fd >= 0 &&
 	    !gpulock_file_unlink(&table->file) && table->file.stat.st_size)
 		(void)!ftruncate(table->file.fd, 0);
 }

@@ -32,8 +32,7 @@ void gpulock_table_free(struct table *table);
 /* Opens the table if need be. One that is missing or unusable has no rows. */
 int gpulock_table_open(struct table *table, int access);
 void gpulock_table_scan(struct table *table, int access, struct table_scan *scan);
-/* The next row that is taken, or NULL. */
-const struct row *gpulock_table_next(struct table_scan *scan);
+bool gpulock_table_read_more(struct table_scan *scan);
 /* Reads the row of the waiter at `place`. False if it has none. */
 bool gpulock_table_find(const struct table *table, int64_t place, struct row *row);
 /* False if it cannot be read. */
@@ -50,6 +49,24 @@ void gpulock_table_tidy(struct table *table);
 static inline bool row_is_taken(const struct row *row)
 {
 	return row->flags & ROW_TAKEN && row->number < MAX_NUMBER;
+}
+
+/* The next row that is taken, or NULL. */
+static inline const struct row *table_next(struct table_scan *scan)
+{
+	struct table *table = scan->table;
+
+	while (scan->seat && (scan->seat > scan->first || gpulock_table_read_more(scan))) {
+		const struct row *row = &scan->rows[--scan->seat - scan->first];
+
+		if (!row_is_taken(row))
+			continue;
+		table->taken[scan->seat / 64] |= UINT64_C(1) << scan->seat % 64;
+		table->taken_count++;
+		table->marks += row->marks;
+		return row;
+	}
+	return NULL;
 }
 
 static inline bool table_has_seat(const struct table *table, uint32_t seat)

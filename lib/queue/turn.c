@@ -147,7 +147,7 @@ static int find_nearest(struct position *position, int64_t below, struct cover c
 	nearest->order = -1;
 	gpulock_table_scan(&position->table, O_RDWR, &scan);
 	/* Later arrivals tend to have higher seats, so few rows need a second look. */
-	while ((row = gpulock_table_next(&scan))) {
+	while ((row = table_next(&scan))) {
 		int64_t place = PLACE(row->number, scan.seat), order = order_of(row, place);
 		int ret;
 
@@ -259,7 +259,7 @@ int gpulock_queue_next_number(struct position *position, uint32_t *number)
 
 	*number = 0;
 	gpulock_table_scan(&position->table, O_RDWR, &scan);
-	while (ret >= 0 && (row = gpulock_table_next(&scan)))
+	while (ret >= 0 && (row = table_next(&scan)))
 		if (row->number >= *number && is_rival(position, row, scan.seat) &&
 		    (ret = find_kind(position, row, scan.seat)) > 0 &&
 		    overlap(position->kinds[position->last_kind].listed, own))
@@ -277,7 +277,7 @@ int gpulock_queue_count_ahead(struct position *position, const struct candidate 
 
 	add_to(&cover, (size_t)(candidate - position->board->candidates));
 	gpulock_table_scan(&position->table, O_RDWR, &scan);
-	while ((row = gpulock_table_next(&scan))) {
+	while ((row = table_next(&scan))) {
 		if (order_of(row, PLACE(row->number, scan.seat)) < own &&
 		    is_rival(position, row, scan.seat) &&
 		    wants_any(position, row, scan.seat, cover) > 0) {
