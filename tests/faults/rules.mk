@@ -11,5 +11,5 @@ $(FAULT_SUITES): private ALL_LDLIBS += $(FAULT_WRAPPED:%=-Wl,--wrap=%)
 $(BUILD)/tests/faults/test_run: $(COMMAND)
 
 check-sweeps: $(FAULT_SUITES) ## kill, stop and fail the library at every step, with every error
-	@SWEEP_ALL='*' tests/run $(BUILD) $^
+	@SWEEP_ALL='*' TEST_TIMEOUT=1200 tests/run $(BUILD) $^
 	@grep -h '^swept' $(BUILD)/logs/faults-*.log

@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -94,7 +95,8 @@ static bool play(int number, unsigned int step)
 
 static void sweep_plot(void **state)
 {
-	unsigned int stride = getenv("SWEEP_ALL") ? 1 : SAMPLING, runs = 0;
+	const char *pattern = getenv("SWEEP_ALL");
+	unsigned int stride = pattern && !fnmatch(pattern, "run", 0) ? 1 : SAMPLING, runs = 0;
 
 	need_tracing();
 	plot = *state;

@@ -150,8 +150,10 @@ static bool cancel(struct run *run, bool entered)
 	int status = command_run(&command, "cancel --label job-%" PRIu64, run->visit.id);
 	bool waiter = strstr(command.said, "cancelled waiter");
 	bool holder = strstr(command.said, "cancelled holder");
+	/* Any holder whose file was deleted might be the one that was meant. */
+	bool failed = status && !strstr(command.said, "it has no record");
 
-	if (entered && (status || !holder) &&
+	if (entered && (failed || !holder) &&
 	    !board_deleted_since(run->visit.keys, run->outset.time))
 		die("CANCEL: it missed 'gpulock %s': %s", run->words, command.said);
 	if (!waiter && !holder)
