@@ -11,6 +11,7 @@
 
 #include "faults/company.h"
 #include "faults/trace.h"
+#include "lock/guard.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
 
@@ -241,6 +242,32 @@ static void ignore_name(void *data, const char *name)
 	(void)data, (void)name;
 }
 
+static void start_a_fair_queue(void)
+{
+	start_a_queue();
+	write_file(scratch_path("locks/policy"), "order=fair\n");
+}
+
+static void disable_b(void)
+{
+	write_file(scratch_path("locks/b.disabled"), "reason=sick\n");
+}
+
+/* What `disable` and `enable` write. None of it may stand in the way of device a. */
+static void play_guard(const struct gpulock_request *request)
+{
+	struct directory dir;
+
+	(void)request;
+	if (!report(gpulock_directory_open(&dir, false)))
+		return;
+	if (report(gpulock_guard_set(&dir, "b"))) {
+		unlinkat(dir.fd, "b.disabled", 0);
+		report(gpulock_guard_clear(&dir, "b"));
+	}
+	gpulock_directory_close(&dir);
+}
+
 static void play_reap(const struct gpulock_request *request)
 {
 	(void)request;
@@ -302,6 +329,8 @@ const struct scene scenes[] = {
 	{ "wait_for_a_job", "device=a", LONG_MS, .set = leave_a_job, .unblock = kill_job,
 	  .needs_files = true },
 	{ "wait_in_a_queue", "device=a", LONG_MS, .set = start_a_queue, .unblock = end_the_queue },
+	{ "wait_in_a_fair_queue", "device=a", LONG_MS, .set = start_a_fair_queue,
+	  .unblock = end_the_queue },
 	{ "out_of_turn", "device=b", LONG_MS, .partner = "device=a", .nested = true,
 	  .set = queue_for_both, .unblock = kill_actor, .stays_blocked = true, .harmless = true },
 	{ "wait_for_a_script", "device=a", LONG_MS, .set = stamp_as_a_script, .unblock = kill_job,
@@ -333,6 +362,7 @@ const struct scene scenes[] = {
 	{ "roster_unstamped", "device=a", .set = start_a_queue_unstamped, .unblock = end_the_queue,
 	  .needs_files = true, .play = play_roster },
 	{ "reap", "device=a", .partner = "device=b", .set = leave_the_dead, .play = play_reap },
+	{ "guard", "device=a", .partner = "device=c", .set = disable_b, .play = play_guard },
 	{ "range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,
 	  .play = play_range },
 	{ "timed_range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,

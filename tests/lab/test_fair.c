@@ -92,6 +92,24 @@ static void long_sweeps_keep_their_order_past_the_dead_and_the_stopped(void **st
 		actor_release(heavy[i]);
 }
 
+/* More sorts of request than a decision keeps leaders for, on more devices than a word has bits. */
+static void the_smallest_of_many_unlike_requests_goes_first(void **state)
+{
+	struct actor *holder, *smallest;
+	char devices[512] = "";
+
+	for (int i = 0; i < 70; i++)
+		gpulock_text_append(devices, sizeof(devices), "d%d,", i);
+	setenv("GPULOCK_DEVICES", devices, 1);
+	FAIR("4h");
+	holder = start_holder(NULL, "gpus=all");
+	for (int count = 70; count > 0; count--)
+		start_waiter(NULL, text_of("gpus=all fraction=%d/140", 70 + count));
+	smallest = start_waiter(NULL, "device=69");
+	actor_release(holder);
+	assert_int_equal(actor_result(smallest), 0);
+}
+
 static void running_jobs_and_the_request_itself_count(void **state)
 {
 	struct actor *holder, *busy, *idle;
@@ -188,6 +206,7 @@ int main(void)
 		wrapper_test(only_root_or_the_owner_counts),
 		wrapper_test(the_lighter_user_goes_first_from_when_it_is_set),
 		wrapper_test(long_sweeps_keep_their_order_past_the_dead_and_the_stopped),
+		wrapper_test(the_smallest_of_many_unlike_requests_goes_first),
 		wrapper_test(running_jobs_and_the_request_itself_count),
 		wrapper_test(whatever_fits_passes_until_the_patience_is_over),
 		wrapper_test(those_already_waiting_pass_once_it_is_set),
