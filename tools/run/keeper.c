@@ -108,22 +108,13 @@ static void deliver(struct job *job, struct relay relay)
 	family_free(&family);
 }
 
-static void note(struct job *job, const siginfo_t *info)
-{
-	if (info->si_signo == SIGTERM && errand_of(info) >= ERRAND_END) {
-		job->had_term = true;
-		job->cancelled |= errand_of(info) == ERRAND_CANCEL;
-	}
-	sentry_note(info);
-}
-
 /* That TERM comes to us first, but the command's end may be noticed before it. */
 static void catch_up(struct job *job)
 {
 	siginfo_t info;
 
 	if (signal_take_one(SIGTERM, &info))
-		note(job, &info);
+		signal_note(job, &info);
 }
 
 static void await_signal(struct job *job, int64_t until)
@@ -136,7 +127,7 @@ static void await_signal(struct job *job, int64_t until)
 	if (relay_receive(job, &info, &relay))
 		deliver(job, relay);
 	else
-		note(job, &info);
+		signal_note(job, &info);
 }
 
 /* The record should name a process that lives: it is all that holds if the keeper is killed. */

@@ -91,8 +91,12 @@ void sentry_stop(struct job *job)
 	job->sentry = 0;
 }
 
-void sentry_note(const siginfo_t *info)
+void signal_note(struct job *job, const siginfo_t *info)
 {
+	if (info->si_signo == SIGTERM && errand_of(info) >= ERRAND_END) {
+		job->had_term = true;
+		job->cancelled |= errand_of(info) == ERRAND_CANCEL;
+	}
 	sent_to_keeper[info->si_signo] = signal_sender(info);
 }
 
@@ -133,7 +137,7 @@ pid_t sentry_ask(struct job *job, struct relay relay)
 		take_from_sentry(job->sentry, SIGTTOU, &info);
 	/* The keeper is outside the group. Whoever signals it too goes by name, as pkill does. */
 	if (relay.number != SIGNAL_RELAY && signal_take_one(relay.number, &info))
-		sentry_note(&info);
+		signal_note(job, &info);
 	by_name = relay.sender && sent_to_keeper[relay.number] == relay.sender;
 	sent_to_keeper[relay.number] = 0;
 	/* An early signal was never asked about, so the sentry's may be that one. */

@@ -145,7 +145,7 @@ bool relay_receive(const struct job *job, const siginfo_t *info, struct relay *r
 void sentry_start(struct job *job);
 void sentry_stop(struct job *job);
 /* Notes a signal that was sent to the keeper itself. */
-void sentry_note(const siginfo_t *info);
+void signal_note(struct job *job, const siginfo_t *info);
 /* The process group that has had this signal already, or 0. */
 pid_t sentry_ask(struct job *job, struct relay relay);
 
