@@ -17,7 +17,7 @@ coverage-policy: ## branch coverage of the decision by its own suites: 100%
 
 coverage: coverage-policy ## that, and at least 95% in the layers that lock and 85% in the rest of lib
 	find $(BUILD)/coverage -name '*.gcda' -delete
-	GCOV_ERROR_FILE=/dev/null SWEEP_ALL='fail once' \
+	GCOV_ERROR_FILE=/dev/null SWEEP_ALL='fail once' TEST_TIMEOUT=1200 \
 		$(MAKE) check-programs BUILD=$(BUILD)/coverage COVERAGE=1
 	@$(call coverage_report,$(LIB_OBJECTS))
 
