@@ -144,7 +144,7 @@ static int find_nearest(struct position *position, int64_t below, struct cover c
 	struct table_scan scan;
 	const struct row *row;
 
-	nearest->order = -1;
+	*nearest = (struct neighbour){ .order = -1 };
 	gpulock_table_scan(&position->table, O_RDWR, &scan);
 	/* Later arrivals tend to have higher seats, so few rows need a second look. */
 	while ((row = table_next(&scan))) {
