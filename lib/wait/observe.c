@@ -273,6 +273,30 @@ static int observe_fill(struct contender *c, struct candidate *candidate)
 	return 0;
 }
 
+/*
+ * If someone has taken a candidate since we saw it free, the plan lets nobody start there, and so
+ * shows nobody before us. That holder may be gone again by the time that we claim it.
+ */
+static void notice_newcomers(struct contender *c, struct candidate *candidate)
+{
+	struct fill fill = { 0 };
+
+	if (!(candidate->known & FACT_FILL) || candidate->claim->scope.within.depth ||
+	    !fill_admits(candidate->fill, candidate->weight))
+		return;
+	for (size_t i = 0; i < c->near.count; i++) {
+		const struct roster_entry *entry = &c->near.entries[i];
+
+		if (entry->lingering || entry->depth ||
+		    strcmp(entry->key, candidate->claim->scope.key))
+			continue;
+		fill.holders++;
+		fill.weight += entry->weight;
+	}
+	if (!fill_admits(fill, candidate->weight))
+		candidate->lost = c->watch.blind = true;
+}
+
 int gpulock_observe_lineup(struct contender *c, bool whole)
 {
 	const struct inventory *inventory = c->goal->inventory;
@@ -286,6 +310,9 @@ int gpulock_observe_lineup(struct contender *c, bool whole)
 	gpulock_observe_self(c, true, &self);
 	gpulock_roster_free(&c->near);
 	ret = gpulock_queue_gather(&c->position, &self, keys, count, whole, &c->near);
+	for_each_candidate (candidate, &c->board)
+		if (!whole)
+			notice_newcomers(c, candidate);
 	c->board.lineup = &c->near.lineup;
 	c->board.self = gpulock_lineup_find_waiter(c->board.lineup, place_of(&c->position));
 	return ret;
