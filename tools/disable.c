@@ -202,14 +202,16 @@ static void tell_waiters(const struct directory *dir)
 static int drain(const struct directory *dir, const struct target *target)
 {
 	for (; gpulock_is_disabled(dir, target->key); poll(NULL, 0, DRAIN_PAUSE_MS)) {
-		struct occupancy marked;
+		int held = gpulock_mark_is_held(dir, gpulock_hash(target->key)), error;
 		struct roster recorded;
-		int error = gpulock_mark_read_holders(dir, gpulock_hash(target->key), &marked);
 		size_t count;
 
-		if (error || (error = gpulock_roster_read_holders(dir, target->key, &recorded)))
+		if (held < 0)
+			return held;
+		error = gpulock_roster_read_holders(dir, target->key, &recorded);
+		if (error)
 			return error;
-		count = marked.fill.holders + recorded.count;
+		count = (size_t)held + recorded.count;
 		gpulock_roster_free(&recorded);
 		if (!count)
 			return 0;

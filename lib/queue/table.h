@@ -16,8 +16,7 @@ struct table {
 	size_t taken_count, marks;
 };
 
-/* One pass, from the last seat to the first. A copy of a long table would cost every waiter dear.
- */
+/* One pass, from the last seat to the first. A whole copy would cost every waiter dear. */
 struct table_scan {
 	struct table *table;
 	int error; /* that ended it early */

@@ -74,3 +74,17 @@ void job_note(struct job *job, int status)
 		job->ended = true;
 	}
 }
+
+void job_signal(const struct job *job, int number, pid_t reached, const struct family *strangers)
+{
+	struct family family;
+
+	if (!job->ended) {
+		if (getpgid(job->command) != reached)
+			kill(job->command, number);
+		return;
+	}
+	family_find(&family, job->sentry, strangers);
+	family_signal(&family, number, ERRAND_PASS_ON, reached);
+	family_free(&family);
+}

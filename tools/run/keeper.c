@@ -94,18 +94,9 @@ static bool collect(struct job *job)
 static void deliver(struct job *job, struct relay relay)
 {
 	pid_t reached = sentry_ask(job, relay);
-	struct family family;
 
-	if (!relay.forward)
-		return;
-	if (!job->ended) {
-		if (getpgid(job->command) != reached)
-			kill(job->command, relay.number);
-		return;
-	}
-	family_find(&family, job->sentry, NULL);
-	family_signal(&family, relay.number, ERRAND_PASS_ON, reached);
-	family_free(&family);
+	if (relay.forward)
+		job_signal(job, relay.number, reached, NULL);
 }
 
 /* That TERM comes to us first, but the command's end may be noticed before it. */

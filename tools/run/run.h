@@ -120,6 +120,8 @@ void job_open_gate(struct job *job);
 _Noreturn void job_execute(struct job *job);
 /* Records what wait() said of the command. */
 void job_note(struct job *job, int status);
+/* To the command or, once that has ended, to what it left; but not to the group `reached`. */
+void job_signal(const struct job *job, int number, pid_t reached, const struct family *strangers);
 
 /* program.c */
 

@@ -47,22 +47,6 @@ static bool is_from_terminal(const siginfo_t *info)
 					      is_stop_signal(number) || number == SIGWINCH);
 }
 
-/* With no sentry, only the terminal's signals are known to have gone to the group. */
-static void deliver(const struct job *job, const struct family *strangers, const siginfo_t *info)
-{
-	pid_t reached = is_from_terminal(info) ? getpgrp() : 0;
-	struct family family;
-
-	if (!job->ended) {
-		if (getpgid(job->command) != reached)
-			kill(job->command, info->si_signo);
-		return;
-	}
-	family_find(&family, 0, strangers);
-	family_signal(&family, info->si_signo, ERRAND_PASS_ON, reached);
-	family_free(&family);
-}
-
 static void pass_on(const struct job *job, pid_t keeper, const struct family *strangers,
 		    const siginfo_t *info)
 {
@@ -80,7 +64,8 @@ static void pass_on(const struct job *job, pid_t keeper, const struct family *st
 			kill(keeper, SIGCONT);
 		relay_send(keeper, relay);
 	} else if (relay.forward) {
-		deliver(job, strangers, info);
+		/* With no sentry, only the terminal's are known to have gone to the group. */
+		job_signal(job, relay.number, is_from_terminal(info) ? getpgrp() : 0, strangers);
 	}
 }
 
