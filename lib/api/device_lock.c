@@ -5,27 +5,19 @@
  */
 #include <stdlib.h>
 
+#include "api/request.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "gpulock.h"
 
 static int take(int device, int64_t timeout_ms, struct gpulock_lock **lock)
 {
-	struct gpulock_request *request;
+	struct gpulock_request request;
 	char list[16] = "-";
-	int ret = gpulock_request_new(&request);
 
-	if (lock)
-		*lock = NULL;
 	gpulock_text_decimal(list + (device < 0), (uint64_t)llabs(device));
-	if (!ret)
-		ret = gpulock_request_set_devices(request, list);
-	if (!ret)
-		ret = gpulock_request_set_timeout(request, timeout_ms);
-	if (!ret)
-		ret = gpulock_acquire(request, lock);
-	gpulock_request_free(request);
-	return ret;
+	gpulock_request_init(&request);
+	request.devices = list;
+	request.terms.timeout_ms = timeout_ms;
+	return gpulock_acquire(&request, lock);
 }
 
 int device_lock(int device, struct gpulock_lock **lock)

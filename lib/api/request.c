@@ -12,6 +12,17 @@
 	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE | \
 	 GPULOCK_ANY_THREAD | GPULOCK_NICE | GPULOCK_PACK | GPULOCK_SPREAD)
 
+void gpulock_request_init(struct gpulock_request *request)
+{
+	*request = (struct gpulock_request){
+		.terms = { .weight = WEIGHT_EXCLUSIVE,
+			   .idle_memory = DEFAULT_IDLE_MEMORY,
+			   .timeout_ms = -1,
+			   .kill_after_ms = DEFAULT_KILL_AFTER_MS,
+			   .cancel_fd = -1 },
+	};
+}
+
 int gpulock_request_new(struct gpulock_request **request)
 {
 	if (!request)
@@ -19,13 +30,7 @@ int gpulock_request_new(struct gpulock_request **request)
 	*request = malloc(sizeof(**request));
 	if (!*request)
 		return failure_memory();
-	**request = (struct gpulock_request){
-		.terms = { .weight = WEIGHT_EXCLUSIVE,
-			   .idle_memory = DEFAULT_IDLE_MEMORY,
-			   .timeout_ms = -1,
-			   .kill_after_ms = DEFAULT_KILL_AFTER_MS,
-			   .cancel_fd = -1 },
-	};
+	gpulock_request_init(*request);
 	return 0;
 }
 

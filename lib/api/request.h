@@ -24,6 +24,7 @@ struct gpulock_lock {
 	struct inventory inventory;
 };
 
+void gpulock_request_init(struct gpulock_request *request);
 /* Drops unhealthy devices from the selection, and says how many of the rest are needed. */
 int gpulock_request_count(const struct gpulock_request *request, struct gpulock_lock *lock,
 			  size_t *needed);

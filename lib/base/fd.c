@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
@@ -15,6 +17,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int atfork_error;
 static uint32_t forks;
+/* Saves asking for our PID. The kernel zeroes it in any child. NULL before Linux 4.14. */
+static _Atomic pid_t *known_pid;
 
 /* Indexed by descriptor; guarded by the mutex. */
 static bool *tracked;
@@ -48,11 +52,19 @@ static void after_fork_in_child(void)
 		}
 	}
 	forks++;
+	/* An emulator may have accepted MADV_WIPEONFORK and ignored it. */
+	if (known_pid)
+		*known_pid = 0;
 	gpulock_global_unlock();
 }
 
 static void watch_forks(void)
 {
+	void *page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
+		known_pid = page;
 	atfork_error = pthread_atfork(before_fork, gpulock_global_unlock, after_fork_in_child);
 }
 
@@ -69,8 +81,17 @@ void gpulock_global_unlock(void)
 
 uint64_t gpulock_fd_epoch(void)
 {
+	pid_t pid;
+
+	pthread_once(&once, watch_forks);
+	pid = known_pid ? *known_pid : 0;
+	if (!pid) {
+		pid = getpid();
+		if (known_pid)
+			*known_pid = pid;
+	}
 	/* The PID catches a raw clone(), which runs no handlers. */
-	return (uint64_t)forks << 32 | (uint32_t)getpid();
+	return (uint64_t)forks << 32 | (uint32_t)pid;
 }
 
 static bool track(int fd)

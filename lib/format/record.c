@@ -28,14 +28,22 @@ void gpulock_record_self(struct record *record, const char *label)
 _Static_assert(PATH_TEXT_SIZE + LABEL_SIZE + COMMAND_SIZE <= RECORD_SIZE,
 	       "with the numbers, the lines must fit in two records");
 
-static char *put_number(char *at, const char *key, uint64_t number)
+/* Not stpcpy(), for which the compiler would make a call even where it knows the length. */
+static inline char *put(char *at, const char *text)
 {
-	return stpcpy(gpulock_text_decimal(stpcpy(at, key), number), "\n");
+	size_t length = strlen(text);
+
+	return (char *)memcpy(at, text, length) + length;
 }
 
-static char *put_text(char *at, const char *key, const char *text)
+static inline char *put_number(char *at, const char *key, uint64_t number)
 {
-	return stpcpy(stpcpy(stpcpy(at, key), text), "\n");
+	return put(gpulock_text_decimal(put(at, key), number), "\n");
+}
+
+static inline char *put_text(char *at, const char *key, const char *text)
+{
+	return put(stpcpy(put(at, key), text), "\n");
 }
 
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])

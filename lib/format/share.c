@@ -71,6 +71,8 @@ void gpulock_occupancy_add(struct occupancy *occupancy, struct step step)
 {
 	uint32_t *slot = &occupancy->slots[step.slot];
 
+	while (occupancy->extent <= step.slot)
+		occupancy->slots[occupancy->extent++] = 0;
 	if (!*slot) {
 		occupancy->fill.holders++;
 		*slot = 1;

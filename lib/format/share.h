@@ -33,7 +33,8 @@ struct fill {
 /* The same, slot by slot. */
 struct occupancy {
 	struct fill fill;
-	uint32_t slots[MAX_HOLDERS]; /* a holder's weight plus one; 0 for a free slot */
+	uint32_t extent; /* the slots from here on are free, and are not filled in */
+	uint32_t slots[MAX_HOLDERS];
 };
 
 bool gpulock_key_is_valid(const char *key);
@@ -51,6 +52,12 @@ bool gpulock_weigh_memory(uint64_t bytes, uint64_t capacity, const struct path *
 
 /* Counts a holder. One slot seen twice counts once, at the greater weight. */
 void gpulock_occupancy_add(struct occupancy *occupancy, struct step step);
+
+/* A holder's weight plus one; 0 for a free slot. */
+static inline uint32_t occupancy_at(const struct occupancy *occupancy, uint32_t slot)
+{
+	return slot < occupancy->extent ? occupancy->slots[slot] : 0;
+}
 
 /* Negative for exclusive use and plain sharing, which are no fraction. */
 static inline int64_t weight_in_millionths(uint32_t weight)

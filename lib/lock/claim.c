@@ -30,7 +30,7 @@ static void watch_holders(const struct claim *claim, const struct occupancy *occ
 	/* An exclusive request waits for all to leave, so any one will do to start with. */
 	bool one_is_enough = claim->weight == WEIGHT_EXCLUSIVE;
 
-	for (uint32_t slot = 0; slot < MAX_HOLDERS; slot++) {
+	for (uint32_t slot = 0; slot < occupancy->extent; slot++) {
 		struct file bell;
 
 		/* A weightless sharer's leaving makes no room for a fraction. */
@@ -46,12 +46,11 @@ static void watch_holders(const struct claim *claim, const struct occupancy *occ
 void gpulock_claim_watch_all(const struct claim *claim, const struct occupancy *occupancy,
 			     struct watch *watch)
 {
-	for (uint32_t slot = 0, left = occupancy->fill.holders; left; slot++) {
+	for (uint32_t slot = 0; slot < occupancy->extent; slot++) {
 		struct file bell;
 
 		if (!occupancy->slots[slot])
 			continue;
-		left--;
 		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key, slot);
 		gpulock_watch_extra(watch, &bell);
 	}
@@ -80,7 +79,7 @@ int gpulock_claim_look(struct claim *claim, struct occupancy *occupancy, struct 
 		return -EBUSY;
 	}
 	gpulock_claim_rewind(claim);
-	while (claim->slot < MAX_HOLDERS && occupancy->slots[claim->slot])
+	while (occupancy_at(occupancy, claim->slot))
 		claim->slot++;
 	return 0;
 }
@@ -192,14 +191,17 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 /* Decides whether we fit, given the marks and the records that are not stale. */
 static int reap(struct claim *claim, struct occupancy *marked, struct watch *watch)
 {
-	struct occupancy occupancy = *marked;
-	int lingering = add_records(claim, &occupancy, watch);
+	struct occupancy occupancy;
+	int lingering;
 
+	memcpy(&occupancy, marked,
+	       (size_t)((char *)&marked->slots[marked->extent] - (char *)marked));
+	lingering = add_records(claim, &occupancy, watch);
 	if (lingering < 0)
 		return lingering;
 	if (fill_admits(occupancy.fill, claim->weight)) {
 		/* Two in one slot would be counted as one. */
-		if (occupancy.slots[claim->slot])
+		if (occupancy_at(&occupancy, claim->slot))
 			claim->occupied = claim->slot + 1;
 		return claim->occupied > claim->slot ? -EAGAIN : 0;
 	}

@@ -17,6 +17,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "format/offsets.h"
 
 #define DRAFT_SUFFIX ".XXXXXX"
 
@@ -197,13 +198,22 @@ int gpulock_directory_refuse_network(const char *path, uint32_t type)
 	return 0;
 }
 
+/* Once for a path: a filesystem mounted over it later would hide the locks, whatever its type. */
 static int refuse_network(const struct directory *dir)
 {
+	static _Atomic uint64_t approved;
+	uint64_t hash = gpulock_hash(dir->path);
 	struct statfs fs;
+	int ret;
 
+	if (hash == approved)
+		return 0;
 	if (fstatfs(dir->fd, &fs))
 		return gpulock_directory_failure(dir, "examine");
-	return gpulock_directory_refuse_network(dir->path, (uint32_t)fs.f_type);
+	ret = gpulock_directory_refuse_network(dir->path, (uint32_t)fs.f_type);
+	if (!ret)
+		approved = hash;
+	return ret;
 }
 
 int gpulock_directory_open(struct directory *dir, bool create)

@@ -41,15 +41,15 @@ static int inherit_token(struct hold *hold)
 {
 	const char *token = secure_getenv("GPULOCK_TOKEN");
 
+	hold->token = token ? strdup(token) : NULL;
 	if (!token)
 		return 0;
-	hold->token = strdup(token);
 	return hold->token ? check_length(strlen(token)) : failure_memory();
 }
 
 int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 {
-	struct hold *hold = calloc(1, sizeof(*hold) + count * sizeof(hold->claims[0]));
+	struct hold *hold = malloc(sizeof(*hold) + count * sizeof(hold->claims[0]));
 	int ret;
 
 	if (!hold)
@@ -64,6 +64,8 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	}
 	gpulock_record_self(&hold->record, label);
 	hold->epoch = gpulock_fd_epoch();
+	hold->link = NULL;
+	hold->thread = 0;
 	hold->count = count;
 	*result = hold;
 	return 0;

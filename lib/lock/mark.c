@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "lock/mark.h"
 
+#include <stddef.h>
 #include <string.h>
 
 #include "lock/bytes.h"
@@ -55,7 +56,7 @@ int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 {
 	int64_t start = gpulock_offset_of_holders(scope);
 
-	memset(occupancy, 0, sizeof(*occupancy));
+	memset(occupancy, 0, offsetof(struct occupancy, slots));
 	return add_marks(dir, (struct span){ start, start + HOLDERS_WIDTH }, occupancy);
 }
 

@@ -95,11 +95,12 @@ static int add_unstamped(struct roster *roster, const struct file *file, const c
 	int ret = 0;
 
 	gpulock_record_unknown(&record);
-	for (uint32_t slot = 0; ret >= 0 && slot < MAX_HOLDERS; slot++) {
-		if (!before->slots[slot] || seen->slots[slot] || (ret = is_entering(file, slot)))
+	for (uint32_t slot = 0; ret >= 0 && slot < before->extent; slot++) {
+		if (!before->slots[slot] || occupancy_at(seen, slot) ||
+		    (ret = is_entering(file, slot)))
 			continue;
 		ret = gpulock_mark_read_holders(file->dir, gpulock_hash(key), &after);
-		if (ret || !after.slots[slot])
+		if (ret || !occupancy_at(&after, slot))
 			continue;
 		record.path.steps[0] = (struct step){ slot, after.slots[slot] - 1 };
 		ret = add_holder(roster, key, slot, &record, false);

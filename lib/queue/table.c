@@ -30,7 +30,7 @@ int gpulock_table_open(struct table *table, int access)
 	int ret;
 
 	follow_name(&table->file);
-	ret = table->file.fd < 0 ? gpulock_file_open(&table->file, S_IFREG, access) : 0;
+	ret = table->file.fd < 0 ? gpulock_file_open_rare(&table->file, S_IFREG, access) : 0;
 	return file_is_absent(ret) ? 0 : ret;
 }
 

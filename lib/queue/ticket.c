@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "queue/ticket.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,10 +65,10 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
 	/* If ours was deleted, the names may be someone else's by now. */
 	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
 		remove_files(&ticket->file, ticket->seat);
+	gpulock_file_close(&ticket->bell);
 	/* What is left would pass for a live waiter while the seat's next user has it locked. */
 	if (!tidy && ticket->file.fd >= 0)
 		(void)!pwrite(ticket->file.fd, " ", 1, 0);
-	gpulock_file_close(&ticket->bell);
 	gpulock_file_unlock(&ticket->file);
 }
 
@@ -98,7 +99,16 @@ static uint32_t free_seat(const struct table *table, uint32_t skipped)
 	return seat % MAX_WAITERS;
 }
 
-int gpulock_ticket_seat(struct ticket *ticket, const struct table *table)
+static void scan_again(struct table *table)
+{
+	struct table_scan scan;
+
+	gpulock_table_scan(table, O_RDWR, &scan);
+	while (table_next(&scan))
+		continue;
+}
+
+int gpulock_ticket_seat(struct ticket *ticket, struct table *table)
 {
 	const struct directory *dir = table->file.dir;
 
@@ -111,6 +121,10 @@ int gpulock_ticket_seat(struct ticket *ticket, const struct table *table)
 
 		if (ret != -EAGAIN && ret != -EEXIST)
 			return ret;
+		/* Many may have come since the last scan. A high seat makes the table long for all.
+		 */
+		if (i == 1)
+			scan_again(table);
 	}
 	return failure(EUSERS, "%d requests are already waiting in %s, which is the limit",
 		       MAX_WAITERS, dir->path);

@@ -21,7 +21,7 @@ struct ticket {
 #define NO_TICKET ((struct ticket){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
 
 /* Finds a free seat, trying first those that the table shows as free. -EUSERS if there is none. */
-int gpulock_ticket_seat(struct ticket *ticket, const struct table *table);
+int gpulock_ticket_seat(struct ticket *ticket, struct table *table);
 int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content);
 /* -EAGAIN if its file was deleted or, if `thorough`, its bell. */
 int gpulock_ticket_refresh(struct ticket *ticket, bool thorough);

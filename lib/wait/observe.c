@@ -174,8 +174,11 @@ static void find_disabled(struct contender *c)
 
 void gpulock_observe_forget(struct contender *c)
 {
-	gpulock_roster_free(&c->near);
-	gpulock_roster_free(&c->whole);
+	if (c->board.lineup)
+		gpulock_roster_free(&c->near);
+	if (c->board.everyone)
+		gpulock_roster_free(&c->whole);
+	c->board.lineup = c->board.everyone = NULL;
 	c->board.known = 0;
 	c->board.policy = (struct policy){ 0 };
 	for_each_candidate (candidate, &c->board)
@@ -186,7 +189,7 @@ int gpulock_observe_afresh(struct contender *c)
 {
 	int ret;
 
-	gpulock_watch_clear(&c->watch);
+	gpulock_watch_expire(&c->watch);
 	gpulock_observe_forget(c);
 	c->ties.known = true;
 	c->ties.within_count = 0;

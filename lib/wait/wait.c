@@ -221,7 +221,7 @@ static int set_up(struct contender *c)
 	char key[KEY_SIZE];
 	int ret;
 
-	c->board.candidates = calloc(count, sizeof(struct candidate));
+	c->board.candidates = malloc(count * sizeof(struct candidate));
 	if (!c->board.candidates)
 		return failure_memory();
 	c->board.candidate_count = count;
@@ -234,6 +234,7 @@ static int set_up(struct contender *c)
 	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &c->board.candidates[i];
 
+		*candidate = (struct candidate){ .claim = &c->hold->claims[i] };
 		if (goal->inventory) {
 			candidate->site.position = goal->selection->indices[i];
 			candidate->device = &goal->inventory->devices[candidate->site.position];
@@ -241,7 +242,6 @@ static int set_up(struct contender *c)
 		} else {
 			snprintf(key, sizeof(key), "%c%s", KEY_NAMED, goal->name);
 		}
-		candidate->claim = &c->hold->claims[i];
 		gpulock_claim_init(candidate->claim, &c->hold->dir,
 				   goal->inventory ? candidate->device->id : key);
 		candidate->claim->force = c->terms->force;
@@ -288,11 +288,11 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 		return ret;
 	c->next_tick = wait.started + TICK;
 	ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
-	gpulock_watch_clear(&c->watch);
 	if (ret)
 		gpulock_queue_quit(&c->position);
 	else
 		win(c, grant);
+	gpulock_watch_clear(&c->watch);
 	gpulock_observe_forget(c);
 	gpulock_queue_free(&c->position);
 	free(c->board.candidates);
