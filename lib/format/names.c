@@ -15,7 +15,9 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 		stpcpy(stpcpy(name, key), DISABLED_SUFFIX);
 		break;
 	case FILE_SLOT_BELL:
-		stpcpy(gpulock_text_decimal(stpcpy(stpcpy(name, key), "."), number), ".fifo");
+	case FILE_SPARE:
+		stpcpy(gpulock_text_decimal(stpcpy(stpcpy(name, key), "."), number),
+		       kind == FILE_SPARE ? ".spare" : ".fifo");
 		break;
 	case FILE_TICKET:
 	case FILE_SEAT_BELL:
@@ -39,20 +41,21 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 static bool split(const char *name, enum file_kind *kind, char key[KEY_SIZE], uint64_t *number)
 {
 	const char *end = strrchr(name, '.');
-	bool bell = end && !strcmp(end, ".fifo");
+	bool bell = end && !strcmp(end, ".fifo"), spare = end && !strcmp(end, ".spare");
 
 	if (gpulock_text_skip(&name, '+')) {
 		*kind = bell ? FILE_SEAT_BELL : FILE_TICKET;
 		return gpulock_text_number(&name, 10, MAX_WAITERS - 1, number);
 	}
-	*kind = bell ? FILE_SLOT_BELL : FILE_LOCK;
-	if (bell)
+	*kind = bell ? FILE_SLOT_BELL : spare ? FILE_SPARE : FILE_LOCK;
+	if (*kind != FILE_LOCK)
 		end = memrchr(name, '.', (size_t)(end - name));
 	if (!end)
 		return false;
 	snprintf(key, KEY_SIZE, "%.*s", (int)(end++ - name), name);
 	return gpulock_key_is_valid(key) &&
-	       (!bell || gpulock_text_number(&end, 10, MAX_HOLDERS - 1, number));
+	       (*kind == FILE_LOCK ||
+		gpulock_text_number(&end, 10, bell ? MAX_HOLDERS - 1 : UINT32_MAX, number));
 }
 
 bool gpulock_name_parse(const char *name, enum file_kind *kind, char key[KEY_SIZE],

@@ -5,7 +5,7 @@
 
 #include "format/share.h"
 
-#define FILE_NAME_SIZE (KEY_SIZE + sizeof(".4294967295.fifo"))
+#define FILE_NAME_SIZE (KEY_SIZE + sizeof(".4294967295.spare"))
 
 #define HISTORY_PREFIX "history."
 #define DISABLED_SUFFIX ".disabled"
@@ -15,6 +15,7 @@ enum file_kind {
 	FILE_SLOT_BELL, /* KEY.SLOT.fifo */
 	FILE_TICKET, /* +SEAT.ticket */
 	FILE_SEAT_BELL, /* +SEAT.fifo */
+	FILE_SPARE, /* KEY.UID.spare */
 	FILE_DISABLED, /* KEY.disabled */
 	FILE_TABLE, /* queue */
 	FILE_POLICY, /* policy */
@@ -25,7 +26,7 @@ enum file_kind {
 /* `key` and `number` are ignored where the kind has none. */
 void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const char *key,
 			 uint32_t number);
-/* False unless gpulock_name_format() could have made `name`, as one of the first four kinds. */
+/* False unless gpulock_name_format() could have made `name`, as one of the first five kinds. */
 bool gpulock_name_parse(const char *name, enum file_kind *kind, char key[KEY_SIZE],
 			uint32_t *number);
 

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "lock/mark.h"
 #include "lock/slot.h"
+#include "lock/spare.h"
 #include "lock/tidy.h"
 
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key)
@@ -228,13 +229,20 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 	return ret;
 }
 
+static int create(struct claim *claim, uid_t uid)
+{
+	if (claim->recycles && gpulock_spare_use(&claim->file, claim->scope.key, uid))
+		return 0;
+	return gpulock_file_create(&claim->file, S_IFREG);
+}
+
 int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch)
 {
 	struct occupancy occupancy;
 	int ret;
 
 	/* 1. Create the lock file, or open the one that is there. */
-	ret = gpulock_file_create(&claim->file, S_IFREG);
+	ret = create(claim, record->uid);
 	if (ret)
 		return ret;
 	/* 2. Lock a slot in it. */
@@ -266,7 +274,7 @@ void gpulock_claim_forget(struct claim *claim)
 {
 	gpulock_file_close(&claim->file);
 	ring_bells(claim);
-	claim->stamped = false;
+	claim->stamped = claim->wanted = false;
 }
 
 static bool is_wanted(const struct claim *claim)
@@ -282,13 +290,14 @@ static bool is_wanted(const struct claim *claim)
 static int vacate(struct claim *claim)
 {
 	struct file *file = &claim->file;
+	unsigned int how = TIDY_OWN_FIRST_RECORD | (claim->recycles ? TIDY_KEEP_SPARE : 0);
 	int ret = 0, unlocked;
 
-	claim->wanted = is_wanted(claim);
-	/* The usual case. Removing the file does the work of blanking and unlocking. */
+	claim->wanted = claim->wanted || is_wanted(claim);
+	/* The usual case, in fewer calls. */
 	if (claim->stamped && !claim->slot && !claim->wanted &&
-	    gpulock_tidy_lock(file, claim->scope.key, 0, TIDY_OWN_FIRST_RECORD)) {
-		gpulock_file_close(file);
+	    gpulock_tidy_lock(file, claim->scope.key, 0, how)) {
+		gpulock_file_unlock(file);
 		return 0;
 	}
 	if (claim->stamped)

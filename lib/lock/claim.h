@@ -13,8 +13,9 @@ struct claim {
 	uint32_t slot; /* where we are, or where we will try first */
 	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
 	bool force; /* take it even if it is disabled */
+	bool recycles; /* it may take and leave a spare lock file */
 	bool stamped;
-	bool wanted; /* set on release if someone is queued: the files are then left for them */
+	bool wanted; /* someone is queued, so the release leaves the files for them */
 	struct file file;
 	int bells[MAX_DEPTH]; /* one for each step of the path */
 };

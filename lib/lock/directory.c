@@ -17,7 +17,6 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "format/offsets.h"
 
 #define DRAFT_SUFFIX ".XXXXXX"
 
@@ -147,6 +146,11 @@ static void make_parents(char *path)
 	}
 }
 
+int gpulock_rename_exclusively(int dir, const char *from, const char *to)
+{
+	return (int)syscall(SYS_renameat2, dir, from, dir, to, RENAME_NOREPLACE);
+}
+
 /* Built under another name, so that nobody meets it before it has its mode. */
 static int make_directory(const struct directory *dir)
 {
@@ -158,8 +162,7 @@ static int make_directory(const struct directory *dir)
 	if (!mkdtemp(draft))
 		return gpulock_directory_failure(dir, "create");
 	/* A plain rename() would replace an empty directory on which someone has marks. */
-	if (!open_path_to_all(draft) &&
-	    !syscall(SYS_renameat2, AT_FDCWD, draft, AT_FDCWD, dir->path, RENAME_NOREPLACE))
+	if (!open_path_to_all(draft) && !gpulock_rename_exclusively(AT_FDCWD, draft, dir->path))
 		return 0;
 	if (errno == EINVAL || errno == ENOSYS)
 		ret = mkdir(dir->path, DIRECTORY_MODE) ? -1 : open_path_to_all(dir->path);
@@ -198,22 +201,13 @@ int gpulock_directory_refuse_network(const char *path, uint32_t type)
 	return 0;
 }
 
-/* Once for a path: a filesystem mounted over it later would hide the locks, whatever its type. */
 static int refuse_network(const struct directory *dir)
 {
-	static _Atomic uint64_t approved;
-	uint64_t hash = gpulock_hash(dir->path);
 	struct statfs fs;
-	int ret;
 
-	if (hash == approved)
-		return 0;
 	if (fstatfs(dir->fd, &fs))
 		return gpulock_directory_failure(dir, "examine");
-	ret = gpulock_directory_refuse_network(dir->path, (uint32_t)fs.f_type);
-	if (!ret)
-		approved = hash;
-	return ret;
+	return gpulock_directory_refuse_network(dir->path, (uint32_t)fs.f_type);
 }
 
 int gpulock_directory_open(struct directory *dir, bool create)

@@ -18,6 +18,11 @@ static uint64_t threads_seen;
 /* Unlike a pthread_t, never reused. */
 static _Thread_local uint64_t this_thread;
 
+bool gpulock_hold_is_repeat(void)
+{
+	return this_thread;
+}
+
 bool gpulock_hold_is_ours(const struct hold *hold)
 {
 	return hold->epoch == gpulock_fd_epoch();

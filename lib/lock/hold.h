@@ -33,6 +33,8 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid);
 /* Like fork(), moving the hold to the child. Returns a negative errno on failure. */
 pid_t gpulock_hold_fork(struct hold *hold);
 
+/* Has the calling thread won a lock before? */
+bool gpulock_hold_is_repeat(void);
 /* Does this process hold anything? */
 bool gpulock_hold_any(void);
 /* Does it hold anything in another lock directory? */

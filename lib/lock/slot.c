@@ -113,6 +113,14 @@ int gpulock_slot_blank(const struct file *file, uint32_t slot)
 	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_span(slot).start);
 }
 
+int gpulock_slot_blank_first(const struct file *file)
+{
+	char text[HEADER_SIZE + RECORD_SIZE];
+
+	blank(text + HEADER_SIZE, RECORD_SIZE);
+	return write_slot(file, 0, text, 0);
+}
+
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 {
 	struct record record;

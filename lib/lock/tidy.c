@@ -2,6 +2,7 @@
 #include "lock/tidy.h"
 
 #include "lock/slot.h"
+#include "lock/spare.h"
 
 /* Says how many slots have been stamped, if every record from slot *count on is stale. */
 static bool all_stale(const struct file *file, uint32_t *count)
@@ -37,10 +38,14 @@ bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsign
 	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file) ||
 	    !all_stale(file, &count))
 		return false;
+	/* Even if it is to be unlinked: after a deletion, another may set it aside by mistake. */
+	if (how & TIDY_OWN_FIRST_RECORD && gpulock_slot_blank_first(file))
+		return false;
 	/* Bells first: once the lock file is gone, they may be a new holder's. */
 	for (uint32_t i = first; i < count; i++)
 		unlink_bell(file->dir, key, i);
 	if (slot >= MAX(count, first))
 		unlink_bell(file->dir, key, slot);
-	return gpulock_file_unlink(file);
+	return (how & TIDY_KEEP_SPARE && gpulock_spare_keep(file, key)) ||
+	       gpulock_file_unlink(file);
 }

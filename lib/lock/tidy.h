@@ -7,6 +7,7 @@
 
 #define TIDY_EVERY_BELL 0x1U
 #define TIDY_OWN_FIRST_RECORD 0x2U /* the record in slot 0 is ours, and done with */
+#define TIDY_KEEP_SPARE 0x4U
 
 /*
  * Removes an open lock file and its bells, `slot`'s included, if nobody else holds any of it.

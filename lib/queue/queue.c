@@ -12,6 +12,8 @@
  * 1.0.0 needs waiters' marks, so once there are this many, newcomers set none.
  */
 #define MOST_MARKS 128
+/* Newcomers take the lowest seats, so the files of these stay until the queue has emptied. */
+#define REUSED_SEATS 128
 
 void gpulock_queue_init(struct position *position, struct board *board, const struct directory *dir)
 {
@@ -174,14 +176,51 @@ void gpulock_queue_quit(struct position *position)
 	position->row.front = 0;
 }
 
-int gpulock_queue_finish(struct position *position)
+static void tidy(struct table *table)
 {
-	int seat = is_queued(position) ? (int)position->ticket.seat : -1;
+	uint32_t seats = gpulock_table_tidy(table);
 
-	if (seat < 0)
-		gpulock_table_tidy(&position->table);
+	for (uint32_t seat = 0; seat < MIN(seats, REUSED_SEATS); seat++)
+		if (gpulock_ticket_exists(table->file.dir, seat))
+			gpulock_ticket_clear_seat(table->file.dir, seat, NULL);
+}
+
+void gpulock_queue_give_up(struct position *position)
+{
+	bool queued = is_queued(position);
+
+	gpulock_queue_quit(position);
+	if (queued)
+		tidy(&position->table);
+}
+
+struct leavings gpulock_queue_finish(struct position *position)
+{
+	struct table *table = &position->table;
+	struct leavings leavings = { .waited = is_queued(position),
+				     .has_twin = position->has_twin,
+				     .seat = position->ticket.seat };
+
 	leave(position, false);
-	return seat;
+	leavings.was_last = !table->taken_count;
+	if (!leavings.waited && leavings.was_last && table->file.fd >= 0)
+		tidy(table);
+	return leavings;
+}
+
+void gpulock_queue_clear_up(const struct directory *dir, struct leavings leavings)
+{
+	struct table table;
+
+	if (!leavings.waited)
+		return;
+	if (leavings.was_last || leavings.seat >= REUSED_SEATS)
+		gpulock_ticket_clear_seat(dir, leavings.seat, NULL);
+	if (!leavings.was_last)
+		return;
+	gpulock_table_init(&table, dir);
+	tidy(&table);
+	gpulock_table_free(&table);
 }
 
 void gpulock_queue_free(struct position *position)

@@ -8,6 +8,7 @@
 #define GPULOCK_QUEUE_QUEUE_H
 
 #include "policy/board.h"
+#include "queue/leavings.h"
 #include "queue/roster.h"
 #include "queue/ticket.h"
 
@@ -25,6 +26,7 @@ struct position {
 	struct table table;
 	struct row row; /* its own. Before it joins, all but the number is filled in */
 	bool aside; /* it waits for a device to be enabled, and sets no marks */
+	bool has_twin; /* as of the last scan; see struct leavings */
 	bool has_row; /* without one it is known by its marks alone */
 	/* Which candidates each kind of waiter wants too. */
 	struct known_kind {
@@ -73,11 +75,10 @@ void gpulock_queue_publish(struct position *position, unsigned int state);
 int gpulock_queue_refresh(struct position *position, bool thorough);
 /* Leaves and gives up the number. Harmless if it is not queued. */
 void gpulock_queue_quit(struct position *position);
-/*
- * The same for a request that has won. Removing its files would be a third of the hand-over, so it
- * returns their seat, or -1, to be cleared later.
- */
-int gpulock_queue_finish(struct position *position);
+/* The same for good. The last to leave removes what the queue has left in the directory. */
+void gpulock_queue_give_up(struct position *position);
+/* The same for one that has won. */
+struct leavings gpulock_queue_finish(struct position *position);
 void gpulock_queue_free(struct position *position);
 
 /* turn.c */

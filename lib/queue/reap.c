@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "lock/mark.h"
 #include "lock/tidy.h"
@@ -51,6 +52,10 @@ static int sweep_entry(void *data, const char *name)
 	/* An earlier entry may have taken this one with it. */
 	if (!gpulock_name_parse(name, &kind, key, &number) || !exists(sweep, name))
 		return 0;
+	if (kind == FILE_SPARE) {
+		unlinkat(sweep->dir.fd, name, 0);
+		return 0;
+	}
 	gpulock_name_format(principal, key[0] ? FILE_LOCK : FILE_TICKET, key, number);
 	existed = exists(sweep, principal);
 	ret = key[0] ? sweep_lock(sweep, key, number)

@@ -115,14 +115,16 @@ void gpulock_table_write_front(const struct table *table, int64_t place, int64_t
 }
 
 /* A row that is written just now may be lost. Its waiter has marks, being first, and mends it. */
-void gpulock_table_tidy(struct table *table)
+uint32_t gpulock_table_tidy(struct table *table)
 {
 	struct table_scan scan;
+	uint32_t seats;
 
-	if (table->taken_count || table->file.fd < 0)
-		return;
 	gpulock_table_scan(table, O_RDWR, &scan);
-	if (!table_next(&scan) && !scan.error && table->file.fd >= 0 &&
-	    !gpulock_file_unlink(&table->file) && table->file.stat.st_size)
+	seats = scan.seat;
+	if (table_next(&scan) || scan.error || table->file.fd < 0)
+		return 0;
+	if (!gpulock_file_unlink(&table->file) && table->file.stat.st_size)
 		(void)!ftruncate(table->file.fd, 0);
+	return seats;
 }

@@ -42,8 +42,11 @@ bool gpulock_table_write_row(struct table *table, uint32_t seat, const struct ro
 void gpulock_table_clear_row(struct table *table, uint32_t seat);
 /* Notes that the waiter came to the front at `now`, in milliseconds since 1970. */
 void gpulock_table_write_front(const struct table *table, int64_t place, int64_t now);
-/* Removes a table that had no rows when it was scanned, so that lone lockers need not read it. */
-void gpulock_table_tidy(struct table *table);
+/*
+ * Removes a table that has no rows, so that lone lockers need not read it. Returns how many seats
+ * it had room for, or 0 if it stays.
+ */
+uint32_t gpulock_table_tidy(struct table *table);
 
 static inline bool row_is_taken(const struct row *row)
 {

@@ -163,13 +163,24 @@ static bool was_refreshed(const struct file *file)
 	return age < TICKET_LIFE && age > -TICKET_LIFE;
 }
 
+static bool glance(struct file *file, const struct directory *dir, uint32_t seat)
+{
+	gpulock_file_init(file, dir, FILE_TICKET, NULL, seat);
+	return !fstatat(dir->fd, file->name, &file->stat, AT_SYMLINK_NOFOLLOW);
+}
+
+bool gpulock_ticket_exists(const struct directory *dir, uint32_t seat)
+{
+	struct file file;
+
+	return glance(&file, dir, seat);
+}
+
 bool gpulock_ticket_seems_fresh(const struct directory *dir, int64_t place)
 {
 	struct file file;
 
-	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
-	return !fstatat(dir->fd, file.name, &file.stat, AT_SYMLINK_NOFOLLOW) &&
-	       was_refreshed(&file);
+	return glance(&file, dir, SEAT_OF(place)) && was_refreshed(&file);
 }
 
 /* Reads from `offset` as a string. Returns 1; 0 if the seat has no ticket; or an error. */

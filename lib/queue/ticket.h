@@ -52,6 +52,8 @@ void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_tex
  */
 int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct table *table);
 
+/* Whether or not anyone sits there. */
+bool gpulock_ticket_exists(const struct directory *dir, uint32_t seat);
 /* In one system call, which does not show that the ticket is still that waiter's. */
 bool gpulock_ticket_seems_fresh(const struct directory *dir, int64_t place);
 

@@ -154,6 +154,7 @@ static int find_nearest(struct position *position, int64_t below, struct cover c
 		if (!is_rival(position, row, scan.seat))
 			continue;
 		board->rivals = true;
+		position->has_twin |= row->kind == position->row.kind && !row->marks;
 		board->passers |= row->span && !(row->flags & ROW_NICE);
 		ret = order > nearest->order && order < below
 			      ? wants_any(position, row, scan.seat, cover)
@@ -237,7 +238,7 @@ int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct 
 	struct board *board = position->board;
 	int ret;
 
-	board->rivals = board->passers = false;
+	board->rivals = board->passers = position->has_twin = false;
 	for_each_candidate (candidate, board)
 		candidate->ahead = NOBODY;
 	ret = follow_rows(position, deadline, watch);

@@ -43,7 +43,11 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
 	hold->record.kill_after_ms = c->terms->kill_after_ms;
 	for (size_t i = 0; !ret && i < decision->count; i++) {
-		ret = gpulock_claim_take(decision->candidates[i]->claim, &hold->record, &c->watch);
+		struct claim *claim = decision->candidates[i]->claim;
+
+		/* Whoever has waited is left a file. */
+		claim->recycles = gpulock_hold_is_repeat() && !is_queued(&c->position);
+		ret = gpulock_claim_take(claim, &hold->record, &c->watch);
 		decision->candidates[i]->lost = ret;
 	}
 	if (!ret)

@@ -5,10 +5,11 @@
 
 #include "format/history.h"
 #include "lock/hold.h"
+#include "queue/leavings.h"
 
 struct grant {
 	struct hold *hold; /* claim i is of the selection's device i, and is held if stamped */
-	int seat; /* where it waited, or -1. Its files go at the release, to hasten the hand-over */
+	struct leavings leavings;
 	/* For the history. `run` sets how it ended. */
 	int64_t queued_ms, started_ms;
 	char program[64];

@@ -262,7 +262,7 @@ static struct demand demand_of(const struct goal *goal, const struct terms *term
 static void win(struct contender *c, struct grant *grant)
 {
 	*grant = (struct grant){ .hold = c->hold,
-				 .seat = gpulock_queue_finish(&c->position),
+				 .leavings = gpulock_queue_finish(&c->position),
 				 .queued_ms = c->asked_ms,
 				 .started_ms = gpulock_clock_wall() / MILLISECOND };
 	gpulock_text_program(grant->program, sizeof(grant->program), c->hold->record.command);
@@ -289,7 +289,7 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 	c->next_tick = wait.started + TICK;
 	ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	if (ret)
-		gpulock_queue_quit(&c->position);
+		gpulock_queue_give_up(&c->position);
 	else
 		win(c, grant);
 	gpulock_watch_clear(&c->watch);

@@ -165,6 +165,24 @@ static void commands_exclude_and_nest(void)
 	assert_runs(&run, ARGV(other->command, "run", "-n", "-d", "b", "true"), 0);
 }
 
+/* Only a thread's later locks use a spare, so this process makes them. */
+static void a_spare_changes_nothing(void)
+{
+	struct gpulock_lock *lock;
+	struct actor *holder;
+
+	require(!try_words("device=a") && !try_words("device=a"));
+	holder = start_holder(BY(one), "device=a wait=0");
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	actor_release(holder);
+	assert_int_equal(count_lock_files(".spare"), 1);
+	require(!acquire_words("device=a wait=0", &lock));
+	assert_int_equal(count_lock_files(".spare"), 0);
+	holder = start_waiter(BY(one), "device=a");
+	gpulock_release(lock);
+	assert_int_equal(actor_result(holder), 0);
+}
+
 static void play(void (*test)(void), const struct release *first, const struct release *second)
 {
 	need_old_release();
@@ -197,6 +215,7 @@ int main(void)
 		both_ways(there_is_one_queue),
 		both_ways(locks_nest),
 		both_ways(deleted_files_change_nothing),
+		both_ways(a_spare_changes_nothing),
 		both_ways(the_dead_leave_and_their_jobs_stay),
 		both_ways(status_shows_and_reap_spares_the_other),
 		both_ways(commands_exclude_and_nest),

@@ -14,6 +14,7 @@
 #include "lock/guard.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
+#include "support/locks.h"
 
 #define LONG_MS 30000
 
@@ -147,6 +148,13 @@ static void crowd_descriptors(void)
 	for (int fd = 0; fd < 200; fd = dup(STDERR_FILENO))
 		require(fd >= 0);
 	close(STDIN_FILENO);
+}
+
+static void leave_a_spare(void)
+{
+	for (int i = 0; i < 2; i++)
+		require(!try_words("device=a"));
+	require(count_lock_files(".spare") == 1);
 }
 
 static void use_relative_directory(void)
@@ -318,6 +326,7 @@ static void play_timed_range(const struct gpulock_request *request)
 const struct scene scenes[] = {
 	{ "first_use", "device=a", .no_directory = true },
 	{ "by_ordinal", "device=a", .prepare = crowd_descriptors, .play = play_by_ordinal },
+	{ "spare", "device=a", .prepare = leave_a_spare },
 	{ "named", .request = "name=n" },
 	{ "refused", "device=a", 0, -EBUSY, .set = hold_a, .unblock = release_blocker,
 	  .stays_blocked = true },

@@ -61,16 +61,18 @@ static void read_name(const char *name)
 		ensure(!key[0] && number < MAX_WAITERS);
 	} else {
 		ensure_sound_key(key);
-		ensure(number < MAX_HOLDERS);
+		ensure(kind == FILE_SPARE || number < MAX_HOLDERS);
 	}
 }
 
 /* However a key is spelt, its files are never taken for another's. */
 static void name_files(const char *key, uint32_t slot)
 {
-	for (enum file_kind kind = FILE_LOCK; kind <= FILE_SLOT_BELL; kind++) {
+	static const enum file_kind kinds[] = { FILE_LOCK, FILE_SLOT_BELL, FILE_SPARE };
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++) {
 		char name[FILE_NAME_SIZE], found_key[KEY_SIZE];
-		enum file_kind found_kind;
+		enum file_kind kind = kinds[i], found_kind;
 		uint32_t found_slot;
 
 		gpulock_name_format(name, kind, key, slot);

@@ -8,7 +8,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -224,6 +226,22 @@ static void forked_child_owns_nothing(void **state)
 	assert_int_equal(actor_result(actor_start(NULL, "device=0 wait=0")), 0);
 }
 
+/* It runs no fork handler, so it has the lock's descriptors. */
+static void nor_does_a_child_of_the_bare_system_call(void **state)
+{
+	struct gpulock_lock *lock;
+	int status;
+	pid_t pid;
+
+	assert_int_equal(device_lock(0, &lock), 0);
+	pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (!pid)
+		syscall(SYS_exit, device_unlock(lock));
+	require(waitpid(pid, &status, 0) == pid && !status);
+	assert_int_equal(actor_result(actor_start(NULL, "device=0 wait=0")), -EBUSY);
+	device_unlock(lock);
+}
+
 static pid_t *orphan;
 
 static void leave_a_child(struct gpulock_lock *lock)
@@ -327,6 +345,7 @@ int main(void)
 		sandbox_test(waits_carry_on_through_signals),
 		sandbox_test(locking_is_a_good_guest),
 		sandbox_test(forked_child_owns_nothing),
+		sandbox_test(nor_does_a_child_of_the_bare_system_call),
 		sandbox_test(forked_child_does_not_keep_a_dead_parents_lock),
 		sandbox_test(lock_can_move_to_a_child),
 		sandbox_test(only_the_same_key_in_the_same_directory_is_a_deadlock),

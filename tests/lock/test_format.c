@@ -333,6 +333,22 @@ static void the_table_is_read_and_its_rows_keep_their_places(void **state)
 	assert_int_equal(try_words("device=c wait=0"), 0);
 }
 
+static void a_spare_is_taken_and_left_alike(void **state)
+{
+	struct gpulock_lock *lock;
+	struct bytes left;
+	char name[32];
+
+	require(!try_words("device=b"));
+	snprintf(name, sizeof(name), "a.%u.spare", geteuid());
+	require(!fchmod(copy_later_sample("spare", name), FILE_MODE));
+	assert_int_equal(acquire_words("device=a wait=0", &lock), 0);
+	assert_int_equal(count_lock_files(name), 0);
+	gpulock_release(lock);
+	left = bytes_of(lock_path(name));
+	assert_is_sample("spare", left.data, left.size);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -348,6 +364,7 @@ int main(void)
 		sandbox_test(a_marker_disables_and_its_guard_is_no_holder),
 		sandbox_test(the_later_lines_of_tickets_are_read),
 		sandbox_test(the_table_is_read_and_its_rows_keep_their_places),
+		sandbox_test(a_spare_is_taken_and_left_alike),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

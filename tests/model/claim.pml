@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Safety: claim.c, mark.c, slot.c and tidy.c. Three processes take and drop one key, again and
- * again. The look that precedes a claim is only advice, so here a claim may try any slot.
+ * Safety: claim.c, mark.c, slot.c, tidy.c and spare.c. Three processes take and drop one key, again
+ * and again. The look that precedes a claim is only advice, so here a claim may try any slot.
  *
  *   A, B, C            each process's weight
  *   SLOTS              how many slots the lock file has
@@ -9,6 +9,7 @@
  *   KILLS              how many may be killed
  *   DELETIONS          how often an outsider may delete the lock file
  *   FOREIGN            C is in another PID namespace
+ *   SPARES             any claim may take or leave a spare, and `reap` may remove it
  *   STRICT             demand more than is promised; see is_covered
  *   NO_RECHECK         skip the third step
  *   NO_MARK            set no mark on the directory
@@ -19,6 +20,8 @@
  *   NO_GRANT_CHECK     assume that the ancestor is still there once it is pinned
  *   NO_TIDY_RECHECK    unlink whatever the name now leads to
  *   NO_TIDY_LINGERING  unlink a file in which a record lingers
+ *   NO_BLANKING        unlink a file with our record still in it
+ *   REPLACING          give a spare the name even if another file has it
  */
 #include "common.pml"
 
@@ -28,19 +31,20 @@
 #define EXCLUSIVE 3
 #define fits(holders, sum) (holders <= 1 || sum <= WHOLE)
 
-#define INODES N
+#define INODES (N + 2 * SPARES)
 #define ALL_SLOTS ((1 << SLOTS) - 1)
 
 mtype = {
 	IDLE, LOCK, RECHECK, MARK, MARK_WITHIN, CHECK_GRANT, SURVEY, READ, REAP, UNLOCK_REAPED,
 	INSIDE, VACATE, CHECK_REST, DISCARD, BLANK, UNMARK, UNLOCK, LOCK_ALL, CHECK_ALL, UNLINK,
-	CLOSE, KILLED, GONE
+	CLOSE, KILLED, GONE, RESTORE, REMOVE
 };
 mtype next[N] = IDLE;
 
 /* The kernel */
 
 byte named = NONE; /* the inode that KEY.lock leads to */
+byte spare = NONE; /* and KEY.UID.spare */
 byte records[INODES * SLOTS] = NONE; /* who wrote each */
 byte file[N] = NONE; /* the inode that each process has open */
 byte locked[N]; /* the slots that it has locked there */
@@ -51,7 +55,8 @@ bool granted; /* A's grant mark */
 #define record(s) records[file[me] * SLOTS + s]
 #define refuses(p, slots) (p != me && file[p] == file[me] && (locked[p] & (slots)))
 #define is_refused(slots) (refuses(0, slots) || refuses(1, slots) || refuses(2, slots))
-#define is_unused(n) (named != n && file[0] != n && file[1] != n && file[2] != n)
+#define is_unused(n) \
+	(named != n && spare != n && file[0] != n && file[1] != n && file[2] != n)
 
 /* Paths, as marks and records spell them out */
 
@@ -125,7 +130,8 @@ inline free_inode()
 		records[j] = (j < (INODES - 1) * SLOTS -> records[j + SLOTS] : NONE)
 	}
 	for (j : 0 .. N - 1) { file[j] = file[j] - (file[j] != NONE && file[j] > i) }
-	named = named - (named != NONE && named > i)
+	named = named - (named != NONE && named > i);
+	spare = spare - (spare != NONE && spare > i)
 }
 
 inline unlink()
@@ -147,15 +153,26 @@ inline clear_marks()
 	(n < SLOTS && (!is_child || token != NONE) && \
 	 (is_child && granted -> n > token : n == 0 || weight(me) != EXCLUSIVE))
 
+inline begin(n)
+{
+	alone = (is_quiet(0) && is_quiet(1) && is_quiet(2) -> me : NONE);
+	slot[me] = n; nested[me] = is_child && granted
+}
+
 /* A create that meets a file, and an open that then misses it, change nothing: so one step. */
 inline create(n)
 {
 	at(IDLE) && may_try(n);
-	alone = (is_quiet(0) && is_quiet(1) && is_quiet(2) -> me : NONE);
-	slot[me] = n; nested[me] = is_child && granted;
+	begin(n);
 	for (i : 0 .. INODES - 1) { named = (named == NONE && is_unused(i) -> i : named) }
 	file[me] = named;
 	go(LOCK)
+}
+
+inline open_spare(n)
+{
+	at(IDLE) && may_try(n) && spare != NONE;
+	begin(n); file[me] = spare; go(RESTORE)
 }
 
 inline forget_load()
@@ -262,6 +279,16 @@ end:	do
 	:: d_step { create(0) }
 	:: d_step { create(1) }
 	:: d_step { create(2) }
+	:: d_step { open_spare(0) }
+	:: d_step { open_spare(1) }
+	:: d_step {
+		at(RESTORE);
+		if
+		:: spare != NONE && (named == NONE || REPLACING) ->
+			named = spare; spare = NONE; free_inode(); go(LOCK)
+		:: else -> go(CLOSE)
+		fi
+	}
 	:: d_step {
 		at(LOCK);
 		if
@@ -292,7 +319,7 @@ end:	do
 		token = slot[me]; granted = true; lent = true
 	}
 
-	/* Drop. A lone holder may unlink the file with its record still in it. */
+	/* Drop. A lone holder removes the file, or sets it aside, without letting go of it first. */
 	:: d_step {
 		at(INSIDE);
 		using[me] = false; lent = lent && me != 0;
@@ -303,8 +330,10 @@ end:	do
 		locked[me] = ALL_SLOTS; go(CHECK_REST)
 	}
 	:: d_step { at(CHECK_REST); check_records(1, DISCARD, BLANK) }
-	:: d_step { at(DISCARD); unlink(); go(CLOSE) }
-	:: d_step { at(VACATE) || at(DISCARD) || at(BLANK); record(slot[me]) = NONE; go(UNLOCK) }
+	:: d_step { at(DISCARD); record(0) = NONE; go(REMOVE) }
+	:: d_step { at(REMOVE) || at(DISCARD) && NO_BLANKING; unlink(); go(CLOSE) }
+	:: d_step { at(REMOVE) && SPARES && spare == NONE; spare = named; unlink(); go(CLOSE) }
+	:: d_step { at(VACATE) || at(REMOVE) || at(BLANK); record(slot[me]) = NONE; go(UNLOCK) }
 	:: d_step { at(UNMARK); clear_marks(); go(UNLOCK) }
 	:: d_step { at(UNLOCK); locked[me] = 0; go(LOCK_ALL) }
 
@@ -339,5 +368,6 @@ init
 	atomic { run process(0); run process(1); run process(2) }
 end:	do
 	:: d_step { deletions < DELETIONS && named != NONE; deletions++; alone = NONE; unlink() }
+	:: d_step { spare != NONE; spare = NONE; free_inode() }
 	od
 }
