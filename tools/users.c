@@ -5,6 +5,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/text.h"
 #include "command.h"
 
@@ -26,23 +27,34 @@ static int ask(void *data)
 	return 0;
 }
 
+/* Guarded by the global lock. Not per thread, which every start would pay to clear. */
+static struct user known[256];
+
+static void copy_locked(struct user *to, const struct user *from)
+{
+	gpulock_global_lock();
+	*to = *from;
+	gpulock_global_unlock();
+}
+
 void users_ask_system(uid_t uid, char name[USER_SIZE])
 {
-	static _Thread_local struct user known[256];
-	static _Thread_local int64_t given_up_until;
-	struct user *user = &known[uid % COUNT_OF(known)], asked = { .uid = uid };
+	static _Atomic int64_t given_up_until;
+	struct user *place = &known[uid % COUNT_OF(known)], user;
 	int64_t now = gpulock_clock_now();
 
-	if (user->uid != uid || !user->name[0]) {
-		memcpy(asked.name, name, USER_SIZE);
+	copy_locked(&user, place);
+	if (user.uid != uid || !user.name[0]) {
+		user.uid = uid;
+		memcpy(user.name, name, USER_SIZE);
 		if (now < given_up_until)
 			return;
-		if (gpulock_child_run("the user database", ask, &asked, sizeof(asked),
-				      now + PATIENCE, -1)) {
+		if (gpulock_child_run("the user database", ask, &user, sizeof(user), now + PATIENCE,
+				      -1)) {
 			given_up_until = now + 60 * SECOND;
 			return;
 		}
-		*user = asked;
+		copy_locked(place, &user);
 	}
-	memcpy(name, user->name, USER_SIZE);
+	memcpy(name, user.name, USER_SIZE);
 }

@@ -2,6 +2,7 @@
 /* What can be done with a lock that is held. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/request.h"
 #include "base/cancel.h"
@@ -170,12 +171,16 @@ int gpulock_lock_set_pid(struct gpulock_lock *lock, pid_t pid)
 {
 	DEFER_CANCELLATION;
 
-	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid) : failure_null();
+	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid, true) : failure_null();
 }
 
 pid_t gpulock_lock_fork(struct gpulock_lock *lock)
 {
 	DEFER_CANCELLATION;
+	pid_t pid = lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
 
-	return lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
+	/* Should this fail, the kernel lock holds all the same. */
+	if (!pid)
+		gpulock_hold_set_pid(lock->grant.hold, getpid(), false);
+	return pid;
 }

@@ -17,8 +17,8 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int atfork_error;
 static uint32_t forks;
-/* Saves asking for our PID. The kernel zeroes it in any child. NULL before Linux 4.14. */
-static _Atomic pid_t *known_pid;
+/* The kernel zeroes it in any child. NULL until it is asked for, and before Linux 4.14. */
+static _Atomic pid_t *_Atomic known_pid;
 
 /* Indexed by descriptor; guarded by the mutex. */
 static bool *tracked;
@@ -60,11 +60,6 @@ static void after_fork_in_child(void)
 
 static void watch_forks(void)
 {
-	void *page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
-		known_pid = page;
 	atfork_error = pthread_atfork(before_fork, gpulock_global_unlock, after_fork_in_child);
 }
 
@@ -79,16 +74,32 @@ void gpulock_global_unlock(void)
 	pthread_mutex_unlock(&mutex);
 }
 
+static void map_known_pid(void)
+{
+	void *page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
+		known_pid = page;
+}
+
+void gpulock_fd_cache_epoch(void)
+{
+	static pthread_once_t mapped = PTHREAD_ONCE_INIT;
+
+	pthread_once(&mapped, map_known_pid);
+}
+
 uint64_t gpulock_fd_epoch(void)
 {
-	pid_t pid;
+	_Atomic pid_t *known = known_pid;
+	pid_t pid = known ? *known : 0;
 
 	pthread_once(&once, watch_forks);
-	pid = known_pid ? *known_pid : 0;
 	if (!pid) {
 		pid = getpid();
-		if (known_pid)
-			*known_pid = pid;
+		if (known)
+			*known = pid;
 	}
 	/* The PID catches a raw clone(), which runs no handlers. */
 	return (uint64_t)forks << 32 | (uint32_t)pid;

@@ -21,6 +21,8 @@ pid_t gpulock_fd_fork(const int *keep, size_t count);
 
 /* Differs between a process and its forked children, whatever PID namespace they are in. */
 uint64_t gpulock_fd_epoch(void);
+/* Spares that a system call from now on. It costs a page, which one lock would not repay. */
+void gpulock_fd_cache_epoch(void);
 
 /* Guards a short use of process-wide state, and is never inherited locked. Not recursive. */
 void gpulock_global_lock(void);

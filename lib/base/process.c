@@ -17,12 +17,12 @@
 struct self {
 	uint64_t epoch;
 	struct process process;
-	char command[COMMAND_SIZE];
 	bool proc_is_ours; /* after `unshare -p`, /proc still numbers the old namespace */
 };
 
 /* Guarded by the global lock. */
 static struct self cached;
+static char own_command[COMMAND_SIZE];
 
 static uint64_t inode_of(const char *path)
 {
@@ -48,37 +48,52 @@ static bool ask_pidfd(pid_t pid, uint64_t *serial)
 	return exited;
 }
 
-static void read_self(struct self *self)
+static void read_namespaces(struct self *self)
 {
 	struct process *process = &self->process;
-	/* A child that can see its parent shares its PID namespace, and runs the same program. */
-	bool inherits = process->pid_ns && process->boot[0] && process->pid == getppid();
-	struct proc_stat stat;
-	char text[1024];
-	const char *at = text;
+	/* A child that can see its parent shares its PID namespace. */
+	bool inherits = process->pid_ns && process->pid == getppid();
+	char link[16] = "";
+	const char *at = link;
 	uint64_t pid;
 
 	self->epoch = gpulock_fd_epoch();
 	process->pid = getpid();
-	gpulock_read_file(AT_FDCWD, "/proc/self/stat", text, sizeof(text));
-	process->start = gpulock_proc_parse_stat(text, &stat) ? stat.start : 0;
-	self->proc_is_ours =
-		gpulock_text_number(&at, 10, INT32_MAX, &pid) && (pid_t)pid == process->pid;
-	ask_pidfd(process->pid, &process->serial);
+	process->start = 0;
+	self->proc_is_ours = readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+			     gpulock_text_number(&at, 10, INT32_MAX, &pid) &&
+			     (pid_t)pid == process->pid;
 	process->time_ns = inode_of("/proc/self/ns/time");
 	if (inherits)
 		return;
 	process->pid_ns = inode_of("/proc/self/ns/pid");
-	gpulock_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", process->boot, BOOT_ID_SIZE);
-	gpulock_proc_command(0, self->command);
+	process->boot[0] = '\0';
 }
 
-static void get_self(struct self *self)
+static void read_birth(struct process *process)
 {
+	struct proc_stat stat;
+	char text[1024];
+
+	gpulock_read_file(AT_FDCWD, "/proc/self/stat", text, sizeof(text));
+	process->start = gpulock_proc_parse_stat(text, &stat) ? stat.start : 0;
+	ask_pidfd(process->pid, &process->serial);
+}
+
+/* To tell who another process is, we need not know when this one was born. */
+static void get_self(struct self *self, bool with_birth)
+{
+	struct process *process = &cached.process;
+
 	gpulock_global_lock();
-	/* A reading that failed, as when descriptors ran out, is not kept. */
-	if (cached.epoch != gpulock_fd_epoch() || !cached.process.start || !cached.process.pid_ns)
-		read_self(&cached);
+	if (cached.epoch != gpulock_fd_epoch() || !process->pid_ns)
+		read_namespaces(&cached);
+	/* A reading that failed, as when descriptors ran out, is tried again. */
+	if (!process->start && !process->boot[0])
+		gpulock_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", process->boot,
+				  BOOT_ID_SIZE);
+	if (!process->start && with_birth)
+		read_birth(process);
 	*self = cached;
 	gpulock_global_unlock();
 }
@@ -87,22 +102,25 @@ void gpulock_process_self(struct process *process, char command[COMMAND_SIZE])
 {
 	struct self self;
 
-	get_self(&self);
+	get_self(&self, true);
 	*process = self.process;
-	if (command)
-		memcpy(command, self.command, COMMAND_SIZE);
+	if (!command)
+		return;
+	gpulock_global_lock();
+	if (!own_command[0])
+		gpulock_proc_command(0, own_command);
+	memcpy(command, own_command, COMMAND_SIZE);
+	gpulock_global_unlock();
 }
 
 void gpulock_process_set_command(char *const *argv)
 {
 	char line[2 * COMMAND_SIZE] = "";
-	struct self self;
 
 	for (size_t i = 0; argv[i]; i++)
 		gpulock_text_append(line, sizeof(line), "%s%s", i ? " " : "", argv[i]);
-	get_self(&self);
 	gpulock_global_lock();
-	gpulock_text_clean(cached.command, COMMAND_SIZE, line);
+	gpulock_text_clean(own_command, COMMAND_SIZE, line);
 	gpulock_global_unlock();
 }
 
@@ -111,7 +129,7 @@ bool gpulock_process_identify(pid_t pid, struct process *process)
 	struct proc_stat stat;
 	struct self self;
 
-	get_self(&self);
+	get_self(&self, pid == getpid());
 	*process = self.process;
 	if (pid == process->pid)
 		return true;
@@ -131,7 +149,7 @@ enum liveness gpulock_process_liveness(const struct process *process)
 	struct self self;
 	uint64_t serial;
 
-	get_self(&self);
+	get_self(&self, false);
 	if (process->boot[0] && self.process.boot[0] && strcmp(process->boot, self.process.boot))
 		return PROCESS_GONE;
 	if (!process->pid_ns || process->pid_ns != self.process.pid_ns)

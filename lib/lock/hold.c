@@ -59,6 +59,8 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 
 	if (!hold)
 		return failure_memory();
+	if (gpulock_hold_is_repeat())
+		gpulock_fd_cache_epoch();
 	ret = inherit_token(hold);
 	if (!ret)
 		ret = gpulock_directory_open(&hold->dir, true);
@@ -166,7 +168,7 @@ static void adopt_command(struct record *record)
 		memcpy(record->command, theirs, COMMAND_SIZE);
 }
 
-int gpulock_hold_set_pid(struct hold *hold, pid_t pid)
+int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 {
 	struct process process;
 	int ret = check_ours(hold);
@@ -179,7 +181,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid)
 		return failure(ESRCH, "there is no process %d", pid);
 	hold->record.process = process;
 	hold->record.keeper = getpid();
-	if (pid != hold->record.keeper)
+	if (with_command && pid != hold->record.keeper)
 		adopt_command(&hold->record);
 	return restamp(hold, &hold->record);
 }
@@ -232,8 +234,6 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	}
 	hold->epoch = gpulock_fd_epoch();
 	gpulock_hold_remember(hold, hold->thread);
-	/* Should this fail, the kernel lock holds all the same. */
-	gpulock_hold_set_pid(hold, getpid());
 	return 0;
 }
 

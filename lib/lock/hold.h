@@ -29,8 +29,12 @@ void gpulock_hold_free(struct hold *hold);
 
 /* Grants descendants a place within the hold, and writes the token that admits them. */
 int gpulock_hold_grant(struct hold *hold, struct buffer *token);
-int gpulock_hold_set_pid(struct hold *hold, pid_t pid);
-/* Like fork(), moving the hold to the child. Returns a negative errno on failure. */
+/* Names that process in the record and, if `with_command`, gives its command line there. */
+int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
+/*
+ * Like fork(), moving the hold to the child. Returns a negative errno on failure. Until the child
+ * names someone, the record holds nothing by itself.
+ */
 pid_t gpulock_hold_fork(struct hold *hold);
 
 /* Has the calling thread won a lock before? */

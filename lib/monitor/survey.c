@@ -60,22 +60,19 @@ static int produce_scan(void *data, struct buffer *answer)
 
 int gpulock_survey_new(struct survey **result)
 {
-	static const struct reporter roles[REPORTER_COUNT] = {
-		[SOURCE_INVENTORY] = { .subject = "the driver", .produce = produce_inventory },
-		[SOURCE_TELEMETRY] = { .subject = "the driver",
-				       .produce = produce_telemetry,
-				       .refine = refine_telemetry },
-		[SOURCE_SCAN] = { .subject = "/proc", .produce = produce_scan },
-	};
 	struct survey *survey = calloc(1, sizeof(*survey));
 
 	*result = survey;
 	if (!survey)
 		return failure_memory();
 	for (size_t i = 0; i < REPORTER_COUNT; i++) {
-		survey->reporters[i] = roles[i];
+		survey->reporters[i].subject = i == SOURCE_SCAN ? "/proc" : "the driver";
 		survey->reporters[i].data = survey;
 	}
+	survey->reporters[SOURCE_INVENTORY].produce = produce_inventory;
+	survey->reporters[SOURCE_TELEMETRY].produce = produce_telemetry;
+	survey->reporters[SOURCE_TELEMETRY].refine = refine_telemetry;
+	survey->reporters[SOURCE_SCAN].produce = produce_scan;
 	survey->telemetry.root = "";
 	survey->telemetry.inventory = &survey->inventory;
 	survey->telemetry.selection = &survey->selection;

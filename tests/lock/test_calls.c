@@ -233,13 +233,16 @@ static void nor_does_a_child_of_the_bare_system_call(void **state)
 	int status;
 	pid_t pid;
 
-	assert_int_equal(device_lock(0, &lock), 0);
-	pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-	if (!pid)
-		syscall(SYS_exit, device_unlock(lock));
-	require(waitpid(pid, &status, 0) == pid && !status);
-	assert_int_equal(actor_result(actor_start(NULL, "device=0 wait=0")), -EBUSY);
-	device_unlock(lock);
+	/* From its second lock on, a process remembers its PID. */
+	for (int round = 0; round < 2; round++) {
+		assert_int_equal(device_lock(0, &lock), 0);
+		pid = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+		if (!pid)
+			syscall(SYS_exit, device_unlock(lock));
+		require(waitpid(pid, &status, 0) == pid && !status);
+		assert_int_equal(actor_result(actor_start(NULL, "device=0 wait=0")), -EBUSY);
+		device_unlock(lock);
+	}
 }
 
 static pid_t *orphan;

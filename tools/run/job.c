@@ -9,6 +9,35 @@
 #include "command.h"
 #include "run/run.h"
 
+static bool is_changed(const char *variable, const char *const *changes)
+{
+	size_t length = strcspn(variable, "=");
+
+	for (; *changes; changes++)
+		if (!strncmp(*changes, variable, length) && strchr("=", (*changes)[length]))
+			return true;
+	return false;
+}
+
+char **job_environment(const char *const *changes)
+{
+	size_t count = 0;
+	char **result, **end;
+
+	for (char **at = environ; *at; at++)
+		count++;
+	for (const char *const *at = changes; *at; at++)
+		count++;
+	end = result = calloc(count + 1, sizeof(*result));
+	for (char **at = environ; result && *at; at++)
+		if (!is_changed(*at, changes))
+			*end++ = *at;
+	for (; result && *changes; changes++)
+		if (strchr(*changes, '='))
+			*end++ = (char *)*changes;
+	return result;
+}
+
 void job_open_gate(struct job *job)
 {
 	struct relay relay;
@@ -35,23 +64,11 @@ static void wait_at_gate(const struct job *job)
 	close(job->gate[0]);
 }
 
-static bool change_environment(const char *const *changes)
-{
-	for (; *changes; changes++)
-		if (strchr(*changes, '=') ? putenv((char *)*changes) : unsetenv(*changes))
-			return false;
-	return true;
-}
-
 void job_execute(struct job *job)
 {
 	char **command = job->options->command;
 	int error;
 
-	if (!change_environment(job->environment)) {
-		complain("cannot set the command's environment: %s", strerror(errno));
-		_exit(EXIT_TROUBLE);
-	}
 	wait_at_gate(job);
 	if (!job->stamped)
 		_exit(EXIT_TROUBLE);
@@ -59,7 +76,7 @@ void job_execute(struct job *job)
 		if (job->early[number])
 			kill(getpid(), number);
 	signals_restore();
-	execvp(command[0], command);
+	execvpe(command[0], command, job->environment);
 	error = errno;
 	signals_block_all();
 	_exit(program_refuse(command[0], error));

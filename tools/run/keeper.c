@@ -33,7 +33,7 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	job->command = pid;
 	sentry_start(job);
 	setsid();
-	error = gpulock_lock_set_pid(lock, pid);
+	error = gpulock_hold_set_pid(lock->grant.hold, pid, false);
 	job->unrecorded = is_out_of_space(error);
 	job->stamped = !error || job->unrecorded;
 	if (!job->stamped)

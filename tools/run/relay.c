@@ -4,12 +4,9 @@
  * command already, but looks to the wrapper like one that was sent to it alone. So the keeper asks
  * the sentry, which is in that group with every signal blocked, whether it has the signal too.
  */
-#include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,7 +14,9 @@
 #include "run/run.h"
 
 #define SIGNAL_RELAY SIGRTMIN
-#define ANSWER_MS 20
+/* From <linux/futex.h>, which musl does not come with. */
+#define FUTEX_WAIT 0
+#define FUTEX_WAKE 1
 
 /* The last sender of each signal that the keeper got itself. */
 static pid_t sent_to_keeper[NSIG];
@@ -41,24 +40,42 @@ bool relay_receive(const struct job *job, const siginfo_t *info, struct relay *r
 
 static struct {
 	pid_t keeper;
-	int ends[2]; /* the keeper's and the sentry's */
+	_Atomic int asked; /* a futex: the keeper sets a signal's number, the sentry 0 */
+	siginfo_t answer; /* zeroed if the sentry has not had that signal */
 } post;
 
-/* It has the keeper's memory but is no thread, so it leaves alone what libc keeps per thread. */
+static void await_change(int from, const long timeout[2])
+{
+	syscall(SYS_futex, &post.asked, FUTEX_WAIT, from, timeout);
+}
+
+static void change_to(int asked)
+{
+	post.asked = asked;
+	syscall(SYS_futex, &post.asked, FUTEX_WAKE, 1);
+}
+
+/*
+ * It has the keeper's memory but is no thread, so it leaves alone what libc keeps per thread. Its
+ * calls fail, and so set errno, only while the keeper waits for it.
+ */
 static int stand_guard(void *unused)
 {
 	static const struct timespec no_time;
-	sigset_t asked;
+	sigset_t one;
 
 	(void)unused;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_NAME, "lock-sentry");
-	while (getppid() == post.keeper &&
-	       syscall(SYS_read, post.ends[1], &asked, sizeof(asked)) > 0) {
-		siginfo_t info = { 0 };
-
-		syscall(SYS_rt_sigtimedwait, &asked, &info, &no_time, NSIG / 8);
-		syscall(SYS_write, post.ends[1], &info, sizeof(info));
+	while (getppid() == post.keeper) {
+		if (!post.asked) {
+			await_change(0, NULL);
+			continue;
+		}
+		sigemptyset(&one);
+		sigaddset(&one, post.asked);
+		syscall(SYS_rt_sigtimedwait, &one, &post.answer, &no_time, NSIG / 8);
+		change_to(0);
 	}
 	return 0;
 }
@@ -74,12 +91,6 @@ void sentry_start(struct job *job)
 	pid_t sentry;
 
 	post.keeper = getpid();
-	if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, post.ends))
-		return;
-	/* The keeper is about to close 0 to 2, which may have been free. */
-	for (size_t i = 0; i < COUNT_OF(post.ends); i++)
-		if (post.ends[i] <= STDERR_FILENO)
-			post.ends[i] = fcntl(post.ends[i], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	sentry = clone(stand_guard, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_FS, NULL);
 	job->sentry = MAX(sentry, 0);
 }
@@ -103,14 +114,10 @@ void signal_note(struct job *job, const siginfo_t *info)
 /* False if the sentry is dead. A SIGSTOP for the group stops it, so it may have to be woken. */
 static bool take_from_sentry(pid_t sentry, int number, siginfo_t *info)
 {
-	struct pollfd answer = { .fd = post.ends[0], .events = POLLIN };
-	sigset_t asked;
+	static const long patience[] = { 0, 20 * MILLISECOND };
 
-	sigemptyset(&asked);
-	sigaddset(&asked, number);
-	if (write(answer.fd, &asked, sizeof(asked)) < 0)
-		return false;
-	do {
+	post.answer = (siginfo_t){ 0 };
+	for (change_to(number); post.asked; await_change(number, patience)) {
 		int status = 0;
 
 		if (waitpid(sentry, &status, __WCLONE | WNOHANG | WUNTRACED)) {
@@ -118,8 +125,9 @@ static bool take_from_sentry(pid_t sentry, int number, siginfo_t *info)
 				return false;
 			kill(sentry, SIGCONT);
 		}
-	} while (poll(&answer, 1, ANSWER_MS) <= 0);
-	return read(answer.fd, info, sizeof(*info)) > 0;
+	}
+	*info = post.answer;
+	return true;
 }
 
 pid_t sentry_ask(struct job *job, struct relay relay)

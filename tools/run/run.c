@@ -20,6 +20,7 @@ struct waiting {
 	struct progress progress;
 	bool checked; /* the command has been looked for */
 	int status; /* to exit with, if we ended the wait ourselves */
+	int signals; /* a signalfd of those that would have killed us, once they are blocked */
 	int signal; /* that ended the wait, else 0 */
 };
 
@@ -62,6 +63,7 @@ static int on_progress(void *data, int64_t waited_ms, const struct report *repor
 	if (!waiting->checked) {
 		/* Now there is a ticket to withdraw. Until now, a signal could simply kill us. */
 		sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
+		signalfd(waiting->signals, signals_fatal(), 0);
 		waiting->status = check_command(waiting->options);
 	}
 	waiting->checked = true;
@@ -75,19 +77,22 @@ static int on_progress(void *data, int64_t waited_ms, const struct report *repor
 static int acquire(struct gpulock_request *request, struct waiting *waiting,
 		   struct gpulock_lock **lock)
 {
-	int signals = signalfd(-1, signals_fatal(), SFD_CLOEXEC | SFD_NONBLOCK), error;
+	static const sigset_t none;
 	struct signalfd_siginfo info;
+	int error;
 
-	if (signals < 0)
+	waiting->signals =
+		signalfd(-1, getpid() == 1 ? signals_fatal() : &none, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (waiting->signals < 0)
 		return failure_errno("cannot watch for signals");
-	gpulock_request_set_cancel_fd(request, signals);
+	gpulock_request_set_cancel_fd(request, waiting->signals);
 	request->terms.listener = on_progress;
 	request->terms.progress_data = waiting;
 	error = gpulock_acquire(request, lock);
 	progress_clear(&waiting->progress);
-	if (error && read(signals, &info, sizeof(info)) > 0)
+	if (error && read(waiting->signals, &info, sizeof(info)) > 0)
 		waiting->signal = (int)info.ssi_signo;
-	close(signals);
+	close(waiting->signals);
 	return error;
 }
 
@@ -136,8 +141,8 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
 		complain("no GPU on this machine; locking the placeholder %s",
 			 gpulock_lock_id(lock, 0));
-	return wrapper_run(lock, options,
-			   options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
+	wrapper_run(lock, options,
+		    options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
 }
 
 static int run(struct gpulock_request *request, struct run_options *options)

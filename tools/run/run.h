@@ -89,7 +89,7 @@ int signal_die(int number);
 /* In memory that all four processes share. The keeper sends SIGCHLD when it has news. */
 struct job {
 	const struct run_options *options;
-	const char *const *environment;
+	char **environment;
 	pid_t wrapper;
 	int gate[2]; /* a pipe: the command starts once the wrapper and the keeper have closed it */
 	_Atomic bool early[NSIG]; /* signals that came before the command existed */
@@ -110,10 +110,13 @@ struct job {
 	pid_t sentry; /* or 0 */
 };
 
-/* Runs the command under `lock`, which it releases. Returns the status to exit with. */
-int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline);
+/* Runs the command under `lock`, and ends as that does. */
+_Noreturn void wrapper_run(struct gpulock_lock *lock, const struct run_options *options,
+			   int64_t deadline);
 _Noreturn void keeper_run(struct gpulock_lock *lock, struct job *job);
 
+/* This process's with those changes, or NULL. Made before the forks, where it costs least. */
+char **job_environment(const char *const *changes);
 /* Closes the caller's ends of the gate, first leaving its pending signals for the command. */
 void job_open_gate(struct job *job);
 /* Waits at the gate, then becomes the command. */

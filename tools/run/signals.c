@@ -22,12 +22,31 @@ static void mask_one(int how, int number)
 
 void signals_init(void)
 {
+	sigprocmask(SIG_BLOCK, NULL, &entry_mask);
+	/* While SIGCHLD is ignored, a child's status is thrown away. */
+	if (signal(SIGCHLD, SIG_DFL) == SIG_IGN)
+		sigaddset(&ignored, SIGCHLD);
+	/* A message that cannot be written is no reason to lose the job. */
+	mask_one(SIG_BLOCK, SIGPIPE);
+	mask_one(SIG_BLOCK, SIGXFSZ);
+}
+
+void signals_restore(void)
+{
+	if (sigismember(&ignored, SIGCHLD))
+		signal(SIGCHLD, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &entry_mask, NULL);
+}
+
+/* Takes a system call for every signal, which a job that neither waits nor gets one is spared. */
+static void read_actions(void)
+{
 	static const int harmless[] = { SIGCHLD, SIGCONT, SIGURG,  SIGWINCH, SIGTSTP,
 					SIGTTIN, SIGTTOU, SIGPIPE, SIGXFSZ };
+	static bool done;
 	struct sigaction action;
 
-	sigprocmask(SIG_BLOCK, NULL, &entry_mask);
-	for (int number = 1; number < NSIG; number++) {
+	for (int number = 1; !done && number < NSIG; number++) {
 		if (sigaction(number, NULL, &action))
 			continue;
 		if (action.sa_handler == SIG_IGN)
@@ -37,27 +56,18 @@ void signals_init(void)
 	}
 	for (size_t i = 0; i < COUNT_OF(harmless); i++)
 		sigdelset(&fatal, harmless[i]);
-	/* While SIGCHLD is ignored, a child's status is thrown away. */
-	signal(SIGCHLD, SIG_DFL);
-	/* A message that cannot be written is no reason to lose the job. */
-	mask_one(SIG_BLOCK, SIGPIPE);
-	mask_one(SIG_BLOCK, SIGXFSZ);
-}
-
-void signals_restore(void)
-{
-	if (signal_was_ignored(SIGCHLD))
-		signal(SIGCHLD, SIG_IGN);
-	sigprocmask(SIG_SETMASK, &entry_mask, NULL);
+	done = true;
 }
 
 const sigset_t *signals_fatal(void)
 {
+	read_actions();
 	return &fatal;
 }
 
 bool signal_was_ignored(int number)
 {
+	read_actions();
 	return sigismember(&ignored, number) == 1;
 }
 
@@ -107,6 +117,7 @@ pid_t signal_sender(const siginfo_t *info)
 
 static void raise_with_default_action(int number)
 {
+	read_actions();
 	signal(number, SIG_DFL);
 	raise(number);
 }

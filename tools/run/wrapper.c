@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/units.h"
 #include "command.h"
 #include "run/run.h"
@@ -18,13 +19,16 @@
 /* Returns the keeper's PID, or -1 after a complaint. */
 static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 {
-	pid_t keeper = gpulock_lock_environment(lock, &job->environment);
+	const char *const *changes;
+	pid_t keeper = gpulock_lock_environment(lock, &changes);
 
+	if (!keeper && !(job->environment = job_environment(changes)))
+		keeper = failure_memory();
 	signals_block_all();
 	/* If the keeper is killed, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	if (!keeper)
-		keeper = gpulock_lock_fork(lock);
+		keeper = gpulock_hold_fork(lock->grant.hold);
 	if (!keeper)
 		keeper_run(lock, job);
 	if (keeper < 0)
@@ -190,7 +194,7 @@ static int end_like_command(const struct job *job)
 	return WIFSIGNALED(status) ? signal_die(WTERMSIG(status)) : WEXITSTATUS(status);
 }
 
-int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline)
+void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline)
 {
 	struct job *job =
 		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -210,15 +214,16 @@ int wrapper_run(struct gpulock_lock *lock, const struct run_options *options, in
 		job->kill_time = NEVER;
 		keeper = start_keeper(lock, job);
 	}
-	gpulock_release(lock);
-	if (keeper >= 0) {
-		/* If the command closes its end of a pipeline, the other end must notice. */
-		close(STDIN_FILENO);
-		close(STDOUT_FILENO);
-		/* If the keeper is killed while we are stopped, the limit is ours to keep. */
-		signal_continue_at(deadline);
-		attend(job, keeper, &strangers);
+	if (keeper < 0) {
+		gpulock_release(lock);
+		_exit(EXIT_TROUBLE);
 	}
-	family_free(&strangers);
-	return keeper < 0 ? EXIT_TROUBLE : end_like_command(job);
+	/* If the command closes its end of a pipeline, the other end must notice. */
+	close(STDIN_FILENO);
+	close(STDOUT_FILENO);
+	/* If the keeper is killed while we are stopped, the limit is ours to keep. */
+	signal_continue_at(deadline);
+	attend(job, keeper, &strangers);
+	/* Since the fork, tidying up would mean copying every page that it touches. */
+	_exit(end_like_command(job));
 }
