@@ -3,15 +3,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
+
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -25,16 +31,8 @@ static bool *tracked;
 static size_t tracked_size;
 
 /* What the fork that this thread is making hands to its child. */
-static _Thread_local const int *kept;
-static _Thread_local size_t kept_count;
-
-static bool is_kept(int fd)
-{
-	for (size_t i = 0; i < kept_count; i++)
-		if (kept[i] == fd)
-			return true;
-	return false;
-}
+static _Thread_local fd_test_fn *is_kept;
+static _Thread_local const void *kept_data;
 
 static void before_fork(void)
 {
@@ -46,7 +44,7 @@ static void after_fork_in_child(void)
 	DEFER_CANCELLATION;
 
 	for (size_t fd = 0; fd < tracked_size; fd++) {
-		if (tracked[fd] && !is_kept((int)fd)) {
+		if (tracked[fd] && !(is_kept && is_kept(kept_data, (int)fd))) {
 			close((int)fd);
 			tracked[fd] = false;
 		}
@@ -160,14 +158,30 @@ void gpulock_fd_close(int *fd)
 	gpulock_global_unlock();
 }
 
-pid_t gpulock_fd_fork(const int *keep, size_t count)
+pid_t gpulock_fd_fork(fd_test_fn *keep, const void *data)
 {
 	pid_t pid;
 
-	kept = keep;
-	kept_count = count;
+	is_kept = keep;
+	kept_data = data;
 	pid = fork();
-	kept = NULL;
-	kept_count = 0;
+	is_kept = NULL;
 	return pid;
+}
+
+int gpulock_fd_close_others(void)
+{
+	size_t first = 0;
+	long ret = 0;
+
+	gpulock_global_lock();
+	for (size_t fd = 0; !ret && fd < tracked_size; fd++) {
+		if (!tracked[fd])
+			continue;
+		if (first < fd)
+			ret = syscall(SYS_close_range, first, fd - 1, 0);
+		first = fd + 1;
+	}
+	gpulock_global_unlock();
+	return ret || syscall(SYS_close_range, first, UINT_MAX, 0) ? -1 : 0;
 }

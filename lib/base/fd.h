@@ -7,7 +7,7 @@
 #ifndef GPULOCK_BASE_FD_H
 #define GPULOCK_BASE_FD_H
 
-#include <stddef.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -15,12 +15,19 @@
 int gpulock_fd_open(int dir, const char *name, int flags, mode_t mode);
 /* Closes any descriptor and sets *fd to -1, which is harmless to close. errno is preserved. */
 void gpulock_fd_close(int *fd);
+/* Closes all that were not opened here. -1 if it cannot, as before Linux 5.9. */
+int gpulock_fd_close_others(void);
 
-/* Like fork(), but the child keeps these descriptors. */
-pid_t gpulock_fd_fork(const int *keep, size_t count);
+/* Like fork(), but the child keeps the descriptors that pass the test. */
+typedef bool fd_test_fn(const void *data, int fd);
+pid_t gpulock_fd_fork(fd_test_fn *keep, const void *data);
 
 /* Differs between a process and its forked children, whatever PID namespace they are in. */
 uint64_t gpulock_fd_epoch(void);
+static inline pid_t gpulock_fd_pid(void)
+{
+	return (pid_t)(uint32_t)gpulock_fd_epoch();
+}
 /* Spares that a system call from now on. It costs a page, which one lock would not repay. */
 void gpulock_fd_cache_epoch(void);
 

@@ -98,14 +98,16 @@ static void get_self(struct self *self, bool with_birth)
 	gpulock_global_unlock();
 }
 
-void gpulock_process_self(struct process *process, char command[COMMAND_SIZE])
+void gpulock_process_self(struct process *process)
 {
 	struct self self;
 
 	get_self(&self, true);
 	*process = self.process;
-	if (!command)
-		return;
+}
+
+void gpulock_process_command(char command[COMMAND_SIZE])
+{
 	gpulock_global_lock();
 	if (!own_command[0])
 		gpulock_proc_command(0, own_command);

@@ -28,8 +28,9 @@ enum liveness {
 	PROCESS_ELSEWHERE, /* in another PID namespace, so there is no telling */
 };
 
-/* The caller and its command line, read once per process. `command` may be NULL. */
-void gpulock_process_self(struct process *process, char command[COMMAND_SIZE]);
+/* The caller and its command line, each read once. */
+void gpulock_process_self(struct process *process);
+void gpulock_process_command(char command[COMMAND_SIZE]);
 /* What this process, and any child that it forks, gives as its command line from now on. */
 void gpulock_process_set_command(char *const *argv);
 /* A process in the caller's PID namespace. False if it has exited. */

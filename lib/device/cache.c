@@ -20,14 +20,9 @@ struct key {
 };
 
 /* All are guarded by the global lock, and just as true in a forked child. */
-static bool is_cached;
 static struct key cached_key; /* which owns its values */
-static struct inventory cached;
-
-static void copy(struct inventory *to, const struct inventory *from)
-{
-	memcpy(to, from, offsetof(struct inventory, devices) + from->count * sizeof(struct device));
-}
+static void *cached; /* as much of an inventory as is used */
+static size_t cached_size; /* 0 if there is none */
 
 static bool is_same(const char *a, const char *b)
 {
@@ -39,26 +34,33 @@ static bool recall(const struct key *key, struct inventory *inventory)
 	bool found;
 
 	gpulock_global_lock();
-	found = is_cached && key->keeps_ordinals == cached_key.keeps_ordinals;
+	found = cached_size && key->keeps_ordinals == cached_key.keeps_ordinals;
 	for (size_t i = 0; found && i < COUNT_OF(variables); i++)
 		found = is_same(key->values[i], cached_key.values[i]);
 	if (found)
-		copy(inventory, &cached);
+		memcpy(inventory, cached, cached_size);
 	gpulock_global_unlock();
 	return found;
 }
 
 static void remember(const struct key *key, const struct inventory *inventory)
 {
+	size_t size =
+		offsetof(struct inventory, devices) + inventory->count * sizeof(struct device);
+
 	gpulock_global_lock();
-	is_cached = true;
+	free(cached);
+	cached = malloc(size);
+	cached_size = cached ? size : 0;
+	if (cached)
+		memcpy(cached, inventory, size);
 	cached_key.keeps_ordinals = key->keeps_ordinals;
 	for (size_t i = 0; i < COUNT_OF(variables); i++) {
 		free((char *)cached_key.values[i]);
 		cached_key.values[i] = key->values[i] ? strdup(key->values[i]) : NULL;
-		is_cached &= cached_key.values[i] || !key->values[i];
+		if (key->values[i] && !cached_key.values[i])
+			cached_size = 0;
 	}
-	copy(&cached, inventory);
 	gpulock_global_unlock();
 }
 
@@ -84,7 +86,7 @@ int gpulock_inventory_recall(struct search search, struct inventory *inventory)
 void gpulock_inventory_forget(void)
 {
 	gpulock_global_lock();
-	is_cached = false;
+	cached_size = 0;
 	gpulock_global_unlock();
 }
 

@@ -26,8 +26,8 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 		break;
 	case FILE_HISTORY:
 	case FILE_OLD_HISTORY:
-		snprintf(name, FILE_NAME_SIZE, HISTORY_PREFIX "%u%s", number,
-			 kind == FILE_HISTORY ? "" : ".old");
+		stpcpy(gpulock_text_decimal(stpcpy(name, HISTORY_PREFIX), number),
+		       kind == FILE_HISTORY ? "" : ".old");
 		break;
 	case FILE_TABLE:
 		memcpy(name, "queue", sizeof("queue"));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 
 void gpulock_record_unknown(struct record *record)
 {
@@ -17,10 +18,16 @@ void gpulock_record_unknown(struct record *record)
 
 void gpulock_record_self(struct record *record, const char *label)
 {
+	gpulock_record_anonymous(record, label);
+	gpulock_process_self(&record->process);
+}
+
+void gpulock_record_anonymous(struct record *record, const char *label)
+{
 	gpulock_record_unknown(record);
-	gpulock_process_self(&record->process, record->command);
+	gpulock_process_command(record->command);
 	gpulock_text_clean(record->label, sizeof(record->label), label);
-	record->keeper = record->process.pid;
+	record->keeper = record->process.pid = gpulock_fd_pid();
 	record->uid = geteuid();
 	record->since = gpulock_clock_wall() / SECOND;
 }

@@ -28,6 +28,8 @@ struct record {
 void gpulock_record_unknown(struct record *record);
 /* The caller, as of now. */
 void gpulock_record_self(struct record *record, const char *label);
+/* The same with a PID of no known namespace, so that the record holds nothing by itself. */
+void gpulock_record_anonymous(struct record *record, const char *label);
 
 /* Fills all of `text`, padding with spaces. There is no NUL. */
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE]);

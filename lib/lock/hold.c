@@ -69,13 +69,20 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 		free(hold);
 		return ret;
 	}
-	gpulock_record_self(&hold->record, label);
+	gpulock_record_anonymous(&hold->record, label);
 	hold->epoch = gpulock_fd_epoch();
 	hold->link = NULL;
 	hold->thread = 0;
 	hold->count = count;
 	*result = hold;
 	return 0;
+}
+
+const struct record *gpulock_hold_identify(struct hold *hold)
+{
+	if (!hold->record.process.pid_ns)
+		gpulock_process_self(&hold->record.process);
+	return &hold->record;
 }
 
 void gpulock_hold_remember(struct hold *hold, bool as_thread)
@@ -186,26 +193,25 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 	return restamp(hold, &hold->record);
 }
 
-static pid_t fork_keeping(const struct hold *hold)
+static bool has_descriptor(const void *data, int fd)
 {
-	int *fds = malloc((1 + hold->count * (1 + MAX_DEPTH)) * sizeof(*fds));
-	size_t count = 0;
-	pid_t pid;
+	const struct hold *hold = data;
+	bool found = fd == hold->dir.fd;
 
-	if (!fds)
-		return failure_memory();
-	fds[count++] = hold->dir.fd;
 	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
 	     claim++) {
-		fds[count++] = claim->file.fd;
+		found |= fd == claim->file.fd;
 		for (unsigned int i = 0; i <= claim->scope.within.depth; i++)
-			fds[count++] = claim->bells[i];
+			found |= fd == claim->bells[i];
 	}
-	pid = gpulock_fd_fork(fds, count);
-	if (pid < 0)
-		pid = failure_errno("cannot fork");
-	free(fds);
-	return pid;
+	return found;
+}
+
+static pid_t fork_keeping(const struct hold *hold)
+{
+	pid_t pid = gpulock_fd_fork(has_descriptor, hold);
+
+	return pid < 0 ? failure_errno("cannot fork") : pid;
 }
 
 pid_t gpulock_hold_fork(struct hold *hold)
@@ -217,7 +223,8 @@ pid_t gpulock_hold_fork(struct hold *hold)
 		return pid;
 	/* A child killed before it has stamped must not leave the lock in our name. */
 	nobody.process.pid_ns = 0;
-	pid = restamp(hold, &nobody);
+	if (hold->record.process.pid_ns)
+		pid = restamp(hold, &nobody);
 	if (!pid || is_out_of_space(pid))
 		pid = fork_keeping(hold);
 	if (pid < 0) {

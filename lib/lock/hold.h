@@ -17,8 +17,10 @@ struct hold {
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
 };
 
-/* Opens the directory. The caller initialises every claim. */
+/* Opens the directory. The caller initialises every claim. The record is anonymous. */
 int gpulock_hold_new(size_t count, const char *label, struct hold **result);
+/* Fills in who the caller is, and returns the record. */
+const struct record *gpulock_hold_identify(struct hold *hold);
 /* Notes that this process has won it and, if `as_thread`, that the calling thread has. */
 void gpulock_hold_remember(struct hold *hold, bool as_thread);
 /* False in a forked child, which owns none of its parent's locks. */

@@ -113,7 +113,7 @@ static void identify_viewpoint(struct process *self)
 {
 	char link[16] = "", pid[16];
 
-	gpulock_process_self(self, NULL);
+	gpulock_process_self(self);
 	snprintf(pid, sizeof(pid), "%d", self->pid);
 	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && strcmp(link, pid))
 		self->pid_ns = UINT64_MAX;

@@ -11,6 +11,7 @@
 #include "lock/bytes.h"
 
 #define TAIL_SIZE (MAX_ENTRY_LENGTH + 4096)
+#define USUAL_TAIL_SIZE 1024
 
 int gpulock_history_open(struct file *file, const struct directory *dir, enum file_kind kind,
 			 uid_t uid, int access)
@@ -27,14 +28,15 @@ int gpulock_history_open(struct file *file, const struct directory *dir, enum fi
 
 struct tail {
 	bool found; /* a line that is whole */
+	bool complete; /* no earlier line can count */
 	bool torn; /* the file does not end in a newline */
 	double use;
 };
 
 /* The last line has the sum, but for any that were added while its writer was reading. */
-static struct tail read_tail(const struct file *file, int64_t now)
+static struct tail read_last(const struct file *file, off_t size, int64_t now)
 {
-	off_t start = MAX(file->stat.st_size - (off_t)TAIL_SIZE, 0);
+	off_t start = MAX(file->stat.st_size - size, 0);
 	char text[TAIL_SIZE + 1], *end;
 	ssize_t length = gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start);
 	struct tail tail = { .torn = length > 0 && text[length - 1] != '\n' };
@@ -45,7 +47,7 @@ static struct tail read_tail(const struct file *file, int64_t now)
 		     *line = before ? before + 1 : text;
 		struct history_entry entry;
 
-		if ((uint64_t)(start + (line - text)) < seen)
+		if ((uint64_t)(start + (line - text)) < seen || (!before && start))
 			break;
 		*end = '\0';
 		end = before;
@@ -57,7 +59,15 @@ static struct tail read_tail(const struct file *file, int64_t now)
 		seen = tail.found ? seen : entry.seen;
 		tail.found = true;
 	}
+	tail.complete = !start || (tail.found && seen > (uint64_t)start);
 	return tail;
+}
+
+static struct tail read_tail(const struct file *file, int64_t now)
+{
+	struct tail tail = read_last(file, USUAL_TAIL_SIZE, now);
+
+	return tail.complete ? tail : read_last(file, TAIL_SIZE, now);
 }
 
 static struct tail read_tail_of(const struct directory *dir, enum file_kind kind, uid_t uid,
@@ -127,7 +137,8 @@ void gpulock_history_add(const struct directory *dir, struct history_entry *entr
 	entry->use = (uint64_t)MIN(
 		tail.use + use_of(entry->total, entry->ended - entry->started) + 0.5, 1e18);
 	entry->seen = (uint64_t)file.stat.st_size;
-	gpulock_buffer_printf(&line, "%s", tail.torn ? "\n" : "");
+	if (tail.torn)
+		gpulock_buffer_add(&line, "\n", 1);
 	gpulock_history_format(entry, &line);
 	if (!line.failed && may_grow_to(file.stat.st_size))
 		(void)!write(file.fd, line.data, line.length);

@@ -23,7 +23,7 @@ static bool is_ancestor(struct contender *c, const struct roster_entry *entry,
 			 ties->parents[i] == record->keeper;
 	/* No token would help with one that has lost its keeper. */
 	return found && !entry->lingering &&
-	       record->process.pid_ns == c->hold->record.process.pid_ns;
+	       record->process.pid_ns == gpulock_hold_identify(c->hold)->process.pid_ns;
 }
 
 /* If the roster cannot be read, we say less. */

@@ -2,6 +2,7 @@
 #include "wait/grant.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "queue/history.h"
 
@@ -29,7 +30,9 @@ static void record(const struct grant *grant, int64_t now)
 		entry.weight = keys.length ? entry.weight : claim->weight;
 		if (claim->scope.key[0] != KEY_NAMED && !claim->scope.within.depth)
 			entry.total += MIN(claim->weight, WEIGHT_WHOLE);
-		gpulock_buffer_printf(&keys, "%s%s", keys.length ? "," : "", claim->scope.key);
+		if (keys.length)
+			gpulock_buffer_add(&keys, ",", 1);
+		gpulock_buffer_add(&keys, claim->scope.key, strlen(claim->scope.key));
 	}
 	/* It may have been cut in the middle of a character. */
 	gpulock_text_clean(program, sizeof(program), grant->program);

@@ -228,7 +228,7 @@ const struct ties *gpulock_observe_ties(struct contender *c)
 
 void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text)
 {
-	text->record = c->hold->record;
+	text->record = *gpulock_hold_identify(c->hold);
 	text->record.since = c->position.row.since;
 	text->record.ends_ms = 0;
 	text->ties.known = false;

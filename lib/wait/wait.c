@@ -230,6 +230,8 @@ static int set_up(struct contender *c)
 		free(c->board.candidates);
 		return ret;
 	}
+	if (!c->terms->anonymous)
+		gpulock_hold_identify(c->hold);
 	gpulock_queue_init(&c->position, &c->board, &c->hold->dir);
 	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &c->board.candidates[i];

@@ -114,6 +114,19 @@ static void a_torn_or_junk_line_costs_only_itself(void **state)
 	assert_in_range(hours_used() * 100, 199, 200);
 }
 
+/* None of them has seen another's line, so the last has only its own hour in its sum. */
+static void jobs_that_end_at_once_all_count(void **state)
+{
+	char line[256] = "";
+
+	add_history(geteuid(), HOUR_MS, "");
+	gpulock_text_append(line, sizeof(line), "%s", read_file(own_file("")));
+	for (int jobs = 2; jobs <= 40; jobs++) {
+		append(line);
+		assert_in_range(hours_used() * 100, jobs * 99, jobs * 100);
+	}
+}
+
 static void use_halves_in_a_week(void **state)
 {
 	add_history(geteuid(), 7 * 24 * HOUR_MS, "");
@@ -176,6 +189,7 @@ int main(void)
 		wrapper_test(the_summary_has_hours_waits_and_strips),
 		wrapper_test(a_label_stays_text),
 		wrapper_test(a_torn_or_junk_line_costs_only_itself),
+		wrapper_test(jobs_that_end_at_once_all_count),
 		wrapper_test(use_halves_in_a_week),
 		wrapper_test(the_oldest_go_at_the_cap_but_their_use_stays),
 		wrapper_test(a_failure_to_record_fails_no_job),

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A token that was lost on the way, and one that has outlived its lock. */
+/* The job's variables: a token that was lost on the way, and one that has outlived its lock. */
 #include "run_command/common.h"
 #include "support/actor.h"
 
@@ -76,12 +76,25 @@ static void a_live_locks_mask_stays(void **state)
 	assert_string_equal(run.out.text, "b\n");
 }
 
+static void only_its_own_variables_are_replaced(void **state)
+{
+	struct command run;
+
+	assert_runs(&run,
+		    RUN_SHELL("GPULOCK_IDS_=1 GPULOCK_ID=2 GPULOCK_COUNT=3 gpulock run env | "
+			      "grep -E '^GPULOCK_(ID|COUNT)' | LC_ALL=C sort"),
+		    0);
+	assert_string_equal(run.out.text,
+			    "GPULOCK_COUNT=1\nGPULOCK_ID=2\nGPULOCK_IDS=a\nGPULOCK_IDS_=1\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		wrapper_test(a_missing_token_is_named_at_once),
 		wrapper_test(a_dead_locks_mask_is_undone),
 		wrapper_test(a_live_locks_mask_stays),
+		wrapper_test(only_its_own_variables_are_replaced),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* The lock lasts as long as the job uses the GPU, whichever process goes first. */
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
+#include "base/listing.h"
 #include "run_command/common.h"
 #include "support/actor.h"
 
@@ -82,6 +88,57 @@ static void the_keeper_shrugs_off_signals_and_pins_nothing(void **state)
 	assert_string_equal(folder, "/");
 	assert_finishes(&holder, 0);
 	assert_string_equal(holder.err.text, "");
+}
+
+static void pass_descriptors(void)
+{
+	require(dup2(STDOUT_FILENO, 4) == 4 && dup2(STDOUT_FILENO, 900) == 900);
+}
+
+/* As before Linux 5.9. */
+static void pass_descriptors_without_close_range(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close_range, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { COUNT_OF(filter), filter };
+
+	pass_descriptors();
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+static void the_keeper_has_only_the_lock_open(void **state)
+{
+	void (*const preparations[])(void) = { pass_descriptors,
+					       pass_descriptors_without_close_range };
+
+	for (size_t i = 0; i < COUNT_OF(preparations); i++) {
+		struct listing open_files;
+		struct command holder;
+		pid_t keeper;
+		int count;
+
+		command_start(&holder, RUN("-d", "a", "witness"), preparations[i]);
+		keeper = parent_of(expect_witness(&holder));
+		/* The keeper passes on no signal until it has closed them. */
+		assert_int_equal(count_signal(&holder, holder.pid, SIGTERM), 0);
+		require(!gpulock_listing_open(&open_files, AT_FDCWD, "/proc/%d/fd", keeper));
+		for (count = 0; gpulock_listing_next(&open_files); count++) {
+			char target[PATH_MAX] = "";
+
+			require(readlinkat(open_files.fd, open_files.name, target, PATH_MAX - 1) >
+				0);
+			assert_contains(target, "/locks");
+		}
+		gpulock_listing_close(&open_files);
+		/* The directory, the file and the bell. */
+		assert_int_equal(count, 3);
+		assert_finishes(&holder, 0);
+	}
 }
 
 static void the_wrapper_takes_over_from_a_killed_keeper(void **state)
@@ -238,6 +295,7 @@ int main(void)
 		wrapper_test(killing_the_wrapper_leaves_it_held),
 		wrapper_test(killing_the_whole_group_frees_it),
 		wrapper_test(the_keeper_shrugs_off_signals_and_pins_nothing),
+		wrapper_test(the_keeper_has_only_the_lock_open),
 		wrapper_test(the_wrapper_takes_over_from_a_killed_keeper),
 		wrapper_test(a_daemon_does_not_keep_it),
 		wrapper_test(workers_keep_it_until_the_last_has_ended),

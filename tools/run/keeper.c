@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/listing.h"
 #include "command.h"
 #include "run/run.h"
@@ -48,6 +49,9 @@ static void drop_inheritance(void)
 {
 	struct listing open_files;
 
+	(void)!chdir("/");
+	if (!gpulock_fd_close_others())
+		return;
 	if (!gpulock_listing_open(&open_files, AT_FDCWD, "/proc/self/fd")) {
 		while (gpulock_listing_next(&open_files))
 			if (!fcntl(open_files.number, F_GETFD))
@@ -56,7 +60,6 @@ static void drop_inheritance(void)
 	}
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		close(fd);
-	(void)!chdir("/");
 }
 
 static void signal_wrapper(const struct job *job, int number)

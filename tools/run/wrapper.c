@@ -27,6 +27,8 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	signals_block_all();
 	/* If the keeper is killed, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	/* Then the limit is ours to keep, and the command may stop us the moment it starts. */
+	signal_continue_at(job->deadline);
 	if (!keeper)
 		keeper = gpulock_hold_fork(lock->grant.hold);
 	if (!keeper)
@@ -221,8 +223,6 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 	/* If the command closes its end of a pipeline, the other end must notice. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	/* If the keeper is killed while we are stopped, the limit is ours to keep. */
-	signal_continue_at(deadline);
 	attend(job, keeper, &strangers);
 	/* Since the fork, tidying up would mean copying every page that it touches. */
 	_exit(end_like_command(job));
