@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SPACES " \t\r\n\v\f"
-
 static bool is_printable(uint32_t c)
 {
 	bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);

@@ -10,6 +10,7 @@
 #include "base/macros.h"
 
 #define NAME_SIZE 65 /* an id or a name, with its NUL */
+#define SPACES " \t\r\n\v\f"
 
 /*
  * Copies `text` as one line of valid UTF-8 that is safe on a terminal: control codes and bad bytes

@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define TAG_LENGTH 4 /* of "GPU-" and "MIG-" */
-#define BLANKS " \t\r\n\v\f"
 
 bool gpulock_entry_is_blank(const char *text)
 {
-	return !text || !text[strspn(text, BLANKS)];
+	return !text || !text[strspn(text, SPACES)];
 }
 
 bool gpulock_entry_has_quotes(const char *text)
@@ -26,12 +27,12 @@ bool gpulock_entry_next_before(const char **list, const char *separators, char e
 
 	if (!*list)
 		return false;
-	start = *list + strspn(*list, BLANKS);
+	start = *list + strspn(*list, SPACES);
 	length = strcspn(start, separators);
 	*list = start[length] ? start + length + 1 : NULL;
 	if (length && gpulock_entry_is_blank(*list))
 		*list = NULL;
-	while (length && strchr(BLANKS, start[length - 1]))
+	while (length && strchr(SPACES, start[length - 1]))
 		length--;
 	length = MIN(length, ENTRY_SIZE - 1);
 	memcpy(entry, start, length);

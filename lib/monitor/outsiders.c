@@ -227,15 +227,25 @@ int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsid
 	return error;
 }
 
+static size_t count_broken(const struct inventory *inventory)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < inventory->count; i++)
+		count += inventory->devices[i].health >= HEALTH_NEEDS_RESET;
+	return count;
+}
+
 void gpulock_inquiry_apply(const struct inquiry *inquiry, struct inventory *inventory)
 {
-	const struct device *broken = gpulock_inventory_find_broken(inventory);
+	const struct device *first = gpulock_inventory_find_broken(inventory);
+	size_t broken = count_broken(inventory);
 	const struct reading *telemetry =
 		inquiry->survey ? gpulock_survey_reading(inquiry->survey, SOURCE_TELEMETRY) : NULL;
 
 	if (telemetry)
 		gpulock_reading_apply(telemetry, inventory);
-	if (gpulock_inventory_find_broken(inventory) != broken)
+	if (gpulock_inventory_find_broken(inventory) != first || count_broken(inventory) != broken)
 		gpulock_inventory_forget();
 }
 

@@ -125,7 +125,7 @@ static bool add_opening(struct pass *pass, struct sample *sample)
 static int visit_node(void *data, struct node node, const char *fdinfo)
 {
 	struct pass *pass = data;
-	struct sample sample = { .device = NO_DEVICE, .node = node, .pid = pass->pid }, *grown;
+	struct sample sample = { .device = NO_DEVICE, .node = node, .pid = pass->pid };
 	bool drm = node.kind == NODE_CARD || node.kind == NODE_RENDER, client = false;
 	char text[8192];
 
@@ -139,17 +139,13 @@ static int visit_node(void *data, struct node node, const char *fdinfo)
 		find_pci(node, &sample.client);
 	if (!add_opening(pass, &sample) || !client)
 		return 0;
-	grown = gpulock_array_grow(pass->samples, pass->sample_count, sizeof(sample));
-	if (!grown)
-		return -ENOMEM;
-	pass->samples = grown;
-	pass->samples[pass->sample_count++] = sample;
-	return 0;
+	return gpulock_array_append(&pass->samples, &pass->sample_count, &sample, sizeof(sample));
 }
 
 static int visit_processes(struct pass *pass, const char *proc)
 {
 	struct listing processes;
+	char self[16] = "";
 	bool saw_init = false;
 	int result = gpulock_listing_open(&processes, AT_FDCWD, "%s", proc);
 
@@ -157,9 +153,13 @@ static int visit_processes(struct pass *pass, const char *proc)
 		return failure(-result, "cannot list %s: %s", proc, strerror(-result));
 	pass->proc = processes.fd;
 	pass->on_host = is_on_host(pass->proc, "self/ns/pid");
+	(void)!readlinkat(pass->proc, "self", self, sizeof(self) - 1);
 	while (result != -ENOMEM && gpulock_listing_next(&processes)) {
 		pass->pid = processes.number;
 		saw_init |= pass->pid == 1;
+		/* This is a child that has its caller's devices open, and uses none. */
+		if (!strcmp(processes.name, self))
+			continue;
 		result = gpulock_nodes_walk(pass->proc, pass->pid, visit_node, pass);
 		pass->partial |= result < 0 && result != -ENOENT;
 	}

@@ -126,6 +126,16 @@ static void status_shows_the_fault_and_the_card_can_be_disabled(void)
 	assert_contains(command.out.text, "disabled{device=\"" GPU_ID(1) "\",index=\"1\"} 0\n");
 }
 
+static void no_outsiders_are_claimed_without_the_driver(void)
+{
+	enter_with(2, "gpu; gpu");
+	assert_contains(output_of(GPULOCK("status", "--prometheus"), 0),
+			"outsiders{device=\"" GPU_ID(0) "\",index=\"0\"} 0\n");
+	machine_describe("gpu; gpu; fail nvmlInit 9");
+	assert_null(strstr(output_of(GPULOCK("status", "--prometheus"), 0), "outsiders"));
+	assert_contains(command.out.text, "gpulock_device_holders{");
+}
+
 static void traffic_is_shown_only_where_there_are_links(void)
 {
 	enter_with(2, "gpu; gpu");
@@ -175,6 +185,7 @@ int main(void)
 		machine_test(the_best_connected_cards_are_taken),
 		machine_test(declared_groups_stay_whole),
 		machine_test(status_shows_the_fault_and_the_card_can_be_disabled),
+		machine_test(no_outsiders_are_claimed_without_the_driver),
 		machine_test(traffic_is_shown_only_where_there_are_links),
 		machine_test(the_command_is_told_of_its_share),
 		machine_test(a_size_with_no_unit_gets_a_warning),

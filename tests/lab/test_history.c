@@ -180,6 +180,13 @@ static void each_user_has_their_own(void **state)
 	assert_null(strstr(HISTORY("--json"), "first"));
 }
 
+static void a_long_name_keeps_clear_of_the_next_column(void **state)
+{
+	need_root();
+	add_history(1234567890, HOUR_MS, "");
+	assert_contains(output_of(GPULOCK("history"), 0), " 12345... 1 GPU");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +201,7 @@ int main(void)
 		wrapper_test(the_oldest_go_at_the_cap_but_their_use_stays),
 		wrapper_test(a_failure_to_record_fails_no_job),
 		wrapper_test(each_user_has_their_own),
+		wrapper_test(a_long_name_keeps_clear_of_the_next_column),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,6 +134,10 @@ static void amd_masks_stack(void)
 	setenv("ROCR_VISIBLE_DEVICES", "1", 1);
 	setenv("CUDA_VISIBLE_DEVICES", "1", 1);
 	assert_in_order(doctor(125), "2 AMD GPUs", "problem", "counts within an earlier one");
+	/* HIP reads CUDA's mask only if it has none of its own. */
+	setenv("HIP_VISIBLE_DEVICES", "0", 1);
+	setenv("CUDA_VISIBLE_DEVICES", "0 1", 1);
+	assert_null(strstr(doctor(0), "CUDA_VISIBLE_DEVICES"));
 }
 
 static void declared_devices_are_checked(void)

@@ -3,6 +3,8 @@
 #include "monitor/scene.h"
 
 #include <signal.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "support/locks.h"
 
@@ -58,6 +60,28 @@ static void a_small_idle_process_does_not_block_the_card(void)
 	assert_runs(&command, GPULOCK("run", "-d0", "--idle", "--idle-mem=200M", "-n", "true"), 75);
 }
 
+/* The child that scans /proc for it has its descriptors too. */
+static void a_caller_with_the_card_open_is_no_outsider_to_itself(void)
+{
+	struct gpulock_request *request;
+	struct gpulock_lock *lock;
+
+	machine_without("libnvidia-ml.so.1");
+	machine_add_nvidia(0, NULL);
+	machine_enter();
+	if (unlink("/dev/nvidia0") || mknod("/dev/nvidia0", S_IFCHR | 0600, makedev(195, 0)))
+		machine_skip("needs to make a device node");
+	require(!gpulock_request_new(&request) && !gpulock_request_set_timeout(request, 0) &&
+		!gpulock_request_set_flags(request, GPULOCK_REQUIRE_IDLE));
+	scene_open("/dev/nvidia0");
+	assert_int_equal(gpulock_acquire(request, &lock), 0);
+	gpulock_release(lock);
+	/* Any other child is one. */
+	scene_start(NULL, NULL);
+	assert_int_equal(gpulock_acquire(request, &lock), -EBUSY);
+	gpulock_request_free(request);
+}
+
 static void a_signal_ends_the_wait_for_a_hung_driver(void)
 {
 	scene_enter();
@@ -107,6 +131,7 @@ int main(void)
 		machine_test(idle_waits_until_the_last_jobs_memory_is_freed),
 		machine_test(idle_times_out_naming_the_process),
 		machine_test(a_small_idle_process_does_not_block_the_card),
+		machine_test(a_caller_with_the_card_open_is_no_outsider_to_itself),
 		machine_test(a_signal_ends_the_wait_for_a_hung_driver),
 		machine_test(a_slow_driver_does_not_cost_a_waiter_its_turn),
 		machine_test(a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it),

@@ -154,6 +154,9 @@ static void check_masks(struct doctor *doctor, const struct inventory *inventory
 		gpulock_text_append(masks, sizeof(masks), "%s%s='%s'", masks[0] ? " " : "", *name,
 				    mask);
 		least = MIN(least, count_entries(mask));
+		/* CUDA's mask only stands in for this one. */
+		if (!strcmp(*name, "HIP_VISIBLE_DEVICES"))
+			break;
 	}
 	if (!masks[0])
 		return;

@@ -71,10 +71,8 @@ int command_doctor(int argc, char **argv)
 
 	if (status != CARRY_ON)
 		return status;
-	if (gpulock_snapshot_take(&snapshot)) {
-		complain("%s", gpulock_message());
-		return EXIT_TROUBLE;
-	}
+	if (gpulock_snapshot_take(&snapshot))
+		return trouble();
 	doctor.snapshot = snapshot;
 	doctor_check_directory(&doctor);
 	doctor_check_devices(&doctor);

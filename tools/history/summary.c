@@ -11,7 +11,7 @@
 #include "show/cells.h"
 
 #define LATEST 10
-#define USER_WIDTH 12
+#define USER_WIDTH 13
 #define EVERYONE SIZE_MAX
 
 struct total {
@@ -64,7 +64,7 @@ static void draw_total(struct view *view, const struct total *total)
 	char age[UNITS_SIZE];
 
 	view_cell(view, STYLE_PLAIN, USER_WIDTH, total->name);
-	view_put(view, STYLE_PLAIN, " %7zu %10.*f", total->jobs, total->hours < 10 ? 2 : 1,
+	view_put(view, STYLE_PLAIN, "%7zu %10.*f", total->jobs, total->hours < 10 ? 2 : 1,
 		 total->hours);
 	for (size_t i = 0; i < COUNT_OF(total->waits); i++)
 		view_put(view, STYLE_PLAIN, " %12s",
@@ -86,7 +86,7 @@ static int draw_totals(const struct chronicle *chronicle, struct view *view)
 	if (count) {
 		qsort(totals, count, sizeof(*totals), by_hours);
 		totals[count] = add_up(chronicle, EVERYONE, waits);
-		view_put(view, STYLE_FAINT, "%-*s %7s %10s %12s %12s %12s", USER_WIDTH, "USER",
+		view_put(view, STYLE_FAINT, "%-*s%7s %10s %12s %12s %12s", USER_WIDTH, "USER",
 			 "JOBS", "GPU-HOURS", "MEDIAN WAIT", "95% WAIT", "LONGEST");
 		view_end_line(view);
 		for (size_t i = 0; i < count + (count > 1); i++)

@@ -69,7 +69,8 @@ static const struct family {
 };
 
 /* What is unknown is negative. */
-static void measure(const struct resource *resource, double values[GAUGE_COUNT])
+static void measure(const struct snapshot *snapshot, const struct resource *resource,
+		    double values[GAUGE_COUNT])
 {
 	values[HOLDERS] = (double)resource->holder_count;
 	values[WAITERS] = (double)resource->waiter_count;
@@ -86,6 +87,9 @@ static void measure(const struct resource *resource, double values[GAUGE_COUNT])
 	for (size_t i = 0; i < resource->occupant_count; i++)
 		values[OUTSIDERS] +=
 			resource->occupants[i].outsider && resource->occupants[i].use->active == 1;
+	/* Without the driver's word, finding none does not show that there are none. */
+	if (!values[OUTSIDERS] && snapshot->sources[SOURCE_TELEMETRY].error)
+		values[OUTSIDERS] = UNKNOWN;
 }
 
 static void print_devices(const struct snapshot *snapshot)
@@ -96,7 +100,7 @@ static void print_devices(const struct snapshot *snapshot)
 		for (size_t i = 0; i < snapshot->device_count; i++) {
 			double values[GAUGE_COUNT];
 
-			measure(&snapshot->resources[i], values);
+			measure(snapshot, &snapshot->resources[i], values);
 			if (values[gauge] < 0)
 				continue;
 			if (!introduced)

@@ -76,7 +76,7 @@ void view_cell(struct view *view, enum style style, int width, const char *text)
 {
 	int end = MIN(view->column + width, view->width);
 
-	put_within(view, style, end - view->column, text);
+	put_within(view, style, MAX(end - view->column - 1, 0), text);
 	view_put(view, STYLE_PLAIN, "%*s", end - view->column, "");
 }
 

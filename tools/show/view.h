@@ -33,7 +33,7 @@ void view_end_line(struct view *view);
 /* Adds to the line and ends it, going on at column `indent` of further lines as need be. */
 void view_wrap(struct view *view, enum style style, int indent, const char *text);
 
-/* Adds exactly `width` columns, padding on the right. */
+/* Adds exactly `width` columns, padding on the right. The last is always blank. */
 void view_cell(struct view *view, enum style style, int width, const char *text);
 
 /* For stdout: coloured only on a terminal, and as wide as that is, or 80 columns. */

@@ -19,7 +19,6 @@ struct CUmod_st;
 struct CUstream_st;
 
 #define COMPUTE_FUNCTIONS(X)                                                                 \
-	X(version, cuDriverGetVersion, (int *))                                              \
 	X(retain, cuDevicePrimaryCtxRetain, (struct CUctx_st **, int))                       \
 	X(release, cuDevicePrimaryCtxRelease_v2, (int))                                      \
 	X(set_context, cuCtxSetCurrent, (struct CUctx_st *))                                 \

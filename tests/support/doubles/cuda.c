@@ -153,15 +153,6 @@ static int enter_context(const char *function)
 	return code ? code : context ? CUDA_OK : CUDA_NO_CONTEXT;
 }
 
-int cuDriverGetVersion(int *version)
-{
-	int code = double_enter(__func__);
-
-	if (!code)
-		*version = 13000;
-	return code;
-}
-
 int cuDeviceGetCount(int *count)
 {
 	int code = enter(__func__, 0);
