@@ -72,20 +72,18 @@ void gpulock_global_unlock(void)
 	pthread_mutex_unlock(&mutex);
 }
 
-static void map_known_pid(void)
-{
-	void *page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
-		known_pid = page;
-}
-
 void gpulock_fd_cache_epoch(void)
 {
-	static pthread_once_t mapped = PTHREAD_ONCE_INIT;
+	/* Not pthread_once(), which musl would leave unfinished for ever in a forked child. */
+	static atomic_flag tried = ATOMIC_FLAG_INIT;
+	void *page;
 
-	pthread_once(&mapped, map_known_pid);
+	if (known_pid || atomic_flag_test_and_set(&tried))
+		return;
+	page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		    -1, 0);
+	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
+		known_pid = page;
 }
 
 uint64_t gpulock_fd_epoch(void)

@@ -31,6 +31,14 @@ void gpulock_record_self(struct record *record, const char *label);
 /* The same with a PID of no known namespace, so that the record holds nothing by itself. */
 void gpulock_record_anonymous(struct record *record, const char *label);
 
+/* Is its lock on the way to a keeper? One who merely has no /proc knows its serial number. */
+static inline bool is_in_transit(const struct record *record)
+{
+	const struct process *process = &record->process;
+
+	return process->pid && !process->pid_ns && (process->start || !process->serial);
+}
+
 /* Fills all of `text`, padding with spaces. There is no NUL. */
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE]);
 /* False for junk, which leaves an unknown holder. `text` needs no NUL. */

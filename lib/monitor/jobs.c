@@ -92,6 +92,9 @@ static void translate(const struct roster *roster, const struct process *self,
 
 static struct party party_of(const struct record *record, const struct process *self)
 {
+	/* That PID may be a container's. */
+	if (is_in_transit(record))
+		return (struct party){ 0 };
 	if (record->process.pid_ns && record->process.pid_ns != self->pid_ns)
 		return (struct party){ .foreign = true };
 	return (struct party){ .pid = record->process.pid, .keeper = record->keeper };

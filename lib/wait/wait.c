@@ -272,6 +272,16 @@ static void win(struct contender *c, struct grant *grant)
 	gpulock_hold_remember(c->hold, !c->terms->any_thread);
 }
 
+/* Whatever fails in tidying up is not why the wait ended. */
+static void give_up(struct contender *c)
+{
+	char cause[MESSAGE_SIZE];
+
+	snprintf(cause, sizeof(cause), "%s", gpulock_message());
+	gpulock_queue_give_up(&c->position);
+	gpulock_say("%s", cause);
+}
+
 int gpulock_wait(const struct goal *goal, const struct terms *terms, struct grant *grant)
 {
 	struct wait wait = {
@@ -291,7 +301,7 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 	c->next_tick = wait.started + TICK;
 	ret = terms->interruptible ? contend_interruptibly(&wait) : contend(&wait);
 	if (ret)
-		gpulock_queue_give_up(&c->position);
+		give_up(c);
 	else
 		win(c, grant);
 	gpulock_watch_clear(&c->watch);

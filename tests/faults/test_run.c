@@ -107,9 +107,56 @@ static void sweep_plot(void **state)
 	printf("swept run %s: %u runs\n", plot->option, runs);
 }
 
+static bool is_asleep_or_over(pid_t pid)
+{
+	struct proc_stat stat;
+
+	return gpulock_proc_stat(pid, &stat) || stat.state == 'S' || stat.state == 'Z';
+}
+
+/* The wrapper has let go of the lock, and the keeper has yet to name the command. */
+static void a_job_that_is_starting_can_be_cancelled(void **state)
+{
+	static const struct plot endless = { "--label=starting", "exec sleep 600" };
+	struct call call, held = { 0 };
+	bool handed_over = false;
+	pid_t wrapper, canceller;
+	char *json;
+
+	need_tracing();
+	plot = &endless;
+	alarm(PATIENCE_MS / 1000);
+	wrapper = trace_start(prepare, execute);
+	while (!(held.pid && handed_over) && trace_next_of_any(&call)) {
+		handed_over |= call.pid == wrapper && call.number == SYS_rt_sigtimedwait;
+		if (call.number == SYS_setsid)
+			held = call;
+		else
+			trace_allow(&call);
+	}
+	/* From the host, a PID in that record could be a container's. */
+	require(!gpulock_status_json(&json));
+	assert_contains(json, "\"pid\": null");
+	free(json);
+	canceller = sandbox_fork();
+	if (!canceller) {
+		execl(build_path("gpulock"), "gpulock", "cancel", "--label=starting", (char *)NULL);
+		_exit(1);
+	}
+	await(is_asleep_or_over(canceller));
+	trace_allow(&held);
+	while (trace_next_of_any(&call))
+		trace_allow(&call);
+	alarm(0);
+	assert_contains(read_file(scratch_path("errors")), "cancelled");
+}
+
 int main(void)
 {
-	struct CMUnitTest tests[COUNT_OF(plots)];
+	struct CMUnitTest tests[1 + COUNT_OF(plots)] = {
+		[COUNT_OF(plots)] = { "cancel", a_job_that_is_starting_can_be_cancelled,
+				      sandbox_setup, sandbox_teardown, NULL },
+	};
 
 	for (size_t i = 0; i < COUNT_OF(plots); i++)
 		tests[i] = (struct CMUnitTest){ plots[i].option, sweep_plot, sandbox_setup,

@@ -27,6 +27,14 @@ static void unlocked_junk_is_no_holder(void **state)
 	}
 }
 
+static void junk_that_cannot_be_tidied_does_not_hide_why_a_wait_ended(void **state)
+{
+	start_holder(NULL, "device=a");
+	require(!mkdir(lock_path("+0.ticket"), 0755));
+	assert_int_equal(try_words("device=a wait=0.05"), -ETIMEDOUT);
+	assert_contains(gpulock_message(), "is held by");
+}
+
 static void expect_refusal(const char *why)
 {
 	assert_int_equal(try_words("device=a"), -EEXIST);
@@ -177,6 +185,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		sandbox_test(unlocked_junk_is_no_holder),
+		sandbox_test(junk_that_cannot_be_tidied_does_not_hide_why_a_wait_ended),
 		sandbox_test(traps_at_the_lock_name_are_refused),
 		sandbox_test(traps_at_other_names_are_stepped_round),
 		sandbox_test(bytes_in_a_bell_wake_nobody),

@@ -67,13 +67,14 @@ static void a_caller_with_the_card_open_is_no_outsider_to_itself(void)
 	struct gpulock_lock *lock;
 
 	machine_without("libnvidia-ml.so.1");
-	machine_add_nvidia(0, NULL);
+	/* The scan sees other suites too, and none of them has this card. */
+	machine_add_nvidia(9, NULL);
 	machine_enter();
-	if (unlink("/dev/nvidia0") || mknod("/dev/nvidia0", S_IFCHR | 0600, makedev(195, 0)))
+	if (unlink("/dev/nvidia9") || mknod("/dev/nvidia9", S_IFCHR | 0600, makedev(195, 9)))
 		machine_skip("needs to make a device node");
 	require(!gpulock_request_new(&request) && !gpulock_request_set_timeout(request, 0) &&
 		!gpulock_request_set_flags(request, GPULOCK_REQUIRE_IDLE));
-	scene_open("/dev/nvidia0");
+	scene_open("/dev/nvidia9");
 	assert_int_equal(gpulock_acquire(request, &lock), 0);
 	gpulock_release(lock);
 	/* Any other child is one. */

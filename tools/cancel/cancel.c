@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock cancel`: two rounds, first the waiters and then the holders. */
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,8 @@
 #include "cancel/round.h"
 #include "command.h"
 #include "gpulock.h"
+
+#define TIME_TO_START (2 * SECOND)
 
 static const char help[] =
 	"Usage: gpulock cancel [PID...] [--mine] [--label GLOB] [--queued] [--dry-run]\n"
@@ -19,15 +22,43 @@ static const char help[] =
 	"      --dry-run     say what would be ended, and end nothing\n"
 	"  -h, --help        show this help\n";
 
+static bool any_in_transit(const struct roster *roster)
+{
+	for (size_t i = 0; i < roster->count; i++)
+		if (!roster->entries[i].waiting &&
+		    is_in_transit(&roster->records[roster->entries[i].record]))
+			return true;
+	return false;
+}
+
+/* A job that is just starting cannot be proved to have its lock, but soon can. */
+static int read_round(struct cancel *cancel, bool holders, struct round *round)
+{
+	int64_t until = gpulock_clock_now() + TIME_TO_START;
+	struct roster *roster = &round->roster;
+	int error;
+
+	while (!(error = gpulock_roster_read_in(&cancel->dir, NULL, 0, roster)) && holders &&
+	       any_in_transit(roster) && gpulock_clock_now() < until) {
+		gpulock_roster_free(roster);
+		poll(NULL, 0, 1);
+	}
+	if (!error)
+		error = gpulock_parties_find(roster, &round->parties);
+	/* One that is stuck may yet be a process of ours. The proof will tell. */
+	for (size_t i = 0; !error && i < roster->record_count; i++)
+		if (is_in_transit(&roster->records[i]))
+			round->parties[i].pid = roster->records[i].process.pid;
+	return error;
+}
+
 static int play(struct cancel *cancel, bool holders)
 {
 	struct round round = { 0 };
 	char who[MESSAGE_SIZE];
-	int error = gpulock_roster_read_in(&cancel->dir, NULL, 0, &round.roster);
+	int error = read_round(cancel, holders, &round);
 	bool ended = true;
 
-	if (!error)
-		error = gpulock_parties_find(&round.roster, &round.parties);
 	if (!error)
 		error = holders ? round_choose_holders(cancel, &round)
 				: round_choose_waiters(cancel, &round);

@@ -34,6 +34,8 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	job->command = pid;
 	sentry_start(job);
 	setsid();
+	/* `cancel` looks for this name as soon as the record leads it here. */
+	prctl(PR_SET_NAME, KEEPER_NAME);
 	error = gpulock_hold_set_pid(lock->grant.hold, pid, false);
 	job->unrecorded = is_out_of_space(error);
 	job->stamped = !error || job->unrecorded;
@@ -204,7 +206,6 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 	bool left;
 
 	start_command(lock, job);
-	prctl(PR_SET_NAME, KEEPER_NAME);
 	drop_inheritance();
 	left = attend_job(lock, job);
 	if (left)
