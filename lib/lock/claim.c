@@ -231,6 +231,9 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 
 static int create(struct claim *claim, uid_t uid)
 {
+	/* Whoever has waited is left a file, and a create that fails is dear. */
+	if (claim->waited && !gpulock_file_open(&claim->file, S_IFREG, O_RDWR))
+		return 0;
 	if (claim->recycles && gpulock_spare_use(&claim->file, claim->scope.key, uid))
 		return 0;
 	return gpulock_file_create(&claim->file, S_IFREG);

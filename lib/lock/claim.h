@@ -13,6 +13,7 @@ struct claim {
 	uint32_t slot; /* where we are, or where we will try first */
 	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
 	bool force; /* take it even if it is disabled */
+	bool waited; /* so the file is probably there */
 	bool recycles; /* it may take and leave a spare lock file */
 	bool stamped;
 	bool wanted; /* someone is queued, so the release leaves the files for them */

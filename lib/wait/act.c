@@ -45,8 +45,8 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	for (size_t i = 0; !ret && i < decision->count; i++) {
 		struct claim *claim = decision->candidates[i]->claim;
 
-		/* Whoever has waited is left a file. */
-		claim->recycles = gpulock_hold_is_repeat() && !is_queued(&c->position);
+		claim->waited = is_queued(&c->position);
+		claim->recycles = gpulock_hold_is_repeat() && !claim->waited;
 		ret = gpulock_claim_take(claim, &hold->record, &c->watch);
 		decision->candidates[i]->lost = ret;
 	}
