@@ -51,7 +51,8 @@ void bench_sleep(void)
 	work_in(setting.disk);
 	for (enum subject s = 0; s < count; s++)
 		start_sleeper(s, &holders[s], &sleepers[s]);
-	sleep_for(SECOND / 2);
+	/* Past the first second, when a waiter says what it waits for. */
+	sleep_for(3 * SECOND / 2);
 	for (enum subject s = 0; s < count; s++)
 		before[s] = wake_ups(sleepers[s].pid);
 	sleep_for(SLEEP_S * SECOND);
