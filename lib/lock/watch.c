@@ -67,8 +67,7 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell)
 	for (size_t i = 0; i < watch->count; i++)
 		if (watch->bells[i] == hash)
 			return;
-	/* While we have it open, it keeps the bytes of a nudge, which would hide the end of file.
-	 */
+	/* While we have it open it keeps a nudge's bytes, which would hide the end of file. */
 	close_expired(watch);
 	/* A keeper that left before we opened it will never ring. Then read() gives end of file. */
 	if (!gpulock_file_open(bell, S_IFIFO, O_RDONLY) && !read(bell->fd, &byte, 1))

@@ -121,8 +121,7 @@ int gpulock_ticket_seat(struct ticket *ticket, struct table *table)
 
 		if (ret != -EAGAIN && ret != -EEXIST)
 			return ret;
-		/* Many may have come since the last scan. A high seat makes the table long for all.
-		 */
+		/* Many may have come since the scan. A high seat makes the table long for all. */
 		if (i == 1)
 			scan_again(table);
 	}

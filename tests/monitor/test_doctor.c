@@ -74,6 +74,7 @@ static void a_private_default_directory_gets_the_mount_to_add(void)
 {
 	const char *private;
 
+	machine_will_cover("/var/tmp/");
 	scene_enter();
 	private = scratch_path("systemd-private-1-a.service-x");
 	require(!mkdir(private, 0777) && !mkdir(scratch_path("shared"), 0777));

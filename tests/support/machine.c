@@ -47,6 +47,14 @@ void machine_skip(const char *reason)
 	_exit(SKIPPED);
 }
 
+void machine_will_cover(const char *folder)
+{
+	const char *build = build_path(".");
+
+	if (!strncmp(build, folder, strlen(folder)))
+		machine_skip("needs to mount over a folder that holds the build");
+}
+
 const char *machine_root(void)
 {
 	static char root[PATH_MAX];
@@ -199,6 +207,7 @@ void machine_enter(void)
 {
 	static const char *const trees[] = { "/proc/driver", "/sys/class", "/sys/bus", "/dev" };
 
+	machine_will_cover("/dev/");
 	if (!unshare_mounts() || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
 		machine_skip("needs a mount namespace");
 	machine_write("/dev/null", "");

@@ -23,6 +23,8 @@ void machine_run_test(void **body);
 	}
 /* Skips such a test. */
 _Noreturn void machine_skip(const char *reason);
+/* Skips it if a mount on that folder, which ends in a slash, would hide the build. */
+void machine_will_cover(const char *folder);
 
 const char *machine_root(void);
 /* Writes a file below the root. */
