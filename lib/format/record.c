@@ -35,12 +35,10 @@ void gpulock_record_anonymous(struct record *record, const char *label)
 _Static_assert(PATH_TEXT_SIZE + LABEL_SIZE + COMMAND_SIZE <= RECORD_SIZE,
 	       "with the numbers, the lines must fit in two records");
 
-/* Not stpcpy(), for which the compiler would make a call even where it knows the length. */
+/* Under -std=c11, plain stpcpy() is a call even where the compiler knows the length. */
 static inline char *put(char *at, const char *text)
 {
-	size_t length = strlen(text);
-
-	return (char *)memcpy(at, text, length) + length;
+	return __builtin_stpcpy(at, text);
 }
 
 static inline char *put_number(char *at, const char *key, uint64_t number)
@@ -50,7 +48,7 @@ static inline char *put_number(char *at, const char *key, uint64_t number)
 
 static inline char *put_text(char *at, const char *key, const char *text)
 {
-	return put(stpcpy(put(at, key), text), "\n");
+	return put(put(put(at, key), text), "\n");
 }
 
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
