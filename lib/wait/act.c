@@ -42,6 +42,9 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	hold->record.since = now / SECOND;
 	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
 	hold->record.kill_after_ms = c->terms->kill_after_ms;
+	/* A ticket needed to say who we are. The lock will not be ours for long. */
+	if (c->terms->anonymous)
+		hold->record.process.pid_ns = 0;
 	for (size_t i = 0; !ret && i < decision->count; i++) {
 		struct claim *claim = decision->candidates[i]->claim;
 

@@ -25,8 +25,7 @@ struct terms {
 	char label[LABEL_SIZE];
 	int cancel_fd;
 	bool interruptible, any_thread;
-	bool anonymous; /* it will name another holder at once, so who it is matters only if it
-			   waits */
+	bool anonymous; /* it will name another holder at once, so only its ticket says who it is */
 	/* At most one of these is set. The command takes reports as data, and words them itself. */
 	gpulock_progress_fn *progress;
 	int (*listener)(void *data, int64_t waited_ms, const struct report *report);

@@ -114,14 +114,38 @@ static bool is_asleep_or_over(pid_t pid)
 	return gpulock_proc_stat(pid, &stat) || stat.state == 'S' || stat.state == 'Z';
 }
 
+static const struct plot endless = { "--label=starting", "exec sleep 600" };
+
+/* Lets the held call go on once `cancel` is waiting. */
+static void expect_cancellable(const struct call *held)
+{
+	struct call call;
+	pid_t canceller;
+	char *json;
+
+	/* From the host, a PID in that record could be a container's. */
+	require(!gpulock_status_json(&json));
+	assert_contains(json, "\"pid\": null");
+	free(json);
+	canceller = sandbox_fork();
+	if (!canceller) {
+		execl(build_path("gpulock"), "gpulock", "cancel", "--label=starting", (char *)NULL);
+		_exit(1);
+	}
+	await(is_asleep_or_over(canceller));
+	trace_allow(held);
+	while (trace_next_of_any(&call))
+		trace_allow(&call);
+	alarm(0);
+	assert_contains(read_file(scratch_path("errors")), "cancelled");
+}
+
 /* The wrapper has let go of the lock, and the keeper has yet to name the command. */
 static void a_job_that_is_starting_can_be_cancelled(void **state)
 {
-	static const struct plot endless = { "--label=starting", "exec sleep 600" };
 	struct call call, held = { 0 };
 	bool handed_over = false;
-	pid_t wrapper, canceller;
-	char *json;
+	pid_t wrapper;
 
 	need_tracing();
 	plot = &endless;
@@ -134,28 +158,35 @@ static void a_job_that_is_starting_can_be_cancelled(void **state)
 		else
 			trace_allow(&call);
 	}
-	/* From the host, a PID in that record could be a container's. */
-	require(!gpulock_status_json(&json));
-	assert_contains(json, "\"pid\": null");
-	free(json);
-	canceller = sandbox_fork();
-	if (!canceller) {
-		execl(build_path("gpulock"), "gpulock", "cancel", "--label=starting", (char *)NULL);
-		_exit(1);
-	}
-	await(is_asleep_or_over(canceller));
-	trace_allow(&held);
-	while (trace_next_of_any(&call))
+	expect_cancellable(&held);
+}
+
+/* Taken for the job itself, the wrapper could start its keeper just after being searched. */
+static void so_can_one_that_has_just_ended_its_wait(void **state)
+{
+	struct gpulock_lock *obstacle;
+	struct call call;
+
+	need_tracing();
+	plot = &endless;
+	alarm(PATIENCE_MS / 1000);
+	require(!device_lock(0, &obstacle));
+	trace_start(prepare, execute);
+	while (trace_next_of_any(&call) && call.number != SYS_pipe2) {
+		if (obstacle && count_lock_files(".ticket")) {
+			device_unlock(obstacle);
+			obstacle = NULL;
+		}
 		trace_allow(&call);
-	alarm(0);
-	assert_contains(read_file(scratch_path("errors")), "cancelled");
+	}
+	expect_cancellable(&call);
 }
 
 int main(void)
 {
-	struct CMUnitTest tests[1 + COUNT_OF(plots)] = {
-		[COUNT_OF(plots)] = { "cancel", a_job_that_is_starting_can_be_cancelled,
-				      sandbox_setup, sandbox_teardown, NULL },
+	struct CMUnitTest tests[2 + COUNT_OF(plots)] = {
+		[COUNT_OF(plots)] = sandbox_test(a_job_that_is_starting_can_be_cancelled),
+		sandbox_test(so_can_one_that_has_just_ended_its_wait),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(plots); i++)

@@ -17,15 +17,15 @@ static bool is_awaited(const struct relative *process)
 	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
 }
 
-/* Is it still to be waited for? From `kill_time` on, it is killed. */
-static bool outlasts(struct cancel *cancel, const struct relative *victim, int64_t kill_time)
+/* Is it still to be waited for? If it is `overdue`, it is killed. */
+static bool outlasts(struct cancel *cancel, const struct relative *victim, bool overdue)
 {
 	char who[32];
 	int error;
 
 	if (relative_is_gone(victim) || is_our_sentry(victim))
 		return false;
-	if (gpulock_clock_now() < kill_time)
+	if (!overdue)
 		return true;
 	/* The kernel drops a KILL for our own PID 1, and reports success. */
 	error = victim->pid == 1 ? -EPERM : relative_signal(victim, SIGKILL, ERRAND_CANCEL);
@@ -55,7 +55,7 @@ static int64_t grace_of(struct round *round, size_t index)
 static bool await_end(struct cancel *cancel, struct round *round)
 {
 	const int64_t start = gpulock_clock_now();
-	int64_t soonest = NEVER, latest = start, keeper_time;
+	int64_t soonest = NEVER, latest = start, keeper_time, now;
 	int status = cancel->status;
 	size_t left;
 
@@ -67,21 +67,23 @@ static bool await_end(struct cancel *cancel, struct round *round)
 	cancel->status = 0;
 	do {
 		poll(NULL, 0, PAUSE_MS);
-		if (gpulock_clock_now() >= soonest)
+		/* One reading for both: a process that is killed unsearched hides its children. */
+		now = gpulock_clock_now();
+		if (now >= soonest)
 			family_extend(&round->victims);
 		left = 0;
 		for (size_t i = 0; i < round->victims.count; i++) {
 			const struct relative *victim = &round->victims.members[i];
 
 			if (is_keeper(victim)) {
-				left += is_awaited(victim) && outlasts(cancel, victim, keeper_time);
-			} else if (outlasts(cancel, victim, start + grace_of(round, i))) {
+				left += is_awaited(victim) &&
+					outlasts(cancel, victim, now >= keeper_time);
+			} else if (outlasts(cancel, victim, now >= start + grace_of(round, i))) {
 				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
 				left++;
 			}
 		}
-		for (size_t i = 0;
-		     i < round->wrappers.count && gpulock_clock_now() < latest + SECOND; i++)
+		for (size_t i = 0; i < round->wrappers.count && now < latest + SECOND; i++)
 			left += is_awaited(&round->wrappers.members[i]);
 	} while (left && !cancel->status);
 	left = (size_t)cancel->status;
