@@ -34,7 +34,7 @@ struct run {
 	struct plan plan;
 	struct outset outset;
 	struct visit visit;
-	bool may_be_refused;
+	bool may_be_refused, stubborn;
 	char words[512];
 	struct command wrapper;
 };
@@ -62,22 +62,22 @@ static void add_plan(struct run *run)
 static void start(struct run *run)
 {
 	bool is_short = run->fate == RUNS_OUT_OF_TIME || run->fate == LOSES_ITS_WRAPPER;
-	bool stubborn = (is_short || run->fate == IS_CANCELLED_INSIDE) && one_in(2);
 
+	run->stubborn = (is_short || run->fate == IS_CANCELLED_INSIDE) && one_in(2);
 	add(run, "run --quiet --label job-%" PRIu64, run->visit.id);
 	add_plan(run);
 	/* The long limit is short enough to backfill behind a holder that has none. */
 	if (is_short)
 		add(run, " --time %ums", 1 + pick(20));
-	else if (stubborn || one_in(2))
+	else if (run->stubborn || one_in(2))
 		add(run, " --time 2m");
-	if (is_short || stubborn)
+	if (is_short || run->stubborn)
 		add(run, " --kill-after %ums", 1 + pick(5));
 	run->may_be_refused = run->fate == FINISHES && one_in(3);
 	if (run->may_be_refused)
 		add(run, " --wait %ums", pick(3));
 	add(run, " -- /proc/%d/exe job %" PRIu64 " %s", getpid(), run->visit.id,
-	    stubborn ? "stubborn" : "meek");
+	    run->stubborn ? "stubborn" : "meek");
 	run->outset = admin_outset();
 	command_start(&run->wrapper, run->words);
 }
@@ -161,8 +161,7 @@ static bool cancel(struct run *run, bool entered)
 	if (ledger_is_alive(run->visit.id))
 		die("CANCEL: 'gpulock %s' outlived it: %s", run->words, command.said);
 	status = command_wait(&run->wrapper);
-	/* A holder may ignore TERM, or have been forked just too late for it. */
-	expect(run, status == SIGTERM || (!waiter && status == SIGKILL), status);
+	expect(run, status == SIGTERM || (run->stubborn && status == SIGKILL), status);
 	board->cancelled_waiters += waiter;
 	board->cancelled_holders += holder;
 	return true;
