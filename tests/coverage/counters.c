@@ -26,6 +26,18 @@ __attribute__((constructor)) void share_counters(void)
 	replace_counters(MAP_SHARED);
 }
 
+/* The linker sends _exit() here, since that is how `gpulock run` ends. */
+void write_counters(void) __asm__("__gcov_dump");
+_Noreturn void plain_exit(int status) __asm__("__real__exit");
+_Noreturn void counted_exit(int status) __asm__("__wrap__exit");
+
+void counted_exit(int status)
+{
+	if (getpid() == owner)
+		write_counters();
+	plain_exit(status);
+}
+
 /* Runs before gcov's own destructor, so that a child that does call exit() counts nothing twice. */
 __attribute__((destructor)) static void leave_counters(void)
 {

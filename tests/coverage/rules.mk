@@ -25,5 +25,5 @@ ifdef COVERAGE
 # With a section for each array of counters, counters.ld can gather them.
 $(LIB_OBJECTS): ALL_CFLAGS += -O0 --coverage -fprofile-update=atomic -fdata-sections
 $(STATIC) $(SHARED): $(BUILD)/tests/coverage/counters.o
-ALL_LDLIBS += --coverage -Wl,-u,share_counters,-T,tests/coverage/counters.ld
+ALL_LDLIBS += --coverage -Wl,-u,share_counters,--wrap=_exit,-T,tests/coverage/counters.ld
 endif
