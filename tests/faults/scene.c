@@ -9,18 +9,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/request.h"
 #include "faults/company.h"
 #include "faults/trace.h"
 #include "lock/guard.h"
+#include "queue/history.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
+#include "queue/settings.h"
 #include "support/locks.h"
 
 #define LONG_MS 30000
 
 static struct gpulock_lock *blocker;
 static struct gpulock_range *blocking_range;
-static struct actor *actor;
+static struct actor *actor, *other_actor;
 static pid_t job;
 static int file;
 
@@ -256,6 +259,63 @@ static void start_a_fair_queue(void)
 	write_file(scratch_path("locks/policy"), "order=fair\n");
 }
 
+/* With no table to have a row in, waiters know each other by their marks, as in release 1.0.0. */
+static void start_a_queue_of_marks(void)
+{
+	require(!mkdir(scratch_path("locks/queue"), 0755));
+	start_a_queue();
+	other_actor = start_waiter(NULL, "device=a");
+}
+
+static void start_a_fair_queue_of_marks(void)
+{
+	start_a_queue_of_marks();
+	write_file(scratch_path("locks/policy"), "order=fair\n");
+}
+
+static void end_the_queue_of_marks(void)
+{
+	actor_kill(other_actor);
+	end_the_queue();
+	require(!rmdir(scratch_path("locks/queue")));
+}
+
+/* To the subject's user. */
+static void give_away_directory(void)
+{
+	require(geteuid() || !chown(scratch_path("locks"), USER_A, USER_A));
+}
+
+static void play_policy(const struct gpulock_request *request)
+{
+	struct directory dir;
+
+	(void)request;
+	if (!report(gpulock_directory_open(&dir, true)))
+		return;
+	report(gpulock_settings_write_policy(&dir, (struct policy){ true, DEFAULT_PATIENCE_MS }));
+	gpulock_directory_close(&dir);
+}
+
+/* The next line fills the history, so that it is put aside. */
+static void fill_history(void)
+{
+	const char *path = scratch_path("locks/history.%u", geteuid());
+
+	write_file(path, "");
+	require(!truncate(path, HISTORY_FILE_SIZE - 1));
+}
+
+static void end_as_a_job(struct gpulock_lock *lock)
+{
+	lock->grant.ending = ENDED_EXITED;
+}
+
+static void play_history(const struct gpulock_request *request)
+{
+	play_with(request, end_as_a_job);
+}
+
 static void disable_b(void)
 {
 	write_file(scratch_path("locks/b.disabled"), "reason=sick\n");
@@ -340,6 +400,10 @@ const struct scene scenes[] = {
 	{ "wait_in_a_queue", "device=a", LONG_MS, .set = start_a_queue, .unblock = end_the_queue },
 	{ "wait_in_a_fair_queue", "device=a", LONG_MS, .set = start_a_fair_queue,
 	  .unblock = end_the_queue },
+	{ "wait_by_marks", "device=a", LONG_MS, .set = start_a_queue_of_marks,
+	  .unblock = end_the_queue_of_marks, .needs_files = true },
+	{ "wait_fairly_by_marks", "device=a", LONG_MS, .set = start_a_fair_queue_of_marks,
+	  .unblock = end_the_queue_of_marks, .needs_files = true },
 	{ "out_of_turn", "device=b", LONG_MS, .partner = "device=a", .nested = true,
 	  .set = queue_for_both, .unblock = kill_actor, .stays_blocked = true, .harmless = true },
 	{ "wait_for_a_script", "device=a", LONG_MS, .set = stamp_as_a_script, .unblock = kill_job,
@@ -372,6 +436,9 @@ const struct scene scenes[] = {
 	  .needs_files = true, .play = play_roster },
 	{ "reap", "device=a", .partner = "device=b", .set = leave_the_dead, .play = play_reap },
 	{ "guard", "device=a", .partner = "device=c", .set = disable_b, .play = play_guard },
+	{ "policy", "device=a", .set = give_away_directory, .play = play_policy },
+	{ "first_history", "device=a", .play = play_history },
+	{ "full_history", "device=a", .prepare = fill_history, .play = play_history },
 	{ "range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,
 	  .play = play_range },
 	{ "timed_range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock disable` and `gpulock enable`. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "lab/lab.h"
@@ -173,6 +174,46 @@ static void junk_in_place_of_a_marker_is_replaced(void **state)
 	assert_true(!stat(scratch_path("other"), &other) && other.st_size == 1);
 }
 
+static void the_guard_leaves_room_for_those_who_are_there(void **state)
+{
+	struct actor *first = start_holder(NULL, "device=a shared"),
+		     *second = start_holder(NULL, "device=a shared");
+	struct record orphan = record_for(start_sleeper());
+
+	orphan.path.steps[0].slot = 1;
+	leave_record("b.lock", &orphan);
+	DISABLE("a", "b");
+	DISABLE("a", "b");
+	ENABLE("a", "b");
+	actor_release(first);
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
+	actor_release(second);
+	kill_child(orphan.process.pid);
+	assert_int_equal(try_words("device=a,b wait=0"), 0);
+}
+
+static void a_lock_file_that_cannot_be_guarded_stops_nothing(void **state)
+{
+	int fd = open(lock_path("a.lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+
+	require(!lockf(fd, F_LOCK, 0) && !mkdir(lock_path("b.lock"), 0777));
+	assert_contains(DISABLE("a", "b"), "another process keeps");
+	require(!close(fd));
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	ENABLE("a", "b");
+	assert_int_equal(try_words("device=a wait=0"), 0);
+}
+
+static void the_record_of_a_dead_script_is_no_obstacle(void **state)
+{
+	pid_t script = start_sleeper();
+
+	write_file(lock_path("a.lock"), text_of("%d\n", script));
+	kill_child(script);
+	assert_string_equal(DISABLE("a"), "disabled GPU 0 (a)\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -187,6 +228,9 @@ int main(void)
 		wrapper_test(a_card_that_is_gone_can_be_enabled),
 		wrapper_test(a_scripts_lock_is_left_as_it_is),
 		wrapper_test(junk_in_place_of_a_marker_is_replaced),
+		wrapper_test(the_guard_leaves_room_for_those_who_are_there),
+		wrapper_test(a_lock_file_that_cannot_be_guarded_stops_nothing),
+		wrapper_test(the_record_of_a_dead_script_is_no_obstacle),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

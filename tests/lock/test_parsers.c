@@ -22,6 +22,7 @@ static void a_history_line_is_whole_or_nothing(void **state)
 	static const char *const junk[] = {
 		"",
 		"1\t.",
+		"1\t1\t2\t3\t.",
 		"0\t1\t2\t3\t0\t0\t0\t0\t0\t0\ta\tp\tl\t.",
 		"2\t1\t2\t3\t0\t0\t0\t0\t0\t0\ta\tp\tl\t.",
 		"1\t3\t2\t3\t0\t0\t0\t0\t0\t0\ta\tp\tl\t.",
@@ -58,7 +59,7 @@ static void a_policy_with_a_bad_line_is_arrival(void **state)
 
 static void a_damaged_note_restores_no_mask(void **state)
 {
-	static const char *const endings[] = { "", ".=30.", ".=3z..", ".=00..", "...x" };
+	static const char *const endings[] = { "", ".=30.", ".=3z..", ".=00..", "...x", ".=3" };
 	struct masks inner = { .values = { "1" } }, outer = { .values = { "0,1" } }, found;
 	char room[MAX_NOTE_LENGTH], note[2 * MAX_NOTE_LENGTH];
 	struct buffer token = { 0 };

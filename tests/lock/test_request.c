@@ -116,12 +116,10 @@ static void a_directory_from_an_env_file_is_the_same_or_refused(void **state)
 {
 	static const char *const same[] = { "%s\r", "%s ", " \t%s/ \r\n" };
 	static const char *const refused[][2] = {
-		{ "\"%s\"", "quotes" },
-		{ "'%s'\r", "quotes" },
-		{ "~%s", "~" },
-		{ "$HOME%s", "variable" },
-		{ "%s/${USER}", "variable" },
-		{ "%s # shared", "comment" },
+		{ "\"%s\"", "quotes" },	      { "'%s'\r", "quotes" },
+		{ "%s\"", "quotes" },	      { "~%s", "~" },
+		{ "$HOME%s", "variable" },    { "%s/${USER}", "variable" },
+		{ "%s # shared", "comment" }, { "%s\t#shared", "comment" },
 		{ "%s\nX=1", "line break" },
 	};
 	const char *const *change;

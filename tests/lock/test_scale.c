@@ -2,8 +2,10 @@
 /* Long queues, the limits, and directories and files of absurd size. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lock/slot.h"
@@ -161,6 +163,50 @@ static void junk_entries_are_not_kept_in_memory(void **state)
 	assert_int_equal(count_lock_files("junk"), 100000);
 }
 
+static void a_crowd_of_stopped_waiters_is_passed_over(void **state)
+{
+	struct gpulock_request *request = request_from("device=a");
+	struct actor *holder = start_holder(NULL, "device=a");
+	pid_t pids[100];
+	int queued[2], ahead;
+
+	require(!pipe(queued));
+	gpulock_request_set_progress(request, announce, &queued[1]);
+	for (size_t i = 0; i < COUNT_OF(pids); i++) {
+		struct gpulock_lock *lock;
+
+		pids[i] = sandbox_fork();
+		if (!pids[i])
+			_exit(gpulock_acquire(request, &lock) || gpulock_release(lock));
+		require(read(queued[0], &ahead, sizeof(ahead)) == sizeof(ahead));
+	}
+	for (size_t i = 0; i < COUNT_OF(pids); i++)
+		require(!kill(pids[i], SIGSTOP) &&
+			!waitid(P_PID, (id_t)pids[i], &(siginfo_t){ 0 }, WSTOPPED));
+	actor_release(holder);
+	assert_int_equal(try_words("device=a"), 0);
+	for (size_t i = 0; i < COUNT_OF(pids); i++)
+		require(!kill(pids[i], SIGCONT));
+	for (size_t i = 0; i < COUNT_OF(pids); i++)
+		assert_int_equal(sandbox_wait(pids[i]), 0);
+	gpulock_request_free(request);
+	close(queued[0]);
+	close(queued[1]);
+}
+
+static void the_last_of_many_devices_is_kept_for_its_waiter(void **state)
+{
+	char devices[MAX_KEYS * 8] = "";
+
+	for (int i = 0; i < MAX_KEYS; i++)
+		gpulock_text_append(devices, sizeof(devices), "%sd%d", i ? "," : "", i);
+	setenv("GPULOCK_DEVICES", devices, 1);
+	start_holder(NULL, "device=d126");
+	start_waiter(NULL, "device=d126,d127");
+	assert_int_equal(try_words("gpus=127 wait=0"), -EBUSY);
+	assert_int_equal(try_words("gpus=126 wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -171,6 +217,8 @@ int main(void)
 		sandbox_test(many_sharers_are_all_counted),
 		sandbox_test(waiters_are_limited),
 		sandbox_test(every_device_can_be_taken_at_once),
+		sandbox_test(a_crowd_of_stopped_waiters_is_passed_over),
+		sandbox_test(the_last_of_many_devices_is_kept_for_its_waiter),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

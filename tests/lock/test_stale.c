@@ -143,6 +143,7 @@ static void reused_pid_is_not_the_holder(void **state)
 static void bare_pid_counts_while_it_could_be_the_writer(void **state)
 {
 	const struct timespec long_ago[2] = { { .tv_sec = 1000 }, { .tv_sec = 1000 } };
+	const struct timespec before_1970[2] = { { .tv_sec = -1000 }, { .tv_sec = -1000 } };
 	pid_t pid = start_sleeper();
 	char line[16];
 
@@ -152,6 +153,9 @@ static void bare_pid_counts_while_it_could_be_the_writer(void **state)
 	assert_int_equal(try_words("device=a shared wait=0"), -EBUSY);
 	assert_string_equal(read_file(lock_path("a.lock")), line);
 	require(!utimensat(AT_FDCWD, lock_path("a.lock"), long_ago, 0));
+	assert_int_equal(try_words(TRY_A), 0);
+	write_file(lock_path("a.lock"), line);
+	require(!utimensat(AT_FDCWD, lock_path("a.lock"), before_1970, 0));
 	assert_int_equal(try_words(TRY_A), 0);
 	write_file(lock_path("a.lock"), line);
 	kill_child(pid);

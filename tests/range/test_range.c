@@ -156,6 +156,27 @@ static void waiting_for_itself_is_refused(void **state)
 	assert_int_equal(attempt(GPULOCK_WRITE, 8000, -1), -EDEADLK);
 	assert_int_equal(attempt(GPULOCK_READ, 8000, -1), 0);
 	gpulock_range_unlock(range);
+	range = hold(GPULOCK_WRITE, 0, 8192);
+	assert_int_equal(attempt(GPULOCK_READ, 8000, -1), -EDEADLK);
+	gpulock_range_unlock(range);
+}
+
+/* The locks on a second descriptor stand in for another process's. */
+static void its_other_ranges_are_no_deadlock(void **state)
+{
+	const struct flock middle = { .l_type = F_WRLCK, .l_start = 8192, .l_len = 4096 };
+	const struct flock last = { .l_type = F_WRLCK, .l_start = 24576, .l_len = 4096 };
+	struct gpulock_range *below = hold(GPULOCK_WRITE, 0, 1),
+			     *above = hold(GPULOCK_READ, 20480, 1);
+	int other = open(scratch_path("data"), O_RDWR | O_CLOEXEC);
+
+	require(!fcntl(other, F_OFD_SETLK, &middle) && !fcntl(other, F_OFD_SETLK, &last));
+	assert_int_equal(attempt(GPULOCK_WRITE, 8192, 1), -ETIMEDOUT);
+	/* It overlaps our own, but both only read. */
+	assert_int_equal(attempt_on(file, GPULOCK_READ, 20480, 8192, 0, 1), -ETIMEDOUT);
+	close(other);
+	gpulock_range_unlock(below);
+	gpulock_range_unlock(above);
 }
 
 static _Atomic int interruptions;
@@ -317,6 +338,7 @@ int main(void)
 		range_test(conflicts_with_plain_fcntl_locks),
 		range_test(a_time_limit_is_waited_out),
 		range_test(waiting_for_itself_is_refused),
+		range_test(its_other_ranges_are_no_deadlock),
 		range_test(waits_outlast_signals_and_cancellation),
 		range_test(a_forked_child_cannot_unlock),
 		range_test(a_forked_child_does_not_keep_it),

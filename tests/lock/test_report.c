@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* The line that says why a request waits, however little room there is for it. */
+#include "support/locks.h"
+#include "wait/report.h"
+
+#define CARD "GPU-01234567-89ab-cdef-0123-456789abcdef"
+
+static struct report with_every_detail(void)
+{
+	struct report report = {
+		.title = { CARD, 3, true },
+		.ahead = 2,
+		.holders = 1,
+		.holder = { .process.pid = 41, .label = "train", .command = "python --key=secret" },
+		.stopped = true,
+		.outlook = { .idle = { "b", -1 },
+			     .kept_for = { .process.pid = 42, .label = "sweep" },
+			     .longest_ms = 600000 },
+	};
+
+	report.holder.since = gpulock_clock_wall() / SECOND - 7200;
+	return report;
+}
+
+static const char *line_of(const struct report *report, size_t width)
+{
+	static char text[MESSAGE_SIZE];
+
+	gpulock_report_write(report, width, text);
+	require(strlen(text) <= width && !strstr(text, "secret"));
+	return text;
+}
+
+static void details_give_way_in_order(void **state)
+{
+	static const char *const least_wanted_first[] = {
+		"(GPU-01234567)", "(pid 41, stopped)", "(2h", "b is kept for root", "--time 10m",
+	};
+	const struct report report = with_every_detail();
+	size_t gone = 0, width = MESSAGE_SIZE - 1;
+
+	assert_contains(line_of(&report, width), "(pid 42, sweep)");
+	assert_contains(line_of(&report, width), ": train (python)");
+	for (; gone < COUNT_OF(least_wanted_first); width--) {
+		const char *line = line_of(&report, width);
+
+		gone += !strstr(line, least_wanted_first[gone]);
+		for (size_t i = 0; i < COUNT_OF(least_wanted_first); i++)
+			assert_int_equal(!strstr(line, least_wanted_first[i]), i < gone);
+		assert_contains(line, "GPU 3 ");
+		assert_contains(line, " is held by root (");
+		assert_contains(line, "stopped) since ");
+		assert_contains(line, "; 2 ahead");
+	}
+	while (width >= strlen("..."))
+		line_of(&report, width--);
+}
+
+static void a_time_that_is_no_date_is_left_out(void **state)
+{
+	static const int64_t times[] = { 0, INT64_MAX };
+	struct report report = with_every_detail();
+
+	for (size_t i = 0; i < COUNT_OF(times); i++) {
+		report.holder.since = times[i];
+		assert_contains(line_of(&report, MESSAGE_SIZE - 1), "stopped); 2 ahead");
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(details_give_way_in_order),
+		cmocka_unit_test(a_time_that_is_no_date_is_left_out),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
