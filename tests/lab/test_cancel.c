@@ -367,6 +367,20 @@ static void a_container_cannot_end_its_own_first_process(void **state)
 	assert_int_equal(sandbox_wait(outside), 0);
 }
 
+static void a_child_that_is_started_on_the_way_out_ends_too(void **state)
+{
+	const char *script = "trap 'sleep 600 & echo $! >child; exit' TERM; echo in; read -r line";
+	struct command job;
+
+	command_start(&job, RUN("--kill-after", "1", "sh", "-c", script), NULL);
+	command_expect(&job, "in");
+	assert_contains(CANCEL(0, "--mine"), "cancelled holder");
+	/* A machine that stalls can leave the shell no time for its trap. */
+	assert_false(!access(scratch_path("child"), F_OK) &&
+		     lives(atoi(read_file(scratch_path("child")))));
+	command_finish(&job);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -388,6 +402,7 @@ int main(void)
 		wrapper_test(a_forged_pid_does_not_choose_another_job),
 		wrapper_test(the_name_of_a_keeper_is_no_shelter),
 		wrapper_test(a_container_cannot_end_its_own_first_process),
+		wrapper_test(a_child_that_is_started_on_the_way_out_ends_too),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -159,7 +159,9 @@ static bool cancel(struct run *run, bool entered)
 	if (!waiter && !holder)
 		return false;
 	if (ledger_is_alive(run->visit.id))
-		die("CANCEL: 'gpulock %s' outlived it: %s", run->words, command.said);
+		die("CANCEL: 'gpulock %s', pid %d, outlived it, %" PRId64 " ms after starting: %s",
+		    run->words, run->wrapper.pid,
+		    (gpulock_clock_now() - run->outset.time) / MILLISECOND, command.said);
 	status = command_wait(&run->wrapper);
 	expect(run, status == SIGTERM || (run->stubborn && status == SIGKILL), status);
 	board->cancelled_waiters += waiter;

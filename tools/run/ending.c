@@ -12,7 +12,7 @@ bool starter_is_gone(const struct run_options *options)
 
 bool ending_covers_all(const struct job *job)
 {
-	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER;
+	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER || job->cancelled;
 }
 
 static void signal_all(const struct job *job, int number, const struct family *strangers)
