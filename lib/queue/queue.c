@@ -116,7 +116,7 @@ static void leave(struct position *position, bool tidy)
 	gpulock_ticket_leave(&position->ticket, tidy);
 }
 
-int gpulock_queue_join(struct position *position, struct ticket_text *text)
+static int join_afresh(struct position *position, struct ticket_text *text)
 {
 	struct ticket *ticket = &position->ticket;
 	int ret;
@@ -138,6 +138,23 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text)
 	if (ret)
 		gpulock_queue_quit(position);
 	return is_out_of_space(ret) ? -EAGAIN : ret;
+}
+
+int gpulock_queue_join(struct position *position, struct ticket_text *text)
+{
+	struct ticket old = position->ticket;
+	int ret;
+
+	if (!position->has_row || position->table.taken_count == MAX_WAITERS ||
+	    gpulock_file_recheck(&old.file))
+		return join_afresh(position, text);
+	/* Those behind wake when the old seat is given up, and must find us in the new one. */
+	position->ticket.file.fd = position->ticket.bell.fd = -1;
+	position->has_row = false;
+	ret = join_afresh(position, text);
+	gpulock_table_clear_row(&position->table, old.seat);
+	gpulock_ticket_leave(&old, true);
+	return ret;
 }
 
 void gpulock_queue_publish(struct position *position, unsigned int state)

@@ -2,6 +2,8 @@
 /* First come, first served; and what a wait reports. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -191,6 +193,38 @@ static void ticket_from_the_future_does_not_stay_fresh(void **state)
 	assert_int_equal(try_words("device=a wait=0"), 0);
 }
 
+/* Giving up a seat wakes those behind, who would take a card that was being kept for it. */
+static void waiter_that_moves_always_has_a_ticket(void **state)
+{
+	int events = inotify_init1(IN_CLOEXEC);
+	_Alignas(struct inotify_event) char batch[4096];
+	bool has_new = false, has_old = true;
+
+	start_holder(NULL, "device=a");
+	start_waiter(NULL, "device=a,b");
+	require(inotify_add_watch(events, lock_path(""), IN_MODIFY | IN_DELETE) >= 0);
+	require(!unlink(lock_path("+0.fifo")));
+	while (has_old) {
+		const struct inotify_event *event;
+		ssize_t length;
+
+		require(poll(&(struct pollfd){ .fd = events, .events = POLLIN }, 1, PATIENCE_MS) ==
+			1);
+		length = read(events, batch, sizeof(batch));
+		for (char *at = batch; has_old && at < batch + length;
+		     at += sizeof(*event) + event->len) {
+			event = (void *)at;
+			if (!strcmp(event->name, "+0.ticket"))
+				has_old = event->mask != IN_DELETE;
+			else
+				has_new |= !!strstr(event->name, ".ticket");
+		}
+	}
+	close(events);
+	assert_true(has_new);
+	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -204,6 +238,7 @@ int main(void)
 		sandbox_test(dead_twin_does_not_hide_a_waiter),
 		sandbox_test(order_survives_everyone_being_held_up),
 		sandbox_test(ticket_from_the_future_does_not_stay_fresh),
+		sandbox_test(waiter_that_moves_always_has_a_ticket),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
