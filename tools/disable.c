@@ -166,13 +166,18 @@ static int enable(const struct order *order, const struct target *target)
 	struct disabling disabling;
 	char user[USER_SIZE];
 	struct file marker;
+	int allowed;
 
 	if (!gpulock_disabling_read(&order->dir, target->key, &disabling)) {
 		printf("%s was not disabled\n", target->title);
 		return gpulock_guard_clear(&order->dir, target->key);
 	}
 	gpulock_user_name(disabling.uid, user);
-	if (disabling.uid != geteuid() && !gpulock_settings_is_admin(&order->dir, geteuid()))
+	allowed =
+		disabling.uid == geteuid() ? 1 : gpulock_settings_is_admin(&order->dir, geteuid());
+	if (allowed < 0)
+		return allowed;
+	if (!allowed)
 		return failure(EPERM,
 			       "only %s, who disabled it, root or the owner of %s may enable %s",
 			       user, order->dir.path, target->title);

@@ -10,11 +10,13 @@
 #include "base/error.h"
 #include "base/random.h"
 
-bool gpulock_settings_is_admin(const struct directory *dir, uid_t uid)
+int gpulock_settings_is_admin(const struct directory *dir, uid_t uid)
 {
 	struct stat st;
 
-	return !uid || (!fstat(dir->fd, &st) && st.st_uid == uid);
+	if (uid && fstat(dir->fd, &st))
+		return gpulock_directory_failure(dir, "examine");
+	return !uid || st.st_uid == uid;
 }
 
 int gpulock_settings_read_policy(const struct directory *dir, struct policy *policy)
@@ -29,9 +31,11 @@ int gpulock_settings_read_policy(const struct directory *dir, struct policy *pol
 	if (!ret)
 		ret = gpulock_file_read(&file, text, sizeof(text) - 1, 0);
 	gpulock_file_close(&file);
+	if (ret >= 0)
+		ret = gpulock_settings_is_admin(dir, file.stat.st_uid);
 	if (ret < 0)
 		return ret == -ENOENT ? 0 : (int)ret;
-	if (!gpulock_settings_is_admin(dir, file.stat.st_uid))
+	if (!ret)
 		return failure(EPERM, "%s/%s belongs neither to root nor to the directory's owner",
 			       dir->path, file.name);
 	if (file.stat.st_mode & (S_IWGRP | S_IWOTH))
@@ -72,10 +76,13 @@ static int replace(const struct file *file, const char *text)
 
 int gpulock_settings_write_policy(const struct directory *dir, struct policy policy)
 {
+	int is_admin = gpulock_settings_is_admin(dir, geteuid());
 	char text[POLICY_SIZE];
 	struct file file;
 
-	if (!gpulock_settings_is_admin(dir, geteuid()))
+	if (is_admin < 0)
+		return is_admin;
+	if (!is_admin)
 		return failure(EPERM, "only root and the owner of %s may set its policy",
 			       dir->path);
 	gpulock_policy_format(policy, text);
