@@ -381,6 +381,22 @@ static void a_child_that_is_started_on_the_way_out_ends_too(void **state)
 	command_finish(&job);
 }
 
+static void the_keeper_finishes_what_an_interrupted_cancel_began(void **state)
+{
+	struct command job, cancel;
+
+	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", "echo in; exec cat"), NULL);
+	command_expect(&job, "in");
+	command_start(&cancel, GPULOCK("cancel", "--mine"), be_traced);
+	run_up_to_first_signal(cancel.pid);
+	require(!ptrace(PTRACE_SYSCALL, cancel.pid, NULL, NULL));
+	require(waitpid(cancel.pid, NULL, 0) == cancel.pid && !kill(cancel.pid, SIGKILL));
+	assert_finishes(&cancel, KILLED_BY(SIGKILL));
+	assert_int_equal(command_wait(&job), KILLED_BY(SIGKILL));
+	assert_int_equal(try_words("gpus=all wait=0"), 0);
+	command_finish(&job);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -403,6 +419,7 @@ int main(void)
 		wrapper_test(the_name_of_a_keeper_is_no_shelter),
 		wrapper_test(a_container_cannot_end_its_own_first_process),
 		wrapper_test(a_child_that_is_started_on_the_way_out_ends_too),
+		wrapper_test(the_keeper_finishes_what_an_interrupted_cancel_began),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

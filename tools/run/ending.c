@@ -4,6 +4,8 @@
 
 /* A process may be forked just as its parent is killed. */
 #define KILL_AGAIN (50 * MILLISECOND)
+/* `cancel` sends the KILL itself, unless it is interrupted or has lost sight of a process. */
+#define LEFT_TO_CANCEL SECOND
 
 bool starter_is_gone(const struct run_options *options)
 {
@@ -12,7 +14,7 @@ bool starter_is_gone(const struct run_options *options)
 
 bool ending_covers_all(const struct job *job)
 {
-	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER || job->cancelled;
+	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER;
 }
 
 static void signal_all(const struct job *job, int number, const struct family *strangers)
@@ -34,6 +36,9 @@ int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *
 	const struct run_options *options = job->options;
 	int64_t now = gpulock_clock_now();
 
+	if (job->kill_time == NEVER && job->cancelled)
+		job->kill_time = MIN(now + LEFT_TO_CANCEL, job->deadline) +
+				 options->kill_after_ms * MILLISECOND;
 	if (job->kill_time == NEVER) {
 		job->out_of_time = now >= job->deadline;
 		/* The wrapper tells us when the starter has gone, but it may be stopped. */

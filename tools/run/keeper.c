@@ -182,7 +182,7 @@ static pid_t name_worker(struct gpulock_lock *lock, struct job *job)
 	return worker;
 }
 
-/* True if the time limit came first. */
+/* True if what is left has to be ended. */
 static bool attend_workers(struct gpulock_lock *lock, struct job *job)
 {
 	int64_t since = gpulock_clock_now(), now;
@@ -198,7 +198,8 @@ static bool attend_workers(struct gpulock_lock *lock, struct job *job)
 		worker_await(worker, MIN(job->deadline,
 					 now + MIN(MAX((now - since) / 10, SECOND), LONGEST_GAP)));
 	}
-	return false;
+	catch_up(job);
+	return job->cancelled;
 }
 
 void keeper_run(struct gpulock_lock *lock, struct job *job)
