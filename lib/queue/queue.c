@@ -143,10 +143,10 @@ static int join_afresh(struct position *position, struct ticket_text *text)
 int gpulock_queue_join(struct position *position, struct ticket_text *text)
 {
 	struct ticket old = position->ticket;
+	uint32_t front = position->row.front;
 	int ret;
 
-	if (!position->has_row || position->table.taken_count == MAX_WAITERS ||
-	    gpulock_file_recheck(&old.file))
+	if (!position->has_row || gpulock_file_recheck(&old.file))
 		return join_afresh(position, text);
 	/* Those behind wake when the old seat is given up, and must find us in the new one. */
 	position->ticket.file.fd = position->ticket.bell.fd = -1;
@@ -154,7 +154,12 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text)
 	ret = join_afresh(position, text);
 	gpulock_table_clear_row(&position->table, old.seat);
 	gpulock_ticket_leave(&old, true);
-	return ret;
+	if (!ret)
+		return 0;
+	/* There may have been no room for both. */
+	position->ticket.number = old.number;
+	position->row.front = front;
+	return join_afresh(position, text);
 }
 
 void gpulock_queue_publish(struct position *position, unsigned int state)

@@ -104,12 +104,18 @@ static void make_names(const char *prefix, const char *suffix, int count)
 
 static void waiters_are_limited(void **state)
 {
+	struct actor *waiter;
+
 	start_holder(NULL, "device=a");
 	make_names("+", ".ticket", MAX_WAITERS);
 	assert_int_equal(try_words("device=a"), -EUSERS);
 	assert_contains(gpulock_message(), "8192");
 	require(!unlink(lock_path("+5000.ticket")));
-	start_waiter(NULL, "device=a");
+	waiter = start_waiter(NULL, "device=a");
+	/* To make its files again, it has no seat to move to but its own. */
+	require(!unlink(lock_path("+5000.fifo")));
+	await(!access(lock_path("+5000.fifo"), F_OK));
+	actor_still_waits(waiter);
 }
 
 static void every_device_can_be_taken_at_once(void **state)
