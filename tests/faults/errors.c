@@ -21,6 +21,7 @@ static const struct fallible table[] = {
 	{ CALL(pwrite64), { ENOSPC, EIO } },
 	{ CALL(fallocate), { EIO, EOPNOTSUPP } },
 	{ CALL(ftruncate), { EIO } },
+	{ CALL(fsync), { EIO, ENOSPC } },
 	{ CALL(utimensat), { EIO, EROFS } },
 	{ CALL(fchmod), { EIO, EROFS } },
 	{ CALL(fsetxattr), { EOPNOTSUPP, ENOSPC } },
@@ -40,6 +41,9 @@ static const struct fallible table[] = {
 #ifdef SYS_newfstatat
 	{ CALL(newfstatat), { ENOMEM, EIO } },
 	{ CALL(fstat), { ENOMEM, EIO } },
+#endif
+#ifdef SYS_renameat
+	{ CALL(renameat), { EIO, ENOSPC } },
 #endif
 #ifdef SYS_mkdir
 	{ CALL(mkdir), { ENOSPC, EROFS, EACCES } },

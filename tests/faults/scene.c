@@ -122,6 +122,13 @@ static void hold_among_junk(void)
 	require(!mkdir(scratch_path("locks/a.0.fifo"), 0755));
 }
 
+static void hold_past_a_dead_waiter(void)
+{
+	hold_a();
+	actor_kill(start_waiter(NULL, "device=a"));
+	require(!unlink(scratch_path("locks/queue")));
+}
+
 static void stamp_as_a_script(void)
 {
 	char text[16];
@@ -257,6 +264,14 @@ static void start_a_fair_queue(void)
 {
 	start_a_queue();
 	write_file(scratch_path("locks/policy"), "order=fair\n");
+}
+
+static void start_a_fair_queue_of_the_dead(void)
+{
+	start_a_fair_queue();
+	other_actor = start_waiter(NULL, "device=a,b");
+	actor_kill(other_actor);
+	kill_actor();
 }
 
 /* With no table to have a row in, waiters know each other by their marks, as in release 1.0.0. */
@@ -404,11 +419,15 @@ const struct scene scenes[] = {
 	  .unblock = end_the_queue_of_marks, .needs_files = true },
 	{ "wait_fairly_by_marks", "device=a", LONG_MS, .set = start_a_fair_queue_of_marks,
 	  .unblock = end_the_queue_of_marks, .needs_files = true },
+	{ "wait_fairly_past_the_dead", "device=a,b", LONG_MS, .rival = "device=a",
+	  .set = start_a_fair_queue_of_the_dead, .unblock = release_blocker },
 	{ "out_of_turn", "device=b", LONG_MS, .partner = "device=a", .nested = true,
 	  .set = queue_for_both, .unblock = kill_actor, .stays_blocked = true, .harmless = true },
 	{ "wait_for_a_script", "device=a", LONG_MS, .set = stamp_as_a_script, .unblock = kill_job,
 	  .needs_files = true },
 	{ "wait_among_junk", "device=a", LONG_MS, .set = hold_among_junk,
+	  .unblock = release_blocker },
+	{ "wait_in_a_dead_seat", "device=a", LONG_MS, .set = hold_past_a_dead_waiter,
 	  .unblock = release_blocker },
 	{ "directory_removed", "device=a", LONG_MS, .set = hold_a, .unblock = remove_directory },
 	{ "hand_over", "device=a", LONG_MS, .follower = true },

@@ -195,6 +195,20 @@ static void a_table_that_is_junk_or_gone_is_mended(void **state)
 	assert_int_equal(actor_result(second), 0);
 }
 
+static void a_limit_does_not_let_a_nice_job_pass(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a"), *later;
+	struct command nice;
+
+	queue_job(&nice, RUN("-d", "a", "--nice", "--time", "1m", "true"));
+	later = start_waiter(NULL, "device=a");
+	actor_release(holder);
+	assert_int_equal(actor_result(later), 0);
+	assert_true(gpulock_process_identify(nice.pid, &(struct process){ 0 }));
+	actor_release(later);
+	assert_finishes(&nice, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -208,6 +222,7 @@ int main(void)
 		wrapper_test(whoever_is_listed_has_its_place),
 		wrapper_test(a_long_queue_has_few_marks_and_keeps_its_order),
 		wrapper_test(a_table_that_is_junk_or_gone_is_mended),
+		wrapper_test(a_limit_does_not_let_a_nice_job_pass),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -199,6 +199,22 @@ static void names_stay_in_the_order_of_arrival(void **state)
 	assert_int_equal(try_words("name=x shared wait=0"), -EBUSY);
 }
 
+/* Of like requests only the first is ranked, so one with a limit must not pass for like. */
+static void a_short_job_is_found_behind_its_users_sweep(void **state)
+{
+	static struct command quick, sweep[70];
+	struct actor *holder = start_holder(NULL, "device=a");
+
+	FAIR("4h");
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		queue_job(&sweep[i], RUN("-d", "a", "test", "-e", "quick"));
+	queue_job(&quick, RUN("-d", "a", "--time", "10m", "touch", "quick"));
+	actor_release(holder);
+	assert_finishes(&quick, 0);
+	for (size_t i = 0; i < COUNT_OF(sweep); i++)
+		assert_finishes(&sweep[i], 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +229,7 @@ int main(void)
 		wrapper_test(a_dead_or_stopped_favourite_holds_nobody_up),
 		wrapper_test(history_that_is_junk_or_forged_counts_for_nothing),
 		wrapper_test(names_stay_in_the_order_of_arrival),
+		wrapper_test(a_short_job_is_found_behind_its_users_sweep),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

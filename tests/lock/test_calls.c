@@ -336,6 +336,29 @@ static void a_pools_thread_may_wait_for_its_last_tasks_lock(void **state)
 	gpulock_request_free(request);
 }
 
+static void an_ancestor_is_named_among_other_holders(void **state)
+{
+	struct gpulock_lock *own;
+
+	start_holder(NULL, "device=a shared");
+	require(!acquire_words("device=a shared", &own));
+	start_holder(NULL, "device=a shared");
+	assert_contains(start_waiter(NULL, "device=a")->last.text, "an ancestor of this process");
+	gpulock_release(own);
+}
+
+static void a_holder_may_name_itself(void **state)
+{
+	struct gpulock_lock *lock;
+	char before[RECORD_SIZE * 2];
+
+	require(!device_lock(0, &lock));
+	snprintf(before, sizeof(before), "%s", read_file(lock_path("a.lock")));
+	assert_int_equal(gpulock_lock_set_pid(lock, getpid()), 0);
+	assert_string_equal(read_file(lock_path("a.lock")), before);
+	device_unlock(lock);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -353,6 +376,8 @@ int main(void)
 		sandbox_test(lock_can_move_to_a_child),
 		sandbox_test(only_the_same_key_in_the_same_directory_is_a_deadlock),
 		sandbox_test(a_pools_thread_may_wait_for_its_last_tasks_lock),
+		sandbox_test(an_ancestor_is_named_among_other_holders),
+		sandbox_test(a_holder_may_name_itself),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -181,6 +181,27 @@ static void waiter_follows_a_directory_that_was_removed(void **state)
 	assert_int_equal(try_words(TRY_A), -EBUSY);
 }
 
+static void a_huge_table_keeps_the_order(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct actor *first = start_waiter(NULL, "device=a"), *second;
+
+	require(!truncate(lock_path("queue"), INT64_C(1) << 30));
+	second = start_waiter(NULL, "device=a");
+	assert_int_equal(second->last.ahead, 1);
+	actor_release(holder);
+	assert_int_equal(actor_result(first), 0);
+	actor_still_waits(second);
+}
+
+static void junk_in_a_dead_waiters_seat_keeps_nobody_out(void **state)
+{
+	start_holder(NULL, "device=a");
+	actor_kill(start_waiter(NULL, "device=a,b"));
+	require(!unlink(lock_path("+0.ticket")) && !mkdir(lock_path("+0.ticket"), 0777));
+	assert_int_equal(try_words("device=b wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +215,8 @@ int main(void)
 		sandbox_test(deleting_the_files_admits_nobody),
 		sandbox_test(waiter_remakes_a_deleted_ticket),
 		sandbox_test(waiter_follows_a_directory_that_was_removed),
+		sandbox_test(a_huge_table_keeps_the_order),
+		sandbox_test(junk_in_a_dead_waiters_seat_keeps_nobody_out),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

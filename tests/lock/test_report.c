@@ -56,6 +56,15 @@ static void details_give_way_in_order(void **state)
 		line_of(&report, width--);
 }
 
+static void a_running_holder_is_not_called_stopped(void **state)
+{
+	struct report report = with_every_detail();
+
+	report.stopped = false;
+	for (size_t width = strlen("..."); width < MESSAGE_SIZE; width++)
+		assert_null(strstr(line_of(&report, width), "stopped"));
+}
+
 static void a_time_that_is_no_date_is_left_out(void **state)
 {
 	static const int64_t times[] = { 0, INT64_MAX };
@@ -71,6 +80,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(details_give_way_in_order),
+		cmocka_unit_test(a_running_holder_is_not_called_stopped),
 		cmocka_unit_test(a_time_that_is_no_date_is_left_out),
 	};
 

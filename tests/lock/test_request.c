@@ -142,6 +142,16 @@ static void a_directory_from_an_env_file_is_the_same_or_refused(void **state)
 	gpulock_release(lock);
 }
 
+static void a_directory_with_no_room_for_a_name_is_refused(void **state)
+{
+	char path[PATH_MAX] = "/";
+
+	memset(path + 1, 'x', sizeof(path) - 2);
+	setenv("GPULOCK_DIR", path, 1);
+	assert_int_equal(try_words("device=a"), -ENAMETOOLONG);
+	assert_contains(gpulock_message(), "GPULOCK_DIR is too long");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -150,6 +160,7 @@ int main(void)
 		sandbox_test(label_cannot_forge_a_record_or_reach_the_terminal),
 		sandbox_test(environment_shows_a_child_its_devices),
 		sandbox_test(a_directory_from_an_env_file_is_the_same_or_refused),
+		sandbox_test(a_directory_with_no_room_for_a_name_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
