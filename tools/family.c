@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/listing.h"
 #include "base/text.h"
 
@@ -164,9 +165,10 @@ void family_extend(struct family *family)
 	find(family, (struct search){ .skip = self_in_proc() });
 }
 
-int relative_signal(const struct relative *relative, int number, enum errand errand)
+/* The kernel delivers si_errno as it was sent, so that has room for a number of seconds. */
+static int send_to(const struct relative *relative, int number, enum errand errand, int seconds)
 {
-	siginfo_t info = { .si_signo = number, .si_code = SI_QUEUE };
+	siginfo_t info = { .si_signo = number, .si_code = SI_QUEUE, .si_errno = seconds };
 
 	info.si_pid = getpid();
 	info.si_uid = getuid();
@@ -176,6 +178,23 @@ int relative_signal(const struct relative *relative, int number, enum errand err
 	    (relative->is_child && !sigqueue(relative->pid, number, info.si_value)))
 		return 0;
 	return -errno;
+}
+
+int relative_signal(const struct relative *relative, int number, enum errand errand)
+{
+	return send_to(relative, number, errand, 0);
+}
+
+void family_cancel(const struct family *family, int64_t grace)
+{
+	for (size_t i = 0; i < family->count; i++)
+		send_to(&family->members[i], SIGTERM, ERRAND_CANCEL,
+			(int)((grace + SECOND - 1) / SECOND));
+}
+
+int64_t grace_in(const siginfo_t *info)
+{
+	return info->si_errno * SECOND;
 }
 
 void family_signal(const struct family *family, int number, enum errand errand, pid_t spare)

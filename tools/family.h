@@ -40,6 +40,9 @@ enum errand {
 
 /* Returns 0 or a negative errno. */
 int relative_signal(const struct relative *relative, int number, enum errand errand);
+/* Sends each one the TERM of ERRAND_CANCEL, and word of how long it is until the last KILL. */
+void family_cancel(const struct family *family, int64_t grace);
+int64_t grace_in(const siginfo_t *info);
 /* Signals each one, except for those in the process group `spare`. */
 void family_signal(const struct family *family, int number, enum errand errand, pid_t spare);
 enum errand errand_of(const siginfo_t *info);

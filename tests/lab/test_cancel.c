@@ -12,6 +12,7 @@
 #include "lock/slot.h"
 
 #define CANCEL(status, ...) output_of(GPULOCK("cancel", __VA_ARGS__), status)
+#define DEAF "trap '' TERM; echo in; cat"
 #define PID(pid) text_of("%d", pid)
 
 static bool lives(pid_t pid)
@@ -34,12 +35,11 @@ static void it_needs_to_be_told_what(void **state)
 
 static void each_job_has_its_own_grace(void **state)
 {
-	const char *deaf = "trap '' TERM; echo in; cat";
 	struct command quick, patient, cancel;
 
-	command_start(&quick, RUN("--kill-after", "0.1", "sh", "-c", deaf), NULL);
+	command_start(&quick, RUN("--kill-after", "0.1", "sh", "-c", DEAF), NULL);
 	command_expect(&quick, "in");
-	command_start(&patient, RUN("--kill-after", "1h", "sh", "-c", deaf), NULL);
+	command_start(&patient, RUN("--kill-after", "1h", "sh", "-c", DEAF), NULL);
 	command_expect(&patient, "in");
 	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
 	assert_int_equal(command_wait(&quick), KILLED_BY(SIGKILL));
@@ -95,7 +95,7 @@ static void be_traced(void)
 	require(!ptrace(PTRACE_TRACEME, 0, NULL, NULL));
 }
 
-static void run_up_to_first_signal(pid_t pid)
+static void run_up_to(pid_t pid, long number)
 {
 	for (;;) {
 		char call[32];
@@ -104,7 +104,7 @@ static void run_up_to_first_signal(pid_t pid)
 		require(waitpid(pid, &status, 0) == pid && WIFSTOPPED(status));
 		require(gpulock_read_file(AT_FDCWD, text_of("/proc/%d/syscall", pid), call,
 					  sizeof(call)) > 0);
-		if (atoi(call) == SYS_pidfd_send_signal)
+		if (atoi(call) == number)
 			return;
 		require(!ptrace(PTRACE_SYSCALL, pid, NULL, NULL));
 	}
@@ -117,7 +117,7 @@ static void a_waiter_that_wins_meanwhile_still_gets_term(void **state)
 
 	queue_job(&job, RUN("-d", "a", "sh", "-c", "echo in; exec cat"));
 	command_start(&cancel, GPULOCK("cancel", "--queued"), be_traced);
-	run_up_to_first_signal(cancel.pid);
+	run_up_to(cancel.pid, SYS_pidfd_send_signal);
 	actor_release(holder);
 	command_expect(&job, "in");
 	require(!ptrace(PTRACE_DETACH, cancel.pid, NULL, NULL));
@@ -278,15 +278,15 @@ static void there_can_be_more_than_the_soft_limit_on_files(void **state)
 			 waiters);
 }
 
-/* Makes a record say --kill-after 1s, which only that of a running job does. */
-static void shorten_grace(const char *name, off_t offset)
+/* Only the record of a running job can be given a --kill-after in the ordinary way. */
+static void set_grace(const char *name, off_t offset, int64_t grace_ms)
 {
 	char text[RECORD_SIZE + 1] = "";
 	struct record record;
 	int fd = open(lock_path(name), O_RDWR | O_CLOEXEC);
 
 	require(pread(fd, text, RECORD_SIZE, offset) > 0 && gpulock_record_parse(text, &record));
-	record.kill_after_ms = 1000;
+	record.kill_after_ms = grace_ms;
 	gpulock_record_format(&record, text);
 	require(pwrite(fd, text, RECORD_SIZE, offset) > 0 && !close(fd));
 }
@@ -305,7 +305,7 @@ static void a_waiter_that_starts_meanwhile_goes_with_its_job(void **state)
 	await(strstr(scene_json(), "witness"));
 	kill(run.pid, SIGSTOP);
 	await_stopped(run.pid, true);
-	shorten_grace("+0.ticket", 0);
+	set_grace("+0.ticket", 0, 1000);
 	actor_release(holder);
 	/* It goes on, and takes the device, only when cancel has signalled it. */
 	command_start(&cancel, GPULOCK("cancel", PID(run.pid)), NULL);
@@ -342,7 +342,7 @@ static void the_name_of_a_keeper_is_no_shelter(void **state)
 	struct actor *holder =
 		start_holder(&(struct role){ .prepare = posing_as_a_keeper }, "device=a");
 
-	shorten_grace("a.lock", HEADER_SIZE);
+	set_grace("a.lock", HEADER_SIZE, 1000);
 	CANCEL(0, "--mine");
 	assert_false(lives(holder->pid));
 }
@@ -360,7 +360,7 @@ static void a_container_cannot_end_its_own_first_process(void **state)
 		if (inside)
 			_exit(sandbox_wait(inside) != 0);
 		require(!acquire_words("device=a", &lock));
-		shorten_grace("a.lock", HEADER_SIZE);
+		set_grace("a.lock", HEADER_SIZE, 1000);
 		assert_contains(CANCEL(125, "--mine"), "cannot cancel pid 1");
 		_exit(0);
 	}
@@ -381,20 +381,125 @@ static void a_child_that_is_started_on_the_way_out_ends_too(void **state)
 	command_finish(&job);
 }
 
-static void the_keeper_finishes_what_an_interrupted_cancel_began(void **state)
+/* Its first signal is the keeper's TERM. */
+static void cancel_and_be_interrupted(void)
 {
-	struct command job, cancel;
+	struct command cancel;
 
-	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", "echo in; exec cat"), NULL);
-	command_expect(&job, "in");
 	command_start(&cancel, GPULOCK("cancel", "--mine"), be_traced);
-	run_up_to_first_signal(cancel.pid);
+	run_up_to(cancel.pid, SYS_pidfd_send_signal);
 	require(!ptrace(PTRACE_SYSCALL, cancel.pid, NULL, NULL));
 	require(waitpid(cancel.pid, NULL, 0) == cancel.pid && !kill(cancel.pid, SIGKILL));
 	assert_finishes(&cancel, KILLED_BY(SIGKILL));
+}
+
+static void the_keeper_finishes_what_an_interrupted_cancel_began(void **state)
+{
+	struct command job;
+
+	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", "echo in; exec cat"), NULL);
+	command_expect(&job, "in");
+	cancel_and_be_interrupted();
 	assert_int_equal(command_wait(&job), KILLED_BY(SIGKILL));
 	assert_int_equal(try_words("gpus=all wait=0"), 0);
 	command_finish(&job);
+}
+
+static void it_does_so_when_only_a_worker_is_left(void **state)
+{
+	struct command job;
+	pid_t worker;
+
+	make_gpu_node();
+	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", LEAVE_WORKER), NULL);
+	assert_int_equal(command_wait(&job), 0);
+	worker = stamped_pid();
+	cancel_and_be_interrupted();
+	await_free_device();
+	assert_false(lives(worker));
+	command_finish(&job);
+}
+
+static void traced_and_ignoring_term(void)
+{
+	ignoring_term();
+	be_traced();
+}
+
+static void a_keeper_that_has_yet_to_start_the_command_hears_of_it(void **state)
+{
+	unsigned long keeper;
+	struct command job;
+	int status;
+
+	command_start(&job, RUN("--kill-after", "0.1", "cat"), traced_and_ignoring_term);
+	require(waitpid(job.pid, NULL, 0) == job.pid);
+	require(!ptrace(PTRACE_SETOPTIONS, job.pid, NULL, PTRACE_O_TRACEFORK));
+	do
+		require(!ptrace(PTRACE_CONT, job.pid, NULL, NULL) &&
+			waitpid(job.pid, &status, 0) == job.pid);
+	while (status >> 16 != PTRACE_EVENT_FORK);
+	require(!ptrace(PTRACE_GETEVENTMSG, job.pid, NULL, &keeper));
+	require(!ptrace(PTRACE_DETACH, job.pid, NULL, NULL));
+	require(waitpid((pid_t)keeper, NULL, 0) > 0);
+	require(!ptrace(PTRACE_SETOPTIONS, keeper, NULL, NULL));
+	require(!ptrace(PTRACE_SYSCALL, keeper, NULL, NULL));
+	run_up_to((pid_t)keeper, SYS_rt_sigtimedwait);
+	cancel_and_be_interrupted();
+	require(!ptrace(PTRACE_DETACH, keeper, NULL, NULL));
+	assert_int_equal(command_wait(&job), KILLED_BY(SIGKILL));
+	command_finish(&job);
+	assert_contains(job.err.text, "cancelled");
+}
+
+/* The other job's KILL is a clock: by then the outer job's own grace is long past. */
+static void a_nested_job_keeps_its_longer_grace(void **state)
+{
+	struct command outer, clock, cancel;
+
+	command_start(&outer,
+		      RUN("--kill-after", "0", "gpulock", "run", "--name", "inner", "--kill-after",
+			  "1h", "sh", "-c", DEAF),
+		      NULL);
+	command_expect(&outer, "in");
+	command_start(&clock, RUN("--kill-after", "2", "sh", "-c", DEAF), NULL);
+	command_expect(&clock, "in");
+	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
+	assert_int_equal(command_wait(&clock), KILLED_BY(SIGKILL));
+	command_send(&outer, "alive\n");
+	command_expect(&outer, "alive");
+	command_finish(&outer);
+	assert_finishes(&cancel, 0);
+	command_finish(&clock);
+}
+
+static void a_cancel_within_a_job_lives_to_end_the_others(void **state)
+{
+	struct actor *holder = start_holder(&(struct role){ .prepare = ignoring_term }, "device=a");
+
+	set_grace("a.lock", HEADER_SIZE, 2000);
+	assert_contains(output_of(RUN("--kill-after", "0", "gpulock", "cancel", "--mine"),
+				  KILLED_BY(SIGTERM)),
+			text_of("cancelled holder %d", holder->pid));
+	assert_false(lives(holder->pid));
+}
+
+static void no_grace_is_not_the_default_grace(void **state)
+{
+	struct command none, some, cancel;
+	pid_t command;
+
+	command_start(&none, RUN("-d", "a", "--kill-after", "0", "sh", "-c", DEAF), NULL);
+	command_expect(&none, "in");
+	command = stamped_pid();
+	command_start(&some, RUN("--kill-after", "1", "sh", "-c", DEAF), NULL);
+	command_expect(&some, "in");
+	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
+	assert_int_equal(command_wait(&some), KILLED_BY(SIGKILL));
+	assert_false(lives(command));
+	assert_finishes(&cancel, 0);
+	command_finish(&none);
+	command_finish(&some);
 }
 
 int main(void)
@@ -420,6 +525,11 @@ int main(void)
 		wrapper_test(a_container_cannot_end_its_own_first_process),
 		wrapper_test(a_child_that_is_started_on_the_way_out_ends_too),
 		wrapper_test(the_keeper_finishes_what_an_interrupted_cancel_began),
+		wrapper_test(it_does_so_when_only_a_worker_is_left),
+		wrapper_test(a_keeper_that_has_yet_to_start_the_command_hears_of_it),
+		wrapper_test(a_nested_job_keeps_its_longer_grace),
+		wrapper_test(a_cancel_within_a_job_lives_to_end_the_others),
+		wrapper_test(no_grace_is_not_the_default_grace),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

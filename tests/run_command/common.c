@@ -2,7 +2,10 @@
 #include "run_command/common.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/proc.h"
 #include "base/text.h"
@@ -128,4 +131,17 @@ int count_text(const char *text, const char *part)
 	for (; (text = strstr(text, part)); text++)
 		count++;
 	return count;
+}
+
+/* The node is /dev/null's. The scan goes by its name. */
+void make_gpu_node(void)
+{
+	const char *node = scratch_path("dev/nvidia0");
+	int fd;
+
+	need_root();
+	require(!mkdir(scratch_path("dev"), 0755));
+	if (mknod(node, S_IFCHR | 0666, makedev(1, 3)) || (fd = open(node, O_RDONLY)) < 0)
+		skip_because("cannot make a device node");
+	close(fd);
 }

@@ -40,4 +40,8 @@ void await_queued(pid_t wrapper);
 
 int count_text(const char *text, const char *part);
 
+/* Makes dev/nvidia0 in the scratch folder, or skips the test. */
+void make_gpu_node(void);
+#define LEAVE_WORKER "exec 3<&0 4<dev/nvidia0; witness <&3 &"
+
 #endif

@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "base/listing.h"
 #include "run_command/common.h"
@@ -17,21 +16,7 @@
 #define WITH_INPUT "exec 3<&0; "
 #define DAEMON "setsid witness <&3 "
 #define WORKER DAEMON "4<dev/nvidia0 "
-#define LEAVE_WORKER "exec 3<&0 4<dev/nvidia0; witness <&3 &"
 #define UNTIL_TOLD "read -r _ <told; "
-
-/* The node is /dev/null's. The scan goes by its name. */
-static void make_gpu_node(void)
-{
-	const char *node = scratch_path("dev/nvidia0");
-	int fd;
-
-	need_root();
-	require(!mkdir(scratch_path("dev"), 0755));
-	if (mknod(node, S_IFCHR | 0666, makedev(1, 3)) || (fd = open(node, O_RDONLY)) < 0)
-		skip_because("cannot make a device node");
-	close(fd);
-}
 
 static void start_script(struct command *run, const char *script, void (*prepare)(void))
 {

@@ -52,18 +52,24 @@ static int64_t grace_of(struct round *round, size_t index)
 	return round->graces[index] * MILLISECOND;
 }
 
+static int64_t longest_grace(struct round *round)
+{
+	int64_t longest = 0;
+
+	for (size_t i = 0; i < round->chosen_count; i++)
+		longest = MAX(longest, grace_of(round, i));
+	return longest;
+}
+
 static bool await_end(struct cancel *cancel, struct round *round)
 {
-	const int64_t start = gpulock_clock_now();
-	int64_t soonest = NEVER, latest = start, keeper_time, now;
+	const int64_t start = gpulock_clock_now(), latest = start + longest_grace(round);
+	int64_t soonest = NEVER, keeper_time = latest + KEEPER_GRACE, now;
 	int status = cancel->status;
 	size_t left;
 
-	for (size_t i = 0; i < round->chosen_count; i++) {
+	for (size_t i = 0; i < round->chosen_count; i++)
 		soonest = MIN(soonest, start + grace_of(round, i));
-		latest = MAX(latest, start + grace_of(round, i));
-	}
-	keeper_time = latest + KEEPER_GRACE;
 	cancel->status = 0;
 	do {
 		poll(NULL, 0, PAUSE_MS);
@@ -94,7 +100,10 @@ static bool await_end(struct cancel *cancel, struct round *round)
 bool round_end(struct cancel *cancel, struct round *round, bool holders)
 {
 	/* A waiter may have just started its job, and passes on only a plain signal. */
-	family_signal(&round->victims, SIGTERM, holders ? ERRAND_CANCEL : ERRAND_NONE, 0);
+	if (holders)
+		family_cancel(&round->victims, longest_grace(round));
+	else
+		family_signal(&round->victims, SIGTERM, ERRAND_NONE, 0);
 	family_signal(&round->victims, SIGCONT, ERRAND_CANCEL, 0);
 	family_signal(&round->wrappers, SIGCONT, ERRAND_CANCEL, 0);
 	return await_end(cancel, round);

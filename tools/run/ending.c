@@ -17,6 +17,21 @@ bool ending_covers_all(const struct job *job)
 	return job->options->orphans != ORPHANS_GPU || job->kill_time != NEVER;
 }
 
+void ending_note(struct job *job, const siginfo_t *info)
+{
+	int64_t own = job->options->kill_after_ms * MILLISECOND, start;
+
+	if (info->si_signo != SIGTERM || errand_of(info) < ERRAND_END)
+		return;
+	job->had_term = true;
+	if (errand_of(info) != ERRAND_CANCEL)
+		return;
+	/* Our own grace alone could cut short that of a nested job, or a `cancel` within ours. */
+	start = gpulock_clock_now() + LEFT_TO_CANCEL + MAX(grace_in(info) - own, 0);
+	job->kill_time = MIN(job->kill_time, MIN(start, job->deadline) + own);
+	job->cancelled = true;
+}
+
 static void signal_all(const struct job *job, int number, const struct family *strangers)
 {
 	struct family family;
@@ -36,9 +51,6 @@ int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *
 	const struct run_options *options = job->options;
 	int64_t now = gpulock_clock_now();
 
-	if (job->kill_time == NEVER && job->cancelled)
-		job->kill_time = MIN(now + LEFT_TO_CANCEL, job->deadline) +
-				 options->kill_after_ms * MILLISECOND;
 	if (job->kill_time == NEVER) {
 		job->out_of_time = now >= job->deadline;
 		/* The wrapper tells us when the starter has gone, but it may be stopped. */

@@ -45,6 +45,7 @@ void job_open_gate(struct job *job)
 	int number;
 
 	while ((number = signal_take(&info, 0)) > 0) {
+		ending_note(job, &info);
 		if (relay_receive(job, &info, &relay))
 			number = relay.forward ? relay.number : SIGCHLD;
 		if (number != SIGCHLD && info.si_pid != getpid())

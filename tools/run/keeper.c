@@ -191,8 +191,9 @@ static bool attend_workers(struct gpulock_lock *lock, struct job *job)
 	while (collect(job) && gpulock_clock_now() < since + PARTING_TIME)
 		await_signal(job, since + PARTING_TIME);
 	while (collect(job) && (worker = name_worker(lock, job))) {
+		catch_up(job);
 		now = gpulock_clock_now();
-		if (now >= job->deadline)
+		if (now >= job->deadline || job->cancelled)
 			return true;
 		/* Each look starts the driver, so the longer a worker stays, the less often. */
 		worker_await(worker, MIN(job->deadline,

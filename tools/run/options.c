@@ -240,7 +240,8 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	request->terms.terse = options->quiet;
 	options->verbose = given['v'];
 	request->terms.limit_ms = options->limit_ms;
-	request->terms.kill_after_ms = options->kill_after_ms;
+	/* A record that says 0 is taken to say nothing. */
+	request->terms.kill_after_ms = MAX(options->kill_after_ms, 1);
 	options->skip_no_gpu = given[OPT_SKIP];
 	if (given['s'])
 		gpulock_request_set_shared(request);

@@ -104,10 +104,7 @@ void sentry_stop(struct job *job)
 
 void signal_note(struct job *job, const siginfo_t *info)
 {
-	if (info->si_signo == SIGTERM && errand_of(info) >= ERRAND_END) {
-		job->had_term = true;
-		job->cancelled |= errand_of(info) == ERRAND_CANCEL;
-	}
+	ending_note(job, info);
 	sent_to_keeper[info->si_signo] = signal_sender(info);
 }
 

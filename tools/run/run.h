@@ -159,6 +159,8 @@ pid_t sentry_ask(struct job *job, struct relay relay);
 bool starter_is_gone(const struct run_options *options);
 /* Is the lock held, and does `run` stay, for as long as any descendant lives? */
 bool ending_covers_all(const struct job *job);
+/* Notes a signal, which may say that someone else has begun to end the job. */
+void ending_note(struct job *job, const siginfo_t *info);
 /* Sends the job TERM or KILL if that is due, and returns when to call it again. */
 int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *strangers);
 
