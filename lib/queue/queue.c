@@ -146,7 +146,8 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text)
 	uint32_t front = position->row.front;
 	int ret;
 
-	if (!position->has_row || gpulock_file_recheck(&old.file))
+	if (!position->has_row || position->table.taken_count == MAX_WAITERS ||
+	    gpulock_file_recheck(&old.file))
 		return join_afresh(position, text);
 	/* Those behind wake when the old seat is given up, and must find us in the new one. */
 	position->ticket.file.fd = position->ticket.bell.fd = -1;
