@@ -302,7 +302,7 @@ static void a_waiter_that_starts_meanwhile_goes_with_its_job(void **state)
 	struct command run, cancel;
 
 	command_start(&run, RUN("-d", "a", "witness"), ignoring_term);
-	await(strstr(scene_json(), "witness"));
+	await(strstr(scene_json(), text_of("\"pid\": %d,", run.pid)));
 	kill(run.pid, SIGSTOP);
 	await_stopped(run.pid, true);
 	set_grace("+0.ticket", 0, 1000);
