@@ -13,6 +13,7 @@ struct family {
 		pid_t pid; /* as /proc numbers it */
 		int fd;
 		bool is_child, has_ended;
+		bool is_spared; /* for the caller to set */
 		struct proc_stat stat;
 	} * members;
 	size_t count;

@@ -347,9 +347,10 @@ static void the_name_of_a_keeper_is_no_shelter(void **state)
 	assert_false(lives(holder->pid));
 }
 
-static void a_container_cannot_end_its_own_first_process(void **state)
+static void a_container_ends_all_but_its_own_first_process(void **state)
 {
 	struct gpulock_lock *lock;
+	struct actor *other;
 	pid_t outside;
 
 	need_containers();
@@ -359,9 +360,12 @@ static void a_container_cannot_end_its_own_first_process(void **state)
 
 		if (inside)
 			_exit(sandbox_wait(inside) != 0);
+		other = start_holder(&(struct role){ .prepare = ignoring_term }, "device=b");
 		require(!acquire_words("device=a", &lock));
-		set_grace("a.lock", HEADER_SIZE, 1000);
-		assert_contains(CANCEL(125, "--mine"), "cannot cancel pid 1");
+		set_grace("a.lock", HEADER_SIZE, 100);
+		set_grace("b.lock", HEADER_SIZE, 1000);
+		assert_int_equal(count_text(CANCEL(125, "--mine"), "cannot cancel pid 1:"), 1);
+		assert_false(lives(other->pid));
 		_exit(0);
 	}
 	assert_int_equal(sandbox_wait(outside), 0);
@@ -522,7 +526,7 @@ int main(void)
 		wrapper_test(a_waiter_that_starts_meanwhile_goes_with_its_job),
 		wrapper_test(a_forged_pid_does_not_choose_another_job),
 		wrapper_test(the_name_of_a_keeper_is_no_shelter),
-		wrapper_test(a_container_cannot_end_its_own_first_process),
+		wrapper_test(a_container_ends_all_but_its_own_first_process),
 		wrapper_test(a_child_that_is_started_on_the_way_out_ends_too),
 		wrapper_test(the_keeper_finishes_what_an_interrupted_cancel_began),
 		wrapper_test(it_does_so_when_only_a_worker_is_left),

@@ -18,12 +18,12 @@ static bool is_awaited(const struct relative *process)
 }
 
 /* Is it still to be waited for? If it is `overdue`, it is killed. */
-static bool outlasts(struct cancel *cancel, const struct relative *victim, bool overdue)
+static bool outlasts(struct cancel *cancel, struct relative *victim, bool overdue)
 {
 	char who[32];
 	int error;
 
-	if (relative_is_gone(victim) || is_our_sentry(victim))
+	if (victim->is_spared || relative_is_gone(victim) || is_our_sentry(victim))
 		return false;
 	if (!overdue)
 		return true;
@@ -33,6 +33,7 @@ static bool outlasts(struct cancel *cancel, const struct relative *victim, bool 
 		return true;
 	snprintf(who, sizeof(who), "pid %d", victim->pid);
 	cancel_refuse(cancel, who, strerror(-error));
+	victim->is_spared = true;
 	return false;
 }
 
@@ -79,10 +80,11 @@ static bool await_end(struct cancel *cancel, struct round *round)
 			family_extend(&round->victims);
 		left = 0;
 		for (size_t i = 0; i < round->victims.count; i++) {
-			const struct relative *victim = &round->victims.members[i];
+			struct relative *victim = &round->victims.members[i];
 
 			if (is_keeper(victim)) {
-				left += is_awaited(victim) &&
+				/* It may have to hold the lock for one that cannot be killed. */
+				left += !cancel->status && is_awaited(victim) &&
 					outlasts(cancel, victim, now >= keeper_time);
 			} else if (outlasts(cancel, victim, now >= start + grace_of(round, i))) {
 				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
@@ -90,8 +92,9 @@ static bool await_end(struct cancel *cancel, struct round *round)
 			}
 		}
 		for (size_t i = 0; i < round->wrappers.count && now < latest + SECOND; i++)
-			left += is_awaited(&round->wrappers.members[i]);
-	} while (left && !cancel->status);
+			left += !cancel->status && is_awaited(&round->wrappers.members[i]);
+		/* One that cannot be killed may go on starting others. */
+	} while (left && (!cancel->status || now < latest + SECOND));
 	left = (size_t)cancel->status;
 	cancel->status |= status;
 	return !left;
