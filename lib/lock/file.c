@@ -109,12 +109,19 @@ int gpulock_file_create(struct file *file, mode_t type)
 
 int gpulock_file_create_private(struct file *file, int flags)
 {
+	int ret;
+
 	file->fd = gpulock_fd_open(file->dir->fd, file->name, flags | O_CREAT | O_EXCL,
 				   PRIVATE_FILE_MODE);
 	if (file->fd < 0)
 		return failed_to(file, "create");
 	fchmod(file->fd, PRIVATE_FILE_MODE);
-	return examine(file, S_IFREG);
+	/* It is no trap, as we made it. If it is gone already, it might as well have gone later. */
+	if (!fstat(file->fd, &file->stat))
+		return 0;
+	ret = failed_to(file, "examine");
+	gpulock_file_close(file);
+	return ret;
 }
 
 int gpulock_file_recheck(struct file *file)

@@ -79,6 +79,7 @@ int gpulock_settings_write_policy(const struct directory *dir, struct policy pol
 	int is_admin = gpulock_settings_is_admin(dir, geteuid());
 	char text[POLICY_SIZE];
 	struct file file;
+	int ret;
 
 	if (is_admin < 0)
 		return is_admin;
@@ -87,5 +88,7 @@ int gpulock_settings_write_policy(const struct directory *dir, struct policy pol
 			       dir->path);
 	gpulock_policy_format(policy, text);
 	gpulock_file_init(&file, dir, FILE_POLICY, NULL, 0);
-	return replace(&file, text);
+	ret = replace(&file, text);
+	/* Whoever empties the directory takes the draft too. */
+	return ret == -ENOENT ? replace(&file, text) : ret;
 }
