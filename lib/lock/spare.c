@@ -21,8 +21,8 @@ bool gpulock_spare_use(struct file *file, const char *key, uid_t uid)
 	struct file spare;
 
 	gpulock_file_init(&spare, file->dir, FILE_SPARE, key, uid);
-	/* Opened first, so that junk never gets a lock file's name. */
-	if (key[0] == KEY_NAMED || gpulock_file_open(&spare, S_IFREG, O_RDWR))
+	/* Opened first, so that junk never gets a lock file's name. O_NOATIME saves a write. */
+	if (key[0] == KEY_NAMED || gpulock_file_open(&spare, S_IFREG, O_RDWR | O_NOATIME))
 		return false;
 	if ((spare.stat.st_mode & 07777) != FILE_MODE ||
 	    gpulock_rename_exclusively(file->dir->fd, spare.name, file->name)) {
