@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Signals sent to the process that the user started, and stops of the command. */
 #include <fcntl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "base/listing.h"
@@ -209,6 +210,29 @@ static void the_wrapper_stops_and_goes_on_with_the_command(void **state)
 	assert_finishes(&holder, KILLED_BY(SIGKILL));
 }
 
+/* A SIGSTOP wipes out a pending SIGCONT, so a keeper that is late must not send one. */
+static void a_quick_continue_for_the_wrapper_is_not_lost(void **state)
+{
+	struct command holder;
+	pid_t command = start_witness(&holder), keeper = parent_of(command);
+	struct proc_stat stat;
+
+	kill(keeper, SIGSTOP);
+	await_stopped(keeper, true);
+	kill(-holder.pid, SIGSTOP);
+	await_stopped(command, true);
+	await_stopped(holder.pid, true);
+	/* Held back, as on a busy machine. */
+	require(!ptrace(PTRACE_SEIZE, holder.pid, NULL, NULL));
+	require(waitpid(holder.pid, NULL, 0) == holder.pid);
+	kill(holder.pid, SIGCONT);
+	kill(keeper, SIGCONT);
+	await(!gpulock_proc_stat(keeper, &stat) && stat.state == 'S');
+	require(!ptrace(PTRACE_DETACH, holder.pid, NULL, NULL));
+	await_stopped(command, false);
+	assert_finishes(&holder, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -222,6 +246,7 @@ int main(void)
 		wrapper_test(what_was_ignored_on_entry_stays_ignored),
 		wrapper_test(an_inherited_alarm_still_ends_the_command),
 		wrapper_test(the_wrapper_stops_and_goes_on_with_the_command),
+		wrapper_test(a_quick_continue_for_the_wrapper_is_not_lost),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

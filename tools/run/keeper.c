@@ -80,7 +80,7 @@ static void mirror(struct job *job, int status)
 	if (was_stopped)
 		signal_wrapper(job, SIGCONT);
 	if (job->stop)
-		signal_wrapper(job, job->stop == SIGSTOP ? SIGSTOP : SIGCHLD);
+		signal_wrapper(job, SIGCHLD);
 }
 
 /* False if no child is left, and so no descendant. */
@@ -120,10 +120,12 @@ static void await_signal(struct job *job, int64_t until)
 
 	if (signal_take(&info, until) < 0)
 		return;
-	if (relay_receive(job, &info, &relay))
-		deliver(job, relay);
-	else
+	if (!relay_receive(job, &info, &relay))
 		signal_note(job, &info);
+	else if (relay.number != SIGSTOP)
+		deliver(job, relay);
+	else if (job->stop == SIGSTOP)
+		signal_wrapper(job, SIGSTOP);
 }
 
 /* The record should name a process that lives: it is all that holds if the keeper is killed. */

@@ -135,7 +135,7 @@ int program_refuse(const char *name, int error);
 
 /* relay.c */
 
-/* A signal that the wrapper got, on its way to the keeper. */
+/* A signal that the wrapper got, on its way to the keeper. With SIGSTOP it asks to be stopped. */
 struct relay {
 	int number;
 	pid_t sender;

@@ -127,11 +127,18 @@ static bool collect(struct job *job, pid_t *keeper, const struct family *strange
 
 static void stop_with_command(struct job *job, pid_t keeper)
 {
-	/* Once for each stop: word that the command has gone on may come late, or never. */
-	int number = atomic_exchange(&job->stop_is_new, false) ? job->stop : 0;
+	sigset_t pending;
+	int number;
 
-	/* The keeper sends SIGSTOP itself, as that cannot be raised and then withdrawn. */
-	if (number && (number != SIGSTOP || !keeper))
+	/* Stopping would wipe out a SIGCONT that has yet to be passed on. */
+	if (!job->stop_is_new || (!sigpending(&pending) && sigismember(&pending, SIGCONT)))
+		return;
+	/* Once for each stop: word that the command has gone on may come late, or never. */
+	number = atomic_exchange(&job->stop_is_new, false) ? job->stop : 0;
+	/* The keeper has to send SIGSTOP, as that cannot be raised and then withdrawn. */
+	if (number == SIGSTOP && keeper)
+		relay_send(keeper, (struct relay){ .number = SIGSTOP });
+	else if (number)
 		signal_stop(number, &job->stop);
 }
 
