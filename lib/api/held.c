@@ -2,12 +2,10 @@
 /* What can be done with a lock that is held. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
-#include "format/outer.h"
 
 int gpulock_release(struct gpulock_lock *lock)
 {
@@ -72,64 +70,26 @@ int gpulock_lock_ordinal(const struct gpulock_lock *lock, int index)
 	return ret;
 }
 
-static void end_variable(struct buffer *variables)
-{
-	gpulock_buffer_add(variables, "", 1);
-}
-
 static void add_devices(const struct gpulock_lock *lock, struct buffer *variables)
 {
 	gpulock_inventory_mask(&lock->inventory, &lock->selection, lock->by_uuid, variables);
 	for (int i = 0; device_at(lock, i); i++)
 		gpulock_buffer_printf(variables, "%s%s",
 				      i ? "," : "GPULOCK_IDS=", device_at(lock, i)->id);
-	end_variable(variables);
-	gpulock_buffer_printf(variables, "GPULOCK_COUNT=%zu", lock->selection.count);
-	end_variable(variables);
-}
-
-/* Notes in the token what the masks are now, and what `changes` will make of them. */
-static void note_masks(const struct directory *dir, const struct buffer *changes,
-		       struct buffer *token)
-{
-	struct masks outer, inner = { .directory = gpulock_directory_id(dir) };
-
-	for (size_t i = 0; i < MASK_COUNT; i++) {
-		size_t length = strlen(gpulock_mask_names[i]);
-
-		outer.values[i] = inner.values[i] = secure_getenv(gpulock_mask_names[i]);
-		for (const char *at = changes->data; at < changes->data + changes->length;
-		     at = strchr(at, '\0') + 1)
-			if (!strncmp(at, gpulock_mask_names[i], length) && strchr("=", at[length]))
-				inner.values[i] = at[length] ? at + length + 1 : NULL;
-	}
-	if (token->length + MAX_NOTE_LENGTH <= MAX_TOKEN_LENGTH)
-		gpulock_outer_format(&outer, &inner, token);
+	gpulock_buffer_add(variables, "", 1);
+	gpulock_buffer_printf(variables, "GPULOCK_COUNT=%d%c", gpulock_lock_count(lock), '\0');
 }
 
 static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 {
-	const char *directory = secure_getenv("GPULOCK_DIR");
-	struct buffer token = { 0 }, devices = { 0 };
-	int ret = gpulock_hold_grant(lock->grant.hold, &token);
+	struct buffer devices = { 0 };
+	int ret;
 
 	if (!lock->name[0])
 		add_devices(lock, &devices);
-	if (!ret && devices.length && !devices.failed)
-		note_masks(&lock->grant.hold->dir, &devices, &token);
-	if (!ret)
-		gpulock_buffer_printf(variables, "GPULOCK_TOKEN=%s", token.data);
-	end_variable(variables);
-	if (devices.length)
-		gpulock_buffer_add(variables, devices.data, devices.length);
-	variables->failed |= token.failed || devices.failed;
-	free(token.data);
+	ret = devices.failed ? failure_memory()
+			     : gpulock_hold_export(lock->grant.hold, &devices, variables);
 	free(devices.data);
-	/* Relative, or with spaces that an older release keeps, it could lead a child elsewhere. */
-	if (directory && *directory && strcmp(directory, lock->grant.hold->dir.path)) {
-		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s", lock->grant.hold->dir.path);
-		end_variable(variables);
-	}
 	return !ret && variables->failed ? failure_memory() : ret;
 }
 
@@ -165,22 +125,4 @@ int gpulock_lock_environment(struct gpulock_lock *lock, const char *const **chan
 	}
 	*changes = lock->changes;
 	return ret;
-}
-
-int gpulock_lock_set_pid(struct gpulock_lock *lock, pid_t pid)
-{
-	DEFER_CANCELLATION;
-
-	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid, true) : failure_null();
-}
-
-pid_t gpulock_lock_fork(struct gpulock_lock *lock)
-{
-	DEFER_CANCELLATION;
-	pid_t pid = lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
-
-	/* Should this fail, the kernel lock holds all the same. */
-	if (!pid)
-		gpulock_hold_set_pid(lock->grant.hold, getpid(), false);
-	return pid;
 }

@@ -28,5 +28,7 @@ void gpulock_request_init(struct gpulock_request *request);
 /* Drops unhealthy devices from the selection, and says how many of the rest are needed. */
 int gpulock_request_count(const struct gpulock_request *request, struct gpulock_lock *lock,
 			  size_t *needed);
+/* Writes what descendants get: the variables in `devices`, and those that lead to the lock. */
+int gpulock_hold_export(struct hold *hold, const struct buffer *devices, struct buffer *variables);
 
 #endif

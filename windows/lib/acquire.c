@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Turns a request for devices or a name into a wait for keys. */
+/* Turns a request for devices or a name into a wait for keys, and gives them back. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,4 +94,10 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 	else
 		*lock = won;
 	return ret;
+}
+
+int gpulock_grant_release(struct grant *grant)
+{
+	gpulock_hold_release(grant->hold);
+	return 0;
 }

@@ -6,7 +6,6 @@
 #ifndef GPULOCK_WINDOWS_HOLD_H
 #define GPULOCK_WINDOWS_HOLD_H
 
-#include "base/buffer.h"
 #include "claim.h"
 #include "wait/wait.h"
 
@@ -29,8 +28,6 @@ void gpulock_hold_release(struct hold *hold);
 
 /* token.c */
 
-/* Appends the value of GPULOCK_TOKEN that tells descendants about this hold. */
-int gpulock_token_write(struct hold *hold, struct buffer *token);
 /* Does a lock that this process was started within still hold the key? */
 bool gpulock_token_holds(const char *key);
 

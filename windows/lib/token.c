@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/request.h"
 #include "device/entry.h"
 #include "hold.h"
 
@@ -34,7 +35,7 @@ bool gpulock_token_holds(const char *key)
 	return false;
 }
 
-int gpulock_token_write(struct hold *hold, struct buffer *token)
+int gpulock_hold_export(struct hold *hold, const struct buffer *devices, struct buffer *variables)
 {
 	const char *outer = gpulock_getenv("GPULOCK_TOKEN"), *separator = outer ? "," : "";
 	char grant[ENTRY_SIZE - KEY_SIZE];
@@ -45,13 +46,16 @@ int gpulock_token_write(struct hold *hold, struct buffer *token)
 	if (hold->grant)
 		CloseHandle(hold->grant);
 	ret = gpulock_object_open("", grant, &hold->grant);
-	gpulock_buffer_printf(token, "%s", outer ? outer : "");
+	if (devices->length)
+		gpulock_buffer_add(variables, devices->data, devices->length);
+	gpulock_buffer_printf(variables, "GPULOCK_TOKEN=%s", outer ? outer : "");
 	for (size_t i = 0; i < hold->count; i++) {
 		if (hold->claims[i].mark) {
-			gpulock_buffer_printf(token, "%s%s%s", separator, hold->claims[i].key,
+			gpulock_buffer_printf(variables, "%s%s%s", separator, hold->claims[i].key,
 					      grant);
 			separator = ",";
 		}
 	}
+	gpulock_buffer_add(variables, "", 1);
 	return MIN(ret, 0);
 }
