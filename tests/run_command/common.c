@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/listing.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -94,6 +95,31 @@ static struct proc_stat stat_of(pid_t pid)
 pid_t parent_of(pid_t pid)
 {
 	return stat_of(pid).parent;
+}
+
+pid_t sentry_of(pid_t command)
+{
+	pid_t keeper = parent_of(command), sentry = 0;
+	struct listing processes;
+	struct proc_stat stat;
+
+	require(!gpulock_listing_open(&processes, AT_FDCWD, "/proc"));
+	while (gpulock_listing_next(&processes))
+		if (processes.number != command && !gpulock_proc_stat(processes.number, &stat) &&
+		    stat.parent == keeper)
+			sentry = processes.number;
+	gpulock_listing_close(&processes);
+	require(sentry > 0);
+	return sentry;
+}
+
+void kill_keeper_of(pid_t command)
+{
+	pid_t keeper = parent_of(command), sentry = sentry_of(command);
+
+	require(!kill(keeper, SIGKILL));
+	await_end(keeper);
+	await_end(sentry);
 }
 
 void await_stopped(pid_t pid, bool stopped)

@@ -33,6 +33,9 @@ void await_free_device(void);
 pid_t stamped_pid(void);
 
 pid_t parent_of(pid_t pid);
+pid_t sentry_of(pid_t command);
+/* Returns once the keeper's descriptors are closed, which the sentry shares until it dies too. */
+void kill_keeper_of(pid_t command);
 void await_stopped(pid_t pid, bool stopped);
 void await_end(pid_t pid);
 /* Waits until a wrapper has joined the queue. */

@@ -64,10 +64,11 @@ static void a_live_locks_mask_stays(void **state)
 		    0);
 	assert_string_equal(run.out.text, "b,c\n");
 	/* Nor while the job holds on by its record. */
-	assert_runs(&run,
-		    RUN_SHELL("kill -KILL $PPID; while [ -e /proc/$PPID ]; do :; done; gpulock run "
-			      "-n " SHOW_IDS),
-		    75);
+	command_start(&run, RUN_SHELL("echo [$$ ready]; read -r _; gpulock run -n " SHOW_IDS),
+		      NULL);
+	kill_keeper_of(expect_witness(&run));
+	command_send(&run, "\n");
+	assert_finishes(&run, 75);
 	/* From another directory there is no telling, so nothing is undone. */
 	assert_runs(&run,
 		    RUN("-d", "b", "sh", "-c",

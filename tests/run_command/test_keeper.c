@@ -134,7 +134,7 @@ static void the_wrapper_takes_over_from_a_killed_keeper(void **state)
 	(void)state;
 	command_start(&holder, RUN_SHELL("echo [$$ ready]; read -r status; exit $status"), NULL);
 	command = expect_witness(&holder);
-	kill(parent_of(command), SIGKILL);
+	kill_keeper_of(command);
 	command_expect_error(&holder, "keeper was killed");
 	assert_false(device_is_free());
 	kill(holder.pid, SIGTSTP);

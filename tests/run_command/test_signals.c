@@ -4,7 +4,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/listing.h"
 #include "base/proc.h"
 #include "run_command/common.h"
 
@@ -72,18 +71,10 @@ static void even_after_a_stop_or_outside_the_group(void **state)
 static void a_signal_by_name_is_not_lost(void **state)
 {
 	struct command holder;
-	pid_t command = start_witness(&holder), keeper = parent_of(command), sentry = 0;
-	struct listing processes;
-	struct proc_stat stat;
+	pid_t command = start_witness(&holder), keeper = parent_of(command),
+	      sentry = sentry_of(command);
 
-	require(!gpulock_listing_open(&processes, AT_FDCWD, "/proc"));
-	while (gpulock_listing_next(&processes))
-		if (processes.number != command && !gpulock_proc_stat(processes.number, &stat) &&
-		    stat.parent == keeper)
-			sentry = processes.number;
-	gpulock_listing_close(&processes);
-	require(sentry > 0 && !kill(keeper, SIGTERM) && !kill(sentry, SIGTERM) &&
-		!kill(holder.pid, SIGTERM));
+	require(!kill(keeper, SIGTERM) && !kill(sentry, SIGTERM) && !kill(holder.pid, SIGTERM));
 	assert_int_equal(count_signal(&holder, holder.pid, SIGTERM), 1);
 	kill(sentry, SIGKILL);
 	kill(holder.pid, SIGHUP);
