@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Signals sent to the process that the user started, and stops of the command. */
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
