@@ -11,6 +11,7 @@ pip() {
 }
 pip download --retries 1 --dest index hatchling build pytest ||
 	skip "pip cannot fetch hatchling, build and pytest"
+pip download --retries 1 --dest index pytest==6.2.5
 export PIP_NO_INDEX=1 PIP_FIND_LINKS="$scratch/index"
 pip install build pytest
 
@@ -59,3 +60,22 @@ use_and_remove
 
 pip install dist/gpulock-*.tar.gz
 use_and_remove
+
+# The plugin loads into any pytest that is installed beside it, such as Ubuntu 22.04's.
+pip install dist/gpulock-*-py3-none-linux_*.whl pytest==6.2.5
+cat >test_old_pytest.py <<'END'
+import gpulock, pytest
+
+def test_unrelated():
+    assert not gpulock.held()
+
+@pytest.mark.gpu
+def test_marked():
+    assert gpulock.held()
+
+@pytest.mark.gpulock(2)
+def test_too_many():
+    assert False
+END
+expect 0 venv/bin/pytest -q test_old_pytest.py test_installed.py
+said '3 passed, 1 skipped'

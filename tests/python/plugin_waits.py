@@ -21,6 +21,14 @@ def await_report(child):
     assert any("gpulock: waiting" in line for line in child.stdout)
 
 
+def outwait(child, seconds):
+    """Keeps a queued test waiting for that long. The caller holds every device."""
+    await_report(child)
+    with pytest.raises(gpulock.TimedOutError):
+        gpulock.acquire(timeout=seconds)
+    assert parties("waiters")
+
+
 # Stands between pytest-timeout's hooks and its timers, and says when they run.
 SPY = """
 import pytest
@@ -70,13 +78,52 @@ def test_it(gpu):
 """)
     with gpulock.acquire(count=2):
         child = timed("--timeout=2", f"--timeout-method={method}")
-        await_report(child)
-        with pytest.raises(gpulock.TimedOutError):
-            gpulock.acquire(timeout=2)
-        assert parties("waiters")
+        outwait(child, 2)
     assert "Timeout" in finish(child, 1)
     assert Path("ran").exists()
     assert is_free(0)
+
+
+def test_pytests_own_watchdog_stops_in_the_queue_and_then_goes_on(start):
+    write("""
+def test_hangs(gpu):
+    open("ran", "w").close()
+    threading.Event().wait()
+""")
+    with gpulock.acquire(count=2):
+        child = start(*PYTEST, "-ofaulthandler_timeout=3", "-ofaulthandler_exit_on_timeout=true")
+        outwait(child, 3)
+    assert any("in test_hangs" in line for line in child.stdout)
+    assert Path("ran").exists()
+    if pytest.version_tuple >= (9,):
+        finish(child, 1)
+
+
+def test_a_wait_does_not_use_up_the_session(timed):
+    if not hasattr(pytest.importorskip("pytest_timeout"), "SESSION_EXPIRE_KEY"):
+        pytest.skip("pytest-timeout is too old to have --session-timeout")
+    write("""
+def test_first(gpu): pass
+def test_outlasts_the_session(): threading.Event().wait(4)
+def test_is_left_out(): pass
+""")
+    with gpulock.acquire(count=2):
+        child = timed("--session-timeout=4")
+        outwait(child, 4)
+    output = finish(child, 1)
+    assert "session-timeout" in output
+    assert " 2 passed" in output
+
+
+@pytest.mark.parametrize("off", ["faulthandler", "terminal", "capture", "logging"])
+def test_a_wait_needs_none_of_pytests_optional_plugins(start, off, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"-p no:cacheprovider -p no:{off}")
+    monkeypatch.setenv("PYTEST_PLUGINS", "gpulock.pytest_plugin")
+    write("def test_it(gpu): pass")
+    with gpulock.acquire(count=2):
+        child = start(*PYTEST)
+        until(lambda: parties("waiters"))
+    finish(child)
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n2"])

@@ -10,6 +10,9 @@ from typing import Any
 
 import pytest
 
+# The plugin loads into whatever pytest is installed. Before 7, there is no version_tuple.
+PYTEST_VERSION: tuple[Any, ...] = getattr(pytest, "version_tuple", (6,))
+
 _PLUGIN = "gpulock.pytest_plugin"
 _FIXTURES = ("gpu", "gpus", "gpu_lock")
 _NOTE = "gpulock: this project has its own `gpu` {}; to lock, use @pytest.mark.gpulock"
@@ -23,7 +26,7 @@ def _project_has_marker(config: pytest.Config) -> bool:
 
 def has_own_fixture(item: pytest.Item, name: str) -> bool:
     """Does the name lead to a fixture that neither is ours nor extends ours?"""
-    place: Any = item if pytest.version_tuple >= (8, 1) else item.nodeid
+    place: Any = item if PYTEST_VERSION >= (8, 1) else item.nodeid
     for fixture in reversed(item.session._fixturemanager.getfixturedefs(name, place) or ()):
         if fixture.func.__module__ == _PLUGIN:
             return False

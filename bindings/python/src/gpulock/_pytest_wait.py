@@ -78,7 +78,7 @@ def acquire(item: pytest.Item, terms: dict[str, Any], owner: contextlib.ExitStac
             raise gpulock.Error(f"this test would wait for ever: {text}\n{advice}")
         if since is None:
             since = time.monotonic() - waited
-            waiting.enter_context(paused(item))
+            waiting.enter_context(paused(item, since))
         tell(waited, ahead, text)
 
     try:

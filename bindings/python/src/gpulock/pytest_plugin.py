@@ -27,8 +27,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"gpulock{_PARAMETERS}: lock GPUs for the test, or skip it")
     config.addinivalue_line("markers", f"gpu{_PARAMETERS}: as gpulock, unless it is the project's")
     _pytest_names.restore_fixtures(config)
-    for plugin in (_pytest_names.Notes(), _pytest_timer, _pytest_wait.Summary()):
-        config.pluginmanager.register(plugin)
+    config.pluginmanager.register(_pytest_names.Notes())
+    config.pluginmanager.register(_pytest_timer.Timers(config), _pytest_timer.NAME)
+    config.pluginmanager.register(_pytest_wait.Summary())
     _probe.cache_clear()
 
 
@@ -79,7 +80,8 @@ def _require_gpus(count: int | str) -> None:
     found = _probe(1 if count == "all" else count)
     if found.skip:
         # The private argument makes the summary name the test's line and not this one.
-        raise pytest.skip.Exception(found.message, _use_item_location=True)
+        where = {"_use_item_location": True} if _pytest_names.PYTEST_VERSION >= (7,) else {}
+        raise pytest.skip.Exception(found.message, **where)
     if not found:
         pytest.fail(f"gpulock: {found.message}", pytrace=False)
 
