@@ -26,8 +26,7 @@ static int parse_entry(char *entry, struct inventory *inventory)
 	if (memory && (gpulock_parse_size(memory, &device.memory) || !device.memory))
 		return failure(EINVAL, "'%s' is not an amount of memory", memory);
 	if (memory && device.memory < 1 << 20 && !strpbrk(memory, "bBkKmMgGtT"))
-		inventory->warning = "GPULOCK_DEVICES has a size with no unit, which means bytes; "
-				     "write it as in a:24G";
+		return failure(EINVAL, "the size '%s' needs a unit, such as M or G", memory);
 	memcpy(device.id, entry, strlen(entry));
 	gpulock_id_normalise(device.id);
 	for (size_t i = 0; i < inventory->count; i++)

@@ -81,9 +81,10 @@ static void test_quotes_are_named(void)
 static void test_a_size_without_a_unit(void)
 {
 	declare("a:24");
-	assert_int_equal(try_words("device=a"), 0);
-	assert_refused(try_words("mem=8G"), ERANGE,
-		       "has, which is 24B; GPULOCK_DEVICES has a size");
+	assert_refused(try_words("device=a"), EINVAL, "'24' needs a unit");
+	/* What nvidia-smi prints, in MiB. */
+	declare("a:24G,b: 24576");
+	assert_refused(try_words("device=a"), EINVAL, "needs a unit");
 	declare("a:24B,b:25769803776");
 	assert_refused(try_words("mem=25G"), ERANGE, "has, which is 24G");
 	assert_null(strstr(gpulock_message(), "unit"));

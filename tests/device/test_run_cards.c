@@ -167,13 +167,6 @@ static void the_command_is_told_of_its_share(void)
 			    "false/25.0000%\n");
 }
 
-static void a_size_with_no_unit_gets_a_warning(void)
-{
-	setenv("GPULOCK_DEVICES", "a:24", 1);
-	output_of(GPULOCK("run", "true"), 0);
-	assert_contains(command.err.text, "bytes");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -188,7 +181,6 @@ int main(void)
 		machine_test(no_outsiders_are_claimed_without_the_driver),
 		machine_test(traffic_is_shown_only_where_there_are_links),
 		machine_test(the_command_is_told_of_its_share),
-		machine_test(a_size_with_no_unit_gets_a_warning),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -147,7 +147,7 @@ static void declared_devices_are_checked(void)
 	setenv("GPULOCK_DEVICES", "a,b", 1);
 	assert_in_order(doctor(0), "2 declared devices", "hides real GPUs", "fix: unset");
 	setenv("GPULOCK_DEVICES", "a:24", 1);
-	assert_in_order(doctor(0), "warning", "no unit", "fix: correct");
+	assert_in_order(doctor(125), "problem", "needs a unit", "fix: correct");
 	setenv("GPULOCK_DEVICES", "a,a", 1);
 	assert_in_order(doctor(125), "problem", "GPULOCK_DEVICES", "fix: correct");
 }
