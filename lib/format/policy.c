@@ -10,6 +10,7 @@
 #include "format/v1.h"
 
 #define BOM "\xef\xbb\xbf"
+#define LINE_SIZE 256
 
 void gpulock_policy_format(struct policy policy, char text[POLICY_SIZE])
 {
@@ -18,19 +19,41 @@ void gpulock_policy_format(struct policy policy, char text[POLICY_SIZE])
 		gpulock_text_append(text, POLICY_SIZE, "patience=%" PRId64 "ms\n", policy.patience);
 }
 
-/* An administrator may write this by hand, so space, case and line ends do not matter. */
+/* Copies the next line without its comment, and moves past it. False at the end of the text. */
+static bool next_line(const char **text, char line[LINE_SIZE])
+{
+	*text += strspn(*text, SPACES);
+	snprintf(line, LINE_SIZE, "%.*s", (int)strcspn(*text, "#;\r\n"), *text);
+	if (!**text)
+		return false;
+	*text += strcspn(*text, "\r\n");
+	return true;
+}
+
+static const char *unquote(char *value)
+{
+	size_t length = strlen(value);
+
+	if (length < 2 || !gpulock_text_is_quoted(value) || value[length - 1] != value[0])
+		return value;
+	value[length - 1] = '\0';
+	return value + 1;
+}
+
+/* An administrator may write this by hand, with comments, quotes, and any space or case. */
 bool gpulock_policy_parse(const char *text, struct policy *policy)
 {
 	struct policy read = { .patience = DEFAULT_PATIENCE_MS };
-	char copy[POLICY_SIZE], *rest = copy, *value;
-	bool has_order = false, valid = true;
+	/* A text that fills the reader's buffer may have lost its end. */
+	bool has_order = false, valid = strlen(text) < POLICY_SIZE - 1;
+	char line[LINE_SIZE];
 
-	snprintf(copy, sizeof(copy), "%s",
-		 strncmp(text, BOM, strlen(BOM)) ? text : text + strlen(BOM));
-	while ((value = strsep(&rest, "\r\n"))) {
-		const char *key = gpulock_text_trim(strsep(&value, "="));
+	text += strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM);
+	while (next_line(&text, line)) {
+		char *rest = line;
+		const char *key = gpulock_text_trim(strsep(&rest, "="));
+		const char *value = rest ? unquote(gpulock_text_trim(rest)) : "";
 
-		value = value ? gpulock_text_trim(value) : "";
 		if (!strcasecmp(key, "version")) {
 			valid &= !strcmp(value, "1");
 		} else if (!strcasecmp(key, "order")) {

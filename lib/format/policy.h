@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define POLICY_SIZE 1024
+#define POLICY_SIZE 4096
 #define DEFAULT_PATIENCE_MS (INT64_C(4) * 3600 * 1000)
 
 /* Zeroed, it is the order of arrival. */

@@ -57,6 +57,27 @@ static void a_policy_with_a_bad_line_is_arrival(void **state)
 	}
 }
 
+static void a_policy_may_have_comments_and_quotes(void **state)
+{
+	static const char *const texts[] = {
+		"order=fair  # since May\npatience=2h # was 4h",
+		"# order=arrival\r\n; patience=1h\r\n\r\nOrder = \"fair\"\r\npatience='2h'; "
+		"short\r\n",
+	};
+	char text[POLICY_SIZE];
+	struct policy policy;
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		snprintf(text, sizeof(text), "#%2000s\n%s", "a long preamble", texts[i]);
+		assert_true(gpulock_policy_parse(text, &policy));
+		assert_true(policy.fair);
+		assert_int_equal(policy.patience, 2 * 3600 * 1000);
+	}
+	/* A reader that got this much may have lost the "h" of the patience. */
+	snprintf(text, sizeof(text), "order=fair%*s", POLICY_SIZE - 11, "\npatience=2");
+	assert_false(gpulock_policy_parse(text, &policy));
+}
+
 static void a_damaged_note_restores_no_mask(void **state)
 {
 	static const char *const endings[] = { "", ".=30.", ".=3z..", ".=00..", "...x", ".=3" };
@@ -111,6 +132,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_history_line_is_whole_or_nothing),
 		cmocka_unit_test(a_policy_with_a_bad_line_is_arrival),
+		cmocka_unit_test(a_policy_may_have_comments_and_quotes),
 		cmocka_unit_test(a_damaged_note_restores_no_mask),
 		cmocka_unit_test(a_ticket_may_lack_its_ties_but_not_its_wants),
 	};
