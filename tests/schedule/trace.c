@@ -34,15 +34,69 @@ static void sort(struct trace *trace)
 	qsort(trace->tasks, trace->count, sizeof(struct task), by_submission);
 }
 
-static char *next_field(char **line)
-{
-	char *field = *line ? gpulock_text_trim(strsep(line, ",;\t")) : "";
-	size_t length = strlen(field);
+enum {
+	SUBMITTED,
+	USER,
+	GPUS,
+	LENGTH,
+	COLUMNS
+};
 
-	if (length < 2 || field[0] != '"' || field[length - 1] != '"')
-		return field;
-	field[length - 1] = '\0';
-	return field + 1;
+static const char *const headings[COLUMNS] = { "submit_s", "user", "gpus", "duration_s" };
+
+struct csv {
+	char *at;
+	char separator;
+	size_t line;
+	bool has_headings;
+	size_t places[COLUMNS]; /* of each column in a row */
+};
+
+/* Cuts out the next field. One in quotes may hold separators and line ends. */
+static char *next_field(struct csv *csv, bool *last)
+{
+	char *field = csv->at, *out = field, *at = field + strspn(field, " ");
+	bool quoted = *at == '"', inside = false;
+
+	for (; *at && (inside || (*at != csv->separator && !strchr("\r\n", *at))); at++) {
+		if (quoted && *at == '"')
+			inside = !inside;
+		else
+			*out++ = *at;
+		csv->line += *at == '\n';
+	}
+	*last = *at != csv->separator;
+	csv->at = at + (strncmp(at, "\r\n", 2) ? *at != '\0' : 2);
+	*out = '\0';
+	return gpulock_text_trim(field);
+}
+
+/*
+ * Picks the columns' values out of the next row, and notes the places of any headings in it.
+ * Returns the number of fields, not counting blank ones at the end.
+ */
+static size_t next_row(struct csv *csv, const char *values[COLUMNS], size_t places[COLUMNS])
+{
+	size_t width = 0;
+	bool last = false;
+
+	csv->line++;
+	for (size_t column = 0; column < COLUMNS; column++) {
+		values[column] = "";
+		places[column] = SIZE_MAX;
+	}
+	for (size_t place = 0; !last; place++) {
+		const char *field = next_field(csv, &last);
+
+		width = *field ? place + 1 : width;
+		for (size_t column = 0; column < COLUMNS; column++) {
+			if (csv->places[column] == place)
+				values[column] = field;
+			if (!strcasecmp(field, headings[column]))
+				places[column] = MIN(places[column], place);
+		}
+	}
+	return width;
 }
 
 static bool read_number(const char *field, double most, double *value)
@@ -53,25 +107,34 @@ static bool read_number(const char *field, double most, double *value)
 	return end != field && !*end && *value >= 0 && *value <= most;
 }
 
-static const char *parse_line(char *line, struct trace *trace, const char *names[MOST_USERS])
+static const char *parse_row(struct csv *csv, struct trace *trace, const char *names[MOST_USERS])
 {
-	const char *submitted = next_field(&line), *user = next_field(&line);
-	const char *gpus = next_field(&line), *length = next_field(&line);
+	const char *fields[COLUMNS], *user;
+	size_t places[COLUMNS], width = next_row(csv, fields, places), headed = 0;
 	struct task task = { 0 };
 	double values[3];
 
-	if (!*submitted && !*user && !*gpus && !*length)
+	if (!width)
 		return NULL;
-	if (!trace->count && !strcasecmp(submitted, "submit_s"))
-		return strcasecmp(user, "user") || strcasecmp(gpus, "gpus") ||
-				       strcasecmp(length, "duration_s")
-			       ? "the columns must be submit_s,user,gpus,duration_s"
-			       : NULL;
-	if (!read_number(submitted, 1e10, &values[0]) || !read_number(length, 1e7, &values[1]) ||
-	    *next_field(&line))
+	for (size_t column = 0; column < COLUMNS; column++)
+		headed += places[column] != SIZE_MAX;
+	/* One heading alone may be the name of a user. */
+	if (headed > 1 && !trace->count) {
+		memcpy(csv->places, places, sizeof(places));
+		csv->has_headings = true;
+		return headed < COLUMNS ? "the headings must include submit_s, user, gpus and "
+					  "duration_s"
+					: NULL;
+	}
+	if (width > COLUMNS && !csv->has_headings)
+		return "with more columns than submit_s,user,gpus,duration_s, give each a heading";
+	if (!read_number(fields[SUBMITTED], 1e10, &values[0]) ||
+	    !read_number(fields[LENGTH], 1e7, &values[1]))
 		return "expected submit_s,user,gpus,duration_s, with times in seconds";
-	if (!read_number(gpus, CARDS, &values[2]) || values[2] < 1 || values[2] != (int)values[2])
+	if (!read_number(fields[GPUS], CARDS, &values[2]) || values[2] < 1 ||
+	    values[2] != (int)values[2])
 		return "a job takes from 1 to 8 GPUs";
+	user = fields[USER];
 	while (task.user < trace->users && strcmp(names[task.user], user))
 		task.user++;
 	if (task.user == MOST_USERS || trace->count == MOST_JOBS)
@@ -87,12 +150,15 @@ static const char *parse_line(char *line, struct trace *trace, const char *names
 const char *trace_parse(char *text, struct trace *trace, size_t *line)
 {
 	static const char *names[MOST_USERS];
-	const char *error = NULL;
+	struct csv csv = { .places = { SUBMITTED, USER, GPUS, LENGTH } };
+	const char *separator = strpbrk(text, ",;\t"), *error = NULL;
 
 	*trace = (struct trace){ 0 };
-	text += strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM);
-	for (*line = 0; text && !error; ++*line)
-		error = parse_line(strsep(&text, strchr(text, '\n') ? "\n" : "\r"), trace, names);
+	csv.at = text + (strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM));
+	csv.separator = separator ? *separator : ',';
+	while (*csv.at && !error)
+		error = parse_row(&csv, trace, names);
+	*line = csv.line;
 	if (error || !trace->count)
 		return error ? error : "there are no jobs";
 	sort(trace);
