@@ -17,7 +17,7 @@ gives() {
 gives 0 a 1
 gives 2,0 c,a 2 -d 2,a --
 gives 0,1,2 a,b,c 3 -qngall
-gives b b 1 --dev=b,c --gpus 1 --uuid --label 'some text' -w1m
+gives b b 1 --device=b,c --gpus 1 --uuid --label 'some text' -w1m
 gives unset unset unset --name cache
 (export CUDA_VISIBLE_DEVICES=2,1 && gives 2 c 1 -d 0)
 
@@ -47,6 +47,8 @@ refused "no command 'status' on Windows" status
 refused 'no command to run' run -n
 refused "unknown option '-x'" run -nx actor words in
 refused "unknown option '--n'" run --n actor words in
+refused "'--gpu'|-g 2" run --gpu 2 actor words in
+refused "unknown option '--dev=a'" run --dev=a actor words in
 refused "unknown option '--quiet=1'" run --quiet=1 actor words in
 refused "'-w' needs a value" run -w
 refused "'--name' needs a value" run --name
@@ -71,6 +73,14 @@ said "cannot run 'missing'"
 expect 127 gpulock run ''
 echo junk >junk.exe
 expect 126 gpulock run junk.exe
+
+# PATH comes before the current folder and the system's, which both have a program of this name.
+mkdir bin
+cp "$TEST_BUILD/tests/actor.exe" bin/hostname.exe
+cp junk.exe hostname.exe
+(export WINEPATH="$scratch/bin;$WINEPATH" && expect 0 gpulock run hostname words in)
+said '<in>'
+expect 126 gpulock run '.\hostname' words in
 
 expect 0 gpulock --version
 said '^gpulock [0-9]'

@@ -12,23 +12,18 @@ static int take_value(int argc, char **argv, char *attached, int key)
 	return optarg ? key : ':';
 }
 
-/* A name may be cut short, as long as it fits one option alone. */
+/* Unlike GNU's, it takes no abbreviations. */
 static int next_long(int argc, char **argv, const struct option *option)
 {
 	char *name = argv[optind++] + strlen("--"), *equals = strchr(name, '=');
-	size_t length = strcspn(name, "="), matches = 0;
-	const struct option *found = NULL;
+	size_t length = strcspn(name, "=");
 
-	for (; option->name && !(found && !found->name[length]); option++) {
-		if (!strncmp(option->name, name, length)) {
-			found = option;
-			matches = option->name[length] ? matches + 1 : 1;
-		}
-	}
-	if (matches != 1 || (equals && !found->has_arg))
+	while (option->name && (strncmp(option->name, name, length) || option->name[length]))
+		option++;
+	if (!option->name || (equals && !option->has_arg))
 		return '?';
-	return found->has_arg ? take_value(argc, argv, equals ? equals + 1 : NULL, found->val)
-			      : found->val;
+	return option->has_arg ? take_value(argc, argv, equals ? equals + 1 : NULL, option->val)
+			       : option->val;
 }
 
 int getopt_long(int argc, char **argv, const char *letters, const struct option *options,

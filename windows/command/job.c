@@ -65,14 +65,32 @@ static int create_job(HANDLE *job, LPPROC_THREAD_ATTRIBUTE_LIST *list)
 	return 0;
 }
 
+/*
+ * Left to itself, CreateProcessW() tries our own folder, the current one and System32 before PATH,
+ * so "bash" could be WSL's, whose programs are outside the job. NULL leaves the search to it.
+ */
+static const wchar_t *find_in_path(const char *name, wchar_t found[MAX_PATH])
+{
+	const wchar_t *path = _wgetenv(L"PATH");
+	wchar_t wide[MAX_PATH];
+	DWORD length;
+
+	if (!path || strpbrk(name, "\\/:") ||
+	    !MultiByteToWideChar(CP_UTF8, 0, name, -1, wide, MAX_PATH))
+		return NULL;
+	length = SearchPathW(path, wide, L".exe", MAX_PATH, found, NULL);
+	return length && length < MAX_PATH ? found : NULL;
+}
+
 static int execute(char *const *command, STARTUPINFOEXW *startup)
 {
 	DWORD status = EXIT_TROUBLE;
 	PROCESS_INFORMATION process;
+	wchar_t program[MAX_PATH];
 
 	SetConsoleCtrlHandler(outlast_command, TRUE);
 	/* Passed on as it came, since programs differ in how they read quotes. */
-	if (!CreateProcessW(NULL, words_from(command), NULL, NULL, TRUE,
+	if (!CreateProcessW(find_in_path(*command, program), words_from(command), NULL, NULL, TRUE,
 			    EXTENDED_STARTUPINFO_PRESENT, NULL, NULL, &startup->StartupInfo,
 			    &process)) {
 		int error = gpulock_failure_system("cannot run '%s'", *command);
