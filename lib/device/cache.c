@@ -14,14 +14,14 @@ static const char *const variables[] = {
 };
 
 /* What an inventory depends on. */
-struct key {
+struct cache_key {
 	bool keeps_ordinals;
 	const char *values[COUNT_OF(variables)];
 };
 
-/* All are guarded by the global lock, and just as true in a forked child. */
-static struct key cached_key; /* which owns its values */
-static void *cached; /* as much of an inventory as is used */
+/* These are guarded by the global lock, and stay valid in a forked child. */
+static struct cache_key cached_key; /* which owns its values */
+static void *cached; /* an inventory, cut off after its last device */
 static size_t cached_size; /* 0 if there is none */
 
 static bool is_same(const char *a, const char *b)
@@ -29,7 +29,7 @@ static bool is_same(const char *a, const char *b)
 	return a && b ? !strcmp(a, b) : a == b;
 }
 
-static bool recall(const struct key *key, struct inventory *inventory)
+static bool load(const struct cache_key *key, struct inventory *inventory)
 {
 	bool found;
 
@@ -43,7 +43,7 @@ static bool recall(const struct key *key, struct inventory *inventory)
 	return found;
 }
 
-static void remember(const struct key *key, const struct inventory *inventory)
+static void store(const struct cache_key *key, const struct inventory *inventory)
 {
 	size_t size =
 		offsetof(struct inventory, devices) + inventory->count * sizeof(struct device);
@@ -64,14 +64,14 @@ static void remember(const struct key *key, const struct inventory *inventory)
 	gpulock_global_unlock();
 }
 
-int gpulock_inventory_recall(struct search search, struct inventory *inventory)
+int gpulock_inventory_find_cached(struct search search, struct inventory *inventory)
 {
-	struct key key = { .keeps_ordinals = search.needs & KEEP_ORDINALS };
+	struct cache_key key = { .keeps_ordinals = search.needs & KEEP_ORDINALS };
 	int error;
 
 	for (size_t i = 0; i < COUNT_OF(variables); i++)
 		key.values[i] = secure_getenv(variables[i]);
-	if (recall(&key, inventory)) {
+	if (load(&key, inventory)) {
 		if (!(search.needs & ALL_NEEDS & ~inventory->known))
 			return 0;
 		/* Or else two callers with different needs would evict each other for ever. */
@@ -79,7 +79,7 @@ int gpulock_inventory_recall(struct search search, struct inventory *inventory)
 	}
 	error = gpulock_inventory_find(&search, inventory);
 	if (!error)
-		remember(&key, inventory);
+		store(&key, inventory);
 	return error;
 }
 
@@ -92,5 +92,5 @@ void gpulock_inventory_forget(void)
 
 int gpulock_inventory_read(struct inventory *inventory, unsigned int needs, int64_t deadline)
 {
-	return gpulock_inventory_recall((struct search){ "", needs, deadline, -1 }, inventory);
+	return gpulock_inventory_find_cached((struct search){ "", needs, deadline, -1 }, inventory);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* GPULOCK_DEVICES: an inventory that is taken on trust. */
+/* GPULOCK_DEVICES: an inventory that the user declares, in place of detection. */
 #include <stdlib.h>
 #include <string.h>
 

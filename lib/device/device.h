@@ -60,7 +60,7 @@ static inline bool is_gone(const struct device *device)
 
 struct inventory {
 	enum device_kind kind;
-	unsigned int known; /* the needs that this reading meets */
+	unsigned int known; /* the NEED_ flags whose facts are filled in */
 	bool irregular; /* the driver's numbers may not be positions in `devices` */
 	bool mps; /* NVIDIA's Multi-Process Service is in use */
 	bool hip_mask; /* AMD's devices are to be chosen by HIP_VISIBLE_DEVICES alone */
@@ -91,7 +91,7 @@ struct selection {
 
 /* However far off the deadline, a driver gets this long to answer. */
 #define DRIVER_PATIENCE (60 * SECOND)
-/* And this long for what a lock can do without. */
+/* And this long for health and links, since a lock can be granted without them. */
 #define OPTIONAL_PATIENCE (1500 * MILLISECOND)
 
 struct search {

@@ -37,7 +37,7 @@ bool gpulock_entry_next_before(const char **list, const char *separators, char e
 	length = MIN(length, ENTRY_SIZE - 1);
 	memcpy(entry, start, length);
 	entry[length] = '\0';
-	/* What was cut off must not leave something valid. */
+	/* Mark an entry that was too long, so that its start cannot pass for an id. */
 	if (length == ENTRY_SIZE - 1)
 		memcpy(entry + length - strlen("..."), "...", sizeof("..."));
 	return true;

@@ -5,7 +5,7 @@
 
 #include "device/device.h"
 
-#define ENTRY_SIZE 128 /* so much more than an id that an entry cut short is never valid */
+#define ENTRY_SIZE 128 /* longer than any valid entry */
 
 /*
  * Copies the text before the next comma, trimmed. *list is NULL after the last, then false. The

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Filling an inventory: what every vendor needs. */
+/* Helpers that each vendor's code uses to fill an inventory. */
 #include "device/vendor.h"
 
 #include <stdarg.h>

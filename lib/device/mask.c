@@ -82,15 +82,15 @@ enum mask_kind gpulock_mask_apply_cuda(struct inventory *inventory, const char *
 		bool by_id, whole_card = false;
 		int64_t position = read_cuda_entry(inventory, entry, &by_id, &whole_card);
 
-		/* The first entry fixes the kind. One of the other kind is as bad as junk. */
+		/* A mask is all numbers or all ids. An entry unlike the first ends it. */
 		if (!visible.count)
 			of_ids = by_id;
 		if (by_id != of_ids || position < 0 || position >= (int64_t)inventory->count)
 			break;
-		/* Which instance stands for its card is the driver's choice. */
+		/* For the UUID of a MIG card, only the driver knows which instance it shows. */
 		needs_driver |= whole_card;
 		if (!gpulock_selection_add(&visible, (size_t)position)) {
-			/* A repeat hides every device, whichever was meant. */
+			/* CUDA hides every device if one is listed twice. */
 			visible.count = 0;
 			gpulock_mask_show(inventory, &visible);
 			return MASK_OF_IDS;
@@ -162,7 +162,7 @@ static void write_change(const char *change, struct buffer *changes)
 	gpulock_buffer_add(changes, change, strlen(change) + 1);
 }
 
-/* Numbers by default, since many programs fail on a UUID; but a wrong number fails silently. */
+/* Many programs fail on a UUID, so use numbers unless they might select the wrong card. */
 void gpulock_mask_write_cuda(const struct inventory *inventory, const struct selection *selection,
 			     bool by_uuid, struct buffer *changes)
 {
@@ -177,7 +177,7 @@ void gpulock_mask_write_rocm(const struct inventory *inventory, const struct sel
 	struct selection in_order = { .count = selection->count };
 
 	by_uuid |= gpulock_inventory_find_broken(inventory) != NULL;
-	/* ROCm knows only whole cards that have a UUID by their id. */
+	/* ROCm takes no id for a partition or for a card without a UUID. Those ids have a dot. */
 	for (size_t i = 0; i < inventory->count; i++)
 		by_uuid &= !strchr(inventory->devices[i].id, '.');
 	for (size_t i = 0; i < in_order.count; i++)

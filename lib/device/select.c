@@ -10,7 +10,7 @@
 #include "gpulock.h"
 
 /* Ends the message with the masks that are in force, and yields -ENODEV. */
-static int blame_masks(const struct inventory *inventory)
+static int explain_masks(const struct inventory *inventory)
 {
 	static const char *const masks[] = { "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
 					     "HIP_VISIBLE_DEVICES" };
@@ -34,7 +34,7 @@ static int take(const struct inventory *inventory, size_t position, struct selec
 		return gpulock_device_refuse(device);
 	if (device->ordinal < 0) {
 		gpulock_say("device %s is hidden from this process", device->id);
-		return blame_masks(inventory);
+		return explain_masks(inventory);
 	}
 	if (!gpulock_selection_add(selection, position))
 		return failure(EINVAL, "device %s is listed twice", device->id);
@@ -52,7 +52,7 @@ static int take_ordinal(const struct inventory *inventory, const char *entry,
 		return take(inventory, visible.indices[ordinal], selection);
 	gpulock_say("there is no device %s: this process sees %zu, numbered from 0", entry,
 		    visible.count);
-	return blame_masks(inventory);
+	return explain_masks(inventory);
 }
 
 static int take_id(const struct inventory *inventory, const char *entry,
@@ -93,11 +93,11 @@ static int take_visible(const struct inventory *inventory, struct selection *sel
 	if (selection->count)
 		return 0;
 	gpulock_say("no GPU is visible to this process");
-	return blame_masks(inventory);
+	return explain_masks(inventory);
 }
 
-/* What is missing may be the card that is gone, or have been renumbered because of it. */
-static int blame_broken(const struct inventory *inventory)
+/* A lost card may be why a device is missing, and that is -EIO, so that no test skips. */
+static int explain_missing(const struct inventory *inventory)
 {
 	const struct device *device = gpulock_inventory_find_broken(inventory);
 
@@ -120,7 +120,7 @@ int gpulock_inventory_choose(struct inventory *inventory, const char *list,
 		error = take_visible(inventory, selection);
 	while (!error && gpulock_entry_next(&list, entry))
 		error = take_entry(inventory, entry, selection);
-	return error == -ENODEV ? blame_broken(inventory) : error;
+	return error == -ENODEV ? explain_missing(inventory) : error;
 }
 
 /* Refuses what no machine could have, and notes whether ordinals are used. */
@@ -156,7 +156,7 @@ int gpulock_inventory_search(struct inventory *inventory, const char *list, stru
 
 	search.needs |= NEED_VISIBILITY;
 	if (!error)
-		error = gpulock_inventory_recall(search, inventory);
+		error = gpulock_inventory_find_cached(search, inventory);
 	if (error)
 		return error;
 	if (required && inventory->kind == DEVICE_PLACEHOLDER)

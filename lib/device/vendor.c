@@ -35,7 +35,7 @@ int gpulock_inventory_find(const struct search *search, struct inventory *invent
 	}
 	if (!shut_out)
 		return gpulock_vendor_find(fallback, search, inventory);
-	/* A placeholder would be a second name for a card that others know by its own. */
+	/* There is a GPU that we may not open. A placeholder would give it a second lock name. */
 	inventory->kind = fallback;
 	inventory->shut_out = shut_out;
 	return 0;

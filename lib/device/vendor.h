@@ -26,7 +26,7 @@ int gpulock_vendor_find(enum device_kind kind, const struct search *search,
 /* Asks each vendor in turn. Unlike gpulock_inventory_read(), it remembers nothing. */
 int gpulock_inventory_find(const struct search *search, struct inventory *inventory);
 /* The same through the cache, which holds one answer for the whole process. */
-int gpulock_inventory_recall(struct search search, struct inventory *inventory);
+int gpulock_inventory_find_cached(struct search search, struct inventory *inventory);
 /* The second half of gpulock_inventory_select(). */
 int gpulock_inventory_choose(struct inventory *inventory, const char *list,
 			     struct selection *selection);

@@ -21,8 +21,8 @@ static void publish(const struct telemetry *telemetry, struct buffer *buffer)
 	}
 }
 
-/* What the steps found out stays until they come round again, or else it would flicker. */
-static void forget_use(struct telemetry *telemetry)
+/* Keeps what gpulock_telemetry_refine() fills in later, so that displays do not flicker. */
+static void reset_meters(struct telemetry *telemetry)
 {
 	for (size_t i = 0; i < telemetry->inventory->count; i++) {
 		struct meter *meter = &telemetry->meters[i], fresh = gpulock_meter_unknown;
@@ -40,7 +40,7 @@ int gpulock_telemetry_read(struct telemetry *telemetry, struct buffer *buffer)
 {
 	int error = 0;
 
-	forget_use(telemetry);
+	reset_meters(telemetry);
 	gpulock_reading_start(buffer);
 	if (telemetry->inventory->kind == DEVICE_AMD)
 		gpulock_telemetry_amd(telemetry, buffer);

@@ -100,7 +100,7 @@ void gpulock_telemetry_amd(struct telemetry *telemetry, struct buffer *buffer)
 		struct device *device = &telemetry->inventory->devices[position];
 		struct meter *meter = &telemetry->meters[position];
 
-		/* Only the bus can say otherwise, and it is asked next. */
+		/* The caller checks the PCI bus next, which is all that we know of its health. */
 		device->health = HEALTHY;
 		meter->listed = listed;
 		/* DRM's figures are the whole card's. */

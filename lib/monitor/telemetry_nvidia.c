@@ -12,25 +12,25 @@
 #include "device/nvidia/nvidia.h"
 #include "monitor/scan.h"
 
-#define LIST_ROOM 4096 /* processes, or samples, on one device */
-#define LOAD_SPAN SECOND
+#define MAX_PROCESSES 4096 /* processes, or samples, on one device */
+#define LOAD_PERIOD SECOND
 
-/* One kind of process list, in each version of the interface. */
-struct lister {
+/* The call that lists one kind of process, in each version of NVML. */
+struct process_calls {
 	int (*v1)(nvml_device, unsigned int *, struct nvml_process_v1 *);
 	int (*v2)(nvml_device, unsigned int *, struct nvml_process *);
 	int (*v3)(nvml_device, unsigned int *, struct nvml_process *);
 };
 
-struct inquiry {
+struct process_query {
 	const struct nvml *nvml;
 	struct buffer *buffer;
 	size_t device;
 	nvml_device handle;
 	bool on_host, sampled, has_samples;
 	unsigned int sample_count;
-	struct nvml_sample samples[LIST_ROOM];
-	_Alignas(struct nvml_process) char list[LIST_ROOM * NVML_WIDE_PROCESS_SIZE];
+	struct nvml_sample samples[MAX_PROCESSES];
+	_Alignas(struct nvml_process) char list[MAX_PROCESSES * NVML_WIDE_PROCESS_SIZE];
 };
 
 static int64_t amount(unsigned long long bytes)
@@ -38,7 +38,7 @@ static int64_t amount(unsigned long long bytes)
 	return bytes > MAX_AMOUNT ? UNKNOWN : (int64_t)bytes;
 }
 
-/* Returns what NVML made of the question about memory. */
+/* Returns NVML's code from the call for the memory. */
 static int read_meter(const struct nvml *nvml, nvml_device handle, struct meter *meter)
 {
 	struct nvml_memory_v2 memory = { .version = NVML_MEMORY_V2 };
@@ -60,58 +60,59 @@ static int read_meter(const struct nvml *nvml, nvml_device handle, struct meter 
 	return code;
 }
 
-static void read_samples(struct inquiry *inquiry)
+static void read_samples(struct process_query *query)
 {
-	int64_t since = (gpulock_clock_wall() - LOAD_SPAN) / MICROSECOND;
-	unsigned int count = LIST_ROOM;
+	int64_t since = (gpulock_clock_wall() - LOAD_PERIOD) / MICROSECOND;
+	unsigned int count = MAX_PROCESSES;
 	int code = NVML_UNSUPPORTED;
 
-	if (inquiry->nvml->samples)
-		code = inquiry->nvml->samples(inquiry->handle, inquiry->samples, &count, since);
-	inquiry->sampled = true;
-	inquiry->has_samples = code == NVML_OK || code == NVML_NOT_FOUND;
-	inquiry->sample_count = code == NVML_OK ? MIN(count, LIST_ROOM) : 0;
+	if (query->nvml->samples)
+		code = query->nvml->samples(query->handle, query->samples, &count, since);
+	query->sampled = true;
+	query->has_samples = code == NVML_OK || code == NVML_NOT_FOUND;
+	query->sample_count = code == NVML_OK ? MIN(count, MAX_PROCESSES) : 0;
 }
 
 /* A process that has done nothing lately has no sample. */
-static int load_of(struct inquiry *inquiry, unsigned int pid)
+static int load_of(struct process_query *query, unsigned int pid)
 {
 	unsigned int load = 0;
 
-	if (!inquiry->sampled)
-		read_samples(inquiry);
-	for (unsigned int i = 0; i < inquiry->sample_count; i++)
-		if (inquiry->samples[i].pid == pid && inquiry->samples[i].compute <= 100)
-			load = MAX(load, inquiry->samples[i].compute);
-	return inquiry->has_samples ? (int)load : UNKNOWN;
+	if (!query->sampled)
+		read_samples(query);
+	for (unsigned int i = 0; i < query->sample_count; i++)
+		if (query->samples[i].pid == pid && query->samples[i].compute <= 100)
+			load = MAX(load, query->samples[i].compute);
+	return query->has_samples ? (int)load : UNKNOWN;
 }
 
 /* Returns the size of each record in the list, or 0 if there is no list. */
-static size_t read_list(struct inquiry *inquiry, const struct lister *lister, unsigned int *count)
+static size_t read_list(struct process_query *query, const struct process_calls *calls,
+			unsigned int *count)
 {
-	void *list = inquiry->list;
+	void *list = query->list;
 
-	*count = LIST_ROOM;
-	if (lister->v3) {
-		if (lister->v3(inquiry->handle, count, list))
+	*count = MAX_PROCESSES;
+	if (calls->v3) {
+		if (calls->v3(query->handle, count, list))
 			return 0;
-		return inquiry->nvml->wide_processes ? NVML_WIDE_PROCESS_SIZE
-						     : sizeof(struct nvml_process);
+		return query->nvml->wide_processes ? NVML_WIDE_PROCESS_SIZE
+						   : sizeof(struct nvml_process);
 	}
-	if (lister->v2)
-		return lister->v2(inquiry->handle, count, list) ? 0 : sizeof(struct nvml_process);
-	if (!lister->v1 || lister->v1(inquiry->handle, count, list))
+	if (calls->v2)
+		return calls->v2(query->handle, count, list) ? 0 : sizeof(struct nvml_process);
+	if (!calls->v1 || calls->v1(query->handle, count, list))
 		return 0;
 	return sizeof(struct nvml_process_v1);
 }
 
-/* In a container it may be the host's PID, which here names another process, or none. */
-static bool is_foreign(const struct inquiry *inquiry, pid_t pid)
+/* In a container NVML may give the host's PID, which here names another process, or none. */
+static bool is_foreign(const struct process_query *query, pid_t pid)
 {
-	return inquiry->on_host ? kill(pid, 0) && errno == ESRCH : !gpulock_scan_has_gpu(pid);
+	return query->on_host ? kill(pid, 0) && errno == ESRCH : !gpulock_scan_has_gpu(pid);
 }
 
-/* It works only for its clients, who are listed themselves. */
+/* The MPS server is left out, since the clients that it works for are listed too. */
 static bool is_mps_server(pid_t pid)
 {
 	char path[32], name[32];
@@ -121,23 +122,23 @@ static bool is_mps_server(pid_t pid)
 	return !strcmp(name, "nvidia-cuda-mps\n");
 }
 
-static bool add_processes(struct inquiry *inquiry, const struct lister *lister)
+static bool add_processes(struct process_query *query, const struct process_calls *calls)
 {
 	unsigned int count;
-	size_t stride = read_list(inquiry, lister, &count);
+	size_t stride = read_list(query, calls, &count);
 
-	for (size_t i = 0; stride && i < MIN(count, LIST_ROOM); i++) {
+	for (size_t i = 0; stride && i < MIN(count, MAX_PROCESSES); i++) {
 		struct nvml_process_v1 process; /* every version starts like this */
-		struct use use = { .device = inquiry->device, .listed = true, .active = 1 };
+		struct use use = { .device = query->device, .listed = true, .active = 1 };
 
-		memcpy(&process, inquiry->list + i * stride, sizeof(process));
+		memcpy(&process, query->list + i * stride, sizeof(process));
 		if (!process.pid || process.pid > INT32_MAX || is_mps_server((pid_t)process.pid))
 			continue;
 		use.pid = (pid_t)process.pid;
-		use.foreign = is_foreign(inquiry, use.pid);
+		use.foreign = is_foreign(query, use.pid);
 		use.memory = amount(process.memory);
-		use.load = load_of(inquiry, process.pid);
-		gpulock_reading_add(inquiry->buffer, &use);
+		use.load = load_of(query, process.pid);
+		gpulock_reading_add(query->buffer, &use);
 	}
 	return stride;
 }
@@ -161,53 +162,55 @@ static nvml_device find_instance(const struct nvml *nvml, nvml_device card,
 	return NULL;
 }
 
-static void read_device(struct inquiry *inquiry, nvml_device card, struct device *device,
+static void read_device(struct process_query *query, nvml_device card, struct device *device,
 			struct meter *meter)
 {
-	const struct nvml *nvml = inquiry->nvml;
-	const struct lister compute = { nvml->compute_v1, nvml->compute_v2, nvml->compute_v3 };
-	const struct lister graphics = { nvml->graphics_v1, nvml->graphics_v2, nvml->graphics_v3 };
-	const struct lister mps = { nvml->mps_v1, nvml->mps_v2, nvml->mps_v3 };
+	const struct nvml *nvml = query->nvml;
+	const struct process_calls compute = { nvml->compute_v1, nvml->compute_v2,
+					       nvml->compute_v3 };
+	const struct process_calls graphics = { nvml->graphics_v1, nvml->graphics_v2,
+						nvml->graphics_v3 };
+	const struct process_calls mps = { nvml->mps_v1, nvml->mps_v2, nvml->mps_v3 };
 
-	inquiry->handle = card && device->parent[0] ? find_instance(nvml, card, device) : card;
-	if (!inquiry->handle)
+	query->handle = card && device->parent[0] ? find_instance(nvml, card, device) : card;
+	if (!query->handle)
 		return;
-	inquiry->sampled = false;
-	if (read_meter(nvml, inquiry->handle, meter) == NVML_GPU_LOST)
+	query->sampled = false;
+	if (read_meter(nvml, query->handle, meter) == NVML_GPU_LOST)
 		device->health = HEALTH_LOST;
-	meter->listed = add_processes(inquiry, &compute);
-	add_processes(inquiry, &graphics);
-	add_processes(inquiry, &mps);
+	meter->listed = add_processes(query, &compute);
+	add_processes(query, &graphics);
+	add_processes(query, &mps);
 }
 
 int gpulock_telemetry_nvidia(struct telemetry *telemetry, struct buffer *buffer)
 {
 	struct nvml *nvml = &telemetry->nvml;
-	int error = nvml->init ? 0 : gpulock_nvml_open(nvml), trouble;
-	struct inquiry *inquiry;
-	bool learnt = false;
+	int error = nvml->init ? 0 : gpulock_nvml_open(nvml), code;
+	struct process_query *query;
+	bool answered = false;
 
 	if (error) {
 		nvml->init = NULL;
 		return error;
 	}
-	inquiry = malloc(sizeof(*inquiry));
-	if (!inquiry)
+	query = malloc(sizeof(*query));
+	if (!query)
 		return failure_memory();
-	inquiry->nvml = nvml;
-	inquiry->buffer = buffer;
-	inquiry->on_host = gpulock_scan_is_on_host();
-	trouble = gpulock_nvml_find_cards(nvml, telemetry->inventory, telemetry->cards);
+	query->nvml = nvml;
+	query->buffer = buffer;
+	query->on_host = gpulock_scan_is_on_host();
+	code = gpulock_nvml_find_cards(nvml, telemetry->inventory, telemetry->cards);
 	for (size_t i = 0; i < telemetry->selection->count; i++) {
-		size_t position = inquiry->device = telemetry->selection->indices[i];
+		size_t position = query->device = telemetry->selection->indices[i];
 		struct device *device = &telemetry->inventory->devices[position];
 
-		read_device(inquiry, telemetry->cards[position], device,
+		read_device(query, telemetry->cards[position], device,
 			    &telemetry->meters[position]);
-		learnt |= telemetry->cards[position] || device->health;
+		answered |= telemetry->cards[position] || device->health;
 	}
-	free(inquiry);
-	return trouble && !learnt ? gpulock_nvml_failure("looking for a GPU", trouble) : 0;
+	free(query);
+	return code && !answered ? gpulock_nvml_failure("looking for a GPU", code) : 0;
 }
 
 void gpulock_telemetry_nvidia_examine(struct telemetry *telemetry)

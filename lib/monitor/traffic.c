@@ -56,7 +56,7 @@ static void count_xgmi(const char *root, const struct device *device, struct tra
 	gpulock_counter_update(&traffic->received, known, received, KIB, gpulock_clock_now());
 }
 
-/* Only the older field is documented to add up the links itself. */
+/* NVML adds up the links for the field in KiB. The newer one, in bytes, is read link by link. */
 static void count_nvlink(const struct nvml *nvml, nvml_device card, unsigned int in_kib,
 			 unsigned int in_bytes, struct counter *counter)
 {

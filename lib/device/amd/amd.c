@@ -143,7 +143,7 @@ static int choose_mask(struct inventory *inventory)
 }
 
 /* ROCm passes over a GPU that it cannot open. A container lacks the nodes of others' GPUs. */
-static int pass_over(int error, const char *path, struct inventory *inventory)
+static int skip_closed(int error, const char *path, struct inventory *inventory)
 {
 	if (error == -EACCES || error == -EPERM)
 		inventory->shut_out = NO_ACCESS;
@@ -161,7 +161,7 @@ static int add_node(const struct search *search, unsigned int node, struct inven
 	gpulock_search_path(search, path, NODE "/properties", node);
 	error = (int)gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
 	if (error < 0)
-		return pass_over(error, path, inventory);
+		return skip_closed(error, path, inventory);
 	if (!gpulock_amd_parse_properties(text, &device))
 		return 0;
 	gpulock_search_path(search, path, "/dev/dri/renderD%d", device.minor);
@@ -169,7 +169,7 @@ static int add_node(const struct search *search, unsigned int node, struct inven
 	if (!error)
 		error = gpulock_node_access(gpulock_search_path(search, path, "/dev/kfd"));
 	if (error)
-		return pass_over(error, path, inventory);
+		return skip_closed(error, path, inventory);
 	if (!device.id[0])
 		return failure(EIO, "cannot identify the AMD GPU at KFD node %u", node);
 	describe(search, node, &device);
@@ -190,7 +190,7 @@ static int find(const struct search *search, struct inventory *inventory)
 		size_t position = inventory->count;
 
 		if (access(gpulock_search_path(search, path, NODE, node), F_OK)) {
-			error = pass_over(negative_errno(), path, inventory);
+			error = skip_closed(negative_errno(), path, inventory);
 			break;
 		}
 		error = add_node(search, node, inventory);

@@ -58,7 +58,7 @@ int gpulock_nvml_find_cards(const struct nvml *nvml, struct inventory *inventory
 {
 	enum health worst = HEALTHY;
 	unsigned int count = 0;
-	int trouble = nvml->count(&count), unexplained = NVML_OK;
+	int last_error = nvml->count(&count), unexplained = NVML_OK;
 
 	memset(cards, 0, MAX_DEVICES * sizeof(nvml_device));
 	for (unsigned int index = 0; index < count; index++) {
@@ -71,18 +71,21 @@ int gpulock_nvml_find_cards(const struct nvml *nvml, struct inventory *inventory
 		if (!code)
 			give_handle(inventory, id, handle, cards);
 		worst = MAX(worst, gpulock_nvml_diagnose(code));
-		trouble = code ? code : trouble;
+		last_error = code ? code : last_error;
 	}
 	for (size_t i = 0; i < inventory->count; i++) {
 		struct device *device = &inventory->devices[i];
 
 		if (cards[i] || device->health == HEALTH_LOST)
 			continue;
-		/* A lost card may also just vanish. One that has no address came from CUDA. */
-		if (worst || (!trouble && device->pci[0]))
+		/*
+		 * NVML either fails for a lost card or leaves it out. But a device with no PCI
+		 * address was listed by CUDA, which may know it by another UUID.
+		 */
+		if (worst || (!last_error && device->pci[0]))
 			device->health = worst ? worst : HEALTH_UNRESPONSIVE;
 		else
-			unexplained = trouble ? trouble : NVML_NOT_FOUND;
+			unexplained = last_error ? last_error : NVML_NOT_FOUND;
 	}
 	return unexplained;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What NVML says of the cards' health, modes and links. A call that fails costs only its fact. */
+/* What NVML says of the cards' health, modes and links. A call that fails changes nothing. */
 #ifndef GPULOCK_DEVICE_NVIDIA_CONDITION_H
 #define GPULOCK_DEVICE_NVIDIA_CONDITION_H
 
@@ -9,7 +9,7 @@
 /* Reads a handle's UUID in its normal spelling. Returns NVML's code. */
 int gpulock_nvml_read_id(const struct nvml *nvml, nvml_device handle, char id[NAME_SIZE]);
 
-/* What it says of a card that NVML cannot even name it, and fails with `code`. */
+/* The health of a card whose handle or UUID NVML refused with `code`. */
 enum health gpulock_nvml_diagnose(int code);
 
 /*
@@ -28,8 +28,8 @@ void gpulock_nvml_find_links(const struct nvml *nvml, struct inventory *inventor
 			     const struct selection *selection,
 			     const nvml_device cards[MAX_DEVICES]);
 
-/* Lists cards and MIG instances, with each one's card. `given` is the kernel's list. */
-int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *given,
+/* Lists cards and MIG instances, with each one's card. */
+int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *from_kernel,
 		      struct inventory *inventory, nvml_device cards[MAX_DEVICES]);
 
 #endif

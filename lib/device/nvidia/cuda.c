@@ -25,7 +25,7 @@ static const struct symbol symbols[] = {
 static const struct {
 	int code;
 	const char *text;
-} troubles[] = {
+} errors[] = {
 	{ CUDA_UNINITIALISED, "it cannot start; a process forked after cuInit() must exec first" },
 	{ CUDA_DRIVER_TOO_OLD, "the driver is too old; upgrade it" },
 	{ CUDA_UNAVAILABLE, "the GPU's compute mode keeps this process out; see nvidia-smi -q" },
@@ -50,9 +50,9 @@ static int explain(void *library, int code)
 		gpulock_library_path(library, "cuInit", path, sizeof(path));
 		return failure(ENOEXEC, "%s is the CUDA toolkit's stub, not a driver", path);
 	}
-	for (size_t i = 0; i < COUNT_OF(troubles); i++)
-		if (troubles[i].code == code)
-			text = troubles[i].text;
+	for (size_t i = 0; i < COUNT_OF(errors); i++)
+		if (errors[i].code == code)
+			text = errors[i].text;
 	return failure(EIO, "the CUDA driver fails with error %d: %s", code, text);
 }
 

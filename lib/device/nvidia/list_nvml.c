@@ -118,7 +118,7 @@ static bool is_listed(const struct inventory *inventory, const struct device *ca
 }
 
 /* The kernel still names a card that NVML cannot, or that has vanished from NVML's list. */
-static int name_missing(const struct inventory *given, struct inventory *inventory)
+static int name_missing(const struct inventory *from_kernel, struct inventory *inventory)
 {
 	struct selection nameless = { 0 }, missing = { 0 };
 	int error = 0;
@@ -126,11 +126,11 @@ static int name_missing(const struct inventory *given, struct inventory *invento
 	for (size_t i = 0; i < inventory->count; i++)
 		if (inventory->devices[i].health)
 			gpulock_selection_add(&nameless, i);
-	for (size_t i = 0; i < given->count; i++)
-		if (!is_listed(inventory, &given->devices[i]))
+	for (size_t i = 0; i < from_kernel->count; i++)
+		if (!is_listed(inventory, &from_kernel->devices[i]))
 			gpulock_selection_add(&missing, i);
 	for (size_t i = 0; i < missing.count && !error; i++) {
-		struct device card = given->devices[missing.indices[i]];
+		struct device card = from_kernel->devices[missing.indices[i]];
 
 		if (nameless.count == missing.count) {
 			card.health = inventory->devices[nameless.indices[i]].health;
@@ -143,11 +143,11 @@ static int name_missing(const struct inventory *given, struct inventory *invento
 	return error;
 }
 
-int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *given,
+int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *from_kernel,
 		      struct inventory *inventory, nvml_device cards[MAX_DEVICES])
 {
 	unsigned int count = 0;
-	int trouble = nvml->count(&count);
+	int last_error = nvml->count(&count);
 
 	gpulock_inventory_clear(inventory);
 	for (unsigned int i = 0; i < count; i++) {
@@ -161,13 +161,13 @@ int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *given,
 			cards[first++] = handle;
 		/* The others stay usable, but their numbers may have shifted. */
 		if (result) {
-			trouble = result;
+			last_error = result;
 			inventory->irregular = true;
 			inventory->shut_out =
 				"NVML cannot identify one of the cards; see nvidia-smi";
 		}
 	}
-	if (trouble && !inventory->count)
-		return gpulock_nvml_failure("listing the GPUs", trouble);
-	return name_missing(given, inventory);
+	if (last_error && !inventory->count)
+		return gpulock_nvml_failure("listing the GPUs", last_error);
+	return name_missing(from_kernel, inventory);
 }

@@ -61,7 +61,7 @@ static int has_numbered(const char *folder, const char *prefix)
  * A card in MIG mode is locked by its instances' names, never by its own. The kernel shows that
  * there are instances, though not their UUIDs, in a folder that some containers leave out.
  */
-static enum nvidia_evidence judge_mig(const struct search *search, int minor)
+static enum nvidia_evidence check_mig(const struct search *search, int minor)
 {
 	char path[PATH_MAX];
 	int found = has_numbered(
@@ -104,7 +104,7 @@ static int add_card(const struct search *search, const char *pci, struct invento
 		return NVIDIA_UNIDENTIFIED;
 	snprintf(device.pci, sizeof(device.pci), "%.*s", (int)sizeof(device.pci) - 1, pci);
 	error = gpulock_inventory_add(inventory, &device);
-	return error ? error : (int)judge_mig(search, device.minor);
+	return error ? error : (int)check_mig(search, device.minor);
 }
 
 static int is_card(const struct dirent *entry)
@@ -112,7 +112,7 @@ static int is_card(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-/* Only the domain varies in width. */
+/* In a PCI address only the domain varies in width, so a longer one sorts later. */
 static int by_address(const struct dirent **a, const struct dirent **b)
 {
 	int longer = (int)strlen((*a)->d_name) - (int)strlen((*b)->d_name);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* NVIDIA: which source to believe about the cards, and about their numbers. Cheapest first. */
+/* Lists and numbers NVIDIA's cards from procfs, NVML or CUDA: the cheapest that is reliable. */
 #include "device/nvidia/nvidia.h"
 
 #include <stdlib.h>
@@ -14,8 +14,8 @@
 #include "device/pci.h"
 #include "gpulock.h"
 
-/* Did a library give this verdict, as opposed to our failing to get one? */
-static bool is_verdict(int error)
+/* Is this the library's own answer, rather than a timeout or a failure to start the child? */
+static bool is_driver_error(int error)
 {
 	return error == -ENOENT || error == -ENOEXEC || error == -ENODEV || error == -EIO;
 }
@@ -60,12 +60,15 @@ static int list(const struct search *search, struct inventory *inventory)
 	error = list_by_library(search, inventory);
 	if (!error && !inventory->count && !inventory->shut_out)
 		error = failure(ENODEV, "NVML finds none; see what dmesg says");
-	if (!is_verdict(error))
+	if (!is_driver_error(error))
 		return error;
 	gpulock_inventory_clear(inventory);
 	if (evidence == NVIDIA_NO_SIGN && error != -EIO)
 		return 0;
-	/* The memory may stay unknown. So may MIG, where there is no library to use a card with. */
+	/*
+	 * The kernel's list will do without the cards' memory. It will also do without knowing
+	 * about MIG if no library is installed, since nothing here can then use a card.
+	 */
 	if ((evidence == NVIDIA_COMPLETE || (evidence == NVIDIA_PLAUSIBLE && error == -ENOENT)) &&
 	    gpulock_nvidia_list_proc(search, inventory) == evidence)
 		return 0;
@@ -101,9 +104,9 @@ static bool has_instances(const struct inventory *inventory)
 	return false;
 }
 
-/* The needs for which applying the mask to our own order is only a guess. */
-static unsigned int doubts_about(const struct search *search, const struct inventory *inventory,
-				 enum mask_kind mask)
+/* Which of NEED_ORDINALS and NEED_VISIBILITY cannot be met without asking CUDA. */
+static unsigned int uncertain_needs(const struct search *search, const struct inventory *inventory,
+				    enum mask_kind mask)
 {
 	bool renumbered =
 		!(search->needs & KEEP_ORDINALS) && gpulock_inventory_find_broken(inventory);
@@ -119,23 +122,24 @@ static unsigned int doubts_about(const struct search *search, const struct inven
 						     : NEED_ORDINALS | NEED_VISIBILITY;
 }
 
-static int find_match(const struct inventory *inventory, const struct device *seen)
+static int find_match(const struct inventory *inventory, const struct device *from_cuda)
 {
 	/* The tag is left out, since CUDA's UUIDs do not come with one. */
 	for (size_t i = 0; i < inventory->count; i++)
-		if (!strcmp(inventory->devices[i].id + strlen("GPU"), seen->id + strlen("GPU")))
+		if (!strcmp(inventory->devices[i].id + strlen("GPU"),
+			    from_cuda->id + strlen("GPU")))
 			return (int)i;
 	return failure(EIO, "CUDA has a device %s that cannot be identified; see nvidia-smi -L",
-		       seen->id);
+		       from_cuda->id);
 }
 
-static int adopt_ordinals(struct inventory *inventory, const struct inventory *seen,
+static int adopt_ordinals(struct inventory *inventory, const struct inventory *from_cuda,
 			  bool keep_guessed)
 {
 	struct selection guessed, visible = { 0 };
 
-	for (size_t i = 0; i < seen->count; i++) {
-		int position = find_match(inventory, &seen->devices[i]);
+	for (size_t i = 0; i < from_cuda->count; i++) {
+		int position = find_match(inventory, &from_cuda->devices[i]);
 
 		if (position < 0)
 			return position;
@@ -161,46 +165,47 @@ static bool is_known_by_other_name(const struct search *search, const struct inv
 		(inventory->count == 1 && gpulock_search_exists(search, TEGRA_MARK)));
 }
 
-/* `seen` is room for CUDA's answer. */
-static int number(const struct search *search, struct inventory *inventory, struct inventory *seen)
+/* `from_cuda` is room for CUDA's answer. */
+static int assign_ordinals(const struct search *search, struct inventory *inventory,
+			   struct inventory *from_cuda)
 {
 	enum mask_kind mask =
 		gpulock_mask_apply_cuda(inventory, secure_getenv("CUDA_VISIBLE_DEVICES"));
-	unsigned int doubts;
+	unsigned int uncertain;
 	int error;
 
 	inventory->irregular |= inventory->mps;
-	doubts = doubts_about(search, inventory, mask);
-	error = gpulock_cuda_list(search, search->needs & doubts ? CUDA_AS_MASKED : CUDA_IF_RUNNING,
-				  seen);
-	if (error == -EAGAIN && !(search->needs & doubts)) {
-		inventory->known &= ~doubts;
+	uncertain = uncertain_needs(search, inventory, mask);
+	error = gpulock_cuda_list(
+		search, search->needs & uncertain ? CUDA_AS_MASKED : CUDA_IF_RUNNING, from_cuda);
+	if (error == -EAGAIN && !(search->needs & uncertain)) {
+		inventory->known &= ~uncertain;
 		return 0;
 	}
 	if (error && error != -ENODEV)
-		return failure(is_verdict(error) ? EIO : -error,
+		return failure(is_driver_error(error) ? EIO : -error,
 			       "cannot tell how CUDA numbers the GPUs: %s; name devices by UUID%s",
 			       gpulock_message(),
 			       inventory->irregular ? "" : ", or set CUDA_DEVICE_ORDER=PCI_BUS_ID");
-	if (seen->count == 1 && !(doubts & NEED_VISIBILITY) &&
+	if (from_cuda->count == 1 && !(uncertain & NEED_VISIBILITY) &&
 	    is_known_by_other_name(search, inventory))
 		return 0;
 	/* CUDA shows one process only some MIG instances. A child can be given any of the rest. */
-	return adopt_ordinals(inventory, seen,
-			      has_instances(inventory) && !(doubts & NEED_VISIBILITY));
+	return adopt_ordinals(inventory, from_cuda,
+			      has_instances(inventory) && !(uncertain & NEED_VISIBILITY));
 }
 
 static int find(const struct search *search, struct inventory *inventory)
 {
-	struct inventory *seen;
+	struct inventory *from_cuda;
 	int error = list(search, inventory);
 
 	if (error || !inventory->count)
 		return error;
 	gpulock_pci_describe(search, inventory);
-	seen = malloc(sizeof(*seen));
-	error = seen ? number(search, inventory, seen) : failure_memory();
-	free(seen);
+	from_cuda = malloc(sizeof(*from_cuda));
+	error = from_cuda ? assign_ordinals(search, inventory, from_cuda) : failure_memory();
+	free(from_cuda);
 	return error;
 }
 
