@@ -94,6 +94,9 @@ struct selection {
 /* And this long for health and links, since a lock can be granted without them. */
 #define OPTIONAL_PATIENCE (1500 * MILLISECOND)
 
+/* Room for a path in /proc, /sys or /dev, with a search's root before it. */
+#define SEARCH_PATH_SIZE 512
+
 struct search {
 	const char *root; /* what /proc, /sys and /dev are under: "" for this machine */
 	unsigned int needs;

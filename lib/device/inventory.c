@@ -72,20 +72,22 @@ int gpulock_ask_driver(const struct search *search, const char *what, child_fn *
 				 MIN(search->deadline, limit), search->cancel_fd);
 }
 
-char *gpulock_search_path(const struct search *search, char path[PATH_MAX], const char *format, ...)
+char *gpulock_search_path(const struct search *search, char path[SEARCH_PATH_SIZE],
+			  const char *format, ...)
 {
-	int length = snprintf(path, PATH_MAX / 2, "%s", search->root);
+	int length = snprintf(path, SEARCH_PATH_SIZE, "%s", search->root);
 	va_list args;
 
+	length = MIN(length, SEARCH_PATH_SIZE - 1);
 	va_start(args, format);
-	vsnprintf(path + MIN(length, PATH_MAX / 2 - 1), PATH_MAX / 2, format, args);
+	vsnprintf(path + length, SEARCH_PATH_SIZE - (size_t)length, format, args);
 	va_end(args);
 	return path;
 }
 
 bool gpulock_search_exists(const struct search *search, const char *name)
 {
-	char path[PATH_MAX];
+	char path[SEARCH_PATH_SIZE];
 
 	return !access(gpulock_search_path(search, path, "%s", name), F_OK);
 }

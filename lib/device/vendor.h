@@ -40,8 +40,8 @@ int gpulock_ask_driver(const struct search *search, const char *what, child_fn *
 		       struct inventory *inventory);
 
 /* A path under the search's root. Returns `path`. */
-char *gpulock_search_path(const struct search *search, char path[PATH_MAX], const char *format, ...)
-	PRINTF_LIKE(3, 4);
+char *gpulock_search_path(const struct search *search, char path[SEARCH_PATH_SIZE],
+			  const char *format, ...) PRINTF_LIKE(3, 4);
 bool gpulock_search_exists(const struct search *search, const char *name);
 
 /*

@@ -2,7 +2,6 @@
 #include "monitor/telemetry.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -24,7 +23,7 @@ static int64_t parse_amount(const char *text, int64_t max)
 PRINTF_LIKE(3, 4)
 static int64_t read_amount(int at, int64_t max, const char *format, ...)
 {
-	char path[PATH_MAX], text[32];
+	char path[SEARCH_PATH_SIZE], text[32];
 	va_list args;
 
 	va_start(args, format);

@@ -2,7 +2,6 @@
 #include "monitor/traffic.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,7 +42,7 @@ bool gpulock_traffic_parse_metrics(const void *metrics, size_t size, uint64_t *s
 
 static void count_xgmi(const char *root, const struct device *device, struct traffic *traffic)
 {
-	char path[PATH_MAX], metrics[512];
+	char path[SEARCH_PATH_SIZE], metrics[512];
 	uint64_t sent = 0, received = 0;
 	ssize_t size;
 	bool known;

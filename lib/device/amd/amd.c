@@ -69,7 +69,7 @@ static uint64_t read_number(const char *path, uint64_t max)
 
 static void describe(const struct search *search, unsigned int node, struct device *device)
 {
-	char path[PATH_MAX], text[sizeof(device->name)];
+	char path[SEARCH_PATH_SIZE], text[sizeof(device->name)];
 
 	gpulock_search_path(search, path, NODE "/gpu_id", node);
 	device->kfd_id = read_number(path, UINT32_MAX);
@@ -87,12 +87,13 @@ static bool is_partitioned(const struct search *search, const struct inventory *
 			   size_t position)
 {
 	const struct device *device = &inventory->devices[position];
-	char path[PATH_MAX], mode[16];
+	char path[SEARCH_PATH_SIZE], mode[16];
 
 	if (device->partition || (position + 1 < inventory->count && device[1].partition &&
 				  !strncmp(device->pci, device[1].pci, strcspn(device->pci, "."))))
 		return true;
-	gpulock_pci_path(search->root, device, "/current_compute_partition", path);
+	gpulock_search_path(search, path, "/sys/bus/pci/devices/%s/current_compute_partition",
+			    device->pci);
 	return gpulock_read_file(AT_FDCWD, path, mode, sizeof(mode)) > 0 && strcmp(mode, "SPX\n") &&
 	       strcmp(mode, "UNKNOWN\n");
 }
@@ -100,7 +101,7 @@ static bool is_partitioned(const struct search *search, const struct inventory *
 /* DRM knows only the whole card's memory. */
 static void measure_partition(const struct search *search, unsigned int node, struct device *device)
 {
-	char path[PATH_MAX], text[512];
+	char path[SEARCH_PATH_SIZE], text[512];
 
 	gpulock_search_path(search, path, NODE "/mem_banks/0/properties", node);
 	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
@@ -111,7 +112,7 @@ static void measure_partition(const struct search *search, unsigned int node, st
 static void find_links(const struct search *search, const unsigned int *nodes, size_t position,
 		       struct inventory *inventory)
 {
-	char path[PATH_MAX], text[512];
+	char path[SEARCH_PATH_SIZE], text[512];
 
 	for (unsigned int link = 0;; link++) {
 		gpulock_search_path(search, path, NODE "/io_links/%u/properties", nodes[position],
@@ -154,7 +155,7 @@ static int skip_closed(int error, const char *path, struct inventory *inventory)
 
 static int add_node(const struct search *search, unsigned int node, struct inventory *inventory)
 {
-	char path[PATH_MAX], text[4096];
+	char path[SEARCH_PATH_SIZE], text[4096];
 	struct device device = { 0 };
 	int error;
 
@@ -180,7 +181,7 @@ static int find(const struct search *search, struct inventory *inventory)
 {
 	const char *hip = secure_getenv("HIP_VISIBLE_DEVICES");
 	unsigned int nodes[MAX_DEVICES] = { 0 }; /* by position */
-	char path[PATH_MAX];
+	char path[SEARCH_PATH_SIZE];
 	int error = 0;
 
 	/* A container that was given no GPU still sees the host's topology. */

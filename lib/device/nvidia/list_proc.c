@@ -63,7 +63,7 @@ static int has_numbered(const char *folder, const char *prefix)
  */
 static enum nvidia_evidence check_mig(const struct search *search, int minor)
 {
-	char path[PATH_MAX];
+	char path[SEARCH_PATH_SIZE];
 	int found = has_numbered(
 		gpulock_search_path(search, path, DRIVER "/capabilities/gpu%d/mig", minor), "gi");
 
@@ -79,7 +79,7 @@ static enum nvidia_evidence check_mig(const struct search *search, int minor)
 static int add_card(const struct search *search, const char *pci, struct inventory *inventory)
 {
 	struct device device = { 0 };
-	char path[PATH_MAX], text[2048];
+	char path[SEARCH_PATH_SIZE], text[2048];
 	int error;
 
 	gpulock_search_path(search, path, DRIVER "/gpus/%s/information", pci);
@@ -123,7 +123,7 @@ static int by_address(const struct dirent **a, const struct dirent **b)
 /* Where the kernel lists no card for us: gVisor, LXD, Jetson, or just no GPU. */
 static enum nvidia_evidence look_for_signs(const struct search *search)
 {
-	char path[PATH_MAX];
+	char path[SEARCH_PATH_SIZE];
 
 	if (has_numbered(gpulock_search_path(search, path, "/dev"), "nvidia") > 0 ||
 	    gpulock_search_exists(search, TEGRA_MARK))
@@ -135,7 +135,7 @@ int gpulock_nvidia_list_proc(const struct search *search, struct inventory *inve
 {
 	int evidence = NVIDIA_COMPLETE, count;
 	struct dirent **cards;
-	char path[PATH_MAX];
+	char path[SEARCH_PATH_SIZE];
 
 	count = scandir(gpulock_search_path(search, path, DRIVER "/gpus"), &cards, is_card,
 			by_address);

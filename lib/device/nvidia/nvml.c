@@ -2,7 +2,6 @@
 #include "device/nvidia/nvml.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -44,7 +43,7 @@ int gpulock_nvml_failure(const char *doing, int code)
 static int open_library(struct nvml *nvml)
 {
 	void *library = dlopen(NVML_LIBRARY, RTLD_LAZY);
-	char path[PATH_MAX];
+	char path[1024];
 
 	if (!library)
 		return failure(ENOENT, "%s", dlerror());
