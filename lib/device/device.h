@@ -47,6 +47,7 @@ struct device {
 	uint32_t kfd_id; /* AMD's gpu_id, else 0 */
 	uint32_t gpu_instance, compute_instance; /* of a MIG instance */
 	bool partition; /* it is one part of an AMD card */
+	bool integrated; /* an AMD APU, which takes most of its memory from the system */
 	enum health health;
 	bool exclusive; /* it admits one process, so a share must take all of it */
 	int numa_node; /* -1 if unknown, or not asked for */

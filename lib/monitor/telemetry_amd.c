@@ -65,7 +65,7 @@ static void add_process(struct telemetry *telemetry, int kfd, struct use use, st
 		use.memory = read_amount(kfd, MAX_AMOUNT, "%d/vram_%u", use.pid, device->kfd_id);
 		if (use.memory > 0 || has_queue(kfd, use.pid, device->kfd_id))
 			gpulock_reading_add(buffer, &use);
-		if (device->partition)
+		if (device->partition || device->integrated)
 			*used = gpulock_amount_add(*used, use.memory);
 	}
 }
@@ -102,8 +102,10 @@ void gpulock_telemetry_amd(struct telemetry *telemetry, struct buffer *buffer)
 		/* The caller checks the PCI bus next, which is all that we know of its health. */
 		device->health = HEALTHY;
 		meter->listed = listed;
-		/* DRM's figures are the whole card's. */
-		if (device->partition) {
+		if (!device->partition)
+			meter->load = (int)read_attribute(root, device, "gpu_busy_percent", 100);
+		/* DRM counts a partition's whole card, and only part of an APU's memory. */
+		if (device->partition || device->integrated) {
 			meter->memory_total =
 				device->memory ? (int64_t)MIN(device->memory, MAX_AMOUNT) : UNKNOWN;
 			meter->memory_used = listed ? MAX(meter->memory_used, 0) : UNKNOWN;
@@ -112,6 +114,5 @@ void gpulock_telemetry_amd(struct telemetry *telemetry, struct buffer *buffer)
 		meter->memory_total =
 			read_attribute(root, device, "mem_info_vram_total", MAX_AMOUNT);
 		meter->memory_used = read_attribute(root, device, "mem_info_vram_used", MAX_AMOUNT);
-		meter->load = (int)read_attribute(root, device, "gpu_busy_percent", 100);
 	}
 }

@@ -9,13 +9,18 @@
 #define KIB 1024
 #define XGMI_LINKS 8
 
+/* Ids and a type, from the kernel's amdgpu_metrics_attr_id and amdgpu_metrics_attr_type. */
+#define XGMI_READ 29
+#define XGMI_WRITTEN 30
+#define TYPE_U64 6
+
 /* A link that is not there reads as all ones. */
-static bool add_links(const unsigned char *counters, uint64_t *sum)
+static bool add_links(const unsigned char *counters, size_t links, uint64_t *sum)
 {
 	bool known = false;
 
 	*sum = 0;
-	for (size_t i = 0; i < XGMI_LINKS; i++) {
+	for (size_t i = 0; i < links; i++) {
 		uint64_t count;
 
 		memcpy(&count, counters + i * sizeof(count), sizeof(count));
@@ -23,6 +28,31 @@ static bool add_links(const unsigned char *counters, uint64_t *sum)
 		known |= count != UINT64_MAX;
 	}
 	return known;
+}
+
+/*
+ * Revision 1.9 has eight bytes of header, then packed attributes. Each is a 64-bit tag, with the
+ * number of values in bits 0-9, the id in 10-19 and the type in 20-23, and then the values.
+ */
+static bool add_attribute(const unsigned char *bytes, size_t size, unsigned int id, uint64_t *sum)
+{
+	uint64_t tag;
+
+	for (size_t at = 8; at + sizeof(tag) <= size;) {
+		const unsigned char *values = bytes + at + sizeof(tag);
+		size_t count, type;
+
+		memcpy(&tag, bytes + at, sizeof(tag));
+		count = tag & 0x3ff;
+		type = tag >> 20 & 0xf;
+		/* The types are unsigned and signed in turn, of 1, 2, 4 and 8 bytes. */
+		at += sizeof(tag) + (count << type / 2);
+		if (type > TYPE_U64 + 1 || at > size)
+			return false;
+		if ((tag >> 10 & 0x3ff) == id)
+			return type == TYPE_U64 && add_links(values, count, sum);
+	}
+	return false;
 }
 
 /* The table starts with two bytes of size, its format and its revision. */
@@ -33,16 +63,20 @@ bool gpulock_traffic_parse_metrics(const void *metrics, size_t size, uint64_t *s
 	static const size_t offsets[] = { [4] = 104, [5] = 176, [6] = 128, [7] = 136, [8] = 136 };
 	const size_t width = XGMI_LINKS * sizeof(uint64_t);
 	const unsigned char *bytes = metrics;
-	size_t offset =
-		size >= 4 && bytes[2] == 1 && bytes[3] < COUNT_OF(offsets) ? offsets[bytes[3]] : 0;
+	size_t revision = size >= 4 && bytes[2] == 1 ? bytes[3] : 0;
+	size_t offset = revision < COUNT_OF(offsets) ? offsets[revision] : 0;
 
-	return offset && size >= offset + 2 * width && add_links(bytes + offset, received) &&
-	       add_links(bytes + offset + width, sent);
+	if (revision == 9)
+		return add_attribute(bytes, size, XGMI_READ, received) &&
+		       add_attribute(bytes, size, XGMI_WRITTEN, sent);
+	return offset && size >= offset + 2 * width &&
+	       add_links(bytes + offset, XGMI_LINKS, received) &&
+	       add_links(bytes + offset + width, XGMI_LINKS, sent);
 }
 
 static void count_xgmi(const char *root, const struct device *device, struct traffic *traffic)
 {
-	char path[SEARCH_PATH_SIZE], metrics[512];
+	char path[SEARCH_PATH_SIZE], metrics[2048];
 	uint64_t sent = 0, received = 0;
 	ssize_t size;
 	bool known;

@@ -210,6 +210,62 @@ static void xgmi_traffic_comes_from_the_metrics_table(void)
 			gpulock_traffic_parse_metrics(&metrics, sizeof(metrics), &sent, &received));
 }
 
+static void newer_metrics_are_a_list_of_tagged_values(void)
+{
+#define TAG(unit, type, id, count) ((unit) << 24 | (type) << 20 | (id) << 10 | (count))
+	struct __attribute__((packed)) {
+		uint8_t header[4];
+		int32_t count;
+		uint64_t hotspot_tag;
+		uint16_t hotspot;
+		uint64_t busy_tag;
+		uint32_t busy[3];
+		uint64_t read_tag, read[3], written_tag, written[3];
+	} metrics = {
+		.header = { sizeof(metrics), 0, 1, 9 },
+		.count = 4,
+		.hotspot_tag = TAG(2, 2, 0, 1),
+		.busy_tag = TAG(10, 4, 40, 3),
+		.read_tag = TAG(9, 6, 29, 3),
+		.read = { 1, UINT64_MAX, 2 },
+		.written_tag = TAG(9, 6, 30, 3),
+		.written = { 0, 0, 40 },
+	};
+	uint64_t sent, received;
+
+	assert_true(gpulock_traffic_parse_metrics(&metrics, sizeof(metrics), &sent, &received));
+	assert_int_equal(received, 3);
+	assert_int_equal(sent, 40);
+	for (size_t size = 0; size < sizeof(metrics); size++)
+		assert_false(gpulock_traffic_parse_metrics(&metrics, size, &sent, &received));
+	metrics.written_tag = TAG(9, 4, 30, 3);
+	assert_false(gpulock_traffic_parse_metrics(&metrics, sizeof(metrics), &sent, &received));
+}
+
+static void an_apu_has_more_than_the_bios_set_aside(void)
+{
+	const struct resource *cards;
+
+	machine_without(NVML_LIBRARY);
+	machine_add_amd(0, 0xa0);
+	machine_add_amd(1, 0xa1);
+	machine_write("/sys/class/drm/renderD128/device/mem_info_vram_total", "536870912\n");
+	machine_write("/sys/class/drm/renderD128/device/mem_info_vram_used", "1048576\n");
+	machine_write("/sys/class/drm/renderD128/device/gpu_busy_percent", "90\n");
+	machine_write("/sys/class/kfd/kfd/topology/nodes/1/mem_banks/0/properties",
+		      "size_in_bytes 118111600640\n");
+	machine_write("/sys/class/kfd/kfd/topology/nodes/2/mem_banks/0/properties",
+		      "size_in_bytes 17163091968\n");
+	machine_write("/sys/class/kfd/kfd/proc/1/vram_1000", "4294967296\n");
+	machine_enter();
+	cards = scene_snapshot()->resources;
+	assert_int_equal(cards[0].device->memory, 110 * GIB);
+	assert_int_equal(cards[0].meter.memory_total, 110 * GIB);
+	assert_int_equal(cards[0].meter.memory_used, 4 * GIB);
+	assert_int_equal(cards[0].meter.load, 90);
+	assert_int_equal(cards[1].device->memory, 16 * GIB);
+}
+
 static void each_amd_partition_has_its_own_memory(void)
 {
 	const struct resource *parts;
@@ -258,6 +314,8 @@ int main(void)
 		machine_test(a_snapshot_has_links_and_their_traffic),
 		machine_test(rates_survive_a_wrap_a_reset_and_a_gap),
 		machine_test(xgmi_traffic_comes_from_the_metrics_table),
+		machine_test(newer_metrics_are_a_list_of_tagged_values),
+		machine_test(an_apu_has_more_than_the_bios_set_aside),
 		machine_test(each_amd_partition_has_its_own_memory),
 	};
 

@@ -98,15 +98,18 @@ static bool is_partitioned(const struct search *search, const struct inventory *
 	       strcmp(mode, "UNKNOWN\n");
 }
 
-/* DRM knows only the whole card's memory. */
-static void measure_partition(const struct search *search, unsigned int node, struct device *device)
+/* DRM's size is the whole card's for a partition, and only what the BIOS set aside for an APU. */
+static void correct_memory(const struct search *search, unsigned int node, struct device *device)
 {
 	char path[SEARCH_PATH_SIZE], text[512];
+	uint64_t size;
 
 	gpulock_search_path(search, path, NODE "/mem_banks/0/properties", node);
 	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
-	device->partition = true;
-	device->memory = property(text, "size_in_bytes ", UINT64_MAX);
+	size = property(text, "size_in_bytes ", UINT64_MAX);
+	device->integrated = !device->partition && size > device->memory;
+	if (device->partition || device->integrated)
+		device->memory = size;
 }
 
 static void find_links(const struct search *search, const unsigned int *nodes, size_t position,
@@ -201,8 +204,8 @@ static int find(const struct search *search, struct inventory *inventory)
 	if (error || !inventory->count)
 		return error;
 	for (size_t i = 0; i < inventory->count; i++) {
-		if (is_partitioned(search, inventory, i))
-			measure_partition(search, nodes[i], &inventory->devices[i]);
+		inventory->devices[i].partition = is_partitioned(search, inventory, i);
+		correct_memory(search, nodes[i], &inventory->devices[i]);
 		if (search->needs & NEED_LINKS)
 			find_links(search, nodes, i, inventory);
 	}

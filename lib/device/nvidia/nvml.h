@@ -73,7 +73,7 @@ enum {
 };
 
 #define NVML_ALL_LINKS (~0U)
-#define NVML_MAX_LINKS 18
+#define NVML_MAX_LINKS 36
 
 typedef struct nvmlDevice_st *nvml_device;
 

@@ -325,7 +325,9 @@ static int give_field(const struct gpu *gpu, struct nvml_field *field)
 	case NVML_SENT_BYTES:
 	case NVML_RECEIVED_BYTES:
 		field->value.wide = bytes / 2;
-		return gpu->nvlink5 && field->scope < 2 ? NVML_OK : NVML_UNSUPPORTED;
+		/* The first link, and the last that the newest cards have. */
+		return gpu->nvlink5 && (field->scope == 0 || field->scope == 35) ? NVML_OK
+										 : NVML_UNSUPPORTED;
 	default:
 		return NVML_UNSUPPORTED;
 	}
