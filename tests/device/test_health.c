@@ -221,6 +221,11 @@ static void a_card_for_one_process_is_exclusive_without_mps(void)
 	assert_false(inventory.devices[0].exclusive);
 	assert_int_equal(find(NEED_MEMORY), 0);
 	assert_false(inventory.devices[0].exclusive);
+	/* Clients look only where the variable says, and there is no daemon there. */
+	machine_write("/empty/log", "");
+	setenv("CUDA_MPS_PIPE_DIRECTORY", "/empty", 1);
+	assert_int_equal(find(NEED_HEALTH), 0);
+	assert_true(inventory.devices[0].exclusive);
 }
 
 static void unified_memory_is_the_systems(void)

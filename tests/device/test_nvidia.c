@@ -277,6 +277,9 @@ static void test_mps_exports_uuids(void)
 	assert_contains(exported(false), "=" GPU_ID(1));
 	machine_remove("/tmp/nvidia-mps/control");
 	setenv("CUDA_MPS_PIPE_DIRECTORY", "/somewhere", 1);
+	assert_ids(choose("0"), GPU_ID(0));
+	assert_contains(exported(false), "CUDA_VISIBLE_DEVICES=0 ");
+	machine_write("/somewhere/control", "");
 	assert_ids(choose(NULL), GPU_ID(1));
 }
 

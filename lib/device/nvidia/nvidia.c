@@ -2,6 +2,7 @@
 /* Lists and numbers NVIDIA's cards from procfs, NVML or CUDA: the cheapest that is reliable. */
 #include "device/nvidia/nvidia.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,12 +21,18 @@ static bool is_driver_error(int error)
 	return error == -ENOENT || error == -ENOEXEC || error == -ENODEV || error == -EIO;
 }
 
-/* Under MPS, numbers refer to the daemon's own list of cards. */
+/*
+ * Under MPS, numbers refer to the daemon's own list of cards. A client that finds no daemon carries
+ * on without it, so the variable alone proves nothing.
+ */
 static bool uses_mps(const struct search *search)
 {
 	const char *folder = secure_getenv("CUDA_MPS_PIPE_DIRECTORY");
+	char control[SEARCH_PATH_SIZE];
 
-	return (folder && folder[0]) || gpulock_search_exists(search, "/tmp/nvidia-mps/control");
+	snprintf(control, sizeof(control), "%s/control",
+		 folder && folder[0] ? folder : "/tmp/nvidia-mps");
+	return gpulock_search_exists(search, control);
 }
 
 /* -ENOENT if there is no library to ask, and -ENODEV if one says that there is no GPU. */
