@@ -26,6 +26,7 @@ enum health {
 	HEALTHY, /* as far as is known */
 	HEALTH_PROHIBITED,
 	HEALTH_NEEDS_RESET,
+	HEALTH_EMPTY_MIG, /* from here on, CUDA does not list the card */
 	HEALTH_UNRESPONSIVE,
 	HEALTH_LOST,
 };

@@ -48,6 +48,8 @@ const struct ailment *gpulock_ailment(enum health health)
 					"change that with nvidia-smi --compute-mode" },
 		[HEALTH_NEEDS_RESET] = { "needs_reset", "needs a reset",
 					 "use nvidia-smi --gpu-reset, or reboot" },
+		[HEALTH_EMPTY_MIG] = { "empty_mig", "is in MIG mode with no instance",
+				       "create one with nvidia-smi mig, or turn MIG off" },
 		[HEALTH_UNRESPONSIVE] = { "unresponsive", "does not answer its driver",
 					  "see the kernel's log, and reset it or reboot" },
 		[HEALTH_LOST] = { "lost", "has fallen off the bus", "reset it or reboot" },

@@ -30,7 +30,7 @@ static int take(const struct inventory *inventory, size_t position, struct selec
 {
 	const struct device *device = &inventory->devices[position];
 
-	if (device->ordinal < 0 && is_gone(device))
+	if (device->ordinal < 0 && device->health >= HEALTH_EMPTY_MIG)
 		return gpulock_device_refuse(device);
 	if (device->ordinal < 0) {
 		gpulock_say("device %s is hidden from this process", device->id);
@@ -101,7 +101,7 @@ static int explain_missing(const struct inventory *inventory)
 {
 	const struct device *device = gpulock_inventory_find_broken(inventory);
 
-	if (!device || !is_gone(device))
+	if (!device || device->health < HEALTH_EMPTY_MIG)
 		return -ENODEV;
 	return failure(EIO, "%s; device %s %s", gpulock_message(), device->id,
 		       gpulock_ailment(device->health)->cause);

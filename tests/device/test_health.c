@@ -48,7 +48,7 @@ static const char *granted(const char *words)
 	return text;
 }
 
-static void each_ailment_is_read_from_the_driver(void)
+static void each_fault_is_read_from_the_driver(void)
 {
 	static const struct {
 		const char *machine;
@@ -60,9 +60,13 @@ static void each_ailment_is_read_from_the_driver(void)
 		{ "gpu; gpu; gpu error=16", HEALTH_NEEDS_RESET },
 		{ "gpu; gpu; gpu recovery=1", HEALTH_NEEDS_RESET },
 		{ "gpu; gpu; gpu recovery=2 mode=2", HEALTH_NEEDS_RESET },
+		{ "gpu; gpu; gpu recovery=3", HEALTH_NEEDS_RESET },
 		{ "gpu; gpu; gpu recovery=4", HEALTH_NEEDS_RESET },
+		{ "gpu; gpu; gpu recovery=6", HEALTH_NEEDS_RESET },
+		{ "gpu; gpu; gpu recovery=7", HEALTH_NEEDS_RESET },
+		{ "gpu; gpu; gpu recovery=99", HEALTH_NEEDS_RESET },
 		{ "gpu; gpu; gpu mode=2", HEALTH_PROHIBITED },
-		{ "gpu; gpu; gpu recovery=3 mode=3", HEALTHY },
+		{ "gpu; gpu; gpu recovery=5 mode=3", HEALTHY },
 		{ "gpu; gpu; gpu mode=2 recovery=1 curt=1", HEALTHY },
 	};
 
@@ -127,6 +131,25 @@ static void a_prohibited_card_leaves_the_mask_in_numbers(void)
 	enter_with_three("gpu mode=2; gpu; gpu");
 	assert_runs(&command, GPULOCK("run", "-gall", SHOW_MASK), 0);
 	assert_string_equal(command.out.text, "1,2\n");
+}
+
+static void a_mig_card_with_no_instance_is_passed_over(void)
+{
+	enter_with_three("gpu mig=0; gpu; gpu");
+	assert_runs(&command, GPULOCK("run", SHOW_MASK), 0);
+	assert_string_equal(command.out.text, GPU_ID(1) "\n");
+	assert_runs(&command, GPULOCK("run", "--mem=1G", SHOW_MASK), 0);
+	assert_string_equal(command.out.text, GPU_ID(1) "\n");
+	assert_runs(&command, GPULOCK("run", "-gall", SHOW_MASK), 0);
+	assert_string_equal(command.out.text, GPU_ID(1) "," GPU_ID(2) "\n");
+	assert_runs(&command, GPULOCK("run", "-d1", SHOW_MASK), 0);
+	assert_string_equal(command.out.text, GPU_ID(1) "\n");
+	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "-d0", "true"), 125);
+	assert_contains(command.err.text, GPU_ID(0) " is in MIG mode with no instance");
+	assert_runs(&command, GPULOCK("status", "--json"), 0);
+	assert_contains(command.out.text, "empty_mig");
+	assert_string_equal(granted("gpus=1"), GPU_ID(1));
+	assert_refused(try_words("device=" GPU_ID(0) " shared"), EIO, "MIG mode");
 }
 
 static void a_program_that_locks_for_itself_gets_cudas_numbers(void)
@@ -257,11 +280,12 @@ static void an_amd_card_can_be_lost_too(void)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		machine_test(each_ailment_is_read_from_the_driver),
+		machine_test(each_fault_is_read_from_the_driver),
 		machine_test(the_bus_shows_a_lost_card_without_the_driver),
 		machine_test(only_healthy_cards_are_chosen),
 		machine_test(the_command_keeps_the_numbers_and_exports_uuids),
 		machine_test(a_prohibited_card_leaves_the_mask_in_numbers),
+		machine_test(a_mig_card_with_no_instance_is_passed_over),
 		machine_test(a_program_that_locks_for_itself_gets_cudas_numbers),
 		machine_test(a_card_that_nothing_can_name_keeps_its_place),
 		machine_test(a_card_lost_during_the_wait_is_not_handed_out),

@@ -117,7 +117,7 @@ static void compare_condition(const struct device *device, bool mps)
 	if (is_gone(device))
 		fail("nvidia-smi has it, so it is not gone");
 	if (*action != '[' && strcmp(action, "N/A") &&
-	    (strstr(action, "Reset") || strstr(action, "Reboot")) !=
+	    (strstr(action, "Reset") || strstr(action, "Reboot") || strstr(action, "Drain")) !=
 		    (device->health == HEALTH_NEEDS_RESET))
 		fail("we disagree about its recovery");
 	if (device->parent[0] || device->health == HEALTH_NEEDS_RESET)

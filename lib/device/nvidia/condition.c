@@ -113,9 +113,23 @@ static void read_recovery(const struct nvml *nvml, nvml_device card, struct devi
 
 	if (is_gone(device) || !gpulock_nvml_read_fields(nvml, card, &field, 1, &action))
 		return;
-	if (action == NVML_RESET || action == NVML_REBOOT || action == NVML_DRAIN_AND_RESET)
+	if (action != NVML_NO_RECOVERY && action != NVML_RECOVER_IMEX)
 		device->health = HEALTH_NEEDS_RESET;
 	else if (device->health == HEALTH_NEEDS_RESET)
+		device->health = HEALTHY;
+}
+
+/* Until a card in MIG mode has an instance, procfs shows it as an ordinary one. */
+static void read_mig_mode(const struct nvml *nvml, nvml_device card, struct device *device)
+{
+	unsigned int enabled, pending;
+
+	if (is_gone(device) || device->parent[0] || !nvml->mig_mode ||
+	    nvml->mig_mode(card, &enabled, &pending))
+		return;
+	if (enabled)
+		device->health = HEALTH_EMPTY_MIG;
+	else if (device->health == HEALTH_EMPTY_MIG)
 		device->health = HEALTHY;
 }
 
@@ -130,6 +144,10 @@ void gpulock_nvml_examine(const struct nvml *nvml, struct inventory *inventory,
 		read_mode(nvml, cards[position], inventory->mps, &inventory->devices[position]);
 		read_recovery(nvml, cards[position], &inventory->devices[position]);
 	}
+	/* Of every card, since one that CUDA leaves out may shift the numbers of the selected. */
+	for (size_t i = 0; i < inventory->count; i++)
+		if (cards[i])
+			read_mig_mode(nvml, cards[i], &inventory->devices[i]);
 }
 
 /* Behind an NVSwitch the far end of a link is no GPU, so the question is about each pair. */

@@ -56,11 +56,10 @@ enum {
 	NVML_RECOVERY_ACTION = 230,
 };
 
-/* The recovery actions that rule a card out. */
+/* The recovery actions that leave a card usable. Any other rules it out. */
 enum {
-	NVML_RESET = 1,
-	NVML_REBOOT = 2,
-	NVML_DRAIN_AND_RESET = 4,
+	NVML_NO_RECOVERY = 0,
+	NVML_RECOVER_IMEX = 5, /* concerns only memory that is shared between machines */
 };
 
 /* The types of fields that hold a count. */
