@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Safety: claim.c, mark.c, slot.c, tidy.c and spare.c. Three processes take and drop one key, again
- * and again. The look that precedes a claim is only advice, so here a claim may try any slot.
+ * Safety: lib/lock and `disable`. Three processes take and drop one key, again and again. The look
+ * that precedes a claim is only advice, so here a claim may try any slot at any time.
  *
  *   A, B, C            each process's weight
  *   SLOTS              how many slots the lock file has
@@ -9,7 +9,7 @@
  *   KILLS              how many may be killed
  *   DELETIONS          how often an outsider may delete the lock file
  *   FOREIGN            C is in another PID namespace
- *   SPARES             any claim may take or leave a spare, and `reap` may remove it
+ *   DISABLING          someone runs `disable --wait`
  *   STRICT             demand more than is promised; see is_covered
  *   NO_RECHECK         skip the third step
  *   NO_MARK            set no mark on the directory
@@ -20,8 +20,9 @@
  *   NO_GRANT_CHECK     assume that the ancestor is still there once it is pinned
  *   NO_TIDY_RECHECK    unlink whatever the name now leads to
  *   NO_TIDY_LINGERING  unlink a file in which a record lingers
- *   NO_BLANKING        unlink a file with our record still in it
- *   REPLACING          give a spare the name even if another file has it
+ *   NO_DISABLED_CHECK  do not look for the disabled marker
+ *   EARLY_CHECK        look for it before setting the mark
+ *   RECORDS_FIRST      `disable --wait` reads the records before the marks
  */
 #include "common.pml"
 
@@ -31,32 +32,30 @@
 #define EXCLUSIVE 3
 #define fits(holders, sum) (holders <= 1 || sum <= WHOLE)
 
-#define INODES (N + 2 * SPARES)
+#define INODES N
 #define ALL_SLOTS ((1 << SLOTS) - 1)
 
 mtype = {
-	IDLE, LOCK, RECHECK, MARK, MARK_WITHIN, CHECK_GRANT, SURVEY, READ, REAP, UNLOCK_REAPED,
-	INSIDE, VACATE, CHECK_REST, DISCARD, BLANK, UNMARK, UNLOCK, LOCK_ALL, CHECK_ALL, UNLINK,
-	CLOSE, KILLED, GONE, RESTORE, REMOVE
+	IDLE, LOCK, RECHECK, MARK, MARK_WITHIN, CHECK_GRANT, CHECK_DISABLED, SURVEY, READ, REAP,
+	UNLOCK_REAPED, INSIDE, UNMARK, BLANK, LOCK_ALL, CHECK_ALL, UNLINK, CLOSE, KILLED, GONE
 };
 mtype next[N] = IDLE;
 
 /* The kernel */
 
 byte named = NONE; /* the inode that KEY.lock leads to */
-byte spare = NONE; /* and KEY.UID.spare */
 byte records[INODES * SLOTS] = NONE; /* who wrote each */
 byte file[N] = NONE; /* the inode that each process has open */
 byte locked[N]; /* the slots that it has locked there */
 bool outer_mark[N]; /* among the key's holders; a nested claim's is its pin */
 bool inner_mark[N]; /* among those within A's holding */
 bool granted; /* A's grant mark */
+bool disabled; /* the marker */
 
 #define record(s) records[file[me] * SLOTS + s]
 #define refuses(p, slots) (p != me && file[p] == file[me] && (locked[p] & (slots)))
 #define is_refused(slots) (refuses(0, slots) || refuses(1, slots) || refuses(2, slots))
-#define is_unused(n) \
-	(named != n && spare != n && file[0] != n && file[1] != n && file[2] != n)
+#define is_unused(n) (named != n && file[0] != n && file[1] != n && file[2] != n)
 
 /* Paths, as marks and records spell them out */
 
@@ -80,14 +79,15 @@ byte token = NONE; /* the slot that A's token names */
 bool using[N]; /* the GPU, which a killed process may close after everything else */
 bool lent; /* A is in the hold that the token names */
 byte alone = NONE; /* who has met nobody since its claim began, and so must succeed */
+byte drained; /* how many of its two looks `disable --wait` has found empty */
 byte kills, deletions;
 
 hidden byte i, j, holders, sum, inner_holders, inner_sum, family;
-hidden byte living_holders_overlap, killed_holder_overlaps, wedged;
+hidden byte living_holders_overlap, killed_holder_overlaps, wedged, used_after_drain;
 
 /* After a deletion, or across PID namespaces, a killed holder counts only while it has a mark. */
 #define is_covered(p) (STRICT || outer_mark[p] || (!deletions && !FOREIGN))
-#define counts(p) (using[p] && (next[p] != KILLED || with_killed && is_covered(p)))
+#define counts(p, with_killed) (using[p] && (next[p] != KILLED || with_killed && is_covered(p)))
 #define is_quiet(p) (next[p] == IDLE || next[p] == GONE)
 
 /* A and those nested within it count once outside, and those within must fit each other. */
@@ -96,14 +96,20 @@ inline find_overlap(with_killed, overlap)
 	holders = 0; sum = 0; inner_holders = 0; inner_sum = 0; family = false;
 	for (i : 0 .. N - 1) {
 		if
-		:: !counts(i)
-		:: counts(i) && nested[i] ->
+		:: !counts(i, with_killed)
+		:: counts(i, with_killed) && nested[i] ->
 			family = true; inner_holders++; inner_sum = inner_sum + weight(i)
-		:: counts(i) && i == 0 && lent -> family = true
+		:: counts(i, with_killed) && i == 0 && lent -> family = true
 		:: else -> holders++; sum = sum + weight(i)
 		fi
 	}
 	overlap = !fits(holders + family, sum + family * A) || !fits(inner_holders, inner_sum)
+}
+
+inline check_drained()
+{
+	used_after_drain = drained == 2 && (counts(0, true) || counts(1, true) || counts(2, true));
+	assert(!used_after_drain)
 }
 
 inline enter()
@@ -112,7 +118,8 @@ inline enter()
 	find_overlap(false, living_holders_overlap);
 	assert(!living_holders_overlap);
 	find_overlap(true, killed_holder_overlaps);
-	assert(!killed_holder_overlaps)
+	assert(!killed_holder_overlaps);
+	check_drained()
 }
 
 /* The protocol */
@@ -130,8 +137,7 @@ inline free_inode()
 		records[j] = (j < (INODES - 1) * SLOTS -> records[j + SLOTS] : NONE)
 	}
 	for (j : 0 .. N - 1) { file[j] = file[j] - (file[j] != NONE && file[j] > i) }
-	named = named - (named != NONE && named > i);
-	spare = spare - (spare != NONE && spare > i)
+	named = named - (named != NONE && named > i)
 }
 
 inline unlink()
@@ -153,26 +159,15 @@ inline clear_marks()
 	(n < SLOTS && (!is_child || token != NONE) && \
 	 (is_child && granted -> n > token : n == 0 || weight(me) != EXCLUSIVE))
 
-inline begin(n)
-{
-	alone = (is_quiet(0) && is_quiet(1) && is_quiet(2) -> me : NONE);
-	slot[me] = n; nested[me] = is_child && granted
-}
-
 /* A create that meets a file, and an open that then misses it, change nothing: so one step. */
 inline create(n)
 {
 	at(IDLE) && may_try(n);
-	begin(n);
+	alone = (is_quiet(0) && is_quiet(1) && is_quiet(2) && !disabled -> me : NONE);
+	slot[me] = n; nested[me] = is_child && granted;
 	for (i : 0 .. INODES - 1) { named = (named == NONE && is_unused(i) -> i : named) }
 	file[me] = named;
 	go(LOCK)
-}
-
-inline open_spare(n)
-{
-	at(IDLE) && may_try(n) && spare != NONE;
-	begin(n); file[me] = spare; go(RESTORE)
 }
 
 inline forget_load()
@@ -186,9 +181,10 @@ inline withdraw()
 	wedged = alone == me;
 	assert(!wedged);
 	forget_load();
-	next[me] = (outer_mark[me] || inner_mark[me] -> UNMARK : UNLOCK)
+	next[me] = (outer_mark[me] || inner_mark[me] -> UNMARK : LOCK_ALL)
 }
 
+#define is_kept_out (disabled && !nested[me] && !NO_DISABLED_CHECK)
 #define go_on_if(condition, step) if :: condition -> go(step) :: else -> withdraw() fi
 
 inline count(p)
@@ -262,11 +258,11 @@ inline reap()
 	fi
 }
 
-inline check_records(first, if_stale, otherwise)
+inline check_all()
 {
 	j = NO_TIDY_RECHECK || named == file[me];
-	for (i : first .. SLOTS - 1) { j = j && (NO_TIDY_LINGERING || !lingers(record(i))) }
-	next[me] = (j -> if_stale : otherwise)
+	for (i : 0 .. SLOTS - 1) { j = j && (NO_TIDY_LINGERING || !lingers(record(i))) }
+	next[me] = (j -> UNLINK : CLOSE)
 }
 
 proctype process(byte me)
@@ -279,33 +275,27 @@ end:	do
 	:: d_step { create(0) }
 	:: d_step { create(1) }
 	:: d_step { create(2) }
-	:: d_step { open_spare(0) }
-	:: d_step { open_spare(1) }
-	:: d_step {
-		at(RESTORE);
-		if
-		:: spare != NONE && (named == NONE || REPLACING) ->
-			named = spare; spare = NONE; free_inode(); go(LOCK)
-		:: else -> go(CLOSE)
-		fi
-	}
 	:: d_step {
 		at(LOCK);
 		if
-		:: is_refused(1 << slot[me]) -> withdraw(); go(LOCK_ALL)
+		:: is_refused(1 << slot[me]) -> withdraw()
 		:: else -> locked[me] = 1 << slot[me]; go(RECHECK)
 		fi
 	}
-	:: d_step { at(RECHECK); go_on_if(NO_RECHECK || named == file[me], MARK) }
+	:: d_step {
+		at(RECHECK);
+		go_on_if((NO_RECHECK || named == file[me]) && !(EARLY_CHECK && is_kept_out), MARK)
+	}
 
 	/* Mark first, and look second. */
 	:: d_step {
 		at(MARK);
 		outer_mark[me] = !(nested[me] -> NO_PIN : NO_MARK);
-		next[me] = (nested[me] -> MARK_WITHIN : SURVEY)
+		next[me] = (nested[me] -> MARK_WITHIN : (DISABLING -> CHECK_DISABLED : SURVEY))
 	}
 	:: d_step { at(MARK_WITHIN); inner_mark[me] = true; go(CHECK_GRANT) }
 	:: d_step { at(CHECK_GRANT); go_on_if(NO_GRANT_CHECK || granted, SURVEY) }
+	:: d_step { at(CHECK_DISABLED); go_on_if(EARLY_CHECK || !is_kept_out, SURVEY) }
 	:: d_step { at(SURVEY); survey() }
 
 	/* 4. Reap. 5. Stamp. */
@@ -319,30 +309,21 @@ end:	do
 		token = slot[me]; granted = true; lent = true
 	}
 
-	/* Drop. A lone holder removes the file, or sets it aside, without letting go of it first. */
+	/* Drop. */
 	:: d_step {
 		at(INSIDE);
 		using[me] = false; lent = lent && me != 0;
-		clear_marks(); go(VACATE)
+		clear_marks(); go(BLANK)
 	}
-	:: d_step {
-		at(VACATE) && slot[me] == 0 && !is_refused(ALL_SLOTS);
-		locked[me] = ALL_SLOTS; go(CHECK_REST)
-	}
-	:: d_step { at(CHECK_REST); check_records(1, DISCARD, BLANK) }
-	:: d_step { at(DISCARD); record(0) = NONE; go(REMOVE) }
-	:: d_step { at(REMOVE) || at(DISCARD) && NO_BLANKING; unlink(); go(CLOSE) }
-	:: d_step { at(REMOVE) && SPARES && spare == NONE; spare = named; unlink(); go(CLOSE) }
-	:: d_step { at(VACATE) || at(REMOVE) || at(BLANK); record(slot[me]) = NONE; go(UNLOCK) }
-	:: d_step { at(UNMARK); clear_marks(); go(UNLOCK) }
-	:: d_step { at(UNLOCK); locked[me] = 0; go(LOCK_ALL) }
+	:: d_step { at(BLANK); record(slot[me]) = NONE; go(LOCK_ALL) }
+	:: d_step { at(UNMARK); clear_marks(); go(LOCK_ALL) }
 
-	/* Tidy, unless the file is in use, wanted by a waiter, or another user's. */
+	/* Remove the file, unless it is in use or another user's. Closing it unlocks it. */
 	:: d_step {
 		at(LOCK_ALL) && !is_refused(ALL_SLOTS);
 		locked[me] = ALL_SLOTS; go(CHECK_ALL)
 	}
-	:: d_step { at(CHECK_ALL); check_records(0, UNLINK, CLOSE) }
+	:: d_step { at(CHECK_ALL); check_all() }
 	:: d_step { at(UNLINK); unlink(); go(CLOSE) }
 	:: d_step {
 		at(LOCK_ALL) || at(UNLINK) || at(CLOSE);
@@ -363,11 +344,23 @@ end:	do
 	od
 }
 
+#define is_recorded(s) (s < SLOTS && named != NONE && lingers(records[named * SLOTS + s]))
+#define has_records (is_recorded(0) || is_recorded(1) || is_recorded(2))
+#define has_marks (outer_mark[0] || outer_mark[1] || outer_mark[2])
+
 init
 {
+	byte me; /* in the same PID namespace as A */
+
 	atomic { run process(0); run process(1); run process(2) }
 end:	do
 	:: d_step { deletions < DELETIONS && named != NONE; deletions++; alone = NONE; unlink() }
-	:: d_step { spare != NONE; spare = NONE; free_inode() }
+
+	/* `disable --wait` */
+	:: d_step { DISABLING && !disabled; disabled = true; alone = NONE }
+	:: d_step {
+		disabled && drained < 2 && !(drained == RECORDS_FIRST -> has_marks : has_records);
+		drained++; check_drained()
+	}
 	od
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Whose turn it is: lib/queue, lib/policy and lib/wait. Three processes ask for two devices, which an
- * outsider holds at first. Taking and dropping are one step each, as claim.pml allows. The tick has
- * a sleeper attempt again once anything has changed, unless that is futile.
+ * Whose turn it is: lib/queue, lib/policy and lib/wait. Three processes ask for two devices, which
+ * an outsider holds at first. Taking and dropping are one step each, as claim.pml allows. The tick
+ * has a sleeper attempt again once anything has changed, unless that is futile.
  *
  *   A, B, C     what each asks for
  *   HOLDING     A holds the first device until its request is over
@@ -10,10 +10,14 @@
  *   KILLS       how many may be killed, or give up
  *   STOPS       how often a ticket may go unrefreshed, perhaps for good
  *   DELETIONS   how often a ticket may be deleted
+ *   TABLE       the table may be deleted once, while the outsider holds the devices
+ *   TICKETS     and with it the tickets of those who sleep
  *   NO_QUEUE    pay no heed to earlier waiters
  *   NO_EXPIRY   wait behind a silent ticket
  *   NO_PASSING  never let a holder go out of turn
  *   NO_RETRY    after joining again, trust what was seen from the old place
+ *   NO_REDRAW   keep a number that was drawn while earlier rows were missing
+ *   NO_RELAY    do not flag the row of a number that has been drawn again
  */
 #include "common.pml"
 
@@ -23,28 +27,24 @@
 #define EITHER 7
 #define request(p) (p == 0 -> A : (p == 1 -> B : C))
 #define wants(p) (request(p) & BOTH)
-#define first_want (wants(me) & FIRST -> FIRST : SECOND)
 
 /* Process p sits in seat N + p at first, and may move to seat p. */
 #define SEATS (2 * N)
 
-mtype = {
-	IDLE, FIND, READ_TICKET, FIND_TWIN, LOOK, TAKE, DRAW, WRITE, MARK, SLEEP, QUIT, INSIDE,
-	STOPPED, DONE
-};
+mtype = { IDLE, FIND, READ_TICKET, TAKE, DRAW, WRITE, SLEEP, QUIT, INSIDE, STOPPED, DONE };
 mtype next[N] = IDLE;
 
 /* The kernel */
 
 byte held[N + 1]; /* the devices that each process has, and the outsider */
 byte place[N] = NONE; /* number * SEATS + seat */
-byte marked[N]; /* the queues in which it has marked that place */
-bool ticket[N]; /* is there one? */
+bool row[N], ticket[N]; /* is there one? */
+bool restored[N]; /* the row's flag */
+byte arrived_before[N]; /* what the rows' times say: a bit for each process */
 bool silent[N];
 
 #define is_free(devices) !((held[0] | held[1] | held[2] | held[N]) & (devices))
-#define lies(p, from, to) (p != me && (marked[p] & device) && place[p] >= from && place[p] < to)
-#define any_lies(from, to) (lies(0, from, to) || lies(1, from, to) || lies(2, from, to))
+#define is_rival(p, devices) (p != me && row[p] && (wants(p) & (devices)))
 #define is_fresh(where) \
 	(where != NONE && place[where % N] == where && ticket[where % N] && \
 	 (NO_EXPIRY || !silent[where % N]))
@@ -57,6 +57,13 @@ byte behind[N * 2] = NONE;
 #define is_futile(p) (!held[p] && deferrals(p) > (request(p) == EITHER))
 #define has_news(p) (has(changed, p) && !is_futile(p))
 
+/* Has p drawn its number while the row of q was missing? Here p is never too old to ask. */
+#define has_jumped(p, q) \
+	(row[q] && restored[q] && (wants(p) & wants(q)) && has(arrived_before[p], q) && \
+	 place[q] > place[p])
+#define must_redraw(p) \
+	(!NO_REDRAW && row[p] && (has_jumped(p, 0) || has_jumped(p, 1) || has_jumped(p, 2)))
+
 /* The checks, whose sets have a bit for each process */
 
 byte waiting; /* those who have joined, and are not yet served */
@@ -64,18 +71,24 @@ byte earlier[N]; /* those who were waiting when each request began, and still ar
 byte excused[N]; /* those who have been silent during its present attempt */
 byte changed; /* those for whom something has changed since their attempt began */
 bool passing; /* A has found that everyone is stuck, and so may go out of turn */
-bool repeated;
+bool mending; /* the table was deleted, and not every waiter has done its part since */
+bool repeated, table_deleted;
 byte kills, stops, deletions;
 
-hidden byte i, overtaken, deadlocked;
+hidden byte i, j, overtaken, misplaced, deadlocked;
 
 #define is_finished(p) (next[p] == DONE || next[p] == STOPPED)
-#define is_stuck(p) (is_finished(p) || next[p] == SLEEP && ticket[p] && !silent[p] && !has_news(p))
+#define is_settled(p) (next[p] == SLEEP && row[p] && ticket[p] && !must_redraw(p))
+#define is_calm(p) (is_settled(p) || next[p] == IDLE || next[p] == INSIDE || next[p] == DONE)
+#define is_stuck(p) (is_finished(p) || is_settled(p) && !silent[p] && !has_news(p))
 
 inline stop_waiting()
 {
 	waiting = waiting & ~bit_of(me);
-	for (i : 0 .. N - 1) { earlier[i] = earlier[i] & ~bit_of(me) }
+	for (i : 0 .. N - 1) {
+		earlier[i] = earlier[i] & ~bit_of(me);
+		arrived_before[i] = arrived_before[i] & ~bit_of(me)
+	}
 	changed = EVERYONE
 }
 
@@ -85,16 +98,23 @@ inline check_order(devices)
 	for (i : 0 .. N - 1) {
 		overtaken = overtaken || has(earlier[me] & ~excused[me], i) && (wants(i) & devices)
 	}
-	overtaken = overtaken && !(me == 0 && passing);
+	overtaken = overtaken && !mending && !(me == 0 && passing);
 	assert(!overtaken)
 }
 
-/* The protocol */
-
-inline start_device()
+inline check_places()
 {
-	limit = (NO_QUEUE -> 0 : place[me]); ahead = 0; go(FIND)
+	misplaced = false;
+	for (i : 0 .. N - 1) {
+		for (j : 0 .. N - 1) {
+			misplaced = misplaced || has(earlier[i], j) && (wants(i) & wants(j)) &&
+						 place[j] > place[i]
+		}
+	}
+	assert(!misplaced)
 }
+
+/* The protocol */
 
 inline forget_behind()
 {
@@ -106,38 +126,49 @@ inline attempt()
 	forget_behind();
 	changed = changed & ~bit_of(me);
 	excused[me] = earlier[me] & (silent[0] | silent[1] << 1 | silent[2] << 2);
-	device = first_want; free = 0;
-	start_device()
+	open = wants(me); limit = (NO_QUEUE || me == 0 && passing -> 0 : place[me]); go(FIND)
 }
 
-#define is_last_device (device == SECOND || !(wants(me) & SECOND))
+#define is_asking(p) (p != me && next[p] != IDLE && next[p] != INSIDE && next[p] != DONE)
 
-inline next_device()
+inline arrive()
 {
+	earlier[me] = waiting;
+	arrived_before[me] = (TABLE -> is_asking(0) | is_asking(1) << 1 | is_asking(2) << 2 : 0);
+	attempt()
+}
+
+/* One scan of the table, for the last row before the limit that wants an open device. */
+inline find()
+{
+	j = NONE;
+	for (i : 0 .. N - 1) {
+		j = (is_rival(i, open) && place[i] < limit &&
+		     (j == NONE || place[i] > place[j]) -> i : j)
+	}
 	if
-	:: is_last_device -> device = 0; limit = 0; ahead = 0; go(TAKE)
-	:: else -> device = SECOND; start_device()
+	:: j == NONE -> limit = 0; go(TAKE)
+	:: else -> limit = place[j]; go(READ_TICKET)
 	fi
 }
 
-/* The kernel may report any mark in a range. */
-inline find(p)
-{
-	(at(FIND) || at(FIND_TWIN)) && lies(p, ahead, limit);
-	ahead = place[p]; go(READ_TICKET)
-}
-
+/* A row that has no ticket is cleared. */
 inline read_ticket()
 {
+	j = limit % N;
 	if
-	:: !is_fresh(ahead) -> ahead++; go(FIND_TWIN)
-	:: is_fresh(ahead) && me == 0 && passing -> go(LOOK)
-	:: else -> behind_for(me, device) = ahead; next_device()
-	fi
+	:: is_fresh(limit) ->
+		for (i : FIRST .. SECOND) {
+			behind_for(me, i) = (open & wants(j) & i -> limit : behind_for(me, i))
+		}
+		open = open & ~wants(j)
+	:: else -> row[j] = row[j] && ticket[j]
+	fi;
+	go(FIND)
 }
 
 #define would_do(devices) (request(me) == EITHER -> devices != BOTH : devices == wants(me))
-#define may_take(devices) (would_do(devices) && (free & devices) == devices && is_free(devices))
+#define may_take(devices) (would_do(devices) && (open & devices) == devices && is_free(devices))
 
 inline take(devices)
 {
@@ -145,71 +176,61 @@ inline take(devices)
 	check_order(devices);
 	held[me] = held[me] | devices;
 	stop_waiting(); forget_behind();
-	free = 0; earlier[me] = 0; excused[me] = 0;
-	next[me] = (marked[me] -> QUIT : INSIDE)
+	open = 0; earlier[me] = 0; excused[me] = 0; arrived_before[me] = 0;
+	next[me] = (place[me] == NONE -> INSIDE : QUIT)
 }
 
+/* One number for all its queues. */
 inline draw()
 {
+	j = 0;
 	for (i : 0 .. N - 1) {
-		limit = (lies(i, limit * SEATS, NONE) -> place[i] / SEATS + 1 : limit)
+		j = (is_rival(i, wants(me)) && place[i] / SEATS >= j -> place[i] / SEATS + 1 : j)
 	}
+	place[me] = j * SEATS + N + me; go(WRITE)
+}
+
+inline write()
+{
+	row[me] = true; ticket[me] = true; silent[me] = false;
+	waiting = waiting | bit_of(me);
 	if
-	:: is_last_device -> place[me] = limit * SEATS + N + me; limit = 0; go(WRITE)
-	:: else -> device = SECOND
+	:: NO_RETRY && is_futile(me) -> go(SLEEP)
+	:: else -> attempt()
 	fi
 }
 
-inline mark()
+inline quit()
 {
-	marked[me] = marked[me] | device;
-	if
-	:: is_last_device ->
-		waiting = waiting | bit_of(me);
-		if
-		:: NO_RETRY && is_futile(me) -> go(SLEEP)
-		:: else -> attempt()
-		fi
-	:: else -> device = SECOND
-	fi
+	row[me] = false; restored[me] = false; ticket[me] = false; silent[me] = false;
+	place[me] = NONE; changed = EVERYONE
 }
 
-inline rejoin(seat)
+inline rejoin(seat, is_tried)
 {
-	at(SLEEP) && !ticket[me];
-	marked[me] = 0; changed = EVERYONE;
+	at(SLEEP) && !ticket[me] && is_tried;
+	row[me] = false; restored[me] = TABLE; changed = EVERYONE;
 	place[me] = place[me] / SEATS * SEATS + seat;
 	go(WRITE)
 }
 
 inline leave()
 {
-	stop_waiting(); forget_behind();
-	held[me] = 0; marked[me] = 0; place[me] = NONE; ticket[me] = false; silent[me] = false;
-	earlier[me] = 0; excused[me] = 0;
-	device = 0; limit = 0; ahead = 0; free = 0
+	stop_waiting(); forget_behind(); quit();
+	held[me] = 0; limit = 0; open = 0; earlier[me] = 0; excused[me] = 0; arrived_before[me] = 0
 }
 
 proctype process(byte me)
 {
-	byte device; /* the one that a loop over them has reached */
-	byte ahead, limit; /* the places between which the next question is asked */
-	byte free; /* the devices that looked free, and ours to take */
+	byte open; /* the devices for which it has found nobody ahead */
+	byte limit; /* the place before which it looks next */
 
 end:	do
-	:: d_step { at(IDLE); earlier[me] = waiting; attempt() }
+	:: d_step { at(IDLE); arrive() }
 
-	/* Look at all: is it our turn, and is the device free? */
-	:: d_step { find(0) }
-	:: d_step { find(1) }
-	:: d_step { find(2) }
-	:: d_step { at(FIND) && !any_lies(0, limit); limit = 0; go(LOOK) }
+	/* Is it our turn? */
+	:: d_step { at(FIND); find() }
 	:: d_step { at(READ_TICKET); read_ticket() }
-	:: d_step {
-		at(FIND_TWIN) && !any_lies(ahead, limit);
-		limit = ahead - 1; ahead = 0; go(FIND)
-	}
-	:: d_step { at(LOOK); free = free | (is_free(device) -> device : 0); next_device() }
 
 	/* Take all or nothing. */
 	:: d_step { take(FIRST) }
@@ -217,25 +238,29 @@ end:	do
 	:: d_step { take(BOTH) }
 	:: d_step {
 		at(TAKE) && !may_take(FIRST) && !may_take(SECOND) && !may_take(BOTH);
-		free = 0; excused[me] = 0; device = first_want;
+		open = 0; excused[me] = 0;
 		if
-		:: marked[me] -> go(SLEEP)
+		:: place[me] != NONE -> go(SLEEP)
 		:: else -> forget_behind(); go(DRAW)
 		fi
 	}
 
-	/* Join, with one number for every queue. */
+	/* Join. */
 	:: d_step { at(DRAW); draw() }
-	:: d_step { at(WRITE); ticket[me] = true; silent[me] = false; device = first_want; go(MARK) }
-	:: d_step { at(MARK); mark() }
+	:: d_step { at(WRITE); write() }
 
-	/* Wake, and refresh the ticket or join again with the same number. */
+	/* Wake, refresh the ticket, and put back what has been deleted. */
 	:: d_step { at(SLEEP) && ticket[me] && !silent[me] && has_news(me); attempt() }
 	:: d_step { at(SLEEP) && ticket[me] && silent[me]; silent[me] = false }
-	:: d_step { rejoin(me) }
-	:: d_step { rejoin(N + me) }
+	:: d_step { rejoin(me, !TABLE) }
+	:: d_step { rejoin(N + me, true) }
+	:: d_step { at(SLEEP) && ticket[me] && !row[me]; row[me] = true; restored[me] = true }
+	:: d_step {
+		at(SLEEP) && ticket[me] && must_redraw(me);
+		forget_behind(); quit(); restored[me] = !NO_RELAY; mending = true; go(DRAW)
+	}
 
-	:: d_step { at(QUIT); marked[me] = 0; ticket[me] = false; changed = EVERYONE; go(INSIDE) }
+	:: d_step { at(QUIT); quit(); go(INSIDE) }
 	:: d_step {
 		at(INSIDE);
 		leave();
@@ -266,7 +291,19 @@ init
 		run process(0); run process(1); run process(2)
 	}
 end:	do
-	:: d_step { held[N]; held[N] = 0; changed = EVERYONE }
+	:: d_step {
+		TABLE && !table_deleted && held[N];
+		table_deleted = true; mending = true;
+		for (i : 0 .. N - 1) {
+			row[i] = false; ticket[i] = ticket[i] && !(TICKETS && next[i] == SLEEP)
+		}
+		skip
+	}
+	:: d_step {
+		mending && is_calm(0) && is_calm(1) && is_calm(2);
+		mending = false; check_places()
+	}
+	:: d_step { held[N] && !(TABLE && mending); held[N] = 0; changed = EVERYONE }
 	:: d_step {
 		!held[N] && is_stuck(0) && is_stuck(1) && is_stuck(2);
 		if

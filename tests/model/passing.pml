@@ -11,7 +11,6 @@
  *   CHANGES           the policy may change at any moment, any number of times
  *   ANY_USE           any user may have used least; otherwise it is A's, then B's
  *   DISAGREE          each believes that its own user has used most
- *   CROWDED           the directory has too many marks for a newcomer to set any
  *   OVERRUN           a job may still be there when its limit is up
  *   PATIENCE          the fair policy's, in units; otherwise it never runs out
  *   OVERDUE           after how many a waiter is overdue; otherwise never
@@ -25,12 +24,7 @@
  *   NO_TIE_BREAK      keep devices even for a later arrival that could start, and has not
  *   NO_DYING          plan a job whose time is just up as having no limit
  *   NO_IMPATIENCE     yield to a starter for as long as it takes
- *   NO_DIVIDING       a waiter of 1.0.0 does not divide the queue
- *   NO_OLD_WAITERS    leave the waiters of 1.0.0 out of the plan
- *   NO_FIRST_MARK     the first waiter does not make up for the marks that it did not set
- *   NO_NICE_LAST      a nice waiter keeps its place of arrival among the rows
- *   NO_LATER_MARKS    a nice waiter heeds only the marks before its place
- *   NICE_MARKS        a nice waiter sets marks
+ *   NO_NICE_LAST      a nice waiter keeps its place of arrival
  */
 #include "common.pml"
 
@@ -45,8 +39,7 @@
 #define PLAIN 16
 #define TIMED 32
 #define NICE 64
-#define OLD 128 /* of release 1.0.0 */
-#define ANY_MANNER 240
+#define ANY_MANNER 112
 
 #define SPAN 2 /* every job is gone in less, but only one that is TIMED says so */
 #define HORIZON 2 /* how much longer the others are planned to last */
@@ -64,14 +57,11 @@ bool fair = FAIR;
 byte wants[N], needed[N], manner[N + 1], own_use[N];
 byte held[N + 1], left[N + 1]; /* the devices that each has, and the units until it is gone */
 byte place[N] = N; /* from 0 up, with no gaps; N if it is not queued */
-byte marked; /* those who have set their marks */
 byte age[N];
 byte front[N]; /* one more than the units since it came to the front, or 0 */
 
 #define busy (held[0] | held[1] | held[2] | held[N])
 #define is_queued(p) (place[p] < N)
-#define has_row(p) (is_queued(p) && manner[p] != OLD)
-#define has_marks_to_set (manner[me] != NICE || NICE_MARKS)
 #define order_of(p) (place[p] + (manner[p] == NICE && !NO_NICE_LAST -> N + 1 : 0))
 
 /* Sleepers. One that watches no holders and yields to nobody looks no further than those ahead. */
@@ -99,42 +89,37 @@ inline change()
 /* One decision */
 
 hidden byte i, j, d, w, rivals, passers, first_for, room, clear, nearest;
-hidden byte lineup, pools, todo, band[N], use[N], keeps[N], start[N], least, opening, taken;
+hidden byte lineup, todo, by_use[N], use[N], keeps[N], start[N], least, opening, taken;
 hidden byte filled, blocked, goes, unopposed, starter[2], kept_for[2], free_at[2], soonest;
 hidden byte overtaken, deadlocked, starved;
 hidden int key[N];
 
-/* gpulock_queue_find_turn(). Release 1.0.0 has only the second half. */
+/* gpulock_queue_find_turn(). */
 inline find_turn()
 {
-	rivals = false; passers = false; first_for = 0; clear = 0; ahead[me] = 0;
+	rivals = false; passers = false; first_for = 0; ahead[me] = 0;
 	for (i : 0 .. N - 1) {
-		rivals = rivals || i != me && has_row(i);
-		passers = passers || i != me && has_row(i) && manner[i] == TIMED
+		rivals = rivals || i != me && is_queued(i);
+		passers = passers || i != me && is_queued(i) && manner[i] == TIMED
 	}
 	for (d : 0 .. 1) {
 		nearest = NONE;
 		for (i : 0 .. N - 1) {
-			nearest = (manner[me] != OLD && has_row(i) && order_of(i) < order_of(me) &&
+			nearest = (is_queued(i) && order_of(i) < order_of(me) &&
 				   (nearest == NONE || order_of(i) > order_of(nearest)) &&
 				   has(wants[i] & wants[me], d) -> i : nearest)
 		}
-		first_for = first_for | (nearest == NONE) << d & wants[me];
-		for (i : 0 .. N - 1) {
-			nearest = (i != me && has(marked, i) && has(wants[i] & first_for, d) &&
-				   (place[i] < place[me] || manner[me] == NICE && !NO_LATER_MARKS)
-				   -> i : nearest)
-		}
 		if
-		:: nearest == NONE -> clear = clear | 1 << d & wants[me]
-		:: else -> ahead[me] = ahead[me] | bit_of(nearest); rivals = true
+		:: nearest == NONE -> first_for = first_for | 1 << d & wants[me]
+		:: else -> ahead[me] = ahead[me] | bit_of(nearest)
 		fi
 	}
+	clear = first_for;
 	room = wants[me] & ~busy
 }
 
 #define lineup_matters \
-	(rivals && manner[me] != NICE && manner[me] != OLD && \
+	(rivals && manner[me] != NICE && \
 	 (fair -> count(room) >= needed[me] || first_for & room || first_for && is_queued(me) : \
 	  count(clear & room) < needed[me] && \
 	  (manner[me] == TIMED && count(room) >= needed[me] || first_for & room && passers)))
@@ -142,32 +127,13 @@ inline find_turn()
 /* gpulock_queue_gather(). The nice come last in a plan, where they change nothing. */
 inline gather()
 {
-	lineup = 0; pools = 0;
+	lineup = 0;
 	for (i : 0 .. N - 1) {
-		if
-		:: i == me || has_row(i) ->
-			lineup = lineup | (manner[i] != NICE) << i; pools = pools | wants[i]
-		:: else
-		fi
-	}
-	/* A waiter that is found for one device may bring in the other. */
-	for (j : 0 .. 2) {
-		nearest = NONE;
-		for (i : 0 .. N - 1) {
-			nearest = (is_queued(i) && manner[i] == OLD &&
-				   has(wants[i] & pools, j % 2) &&
-				   (nearest == NONE || place[i] < place[nearest]) -> i : nearest)
-		}
-		if
-		:: nearest != NONE && !NO_OLD_WAITERS ->
-			lineup = lineup | bit_of(nearest); pools = pools | wants[nearest]
-		:: else
-		fi
+		lineup = lineup | ((i == me || is_queued(i)) && manner[i] != NICE) << i
 	}
 	skip
 }
 
-#define divides(p) (!NO_DIVIDING && has(lineup, p) && manner[p] == OLD && place[p] <= place[i])
 #define is_overdue(p) (OVERDUE && !NO_OVERDUE && age[p] >= OVERDUE)
 #define seen_use(p) (DISAGREE && p == me -> N + 1 : own_use[p])
 
@@ -175,27 +141,22 @@ inline gather()
 inline rank()
 {
 	for (i : 0 .. N - 1) {
-		band[i] = (fair -> 1 + 2 * (divides(0) + divides(1) + divides(2)) : 0);
-		use[i] = 0; keeps[i] = true;
-		if
-		:: fair && manner[i] != OLD && !is_overdue(i) ->
-			band[i]++; use[i] = seen_use(i);
-			keeps[i] = PATIENCE && !NO_PATIENCE && front[i] > PATIENCE
-		:: else
-		fi
+		by_use[i] = fair && !is_overdue(i);
+		use[i] = (by_use[i] -> seen_use(i) : 0);
+		keeps[i] = !by_use[i] || PATIENCE && !NO_PATIENCE && front[i] > PATIENCE
 	}
 	for (i : 0 .. N - 1) {
 		least = use[i];
 		for (j : 0 .. N - 1) {
 			if
-			:: keeps[i] && has(lineup, j) && band[j] == band[i] && use[j] < use[i] ->
+			:: keeps[i] && has(lineup, j) && by_use[j] && use[j] < use[i] ->
 				least = (needed[j] >= needed[i] || NO_OUTRANKING -> 0 :
 					 (use[j] < least -> use[j] : least))
 			:: else
 			fi
 		}
 		least = (least -> least : use[i]);
-		key[i] = (band[i] << 16 | least << 12 | (least == use[i]) << 8 | use[i] << 4 |
+		key[i] = (by_use[i] << 16 | least << 12 | (least == use[i]) << 8 | use[i] << 4 |
 			  place[i])
 	}
 	skip
@@ -243,7 +204,8 @@ inline block_waiter(is_held_up)
 		fi
 	}
 	/* dispatch() starts its patience. */
-	front[w] = front[w] + (PATIENCE && fair && has_row(w) && !front[w] && wants[w] & ~blocked);
+	front[w] = front[w] +
+		   (PATIENCE && fair && is_queued(w) && !front[w] && wants[w] & ~blocked);
 	blocked = blocked | wants[w]
 }
 
@@ -281,8 +243,7 @@ inline plan()
 		:: w == me -> look_around()
 		:: else
 		fi;
-		opening = wants[w] & ~filled &
-			  (manner[w] == OLD -> ~blocked : may_pass(w, 0) | may_pass(w, 1) << 1);
+		opening = wants[w] & ~filled & (may_pass(w, 0) | may_pass(w, 1) << 1);
 		if
 		:: count(opening) >= needed[w] && !has(impatient & todo, me) -> start_waiter()
 		:: else -> block_waiter(count(opening) >= needed[w])
@@ -294,9 +255,7 @@ inline plan()
 
 #define is_before(p) (manner[me] == NICE && manner[p] != NICE || \
 		      place[p] < place[me] && (manner[me] == NICE || manner[p] != NICE))
-#define has_right_to_pass \
-	(manner[me] == OLD && CROWDED || \
-	 !STRICT && (manner[me] == TIMED || manner[me] == PLAIN && fair))
+#define has_right_to_pass (!STRICT && (manner[me] == TIMED || manner[me] == PLAIN && fair))
 
 inline check_order()
 {
@@ -315,17 +274,10 @@ inline wait()
 	impatient = impatient & ~((nearest != yielding_to[me]) << me);
 	yielding_to[me] = nearest;
 	for (i : 0 .. N - 1) {
-		rung = rung | (!NO_NUDGE && i != me && has_row(i) && has(goes & stale, i)) << i
+		rung = rung | (!NO_NUDGE && i != me && is_queued(i) && has(goes & stale, i)) << i
 	}
 	if
-	:: is_queued(me) ->
-		watchers = watchers | (first_for != 0) << me;
-		if
-		:: first_for && !has(marked, me) && has_marks_to_set && !NO_FIRST_MARK ->
-			marked = marked | bit_of(me); change()
-		:: else
-		fi;
-		go(SLEEP)
+	:: is_queued(me) -> watchers = watchers | (first_for != 0) << me; go(SLEEP)
 	:: else -> ahead[me] = 0; yielding_to[me] = NONE; go(JOIN)
 	fi
 }
@@ -359,14 +311,13 @@ inline take(devices)
 	}
 	held[me] = devices; left[me] = SPAN; open = 0;
 	place[me] = N; age[me] = 0; front[me] = 0; own_use[me] = 0; yielding_to[me] = NONE;
-	marked = marked & ~bit_of(me); stale = stale & ~bit_of(me); rung = rung & ~bit_of(me);
+	stale = stale & ~bit_of(me); rung = rung & ~bit_of(me);
 	impatient = impatient & ~bit_of(me);
 	go(INSIDE); change()
 }
 
-/* A number is above those that it can see in its own queues, and has no relation to the rest. */
-#define is_seen(p) (wants[p] & wants[me] && (has(marked, p) || has_row(p) && manner[me] != OLD))
-#define may_precede(p, where) (!is_seen(p) || place[p] < where)
+/* A number is above the others in its own queues, and has no relation to the rest. */
+#define may_precede(p, where) (!is_queued(p) || !(wants[p] & wants[me]) || place[p] < where)
 
 inline join(where)
 {
@@ -374,7 +325,6 @@ inline join(where)
 		may_precede(0, where) && may_precede(1, where) && may_precede(2, where);
 	for (i : 0 .. N - 1) { place[i] = place[i] + (is_queued(i) && place[i] >= where) }
 	place[me] = where;
-	marked = marked | (manner[me] == OLD || has_marks_to_set && !CROWDED) << me;
 	go(DECIDE); change()
 }
 
@@ -393,7 +343,7 @@ inline behave(how)
 inline project(amount)
 {
 	at(CHOOSE_USE) && (ANY_USE || amount == 1 + me);
-	own_use[me] = (manner[me] == OLD || manner[me] == NICE -> 0 : amount); go(DECIDE)
+	own_use[me] = (manner[me] == NICE -> 0 : amount); go(DECIDE)
 }
 
 proctype process(byte me)
@@ -412,7 +362,6 @@ end:	do
 		:: d_step { behave(PLAIN) }
 		:: d_step { behave(TIMED) }
 		:: d_step { behave(NICE) }
-		:: d_step { behave(OLD) }
 		fi;
 		if
 		:: d_step { project(1) }

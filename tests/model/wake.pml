@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Sleeping and waking: watch.c, ticket.c and the bells of claim.c. Three processes want one device
- * exclusively. There is no tick, so a wake-up that is lost leaves a sleeper asleep for good.
- * Drawing and marking a number are one step; order.pml takes them apart.
+ * Sleeping and waking. Three processes want one device exclusively. There is no tick, so a wake-up
+ * that is lost leaves a sleeper asleep for good. Drawing a number and writing it down are one step;
+ * order.pml takes them apart.
  *
  *   HOLDING            the first process starts as the holder, and then asks like the others
+ *   NAMED              it is a name, whose bell is unlinked with its lock file
  *   KILLS              how many may be killed
+ *   ASLEEP             but only while they sleep
  *   CANCELS            how many may give up
+ *   ANY_SEAT           take a seat that has gained a row since the table was read
  *   NO_END_OF_FILE     sleep on a bell without reading it first
  *   NO_CONFIRM         sleep on a seat's bell without checking whose it is
  *   NO_WATCHED_CHECK   take a seat whose bell is still watched
@@ -35,10 +38,13 @@ byte pidfd[N] = NONE;
 
 byte sitter[SEATS] = NONE; /* who has locked each ticket */
 byte ticket[SEATS] = NONE; /* the number in it */
-byte number[N] = NONE, seat[N] = NONE; /* a waiter's mark, while it has a number */
+byte row[SEATS] = NONE; /* and in the table */
+byte seat[N] = NONE;
+bool inherited[N]; /* its seat's files were there before, so they may be another user's */
 byte locker = NONE, stamp = NONE; /* who has locked the slot, and whose record is in it */
 bool marked[N];
 
+#define number (seat[me] == NONE -> NONE : row[seat[me]])
 #define keeps(p, fifo) (seat_bell[p] == fifo || slot_bell[p] == fifo)
 #define is_kept(fifo) (keeps(0, fifo) || keeps(1, fifo) || keeps(2, fifo))
 #define is_open(f) (is_kept(f) || watched[0] == f || watched[1] == f || watched[2] == f)
@@ -77,7 +83,7 @@ inline attempt()
 {
 	clear_watch();
 	changed = changed & ~bit_of(me);
-	ahead = number[me]; name = 0; go(FIND)
+	ahead = number; name = 0; go(FIND)
 }
 
 /* With nothing to watch it looks again after a pause, which here takes no time. */
@@ -85,8 +91,8 @@ inline bide(blind)
 {
 	ahead = 0; name = 0;
 	if
-	:: number[me] == NONE -> go(SIT)
-	:: number[me] != NONE && blind -> attempt()
+	:: number == NONE -> go(SIT)
+	:: number != NONE && blind -> attempt()
 	:: else -> go(SLEEP)
 	fi
 }
@@ -94,18 +100,16 @@ inline bide(blind)
 inline find_last()
 {
 	last = NONE;
-	for (i : 0 .. N - 1) {
-		if
-		:: number[i] < ahead && (last == NONE || number[i] > number[last]) -> last = i
-		:: else
-		fi
+	for (i : 0 .. SEATS - 1) {
+		last = (row[i] < ahead && (last == NONE || row[i] > row[last]) -> i : last)
 	}
 	if
-	:: last == NONE -> ahead = 0; go(LOOK)
-	:: else -> ahead = number[last]; name = seat[last]; go(READ_TICKET)
+	:: last == NONE -> ahead = 0; name = 0; go(LOOK)
+	:: else -> ahead = row[last]; name = last; go(READ_TICKET)
 	fi
 }
 
+#define is_seated(s, n) (sitter[s] != NONE && ticket[s] == n)
 #define is_held (marked[(me + 1) % N] || marked[(me + 2) % N])
 #define is_lingering (stamp != NONE && next[stamp] != DONE)
 
@@ -116,55 +120,52 @@ inline reap()
 		pidfd[me] = stamp; after = SLEEP; go(UNMARK);
 		armed[me] = NO_OWN_BELL_CHECK; watched[me] = (armed[me] -> bell[SLOT] : NONE)
 	:: !is_lingering && is_held -> after = FIND; go(UNMARK)
-	:: else -> stamp = me; after = INSIDE; next[me] = (number[me] == NONE -> INSIDE : QUIT)
+	:: else -> stamp = me; after = INSIDE; next[me] = (number == NONE -> INSIDE : QUIT)
 	fi
 }
 
 /* Seats that have no files are all alike, so only the lowest of them is tried. */
-#define is_bare(s) (sitter[s] == NONE && bell[s] == NONE && ticket[s] == NONE)
+#define is_bare(s) (sitter[s] == NONE && bell[s] == NONE && ticket[s] == NONE && row[s] == NONE)
 #define has_twin(s) (is_bare(s) && (s > 0 && is_bare(0) || s > 1 && is_bare(1)))
 
 inline sit(s)
 {
-	at(SIT) && sitter[s] == NONE && !has_twin(s);
-	sitter[s] = me; seat[me] = s; go(CHECK_WATCHED)
+	at(SIT) && sitter[s] == NONE && (row[s] == NONE || ANY_SEAT) && !has_twin(s);
+	inherited[me] = !is_bare(s); sitter[s] = me; seat[me] = s; go(CHECK_WATCHED)
 }
 
 inline join()
 {
 	last = 0;
-	for (i : 0 .. N - 1) {
-		last = (number[i] != NONE && number[i] >= last -> number[i] + 1 : last)
-	}
-	number[me] = last; ticket[seat[me]] = last;
+	for (i : 0 .. SEATS - 1) { last = (row[i] != NONE && row[i] >= last -> row[i] + 1 : last) }
+	row[seat[me]] = last; ticket[seat[me]] = last;
 	attempt()
 }
 
 inline vacate()
 {
-	sitter[seat[me]] = NONE; seat[me] = NONE; go(RING_SEAT)
+	sitter[seat[me]] = NONE; seat[me] = NONE; inherited[me] = false; go(RING_SEAT)
 }
 
 inline clear_seat(s)
 {
 	sitter[s] == NONE && !is_bare(s);
-	bell[s] = NONE; ticket[s] = NONE
+	bell[s] = NONE; ticket[s] = NONE; row[s] = NONE
+}
+
+inline clear_row(s)
+{
+	sitter[s] == NONE && row[s] != NONE;
+	row[s] = NONE
 }
 
 inline close_files()
 {
 	for (i : 0 .. SEATS - 1) { sitter[i] = (sitter[i] == me -> NONE : sitter[i]) }
 	locker = (locker == me -> NONE : locker);
-	seat_bell[me] = NONE; slot_bell[me] = NONE;
+	seat[me] = NONE; inherited[me] = false; seat_bell[me] = NONE; slot_bell[me] = NONE;
 	clear_watch()
 }
-
-inline clear_marks()
-{
-	marked[me] = false; number[me] = NONE; seat[me] = NONE
-}
-
-#define is_still_ahead(p) (number[p] == ahead && seat[p] == name)
 
 proctype process(byte me)
 {
@@ -176,7 +177,7 @@ end:	do
 
 	/* Who is in the way? */
 	:: d_step { at(FIND); find_last() }
-	:: d_step { at(READ_TICKET); next[me] = (ticket[name] == ahead -> OPEN_BELL : FIND) }
+	:: d_step { at(READ_TICKET); next[me] = (is_seated(name, ahead) -> OPEN_BELL : FIND) }
 	:: d_step { at(LOOK); name = SLOT; next[me] = (is_held -> OPEN_BELL : LOCK) }
 
 	/* Open first, and then check. */
@@ -198,11 +199,7 @@ end:	do
 			fi
 		fi
 	}
-	:: d_step {
-		at(CONFIRM);
-		last = !is_still_ahead(0) && !is_still_ahead(1) && !is_still_ahead(2);
-		bide(last)
-	}
+	:: d_step { at(CONFIRM); last = row[name] != ahead; bide(last) }
 
 	/* Claim. */
 	:: d_step {
@@ -221,6 +218,7 @@ end:	do
 	:: d_step { at(BLANK); stamp = NONE; go(UNLOCK) }
 	:: d_step { at(UNMARK); marked[me] = false; go(UNLOCK) }
 	:: d_step { at(UNLOCK); locker = NONE; go(RING_SLOT) }
+	:: d_step { at(UNLOCK) && NAMED; bell[SLOT] = NONE; locker = NONE; go(RING_SLOT) }
 	:: d_step {
 		at(RING_SLOT);
 		slot_bell[me] = NONE; tell_others;
@@ -261,19 +259,20 @@ end:	do
 		cancels++; clear_watch(); after = DONE; go(QUIT)
 	}
 
-	/* Leave the seat, with or without its files: another user's cannot be removed. */
-	:: d_step { at(QUIT); number[me] = NONE; go(VACATE) }
+	/* Leave the seat, and remove its files unless they are another user's. */
+	:: d_step { at(QUIT); row[seat[me]] = NONE; go(VACATE) }
 	:: d_step { at(VACATE); bell[seat[me]] = NONE; ticket[seat[me]] = NONE; vacate() }
-	:: d_step { at(VACATE); vacate() }
+	:: d_step { at(VACATE) && inherited[me]; vacate() }
 	:: d_step { at(RING_SEAT); seat_bell[me] = NONE; tell_others; go(after); after = IDLE }
 
 	/* A killed process closes its files, then loses its marks, and only then is gone. */
 	:: d_step {
-		kills < KILLS && !at(IDLE) && !at(KILLED) && !at(LINGERING) && !at(DONE);
+		kills < KILLS && (at(SLEEP) || !ASLEEP) &&
+			!at(IDLE) && !at(KILLED) && !at(LINGERING) && !at(DONE);
 		kills++; ahead = 0; name = 0; after = IDLE;
 		close_files(); tell_others; go(KILLED)
 	}
-	:: d_step { at(KILLED); clear_marks(); tell_others; go(LINGERING) }
+	:: d_step { at(KILLED); marked[me] = false; tell_others; go(LINGERING) }
 	:: d_step { at(LINGERING); tell_others; go(DONE) }
 	od
 }
@@ -290,7 +289,10 @@ init
 		run process(0); run process(1); run process(2)
 	}
 end:	do
-	/* A winner removes its seat's files when it releases, and `reap` does so at any time. */
+	/* Whoever finds a waiter dead clears its row, and removes its files if it may. */
+	:: d_step { clear_row(0) }
+	:: d_step { clear_row(1) }
+	:: d_step { clear_row(2) }
 	:: d_step { clear_seat(0) }
 	:: d_step { clear_seat(1) }
 	:: d_step { clear_seat(2) }
