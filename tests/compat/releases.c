@@ -5,21 +5,25 @@
 
 struct release old, new;
 
+static void find(struct release *release, const char *variable, const char *otherwise)
+{
+	const char *source = getenv(variable);
+	const char *folder = source ? source : otherwise, *below = source ? "/build" : "";
+
+	snprintf(release->library, PATH_MAX, "%s%s/libgpulock.so", folder, below);
+	snprintf(release->command, PATH_MAX, "%s%s/gpulock", folder, below);
+}
+
 void find_releases(void)
 {
-	const char *folder = getenv("OLD_RELEASE"), *broken = getenv("NEW_LIBRARY");
-
-	folder = folder ? folder : build_path("release-1.0.0");
-	snprintf(old.library, PATH_MAX, "%s/build/libgpulock.so", folder);
-	snprintf(old.command, PATH_MAX, "%s/build/gpulock", folder);
-	snprintf(new.library, PATH_MAX, "%s", broken ? broken : build_path("libgpulock.so"));
-	snprintf(new.command, PATH_MAX, "%s", build_path("gpulock"));
+	find(&old, "OLD_RELEASE", build_path("release-1.1.0/build"));
+	find(&new, "NEW_RELEASE", build_path("."));
 }
 
 void need_old_release(void)
 {
 	if (access(old.library, F_OK))
-		skip_because("release 1.0.0 is not in this copy's history");
+		skip_because("release 1.1.0 is not in this copy's history");
 }
 
 int try_as(const struct role *role, const char *words)

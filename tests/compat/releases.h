@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where release 1.0.0 and this build are. */
+/* Where release 1.1.0 and this build are. */
 #ifndef TESTS_COMPAT_RELEASES_H
 #define TESTS_COMPAT_RELEASES_H
 

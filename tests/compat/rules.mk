@@ -1,9 +1,10 @@
-# Release 1.0.0 beside this build, in one lock directory.
+# Release 1.1.0 beside this build, in one lock directory.
 
-export OLD_RELEASE ?= $(abspath $(BUILD))/release-1.0.0
+export OLD_RELEASE ?= $(abspath $(BUILD))/release-1.1.0
 
-$(filter $(BUILD)/tests/compat/%,$(PROGRAM_SUITES)): $(BUILD)/tests/compat/releases.o $(SHARED) \
-	$(COMMAND)
+COMPAT_SUITES := $(filter $(BUILD)/tests/compat/%,$(PROGRAM_SUITES))
+
+$(COMPAT_SUITES): $(BUILD)/tests/compat/releases.o $(SHARED) $(COMMAND)
 
 .PHONY: old-release check-compat
 
@@ -12,5 +13,5 @@ old-release:
 
 check-build: old-release
 
-check-compat: $(BUILD)/tests/compat/test_mixed old-release ## break the format, and see the tests notice
-	@CC='$(CC)' tests/compat/break-format $(BUILD)
+check-compat: $(COMPAT_SUITES) old-release ## break the format, and see the tests notice
+	@CC='$(CC)' tests/compat/break-format $(BUILD) $(COMPAT_SUITES)

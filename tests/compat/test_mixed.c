@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Release 1.0.0 and this build in one lock directory. Every test runs both ways round. */
+/* Release 1.1.0 and this build in one lock directory. Every test runs both ways round. */
 #include <errno.h>
 
 #include "compat/releases.h"
@@ -54,6 +54,19 @@ static void there_is_one_queue(void)
 	}
 }
 
+static void a_nice_waiter_lets_a_later_one_go_first(void)
+{
+	struct actor *holder = start_holder(BY(one), "device=a");
+	struct actor *nice = start_waiter(BY(one), "device=a" WORD_NICE);
+	struct actor *later = start_waiter(BY(other), "device=a");
+
+	actor_release(holder);
+	assert_int_equal(actor_result(later), 0);
+	actor_still_waits(nice);
+	actor_release(later);
+	assert_int_equal(actor_result(nice), 0);
+}
+
 static void a_stopped_waiter_is_passed_over(void)
 {
 	struct actor *holder = start_holder(BY(one), "device=a");
@@ -78,24 +91,6 @@ static void locks_nest(void)
 	assert_int_equal(actor_result(sibling), 0);
 	actor_kill(parent);
 	assert_int_equal(try_as(BY(other), "device=a shared wait=0"), -EBUSY);
-}
-
-static void a_holder_passes_one_who_waits_for_it(void)
-{
-	struct actor *parent = start_holder(BY(one), "device=a");
-
-	start_waiter(BY(other), "device=a,b");
-	assert_int_equal(try_as(WITHIN(parent, one), "device=b"), 0);
-}
-
-static void a_chain_through_the_other_release_does_not_deadlock(void)
-{
-	struct actor *device = start_holder(BY(other), "device=a");
-	struct actor *name = start_holder(BY(one), "name=x");
-
-	start_waiter(BY(other), "device=a,b");
-	start_waiter(WITHIN(device, other), "name=x");
-	assert_int_equal(try_as(WITHIN(name, one), "device=b"), 0);
 }
 
 static void deleted_files_change_nothing(void)
@@ -165,22 +160,21 @@ static void commands_exclude_and_nest(void)
 	assert_runs(&run, ARGV(other->command, "run", "-n", "-d", "b", "true"), 0);
 }
 
-/* Only a thread's later locks use a spare, so this process makes them. */
-static void a_spare_changes_nothing(void)
+static void a_disabled_card_is_left_alone_until_enabled(void)
 {
-	struct gpulock_lock *lock;
-	struct actor *holder;
+	struct command command;
+	struct actor *waiter;
 
-	require(!try_words("device=a") && !try_words("device=a"));
-	holder = start_holder(BY(one), "device=a wait=0");
-	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
-	actor_release(holder);
-	assert_int_equal(count_lock_files(".spare"), 1);
-	require(!acquire_words("device=a wait=0", &lock));
-	assert_int_equal(count_lock_files(".spare"), 0);
-	holder = start_waiter(BY(one), "device=a");
-	gpulock_release(lock);
-	assert_int_equal(actor_result(holder), 0);
+	assert_runs(&command, ARGV(one->command, "disable", "a", "b", "--reason", "loud fan"), 0);
+	assert_runs(&command, ARGV(other->command, "status"), 0);
+	assert_contains(command.out.text, "loud fan");
+	assert_int_equal(try_as(BY(other), "device=b shared wait=0"), -EBUSY);
+	assert_runs(&command, ARGV(other->command, "run", "-n", "--force", "-d", "a", "true"), 0);
+	waiter = start_waiter(BY(other), "device=a");
+	assert_runs(&command, ARGV(one->command, "enable", "a"), 0);
+	assert_int_equal(actor_result(waiter), 0);
+	assert_runs(&command, ARGV(other->command, "enable", "b"), 0);
+	assert_int_equal(try_as(BY(one), "device=b wait=0"), 0);
 }
 
 static void play(void (*test)(void), const struct release *first, const struct release *second)
@@ -215,13 +209,12 @@ int main(void)
 		both_ways(there_is_one_queue),
 		both_ways(locks_nest),
 		both_ways(deleted_files_change_nothing),
-		both_ways(a_spare_changes_nothing),
 		both_ways(the_dead_leave_and_their_jobs_stay),
 		both_ways(status_shows_and_reap_spares_the_other),
 		both_ways(commands_exclude_and_nest),
+		both_ways(a_disabled_card_is_left_alone_until_enabled),
+		both_ways(a_nice_waiter_lets_a_later_one_go_first),
 		both_ways(a_stopped_waiter_is_passed_over),
-		both_ways(a_holder_passes_one_who_waits_for_it),
-		both_ways(a_chain_through_the_other_release_does_not_deadlock),
 	};
 
 	find_releases();

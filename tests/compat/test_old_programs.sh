@@ -1,10 +1,10 @@
 #!/bin/sh
-# Programs that were built against release 1.0.0 run on this build's library, and the two share a
+# Programs that were built against release 1.1.0 run on this build's library, and the two share a
 # directory under the soak.
 # shellcheck source=tests/support/common.sh
 . "$TEST_SOURCE/tests/support/common.sh"
 
-[ -e "$OLD_RELEASE" ] || skip "release 1.0.0 is not in this copy's history"
+[ -e "$OLD_RELEASE" ] || skip "release 1.1.0 is not in this copy's history"
 [ -z "${SANITIZE-}" ] || skip "an old program cannot load a library that has sanitizers"
 
 # The version is the one thing that an old program may find changed.
