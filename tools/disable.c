@@ -10,7 +10,7 @@
 
 #include "command.h"
 #include "gpulock.h"
-#include "lock/guard.h"
+#include "lock/disabled.h"
 #include "queue/roster.h"
 #include "queue/settings.h"
 #include "queue/ticket.h"
@@ -155,9 +155,6 @@ static int disable(const struct order *order, const struct target *target)
 	} else {
 		printf("disabled %s\n", target->title);
 	}
-	if (gpulock_guard_set(&order->dir, target->key))
-		complain("programs of release 1.0.0 can still take %s: %s", target->title,
-			 gpulock_message());
 	return 0;
 }
 
@@ -170,7 +167,7 @@ static int enable(const struct order *order, const struct target *target)
 
 	if (!gpulock_disabling_read(&order->dir, target->key, &disabling)) {
 		printf("%s was not disabled\n", target->title);
-		return gpulock_guard_clear(&order->dir, target->key);
+		return 0;
 	}
 	gpulock_user_name(disabling.uid, user);
 	allowed =
@@ -185,7 +182,7 @@ static int enable(const struct order *order, const struct target *target)
 	if (!gpulock_file_unlink(&marker) && errno != ENOENT)
 		return failure_errno("cannot remove %s/%s", order->dir.path, marker.name);
 	printf("enabled %s\n", target->title);
-	return gpulock_guard_clear(&order->dir, target->key);
+	return 0;
 }
 
 /* Those far back in the queue would not look for themselves. */

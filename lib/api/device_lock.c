@@ -3,7 +3,7 @@
  * The four calls without our prefix. They have an object file to themselves, and nothing else here
  * calls them, so an application with a device_lock() of its own can still link the archive.
  */
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "api/request.h"
 #include "base/error.h"
@@ -11,9 +11,9 @@
 static int take(int device, int64_t timeout_ms, struct gpulock_lock **lock)
 {
 	struct gpulock_request request;
-	char list[16] = "-";
+	char list[16];
 
-	gpulock_text_decimal(list + (device < 0), (uint64_t)llabs(device));
+	snprintf(list, sizeof(list), "%d", device);
 	gpulock_request_init(&request);
 	request.devices = list;
 	request.terms.timeout_ms = timeout_ms;

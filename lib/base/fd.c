@@ -5,11 +5,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,8 +21,6 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int atfork_error;
 static uint32_t forks;
-/* The kernel zeroes it in any child. NULL until it is asked for, and before Linux 4.14. */
-static _Atomic pid_t *_Atomic known_pid;
 
 /* Indexed by descriptor; guarded by the mutex. */
 static bool *tracked;
@@ -50,9 +46,6 @@ static void after_fork_in_child(void)
 		}
 	}
 	forks++;
-	/* An emulator may have accepted MADV_WIPEONFORK and ignored it. */
-	if (known_pid)
-		*known_pid = 0;
 	gpulock_global_unlock();
 }
 
@@ -72,33 +65,11 @@ void gpulock_global_unlock(void)
 	pthread_mutex_unlock(&mutex);
 }
 
-void gpulock_fd_cache_epoch(void)
-{
-	/* Not pthread_once(), which musl would leave unfinished for ever in a forked child. */
-	static atomic_flag tried = ATOMIC_FLAG_INIT;
-	void *page;
-
-	if (known_pid || atomic_flag_test_and_set(&tried))
-		return;
-	page = mmap(NULL, sizeof(*known_pid), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-		    -1, 0);
-	if (page != MAP_FAILED && !madvise(page, sizeof(*known_pid), MADV_WIPEONFORK))
-		known_pid = page;
-}
-
 uint64_t gpulock_fd_epoch(void)
 {
-	_Atomic pid_t *known = known_pid;
-	pid_t pid = known ? *known : 0;
-
 	pthread_once(&once, watch_forks);
-	if (!pid) {
-		pid = getpid();
-		if (known)
-			*known = pid;
-	}
 	/* The PID catches a raw clone(), which runs no handlers. */
-	return (uint64_t)forks << 32 | (uint32_t)pid;
+	return (uint64_t)forks << 32 | (uint32_t)getpid();
 }
 
 static bool track(int fd)

@@ -24,12 +24,6 @@ pid_t gpulock_fd_fork(fd_test_fn *keep, const void *data);
 
 /* Differs between a process and its forked children, whatever PID namespace they are in. */
 uint64_t gpulock_fd_epoch(void);
-static inline pid_t gpulock_fd_pid(void)
-{
-	return (pid_t)(uint32_t)gpulock_fd_epoch();
-}
-/* Spares that a system call from now on. It costs a page, which one lock would not repay. */
-void gpulock_fd_cache_epoch(void);
 
 /* Guards a short use of process-wide state, and is never inherited locked. Not recursive. */
 void gpulock_global_lock(void);

@@ -15,11 +15,8 @@ static inline void json_put(struct buffer *out, const char *key, const char *lit
 
 	if (*last != '[' && *last != '{')
 		gpulock_buffer_add(out, ", ", 2);
-	if (key) {
-		gpulock_buffer_add(out, "\"", 1);
-		gpulock_buffer_add(out, key, strlen(key));
-		gpulock_buffer_add(out, "\": ", 3);
-	}
+	if (key)
+		gpulock_buffer_printf(out, "\"%s\": ", key);
 	gpulock_buffer_add(out, literal, strlen(literal));
 }
 

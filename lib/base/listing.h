@@ -3,8 +3,8 @@
 #ifndef GPULOCK_BASE_LISTING_H
 #define GPULOCK_BASE_LISTING_H
 
+#include <dirent.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "base/macros.h"
 
@@ -12,8 +12,7 @@ struct listing {
 	int fd;
 	int number; /* the current entry */
 	const char *name; /* the same, as text */
-	long at, length;
-	uint64_t entries[512];
+	DIR *stream;
 };
 
 /* The path is relative to `at`, as for openat(). */

@@ -65,7 +65,7 @@ int gpulock_proc_stat(pid_t pid, struct proc_stat *stat)
 	char path[32], text[1024];
 	ssize_t length;
 
-	stpcpy(gpulock_text_decimal(stpcpy(path, "/proc/"), (uint32_t)pid), "/stat");
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	length = gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
 	if (length < 0)
 		return (int)length;

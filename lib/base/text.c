@@ -162,17 +162,3 @@ bool gpulock_text_is_quoted(const char *text)
 	text += strspn(text, SPACES);
 	return *text == '"' || *text == '\'';
 }
-
-char *gpulock_text_decimal(char *at, uint64_t number)
-{
-	char digits[20];
-	size_t count = 0;
-
-	do
-		digits[count++] = (char)('0' + number % 10);
-	while (number /= 10);
-	while (count)
-		*at++ = digits[--count];
-	*at = '\0';
-	return at;
-}

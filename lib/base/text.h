@@ -48,10 +48,4 @@ const char *gpulock_text_word(char copy[WORD_SIZE], const char *text);
 #define QUOTES_LEFT_IN "has quotes left in; remove them"
 bool gpulock_text_is_quoted(const char *text);
 
-/*
- * Writes a number and returns where its NUL is, like stpcpy(). For the path of an uncontended lock,
- * of which printf() would be a twentieth, and for a keeper, which would have to page it in.
- */
-char *gpulock_text_decimal(char *at, uint64_t number);
-
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "format/history.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 const char *const gpulock_ending_names[ENDING_COUNT] = {
@@ -9,50 +10,18 @@ const char *const gpulock_ending_names[ENDING_COUNT] = {
 	[ENDED_CANCELLED] = "cancelled",
 };
 
-static void add_field(struct buffer *out, const char *text)
-{
-	gpulock_buffer_add(out, text, strlen(text));
-	gpulock_buffer_add(out, "\t", 1);
-}
-
-/* Neither printf() nor strsep(): a keeper would have to page them in before it could release. */
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out)
 {
-	const uint64_t numbers[] = { 1,
-				     entry->queued,
-				     entry->started,
-				     entry->ended,
-				     entry->weight,
-				     entry->total,
-				     entry->ending,
-				     entry->status,
-				     entry->use,
-				     entry->seen };
-	char digits[24];
-
-	for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-		gpulock_text_decimal(digits, numbers[i]);
-		add_field(out, digits);
-	}
-	add_field(out, entry->keys);
-	add_field(out, entry->program);
-	add_field(out, entry->label);
-	gpulock_buffer_add(out, ".\n", 2);
-}
-
-static char *next_field(char **line)
-{
-	char *field = *line;
-
-	*line = field ? strchr(field, '\t') : NULL;
-	if (*line)
-		*(*line)++ = '\0';
-	return field;
+	gpulock_buffer_printf(out, "1\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%u\t%u\t%d\t%d\t",
+			      entry->queued, entry->started, entry->ended, entry->weight,
+			      entry->total, entry->ending, entry->status);
+	gpulock_buffer_printf(out, "%" PRIu64 "\t%" PRIu64 "\t%s\t%s\t%s\t.\n", entry->use,
+			      entry->seen, entry->keys, entry->program, entry->label);
 }
 
 static bool read_number(char **line, uint64_t most, uint64_t *value)
 {
-	const char *field = next_field(line);
+	const char *field = strsep(line, "\t");
 
 	return field && gpulock_text_number(&field, 10, most, value) && !*field;
 }
@@ -102,9 +71,9 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 					 .status = (int)values[STATUS],
 					 .use = values[USE],
 					 .seen = values[SEEN] };
-	entry->keys = next_field(&line);
-	entry->program = next_field(&line);
-	entry->label = next_field(&line);
+	entry->keys = strsep(&line, "\t");
+	entry->program = strsep(&line, "\t");
+	entry->label = strsep(&line, "\t");
 	return line && values[VERSION] && entry->queued <= entry->started &&
 	       entry->started <= entry->ended;
 }

@@ -9,31 +9,28 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 {
 	switch (kind) {
 	case FILE_LOCK:
-		stpcpy(stpcpy(name, key), ".lock");
-		break;
 	case FILE_DISABLED:
-		stpcpy(stpcpy(name, key), DISABLED_SUFFIX);
+		snprintf(name, FILE_NAME_SIZE, "%s%s", key,
+			 kind == FILE_LOCK ? ".lock" : DISABLED_SUFFIX);
 		break;
 	case FILE_SLOT_BELL:
 	case FILE_SPARE:
-		stpcpy(gpulock_text_decimal(stpcpy(stpcpy(name, key), "."), number),
-		       kind == FILE_SPARE ? ".spare" : ".fifo");
+		snprintf(name, FILE_NAME_SIZE, "%s.%u.%s", key, number,
+			 kind == FILE_SPARE ? "spare" : "fifo");
 		break;
 	case FILE_TICKET:
 	case FILE_SEAT_BELL:
-		stpcpy(gpulock_text_decimal(stpcpy(name, "+"), number),
-		       kind == FILE_TICKET ? ".ticket" : ".fifo");
+		snprintf(name, FILE_NAME_SIZE, "+%u.%s", number,
+			 kind == FILE_TICKET ? "ticket" : "fifo");
 		break;
 	case FILE_HISTORY:
 	case FILE_OLD_HISTORY:
-		stpcpy(gpulock_text_decimal(stpcpy(name, HISTORY_PREFIX), number),
-		       kind == FILE_HISTORY ? "" : ".old");
+		snprintf(name, FILE_NAME_SIZE, HISTORY_PREFIX "%u%s", number,
+			 kind == FILE_HISTORY ? "" : ".old");
 		break;
 	case FILE_TABLE:
-		memcpy(name, "queue", sizeof("queue"));
-		break;
 	case FILE_POLICY:
-		memcpy(name, "policy", sizeof("policy"));
+		snprintf(name, FILE_NAME_SIZE, "%s", kind == FILE_TABLE ? "queue" : "policy");
 	}
 }
 

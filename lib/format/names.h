@@ -15,7 +15,7 @@ enum file_kind {
 	FILE_SLOT_BELL, /* KEY.SLOT.fifo */
 	FILE_TICKET, /* +SEAT.ticket */
 	FILE_SEAT_BELL, /* +SEAT.fifo */
-	FILE_SPARE, /* KEY.UID.spare */
+	FILE_SPARE, /* KEY.UID.spare, which release 1.1 left behind and `reap` removes */
 	FILE_DISABLED, /* KEY.disabled */
 	FILE_TABLE, /* queue */
 	FILE_POLICY, /* policy */

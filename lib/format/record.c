@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "format/record.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/fd.h"
 
 void gpulock_record_unknown(struct record *record)
 {
@@ -27,58 +27,31 @@ void gpulock_record_anonymous(struct record *record, const char *label)
 	gpulock_record_unknown(record);
 	gpulock_process_command(record->command);
 	gpulock_text_clean(record->label, sizeof(record->label), label);
-	record->keeper = record->process.pid = gpulock_fd_pid();
+	record->keeper = record->process.pid = getpid();
 	record->uid = geteuid();
 	record->since = gpulock_clock_wall() / SECOND;
-}
-
-_Static_assert(PATH_TEXT_SIZE + LABEL_SIZE + COMMAND_SIZE <= RECORD_SIZE,
-	       "with the numbers, the lines must fit in two records");
-
-/* Under -std=c11, plain stpcpy() is a call even where the compiler knows the length. */
-static inline char *put(char *at, const char *text)
-{
-	return __builtin_stpcpy(at, text);
-}
-
-static inline char *put_number(char *at, const char *key, uint64_t number)
-{
-	return put(gpulock_text_decimal(put(at, key), number), "\n");
-}
-
-static inline char *put_text(char *at, const char *key, const char *text)
-{
-	return put(put(put(at, key), text), "\n");
 }
 
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 {
 	const struct process *process = &record->process;
-	char path[PATH_TEXT_SIZE], lines[2 * RECORD_SIZE], *at = lines;
+	char path[PATH_TEXT_SIZE];
 	size_t length;
 
 	gpulock_path_format(&record->path, path);
-	at = put_number(at, "version=", FORMAT_VERSION);
-	at = put_number(at, "pid=", (uint64_t)process->pid);
-	at = put_number(at, "keeper=", (uint64_t)record->keeper);
-	at = put_number(at, "uid=", record->uid);
-	at = put_number(at, "since=", (uint64_t)record->since);
-	at = put_text(at, "slots=", path);
-	at = put_number(at, "start=", process->start);
-	at = put_number(at, "serial=", process->serial);
-	at = put_number(at, "pidns=", process->pid_ns);
-	at = put_number(at, "timens=", process->time_ns);
-	at = put_text(at, "boot=", process->boot);
+	snprintf(text, RECORD_SIZE,
+		 "version=%d\npid=%d\nkeeper=%d\nuid=%u\nsince=%" PRId64 "\nslots=%s\n"
+		 "start=%" PRIu64 "\nserial=%" PRIu64 "\npidns=%" PRIu64 "\ntimens=%" PRIu64
+		 "\nboot=%s\n",
+		 FORMAT_VERSION, process->pid, record->keeper, record->uid, record->since, path,
+		 process->start, process->serial, process->pid_ns, process->time_ns, process->boot);
 	if (record->ends_ms)
-		at = put_number(at, "ends=", (uint64_t)record->ends_ms);
+		gpulock_text_append(text, RECORD_SIZE, "ends=%" PRId64 "\n", record->ends_ms);
 	if (record->kill_after_ms)
-		at = put_number(at, "kill=", (uint64_t)record->kill_after_ms);
-	if (record->guard)
-		at = put_number(at, "guard=", 1);
-	at = put_text(at, "label=", record->label);
-	at = put_text(at, "command=", record->command);
-	length = MIN((size_t)(at - lines), RECORD_SIZE - 1);
-	memcpy(text, lines, length);
+		gpulock_text_append(text, RECORD_SIZE, "kill=%" PRId64 "\n", record->kill_after_ms);
+	gpulock_text_append(text, RECORD_SIZE, "label=%s\ncommand=%s\n", record->label,
+			    record->command);
+	length = strlen(text);
 	memset(text + length, ' ', RECORD_SIZE - 1 - length);
 	text[RECORD_SIZE - 1] = '\n';
 }
@@ -114,6 +87,9 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	text[RECORD_SIZE] = '\0';
 	gpulock_record_unknown(record);
 	version = number_or(text, "version=", UINT64_MAX, 0);
+	/* Release 1.1 stored such a record, which names PID 1, for each device that it disabled. */
+	if (number_or(text, "guard=", 1, 0))
+		return false;
 	process->pid = version ? (pid_t)number_or(text, "pid=", INT32_MAX, 0) : 0;
 	if (!process->pid)
 		return false;
@@ -127,7 +103,6 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->since = (int64_t)number_or(text, "since=", NEVER / SECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
-	record->guard = number_or(text, "guard=", 1, 0);
 	copy_text(text, "label=", record->label, sizeof(record->label));
 	copy_text(text, "command=", record->command, sizeof(record->command));
 

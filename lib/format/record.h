@@ -18,7 +18,6 @@ struct record {
 	int64_t since; /* seconds since 1970, or 0 */
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
-	bool guard; /* no holder, but what keeps release 1.0.0 off a disabled device */
 	struct path path; /* never empty; a ticket's means nothing */
 	char label[LABEL_SIZE]; /* printable, perhaps empty */
 	char command[COMMAND_SIZE]; /* likewise */

@@ -32,10 +32,9 @@ bool gpulock_path_parse(const char **text, struct path *path)
 void gpulock_path_format(const struct path *path, char text[PATH_TEXT_SIZE])
 {
 	text[0] = '\0';
-	for (unsigned int i = 0; i < path->depth; i++) {
-		text = gpulock_text_decimal(stpcpy(text, i ? "/" : ""), path->steps[i].slot);
-		text = gpulock_text_decimal(stpcpy(text, "="), path->steps[i].weight);
-	}
+	for (unsigned int i = 0; i < path->depth; i++)
+		gpulock_text_append(text, PATH_TEXT_SIZE, "%s%u=%u", i ? "/" : "",
+				    path->steps[i].slot, path->steps[i].weight);
 }
 
 const struct step *gpulock_path_step_in(const struct path *path, const struct path *within)

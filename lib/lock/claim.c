@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "lock/disabled.h"
 #include "lock/mark.h"
 #include "lock/slot.h"
-#include "lock/spare.h"
 #include "lock/tidy.h"
 
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key)
@@ -152,7 +152,7 @@ static int reap_slot(const struct file *file, uint32_t slot, struct record *reco
 		return ret == -EAGAIN ? LOCKED : ret;
 	ret = gpulock_slot_read(file, slot, record);
 	if (ret > 0)
-		ret = gpulock_slot_lingers(file, record) ? LINGERS : gpulock_slot_blank(file, slot);
+		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
 	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
 		return negative_errno();
 	return ret;
@@ -169,7 +169,7 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 		const struct step *step;
 
 		if (slot == claim->slot)
-			ret = gpulock_slot_lingers(&claim->file, &record) ? LINGERS : STALE;
+			ret = gpulock_slot_lingers(&record) ? LINGERS : STALE;
 		else
 			ret = reap_slot(&claim->file, slot, &record);
 		if (ret < 0)
@@ -178,7 +178,7 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 		if (ret == LINGERS && slot == claim->slot)
 			claim->occupied = slot + 1;
 		step = gpulock_path_step_in(&record.path, &claim->scope.within);
-		if (ret == STALE || !step || (record.guard && claim->force))
+		if (ret == STALE || !step)
 			continue;
 		gpulock_occupancy_add(occupancy, *step);
 		if (ret == LINGERS) {
@@ -229,23 +229,13 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 	return ret;
 }
 
-static int create(struct claim *claim, uid_t uid)
-{
-	/* Whoever has waited is left a file, and a create that fails is dear. */
-	if (claim->waited && !gpulock_file_open(&claim->file, S_IFREG, O_RDWR))
-		return 0;
-	if (claim->recycles && gpulock_spare_use(&claim->file, claim->scope.key, uid))
-		return 0;
-	return gpulock_file_create(&claim->file, S_IFREG);
-}
-
 int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch)
 {
 	struct occupancy occupancy;
 	int ret;
 
 	/* 1. Create the lock file, or open the one that is there. */
-	ret = create(claim, record->uid);
+	ret = gpulock_file_create(&claim->file, S_IFREG);
 	if (ret)
 		return ret;
 	/* 2. Lock a slot in it. */
@@ -258,6 +248,12 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 		ret = mark(claim, &occupancy);
 	if (ret)
 		return ret;
+	/* `disable` makes its marker first and reads the marks second, so one of us sees the other.
+	 */
+	if (!claim->force && !claim->scope.within.depth &&
+	    gpulock_is_disabled(claim->file.dir, claim->scope.key))
+		return -EAGAIN;
+
 	/* 4. Reap the records of processes that are gone, and count the rest. */
 	ret = reap(claim, &occupancy, watch);
 	if (ret)
@@ -267,45 +263,22 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 	return is_out_of_space(ret) ? 0 : ret;
 }
 
-static void ring_bells(struct claim *claim)
-{
-	for (size_t i = 0; i < MAX_DEPTH; i++)
-		gpulock_fd_close(&claim->bells[i]);
-}
-
 void gpulock_claim_forget(struct claim *claim)
 {
 	gpulock_file_close(&claim->file);
-	ring_bells(claim);
-	claim->stamped = claim->wanted = false;
+	for (size_t i = 0; i < MAX_DEPTH; i++)
+		gpulock_fd_close(&claim->bells[i]);
+	claim->stamped = false;
 }
 
-static bool is_wanted(const struct claim *claim)
-{
-	int64_t place;
-
-	return gpulock_mark_find_waiter(
-		       gpulock_mark_queue(claim->file.dir, gpulock_scope_id(&claim->scope)), 0,
-		       LAST_PLACE, &place) > 0;
-}
-
-/* Leaves nothing of ours in the file that could keep anyone out. */
+/* Leaves nothing of ours in the file that could keep anyone out, and removes it if it is unused. */
 static int vacate(struct claim *claim)
 {
-	struct file *file = &claim->file;
-	unsigned int how = TIDY_OWN_FIRST_RECORD | (claim->recycles ? TIDY_KEEP_SPARE : 0);
-	int ret = 0, unlocked;
+	int ret = claim->stamped ? gpulock_slot_erase(&claim->file, claim->slot) : 0, unlocked;
 
-	claim->wanted = claim->wanted || is_wanted(claim);
-	/* The usual case, in fewer calls. */
-	if (claim->stamped && !claim->slot && !claim->wanted &&
-	    gpulock_tidy_lock(file, claim->scope.key, 0, how)) {
-		gpulock_file_unlock(file);
-		return 0;
-	}
-	if (claim->stamped)
-		ret = gpulock_slot_erase(file, claim->slot);
-	unlocked = gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
+	unlocked = gpulock_bytes_lock(claim->file.fd, F_UNLCK, SPAN_ALL);
+	gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot, false);
+	gpulock_file_unlock(&claim->file);
 	return ret ? ret : unlocked;
 }
 
@@ -318,15 +291,8 @@ int gpulock_claim_drop(struct claim *claims, size_t count)
 
 		ret = ret ? ret : vacated;
 	}
+	/* Last, so that a waiter that wakes finds every key free. */
 	for (struct claim *claim = claims; claim < claims + count; claim++)
-		ring_bells(claim);
-	for (struct claim *claim = claims; claim < claims + count; claim++) {
-		/* After a failure, even if it is wanted: our record would count while we live. */
-		if (claim->file.fd >= 0 && (ret || !claim->wanted)) {
-			gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot, 0);
-			gpulock_file_unlock(&claim->file);
-		}
 		gpulock_claim_forget(claim);
-	}
 	return ret;
 }

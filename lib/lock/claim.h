@@ -13,10 +13,7 @@ struct claim {
 	uint32_t slot; /* where we are, or where we will try first */
 	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
 	bool force; /* take it even if it is disabled */
-	bool waited; /* so the file is probably there */
-	bool recycles; /* it may take and leave a spare lock file */
 	bool stamped;
-	bool wanted; /* someone is queued, so the release leaves the files for them */
 	struct file file;
 	int bells[MAX_DEPTH]; /* one for each step of the path */
 };
@@ -49,7 +46,7 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record);
 /* Gives up the claims, and every mark of theirs on the directory. Untaken ones are harmless. */
 int gpulock_claim_drop(struct claim *claims, size_t count);
 
-/* Closes the descriptors without unlocking, for when another process has copies. */
+/* Closes the descriptors without unlocking. That rings the bells, unless a child has copies. */
 void gpulock_claim_forget(struct claim *claim);
 
 #endif

@@ -146,9 +146,9 @@ static void make_parents(char *path)
 	}
 }
 
-int gpulock_rename_exclusively(int dir, const char *from, const char *to)
+static int rename_exclusively(const char *from, const char *to)
 {
-	return (int)syscall(SYS_renameat2, dir, from, dir, to, RENAME_NOREPLACE);
+	return (int)syscall(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);
 }
 
 /* Built under another name, so that nobody meets it before it has its mode. */
@@ -162,7 +162,7 @@ static int make_directory(const struct directory *dir)
 	if (!mkdtemp(draft))
 		return gpulock_directory_failure(dir, "create");
 	/* A plain rename() would replace an empty directory on which someone has marks. */
-	if (!open_path_to_all(draft) && !gpulock_rename_exclusively(AT_FDCWD, draft, dir->path))
+	if (!open_path_to_all(draft) && !rename_exclusively(draft, dir->path))
 		return 0;
 	if (errno == EINVAL || errno == ENOSYS)
 		ret = mkdir(dir->path, DIRECTORY_MODE) ? -1 : open_path_to_all(dir->path);

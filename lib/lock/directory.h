@@ -31,9 +31,6 @@ int gpulock_directory_refuse_network(const char *path, uint32_t type);
 typedef int directory_visitor(void *data, const char *name);
 int gpulock_directory_list(const struct directory *dir, directory_visitor *visit, void *data);
 
-/* Like renameat() within one directory, but fails with EEXIST if `to` exists. */
-int gpulock_rename_exclusively(int dir, const char *from, const char *to);
-
 /* Reports errno as "cannot ACTION the lock directory", with the remedy, and returns it negated. */
 int gpulock_directory_failure(const struct directory *dir, const char *action);
 

@@ -87,8 +87,7 @@ static bool make(struct file *file, mode_t type)
 {
 	if (type == S_IFIFO)
 		return !mkfifoat(file->dir->fd, file->name, FILE_MODE);
-	file->fd = gpulock_fd_open(file->dir->fd, file->name, O_RDWR | O_CREAT | O_EXCL | O_NOATIME,
-				   FILE_MODE);
+	file->fd = gpulock_fd_open(file->dir->fd, file->name, O_RDWR | O_CREAT | O_EXCL, FILE_MODE);
 	return file->fd >= 0;
 }
 

@@ -18,11 +18,6 @@ static uint64_t threads_seen;
 /* Unlike a pthread_t, never reused. */
 static _Thread_local uint64_t this_thread;
 
-bool gpulock_hold_is_repeat(void)
-{
-	return this_thread;
-}
-
 bool gpulock_hold_is_ours(const struct hold *hold)
 {
 	return hold->epoch == gpulock_fd_epoch();
@@ -59,8 +54,6 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 
 	if (!hold)
 		return failure_memory();
-	if (gpulock_hold_is_repeat())
-		gpulock_fd_cache_epoch();
 	ret = inherit_token(hold);
 	if (!ret)
 		ret = gpulock_directory_open(&hold->dir, true);

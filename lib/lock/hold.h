@@ -39,8 +39,6 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
  */
 pid_t gpulock_hold_fork(struct hold *hold);
 
-/* Has the calling thread won a lock before? */
-bool gpulock_hold_is_repeat(void);
 /* Does this process hold anything? */
 bool gpulock_hold_any(void);
 /* Does it hold anything in another lock directory? */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "lock/slot.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "lock/disabled.h"
 
 enum {
 	BLANK = 0,
@@ -88,7 +88,7 @@ static int write_slot(const struct file *file, uint32_t slot, char *text, pid_t 
 
 	blank(text, HEADER_SIZE);
 	if (pid)
-		*gpulock_text_decimal(text, (uint32_t)pid) = '\n';
+		text[snprintf(text, HEADER_SIZE, "%d", pid)] = '\n';
 	if (!slot)
 		return gpulock_file_write(file, text, HEADER_SIZE + RECORD_SIZE, 0);
 	/* The record goes first, so that the file never looks like a script's. */
@@ -113,14 +113,6 @@ int gpulock_slot_blank(const struct file *file, uint32_t slot)
 	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_span(slot).start);
 }
 
-int gpulock_slot_blank_first(const struct file *file)
-{
-	char text[HEADER_SIZE + RECORD_SIZE];
-
-	blank(text + HEADER_SIZE, RECORD_SIZE);
-	return write_slot(file, 0, text, 0);
-}
-
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 {
 	struct record record;
@@ -128,7 +120,7 @@ static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 	pid_t pid = 0;
 
 	for (uint32_t slot = leaving ? 0 : 1; gpulock_slot_next(file, &slot, &record) > 0; slot++) {
-		if (slot != leaving && !record.guard && record.since >= since) {
+		if (slot != leaving && record.since >= since) {
 			since = record.since;
 			pid = record.process.pid;
 		}
@@ -150,22 +142,10 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot)
 	return ret;
 }
 
-static bool is_of_disabled_device(const struct file *file)
-{
-	char key[KEY_SIZE];
-	enum file_kind kind;
-	uint32_t number;
-
-	return gpulock_name_parse(file->name, &kind, key, &number) &&
-	       gpulock_is_disabled(file->dir, key);
-}
-
-bool gpulock_slot_lingers(const struct file *file, const struct record *record)
+bool gpulock_slot_lingers(const struct record *record)
 {
 	enum liveness liveness;
 
-	if (record->guard)
-		return is_of_disabled_device(file);
 	/* The caller is not using what it has no lock on, so its own PID is left from before. */
 	if (!record->process.pid || record->process.pid == getpid())
 		return false;

@@ -26,16 +26,13 @@ int gpulock_slot_next(const struct file *file, uint32_t *slot, struct record *re
 /* Writes a holder's record, and its PID on the first line. */
 int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct record *record);
 int gpulock_slot_blank(const struct file *file, uint32_t slot);
-/* Blanks the first line and the first record, when no other holder is left. */
-int gpulock_slot_blank_first(const struct file *file);
 /* Blanks a record, and gives the first line to the latest holder that is left. */
 int gpulock_slot_erase(const struct file *file, uint32_t slot);
 
 /*
  * Does a record whose kernel lock is free still count? A killed process loses its locks before it
  * has closed the GPU, and one that calls exec, or whose keeper was killed, runs on without them.
- * A guard counts for as long as its device is disabled.
  */
-bool gpulock_slot_lingers(const struct file *file, const struct record *record);
+bool gpulock_slot_lingers(const struct record *record);
 
 #endif

@@ -2,7 +2,6 @@
 #include "lock/tidy.h"
 
 #include "lock/slot.h"
-#include "lock/spare.h"
 
 /* Says how many slots have been stamped, if every record from slot *count on is stale. */
 static bool all_stale(const struct file *file, uint32_t *count)
@@ -15,7 +14,7 @@ static bool all_stale(const struct file *file, uint32_t *count)
 
 		if (ret <= 0)
 			return !ret;
-		if (gpulock_slot_lingers(file, &record))
+		if (gpulock_slot_lingers(&record))
 			return false;
 	}
 	return true;
@@ -29,23 +28,18 @@ static void unlink_bell(const struct directory *dir, const char *key, uint32_t s
 	gpulock_file_unlink(&bell);
 }
 
-bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsigned int how)
+bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, bool every_bell)
 {
-	/* Devices are few, so each keeps its first bell: making one costs a third of a lock. */
-	uint32_t first = key[0] == KEY_NAMED || how & TIDY_EVERY_BELL ? 0 : 1;
-	uint32_t count = how & TIDY_OWN_FIRST_RECORD ? 1 : 0;
+	uint32_t first = key[0] == KEY_NAMED || every_bell ? 0 : 1;
+	uint32_t count = 0;
 
 	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file) ||
 	    !all_stale(file, &count))
-		return false;
-	/* Even if it is to be unlinked: after a deletion, another may set it aside by mistake. */
-	if (how & TIDY_OWN_FIRST_RECORD && gpulock_slot_blank_first(file))
 		return false;
 	/* Bells first: once the lock file is gone, they may be a new holder's. */
 	for (uint32_t i = first; i < count; i++)
 		unlink_bell(file->dir, key, i);
 	if (slot >= MAX(count, first))
 		unlink_bell(file->dir, key, slot);
-	return (how & TIDY_KEEP_SPARE && gpulock_spare_keep(file, key)) ||
-	       gpulock_file_unlink(file);
+	return gpulock_file_unlink(file);
 }

@@ -5,14 +5,11 @@
 
 #include "lock/file.h"
 
-#define TIDY_EVERY_BELL 0x1U
-#define TIDY_OWN_FIRST_RECORD 0x2U /* the record in slot 0 is ours, and done with */
-#define TIDY_KEEP_SPARE 0x4U
-
 /*
  * Removes an open lock file and its bells, `slot`'s included, if nobody else holds any of it.
+ * A device keeps the bell of slot 0 for its next holder, unless `every_bell` is set.
  * Either way, the caller must then unlock the file.
  */
-bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, unsigned int how);
+bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, bool every_bell);
 
 #endif

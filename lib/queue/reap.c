@@ -28,7 +28,7 @@ static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);
 	if (!ret)
-		ret = gpulock_tidy_lock(&file, key, slot, TIDY_EVERY_BELL);
+		ret = gpulock_tidy_lock(&file, key, slot, true);
 	gpulock_file_unlock(&file);
 	return ret;
 }

@@ -66,7 +66,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 		ret = locked ? locked : gpulock_slot_read(file, slot, &record);
 		if (ret < 0)
 			break;
-		if (!ret || record.guard || (!locked && !gpulock_slot_lingers(file, &record)))
+		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
 			continue;
 		gpulock_occupancy_add(seen, record.path.steps[0]);
 		ret = add_holder(roster, key, slot, &record, !locked);

@@ -48,8 +48,6 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	for (size_t i = 0; !ret && i < decision->count; i++) {
 		struct claim *claim = decision->candidates[i]->claim;
 
-		claim->waited = is_queued(&c->position);
-		claim->recycles = gpulock_hold_is_repeat() && !claim->waited;
 		ret = gpulock_claim_take(claim, &hold->record, &c->watch);
 		decision->candidates[i]->lost = ret;
 	}

@@ -8,8 +8,6 @@
 
 /* A shorter lock is left out of the history, unless it was a run, so that it costs nothing more. */
 #define SHORTEST_RECORDED_MS 1000
-/* In a long queue the next waiter sets its marks once it has woken, which takes up to this. */
-#define WAKING_MS 2
 
 static void record(const struct grant *grant, int64_t now)
 {
@@ -53,8 +51,6 @@ int gpulock_grant_release(struct grant *grant)
 	if (ours &&
 	    (grant->ending != ENDED_RELEASED || now - grant->started_ms > SHORTEST_RECORDED_MS))
 		record(grant, now);
-	for (size_t i = 0; grant->leavings.has_twin && i < grant->hold->count; i++)
-		grant->hold->claims[i].wanted = llabs(now - grant->started_ms) <= WAKING_MS;
 	ret = gpulock_hold_drop(grant->hold);
 	if (!ret && ours)
 		gpulock_queue_clear_up(&grant->hold->dir, grant->leavings);

@@ -12,7 +12,6 @@
 #include "api/request.h"
 #include "faults/company.h"
 #include "faults/trace.h"
-#include "lock/guard.h"
 #include "queue/history.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
@@ -160,13 +159,6 @@ static void crowd_descriptors(void)
 	close(STDIN_FILENO);
 }
 
-static void leave_a_spare(void)
-{
-	for (int i = 0; i < 2; i++)
-		require(!try_words("device=a"));
-	require(count_lock_files(".spare") == 1);
-}
-
 static void use_relative_directory(void)
 {
 	require(!chdir(scratch_path(".")) && !setenv("GPULOCK_DIR", "locks", 1));
@@ -274,27 +266,6 @@ static void start_a_fair_queue_of_the_dead(void)
 	kill_actor();
 }
 
-/* With no table to have a row in, waiters know each other by their marks, as in release 1.0.0. */
-static void start_a_queue_of_marks(void)
-{
-	require(!mkdir(scratch_path("locks/queue"), 0755));
-	start_a_queue();
-	other_actor = start_waiter(NULL, "device=a");
-}
-
-static void start_a_fair_queue_of_marks(void)
-{
-	start_a_queue_of_marks();
-	write_file(scratch_path("locks/policy"), "order=fair\n");
-}
-
-static void end_the_queue_of_marks(void)
-{
-	actor_kill(other_actor);
-	end_the_queue();
-	require(!rmdir(scratch_path("locks/queue")));
-}
-
 /* To the subject's user. */
 static void give_away_directory(void)
 {
@@ -329,26 +300,6 @@ static void end_as_a_job(struct gpulock_lock *lock)
 static void play_history(const struct gpulock_request *request)
 {
 	play_with(request, end_as_a_job);
-}
-
-static void disable_b(void)
-{
-	write_file(scratch_path("locks/b.disabled"), "reason=sick\n");
-}
-
-/* What `disable` and `enable` write. None of it may stand in the way of device a. */
-static void play_guard(const struct gpulock_request *request)
-{
-	struct directory dir;
-
-	(void)request;
-	if (!report(gpulock_directory_open(&dir, false)))
-		return;
-	if (report(gpulock_guard_set(&dir, "b"))) {
-		unlinkat(dir.fd, "b.disabled", 0);
-		report(gpulock_guard_clear(&dir, "b"));
-	}
-	gpulock_directory_close(&dir);
 }
 
 static void play_reap(const struct gpulock_request *request)
@@ -401,7 +352,6 @@ static void play_timed_range(const struct gpulock_request *request)
 const struct scene scenes[] = {
 	{ "first_use", "device=a", .no_directory = true },
 	{ "by_ordinal", "device=a", .prepare = crowd_descriptors, .play = play_by_ordinal },
-	{ "spare", "device=a", .prepare = leave_a_spare },
 	{ "named", .request = "name=n" },
 	{ "refused", "device=a", 0, -EBUSY, .set = hold_a, .unblock = release_blocker,
 	  .stays_blocked = true },
@@ -415,10 +365,6 @@ const struct scene scenes[] = {
 	{ "wait_in_a_queue", "device=a", LONG_MS, .set = start_a_queue, .unblock = end_the_queue },
 	{ "wait_in_a_fair_queue", "device=a", LONG_MS, .set = start_a_fair_queue,
 	  .unblock = end_the_queue },
-	{ "wait_by_marks", "device=a", LONG_MS, .set = start_a_queue_of_marks,
-	  .unblock = end_the_queue_of_marks, .needs_files = true },
-	{ "wait_fairly_by_marks", "device=a", LONG_MS, .set = start_a_fair_queue_of_marks,
-	  .unblock = end_the_queue_of_marks, .needs_files = true },
 	{ "wait_fairly_past_the_dead", "device=a,b", LONG_MS, .rival = "device=a",
 	  .set = start_a_fair_queue_of_the_dead, .unblock = release_blocker },
 	{ "out_of_turn", "device=b", LONG_MS, .partner = "device=a", .nested = true,
@@ -454,7 +400,6 @@ const struct scene scenes[] = {
 	{ "roster_unstamped", "device=a", .set = start_a_queue_unstamped, .unblock = end_the_queue,
 	  .needs_files = true, .play = play_roster },
 	{ "reap", "device=a", .partner = "device=b", .set = leave_the_dead, .play = play_reap },
-	{ "guard", "device=a", .partner = "device=c", .set = disable_b, .play = play_guard },
 	{ "policy", "device=a", .set = give_away_directory, .play = play_policy },
 	{ "first_history", "device=a", .play = play_history },
 	{ "full_history", "device=a", .prepare = fill_history, .play = play_history },

@@ -20,7 +20,7 @@ static void ensure_stamp_survives(const struct file *file, uint32_t slot, const 
 	ensure(same_process(&was->process, &now.process) && same_path(&was->path, &now.path));
 	ensure(was->keeper == now.keeper && was->uid == now.uid && was->since == now.since);
 	ensure(was->ends_ms == now.ends_ms && was->kill_after_ms == now.kill_after_ms);
-	ensure(was->guard == now.guard && !strcmp(was->label, now.label));
+	ensure(!strcmp(was->label, now.label));
 	/* The command comes last, so that it is what gets cut. */
 	ensure(!strncmp(was->command, now.command, MIN(strlen(was->command), 128)));
 }
@@ -36,7 +36,7 @@ static void read_file(const char *text, size_t size)
 	ensure(write(file.fd, text, size) == (ssize_t)size);
 	for (; (found = gpulock_slot_next(&file, &slot, &record)) > 0; slot++) {
 		ensure_sound_record(&record);
-		ensure(record.process.pid || !gpulock_slot_lingers(&file, &record));
+		ensure(record.process.pid || !gpulock_slot_lingers(&record));
 		if (record.process.pid)
 			ensure_stamp_survives(&file, slot, &record);
 		ensure(!gpulock_slot_erase(&file, slot));

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "lab/lab.h"
+#include "lock/claim.h"
 
 #define DISABLE(...) output_of(GPULOCK("disable", __VA_ARGS__), 0)
 #define ENABLE(...) output_of(GPULOCK("enable", __VA_ARGS__), 0)
@@ -153,14 +154,6 @@ static void a_card_that_is_gone_can_be_enabled(void **state)
 	assert_string_equal(ENABLE("all"), "enabled d\n");
 }
 
-static void a_scripts_lock_is_left_as_it_is(void **state)
-{
-	write_file(lock_path("a.lock"), text_of("%d\n", start_sleeper()));
-	assert_contains(DISABLE("a"), "a script holds it");
-	ENABLE("a");
-	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
-}
-
 static void junk_in_place_of_a_marker_is_replaced(void **state)
 {
 	struct stat other;
@@ -174,35 +167,33 @@ static void junk_in_place_of_a_marker_is_replaced(void **state)
 	assert_true(!stat(scratch_path("other"), &other) && other.st_size == 1);
 }
 
-static void the_guard_leaves_room_for_those_who_are_there(void **state)
-{
-	struct actor *first = start_holder(NULL, "device=a shared"),
-		     *second = start_holder(NULL, "device=a shared");
-	struct record orphan = record_for(start_sleeper());
-
-	orphan.path.steps[0].slot = 1;
-	leave_record("b.lock", &orphan);
-	DISABLE("a", "b");
-	DISABLE("a", "b");
-	ENABLE("a", "b");
-	actor_release(first);
-	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
-	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
-	actor_release(second);
-	kill_child(orphan.process.pid);
-	assert_int_equal(try_words("device=a,b wait=0"), 0);
-}
-
-static void a_lock_file_that_cannot_be_guarded_stops_nothing(void **state)
+static void lock_files_have_no_part_in_it(void **state)
 {
 	int fd = open(lock_path("a.lock"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 
 	require(!lockf(fd, F_LOCK, 0) && !mkdir(lock_path("b.lock"), 0777));
-	assert_contains(DISABLE("a", "b"), "another process keeps");
-	require(!close(fd));
-	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
-	ENABLE("a", "b");
-	assert_int_equal(try_words("device=a wait=0"), 0);
+	assert_string_equal(DISABLE("a", "b"), "disabled GPU 0 (a)\ndisabled GPU 1 (b)\n");
+	assert_string_equal(ENABLE("a"), "enabled GPU 0 (a)\n");
+	close(fd);
+}
+
+/* As if the marker had been made just after the request looked for one. */
+static void a_claim_that_began_earlier_is_turned_back(void **state)
+{
+	struct record record = record_for(getpid());
+	struct watch watch = { 0 };
+	struct directory dir;
+	struct claim claim;
+
+	require(!gpulock_directory_open(&dir, true));
+	gpulock_claim_init(&claim, &dir, "a");
+	DISABLE("a");
+	assert_int_equal(gpulock_claim_take(&claim, &record, &watch), -EAGAIN);
+	require(!gpulock_claim_drop(&claim, 1));
+	claim.force = true;
+	assert_int_equal(gpulock_claim_take(&claim, &record, &watch), 0);
+	require(!gpulock_claim_drop(&claim, 1));
+	gpulock_directory_close(&dir);
 }
 
 static void the_record_of_a_dead_script_is_no_obstacle(void **state)
@@ -226,10 +217,9 @@ int main(void)
 		wrapper_test(the_fair_policy_leaves_it_out_too),
 		wrapper_test(who_may_enable),
 		wrapper_test(a_card_that_is_gone_can_be_enabled),
-		wrapper_test(a_scripts_lock_is_left_as_it_is),
 		wrapper_test(junk_in_place_of_a_marker_is_replaced),
-		wrapper_test(the_guard_leaves_room_for_those_who_are_there),
-		wrapper_test(a_lock_file_that_cannot_be_guarded_stops_nothing),
+		wrapper_test(lock_files_have_no_part_in_it),
+		wrapper_test(a_claim_that_began_earlier_is_turned_back),
 		wrapper_test(the_record_of_a_dead_script_is_no_obstacle),
 	};
 

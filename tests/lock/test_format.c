@@ -14,6 +14,7 @@
 #include "lock/slot.h"
 #include "queue/history.h"
 #include "queue/lineup.h"
+#include "queue/reap.h"
 #include "queue/roster.h"
 #include "queue/settings.h"
 #include "support/locks.h"
@@ -258,15 +259,9 @@ static void a_holders_limit_is_read(void **state)
 
 static void a_marker_disables_and_its_guard_is_no_holder(void **state)
 {
-	struct bytes guard = later_sample("c.lock");
 	struct disabling disabling;
-	char text[RECORD_SIZE];
-	struct record record;
 	struct roster roster;
 
-	require(gpulock_record_parse(guard.data + 1040, &record) && record.guard);
-	gpulock_record_format(&record, text);
-	assert_memory_equal(text, guard.data + 1040, 1024);
 	copy_later_sample("c.disabled", "c.disabled");
 	copy_later_sample("c.lock", "c.lock");
 	assert_true(gpulock_disabling_read(directory(), "c", &disabling));
@@ -333,20 +328,16 @@ static void the_table_is_read_and_its_rows_keep_their_places(void **state)
 	assert_int_equal(try_words("device=c wait=0"), 0);
 }
 
-static void a_spare_is_taken_and_left_alike(void **state)
+static void refuse_report(void *data, const char *name)
 {
-	struct gpulock_lock *lock;
-	struct bytes left;
-	char name[32];
+	fail_msg("%s was reported", name);
+}
 
-	require(!try_words("device=b"));
-	snprintf(name, sizeof(name), "a.%u.spare", geteuid());
-	require(!fchmod(copy_later_sample("spare", name), FILE_MODE));
-	assert_int_equal(acquire_words("device=a wait=0", &lock), 0);
-	assert_int_equal(count_lock_files(name), 0);
-	gpulock_release(lock);
-	left = bytes_of(lock_path(name));
-	assert_is_sample("spare", left.data, left.size);
+static void a_spare_lock_file_is_reaped_in_silence(void **state)
+{
+	copy_later_sample("spare", "a.1000.spare");
+	assert_int_equal(gpulock_reap(refuse_report, NULL), 0);
+	assert_int_equal(count_lock_files("a."), 0);
 }
 
 int main(void)
@@ -364,7 +355,7 @@ int main(void)
 		sandbox_test(a_marker_disables_and_its_guard_is_no_holder),
 		sandbox_test(the_later_lines_of_tickets_are_read),
 		sandbox_test(the_table_is_read_and_its_rows_keep_their_places),
-		sandbox_test(a_spare_is_taken_and_left_alike),
+		sandbox_test(a_spare_lock_file_is_reaped_in_silence),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
