@@ -12,8 +12,8 @@
 #include "gpulock.h"
 #include "lock/disabled.h"
 #include "queue/roster.h"
-#include "queue/settings.h"
 #include "queue/ticket.h"
+#include "store/settings.h"
 #include "wait/report.h"
 
 #define DRAIN_PAUSE_MS 100

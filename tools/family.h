@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 
 /* Starts zeroed. Parents come before their children. */
 struct family {

@@ -16,23 +16,23 @@
 #define OVERLAY_MAGIC 0x794c7630
 #define DEFAULT_PARENT "/var/tmp"
 
-struct span {
+struct piece {
 	const char *text;
 	size_t length;
 };
 
 struct mount {
-	struct span root, point, type;
+	struct piece root, point, type;
 };
 
-static bool equals(struct span span, const char *text)
+static bool equals(struct piece span, const char *text)
 {
 	return span.length == strlen(text) && !memcmp(span.text, text, span.length);
 }
 
-static struct span next_field(const char **line)
+static struct piece next_field(const char **line)
 {
-	struct span field = { *line, strcspn(*line, " \n") };
+	struct piece field = { *line, strcspn(*line, " \n") };
 
 	*line += field.length;
 	*line += strspn(*line, " ");
@@ -43,7 +43,7 @@ static struct span next_field(const char **line)
 static struct mount parse_mount(const char *line)
 {
 	struct mount mount;
-	struct span field;
+	struct piece field;
 
 	for (int skipped = 0; skipped < 3; skipped++)
 		next_field(&line);
@@ -56,7 +56,7 @@ static struct mount parse_mount(const char *line)
 	return mount;
 }
 
-static bool covers(struct span point, const char *path)
+static bool covers(struct piece point, const char *path)
 {
 	return equals(point, "/") || (point.length && !strncmp(path, point.text, point.length) &&
 				      (!path[point.length] || path[point.length] == '/'));

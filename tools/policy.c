@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "command.h"
 #include "gpulock.h"
-#include "queue/settings.h"
+#include "store/settings.h"
 
 static const char help[] =
 	"Usage: gpulock policy [arrival | fair [--patience TIME]]\n"

@@ -72,15 +72,15 @@ static void put_locks(struct buffer *out, const struct snapshot *snapshot,
 static void put_request(struct buffer *out, const struct snapshot *snapshot,
 			const struct waiter *waiter)
 {
-	const struct lineup *lineup = &snapshot->roster.lineup;
-	struct roster_entry entry = *snapshot->parties[record_of(lineup, waiter)].entry;
+	const struct queue *queue = &snapshot->roster.queue;
+	struct roster_entry entry = *snapshot->parties[record_of(queue, waiter)].entry;
 	bool named = entry.key[0] == KEY_NAMED;
 
 	entry.needed = waiter->needed ? waiter->needed : waiter->asked;
 	put_entry(out, snapshot, &entry);
 	json_put(out, "devices", "[");
 	for (size_t i = 0; !named && i < waiter->listed; i++)
-		json_text(out, NULL, lineup->pools[lineup->asks[waiter->first_ask + i].pool].key);
+		json_text(out, NULL, queue->scopes[queue->wants[waiter->first_want + i].scope].key);
 	json_end(out, "]");
 	json_text(out, "name", named ? gpulock_key_name(entry.key) : "");
 	json_bool(out, "nice", waiter->nice);
@@ -247,8 +247,8 @@ static void put_snapshot(struct buffer *out, const struct snapshot *snapshot)
 	}
 	json_end(out, "]");
 	json_put(out, "queue", "[");
-	for (size_t i = 0; i < snapshot->roster.lineup.waiter_count; i++)
-		put_request(out, snapshot, &snapshot->roster.lineup.waiters[i]);
+	for (size_t i = 0; i < snapshot->roster.queue.waiter_count; i++)
+		put_request(out, snapshot, &snapshot->roster.queue.waiters[i]);
 	json_end(out, "]");
 	json_put(out, "rdma", "[");
 	for (size_t i = 0; i < snapshot->rdma.count; i++)

@@ -19,7 +19,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/listing.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "gpulock.h"
 
 #define TIME_TO_DIE (250 * MILLISECOND)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/user.h"
 
 #define BOOT_ID_SIZE 37

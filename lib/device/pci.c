@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "device/entry.h"
 
 #define PORT_SIZE sizeof("ffffffff:ff:1f.7")

@@ -11,7 +11,7 @@
 #define ROW_HELD_UP 0x4U /* outsiders keep it from starting */
 #define ROW_LOOKING 0x8U /* it is waiting for the driver */
 
-#define ROW_TIME_MS 100 /* the unit of `span` and `front` */
+#define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 
 /* In the machine's byte order, at 32 times its seat. */
 struct row {
@@ -22,7 +22,7 @@ struct row {
 	uint32_t kind; /* the same for those who ask for the same */
 	uint32_t uid;
 	uint32_t since; /* in seconds since 1970 */
-	uint32_t span;
+	uint32_t duration;
 	uint32_t front; /* one more than how long after `since` it came to the front, or 0. Others
 			   set it */
 };

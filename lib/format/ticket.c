@@ -7,32 +7,33 @@
 
 #include "format/offsets.h"
 
-static void format_ties(const struct ties *ties, struct buffer *out)
+static void format_ancestry(const struct ancestry *ancestry, struct buffer *out)
 {
 	gpulock_buffer_printf(out, "parents=");
-	for (unsigned int i = 0; i < ties->parent_count; i++)
-		gpulock_buffer_printf(out, "%s%d", i ? "," : "", ties->parents[i]);
+	for (unsigned int i = 0; i < ancestry->parent_count; i++)
+		gpulock_buffer_printf(out, "%s%d", i ? "," : "", ancestry->parents[i]);
 	gpulock_buffer_printf(out, "\nwithin=");
-	for (unsigned int i = 0; i < ties->within_count; i++)
-		gpulock_buffer_printf(out, "%s%" PRIx64, i ? "," : "", ties->within[i]);
+	for (unsigned int i = 0; i < ancestry->within_count; i++)
+		gpulock_buffer_printf(out, "%s%" PRIx64, i ? "," : "", ancestry->within[i]);
 	gpulock_buffer_printf(out, "\n");
 }
 
-void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out)
+void gpulock_ticket_format(const struct ticket *text, struct buffer *out)
 {
 	char head[RECORD_SIZE];
 
 	gpulock_record_format(&text->record, head);
 	gpulock_buffer_add(out, head, sizeof(head));
 	gpulock_buffer_printf(out, "number=%07u\ncount=%u\n", text->number, text->needed);
-	for (const struct want *want = text->wants; want < text->wants + text->want_count; want++) {
+	for (const struct wanted_key *want = text->wants; want < text->wants + text->want_count;
+	     want++) {
 		gpulock_buffer_printf(out, "want=%s:%u:%u", want->key, want->depth, want->weight);
-		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope);
+		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope_id);
 	}
-	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\nall=%d\nforce=%d\n", text->span,
+	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\nall=%d\nforce=%d\n", text->duration,
 			      text->nice, text->all, text->force);
-	if (text->ties.known)
-		format_ties(&text->ties, out);
+	if (text->ancestry.known)
+		format_ancestry(&text->ancestry, out);
 }
 
 static bool read_number(const char *text, const char *key, uint64_t max, uint64_t *value)
@@ -41,7 +42,7 @@ static bool read_number(const char *text, const char *key, uint64_t max, uint64_
 	return text && gpulock_text_number(&text, 10, max, value);
 }
 
-static bool parse_want(const char *text, struct want *want)
+static bool parse_want(const char *text, struct wanted_key *want)
 {
 	size_t length = strcspn(text, ":\n");
 	uint64_t depth, weight;
@@ -57,33 +58,33 @@ static bool parse_want(const char *text, struct want *want)
 		return false;
 	want->depth = (unsigned int)depth;
 	want->weight = (uint32_t)weight;
-	want->scope = depth ? 0 : gpulock_hash(want->key);
+	want->scope_id = depth ? 0 : gpulock_hash(want->key);
 	if (depth && gpulock_text_skip(&text, ':'))
-		gpulock_text_number(&text, 16, UINT64_MAX, &want->scope);
+		gpulock_text_number(&text, 16, UINT64_MAX, &want->scope_id);
 	return true;
 }
 
 /* False unless the line is there, whole. */
-static bool parse_list(const char *at, unsigned int base, uint64_t max, uint64_t values[MAX_TIES],
-		       unsigned int *count)
+static bool parse_list(const char *at, unsigned int base, uint64_t max,
+		       uint64_t values[MAX_ANCESTORS], unsigned int *count)
 {
 	for (*count = 0;
-	     at && *count < MAX_TIES && gpulock_text_number(&at, base, max, &values[*count]);
+	     at && *count < MAX_ANCESTORS && gpulock_text_number(&at, base, max, &values[*count]);
 	     ++*count)
 		gpulock_text_skip(&at, ',');
 	return at && *at == '\n';
 }
 
-static void parse_ties(const char *lines, struct ties *ties)
+static void parse_ancestry(const char *lines, struct ancestry *ancestry)
 {
-	uint64_t parents[MAX_TIES];
+	uint64_t parents[MAX_ANCESTORS];
 
-	ties->known = parse_list(gpulock_text_field(lines, "parents="), 10, INT32_MAX, parents,
-				 &ties->parent_count);
-	for (unsigned int i = 0; i < ties->parent_count; i++)
-		ties->parents[i] = (pid_t)parents[i];
-	ties->known &= parse_list(gpulock_text_field(lines, "within="), 16, UINT64_MAX,
-				  ties->within, &ties->within_count);
+	ancestry->known = parse_list(gpulock_text_field(lines, "parents="), 10, INT32_MAX, parents,
+				     &ancestry->parent_count);
+	for (unsigned int i = 0; i < ancestry->parent_count; i++)
+		ancestry->parents[i] = (pid_t)parents[i];
+	ancestry->known &= parse_list(gpulock_text_field(lines, "within="), 16, UINT64_MAX,
+				      ancestry->within, &ancestry->within_count);
 }
 
 uint32_t gpulock_ticket_parse_number(const char *lines)
@@ -94,7 +95,7 @@ uint32_t gpulock_ticket_parse_number(const char *lines)
 								      : MAX_NUMBER;
 }
 
-bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
+bool gpulock_ticket_parse(const char *raw, struct ticket *text)
 {
 	const char *at = raw + RECORD_SIZE;
 	uint64_t needed, value;
@@ -104,11 +105,11 @@ bool gpulock_ticket_parse(const char *raw, struct ticket_text *text)
 	    !read_number(at, "count=", MAX_KEYS, &needed))
 		return false;
 	text->needed = (unsigned int)needed;
-	text->span = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : -1;
+	text->duration = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : -1;
 	text->nice = read_number(at, "nice=", 1, &value) && value;
 	text->all = read_number(at, "all=", 1, &value) && value;
 	text->force = read_number(at, "force=", 1, &value) && value;
-	parse_ties(at, &text->ties);
+	parse_ancestry(at, &text->ancestry);
 	text->want_count = 0;
 	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
 		text->want_count += parse_want(at, &text->wants[text->want_count]);

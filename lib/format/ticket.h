@@ -10,34 +10,35 @@
 #define TICKET_SIZE (RECORD_SIZE + 1024 + MAX_KEYS * (sizeof("want=:15:720721") + KEY_SIZE))
 
 /* A key that would do. */
-struct want {
+struct wanted_key {
 	char key[KEY_SIZE];
 	unsigned int depth; /* how many holders it is asked for within */
 	uint32_t weight;
-	uint64_t scope; /* the id of where it is asked for; 0 if unknown */
+	uint64_t scope_id; /* the id of where it is asked for; 0 if unknown */
 };
 
-#define MAX_TIES 24
+#define MAX_ANCESTORS 24
 
 /* Whose jobs a waiter is part of, and so who may be waiting for it in turn. */
-struct ties {
+struct ancestry {
 	bool known; /* false for release 1.0.0, and where there are too many to list */
 	unsigned int parent_count, within_count;
-	pid_t parents[MAX_TIES]; /* its ancestors, in its own PID namespace */
-	uint64_t within[MAX_TIES]; /* the ids of the scopes that its token admits it to */
+	pid_t parents[MAX_ANCESTORS]; /* its ancestors, in its own PID namespace */
+	uint64_t within[MAX_ANCESTORS]; /* the ids of the scopes that its token admits it to */
 };
 
-struct ticket_text {
+struct ticket {
 	struct record record;
-	struct ties ties;
+	struct ancestry ancestry;
 	uint32_t number;
 	unsigned int needed; /* how many of the wants */
-	int64_t span; /* its time limit and time to end in ms; 0 if it has none; -1 from 1.0.0 */
+	int64_t duration; /* its time limit and time to end in ms; 0 if it has none; -1 from 1.0.0
+			   */
 	bool nice;
 	bool all; /* it needs those that are enabled, however few */
 	bool force; /* a disabled one would do */
 	size_t want_count;
-	struct want wants[MAX_KEYS];
+	struct wanted_key wants[MAX_KEYS];
 };
 
 /* How many a request needs while only so many are usable. 0: it has to wait for more. */
@@ -48,9 +49,9 @@ static inline unsigned int needed_of(unsigned int needed, bool all, unsigned int
 	return usable < needed ? 0 : needed;
 }
 
-void gpulock_ticket_format(const struct ticket_text *text, struct buffer *out);
+void gpulock_ticket_format(const struct ticket *text, struct buffer *out);
 /* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */
-bool gpulock_ticket_parse(const char *raw, struct ticket_text *text);
+bool gpulock_ticket_parse(const char *raw, struct ticket *text);
 /* The number alone, from the lines that follow the record. MAX_NUMBER for junk. */
 uint32_t gpulock_ticket_parse_number(const char *lines);
 

@@ -10,19 +10,19 @@
 #include <stdint.h>
 
 /* The bytes from `start` up to, but not including, `end`. */
-struct span {
+struct byte_range {
 	int64_t start, end;
 };
 
-#define SPAN_ALL ((struct span){ 0, INT64_MAX })
+#define WHOLE_FILE ((struct byte_range){ 0, INT64_MAX })
 
 /* `type` is F_RDLCK, F_WRLCK or F_UNLCK. -EAGAIN if another's lock is in the way. */
-int gpulock_bytes_lock(int fd, short type, struct span span);
+int gpulock_bytes_lock(int fd, short type, struct byte_range bytes);
 
 /*
- * Finds some lock of another open file within `span`, and cuts it to fit. Which one is up to the
+ * Finds some lock of another open file within `bytes`, and cuts it to fit. Which one is up to the
  * kernel. Returns 1, 0 if there is none, or an error. `found` may be NULL.
  */
-int gpulock_bytes_find(int fd, struct span span, struct span *found);
+int gpulock_bytes_find(int fd, struct byte_range bytes, struct byte_range *found);
 
 #endif

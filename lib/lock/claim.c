@@ -90,13 +90,14 @@ static int lock_slot(struct claim *claim)
 	bool alone = claim->weight == WEIGHT_EXCLUSIVE && !claim->scope.within.depth;
 
 	for (; claim->slot < MAX_HOLDERS; claim->slot++) {
-		int ret =
-			gpulock_bytes_lock(claim->file.fd, F_WRLCK, gpulock_slot_span(claim->slot));
+		int ret = gpulock_bytes_lock(claim->file.fd, F_WRLCK,
+					     gpulock_slot_bytes(claim->slot));
 
 		if (ret != -EAGAIN || alone)
 			return ret;
 		/* The next slot is no use if it is the whole file that is locked. */
-		ret = gpulock_bytes_find(claim->file.fd, (struct span){ 0, HEADER_SIZE }, NULL);
+		ret = gpulock_bytes_find(claim->file.fd, (struct byte_range){ 0, HEADER_SIZE },
+					 NULL);
 		if (ret)
 			return ret < 0 ? ret : -EAGAIN;
 	}
@@ -145,15 +146,15 @@ enum verdict {
 /* Judges another slot's record under that slot's lock, and blanks it if it is stale. */
 static int reap_slot(const struct file *file, uint32_t slot, struct record *record)
 {
-	struct span span = gpulock_slot_span(slot);
-	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, span);
+	struct byte_range bytes = gpulock_slot_bytes(slot);
+	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, bytes);
 
 	if (ret)
 		return ret == -EAGAIN ? LOCKED : ret;
 	ret = gpulock_slot_read(file, slot, record);
 	if (ret > 0)
 		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
-	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, span))
+	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, bytes))
 		return negative_errno();
 	return ret;
 }
@@ -225,7 +226,7 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 	ret = gpulock_slot_stamp(&claim->file, claim->slot, record);
 	if (is_out_of_space(ret))
 		gpulock_bytes_lock(claim->file.fd, F_WRLCK,
-				   gpulock_slot_span(IN_LIEU_OF(claim->slot)));
+				   gpulock_slot_bytes(IN_LIEU_OF(claim->slot)));
 	return ret;
 }
 
@@ -276,7 +277,7 @@ static int vacate(struct claim *claim)
 {
 	int ret = claim->stamped ? gpulock_slot_erase(&claim->file, claim->slot) : 0, unlocked;
 
-	unlocked = gpulock_bytes_lock(claim->file.fd, F_UNLCK, SPAN_ALL);
+	unlocked = gpulock_bytes_lock(claim->file.fd, F_UNLCK, WHOLE_FILE);
 	gpulock_tidy_lock(&claim->file, claim->scope.key, claim->slot, false);
 	gpulock_file_unlock(&claim->file);
 	return ret ? ret : unlocked;

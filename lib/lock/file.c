@@ -172,6 +172,6 @@ void gpulock_file_close(struct file *file)
 void gpulock_file_unlock(struct file *file)
 {
 	if (file->fd >= 0)
-		gpulock_bytes_lock(file->fd, F_UNLCK, SPAN_ALL);
+		gpulock_bytes_lock(file->fd, F_UNLCK, WHOLE_FILE);
 	gpulock_file_close(file);
 }

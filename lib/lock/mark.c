@@ -8,7 +8,7 @@
 
 static int set(const struct directory *dir, int64_t start, int64_t length)
 {
-	return gpulock_bytes_lock(dir->fd, F_RDLCK, (struct span){ start, start + length });
+	return gpulock_bytes_lock(dir->fd, F_RDLCK, (struct byte_range){ start, start + length });
 }
 
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path)
@@ -27,13 +27,15 @@ int gpulock_mark_holder(const struct directory *dir, const char *key, const stru
  * The kernel reports any one lock in a range, so look again on both sides of it. That also finds a
  * longer mark behind a shorter one in the same slot.
  */
-static int add_marks(const struct directory *dir, struct span span, struct occupancy *occupancy)
+static int add_marks(const struct directory *dir, struct byte_range bytes,
+		     struct occupancy *occupancy)
 {
-	struct span mark;
+	struct byte_range mark;
 	int ret;
 
-	while ((ret = gpulock_bytes_find(dir->fd, span, &mark)) > 0) {
-		struct span before = { span.start, mark.start }, after = { mark.end, span.end };
+	while ((ret = gpulock_bytes_find(dir->fd, bytes, &mark)) > 0) {
+		struct byte_range before = { bytes.start, mark.start },
+				  after = { mark.end, bytes.end };
 		int64_t length = mark.start % SLOT_WIDTH + (mark.end - mark.start);
 		bool before_is_shorter = before.end - before.start < after.end - after.start;
 
@@ -46,7 +48,7 @@ static int add_marks(const struct directory *dir, struct span span, struct occup
 		ret = add_marks(dir, before_is_shorter ? before : after, occupancy);
 		if (ret)
 			break;
-		span = before_is_shorter ? after : before;
+		bytes = before_is_shorter ? after : before;
 	}
 	return ret;
 }
@@ -57,14 +59,15 @@ int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 	int64_t start = gpulock_offset_of_holders(scope);
 
 	memset(occupancy, 0, offsetof(struct occupancy, slots));
-	return add_marks(dir, (struct span){ start, start + HOLDERS_WIDTH }, occupancy);
+	return add_marks(dir, (struct byte_range){ start, start + HOLDERS_WIDTH }, occupancy);
 }
 
 int gpulock_mark_is_held(const struct directory *dir, uint64_t scope)
 {
 	int64_t start = gpulock_offset_of_holders(scope);
 
-	return gpulock_bytes_find(dir->fd, (struct span){ start, start + HOLDERS_WIDTH }, NULL);
+	return gpulock_bytes_find(dir->fd, (struct byte_range){ start, start + HOLDERS_WIDTH },
+				  NULL);
 }
 
 int gpulock_mark_grant(const struct directory *dir, const struct scope *scope, uint64_t grant)
@@ -76,43 +79,43 @@ int gpulock_mark_is_granted(const struct directory *dir, const struct scope *sco
 {
 	int64_t offset = gpulock_offset_of_grant(scope, grant);
 
-	return gpulock_bytes_find(dir->fd, (struct span){ offset, offset + 1 }, NULL);
+	return gpulock_bytes_find(dir->fd, (struct byte_range){ offset, offset + 1 }, NULL);
 }
 
 int gpulock_mark_clear_holder(const struct directory *dir)
 {
-	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct span){ 0, WAITER_MARKS });
+	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct byte_range){ 0, WAITER_MARKS });
 }
 
-struct queue gpulock_mark_queue(const struct directory *dir, uint64_t scope)
+struct mark_queue gpulock_mark_queue(const struct directory *dir, uint64_t scope)
 {
-	return (struct queue){ dir, gpulock_offset_of_waiters(scope) };
+	return (struct mark_queue){ dir, gpulock_offset_of_waiters(scope) };
 }
 
-int gpulock_mark_waiter(struct queue queue, int64_t place)
+int gpulock_mark_waiter(struct mark_queue queue, int64_t place)
 {
 	return set(queue.dir, queue.start + place, 1);
 }
 
-int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place)
+int gpulock_mark_find_waiter(struct mark_queue queue, int64_t from, int64_t to, int64_t *place)
 {
-	struct span span = { queue.start + from, queue.start + to };
-	int ret = gpulock_bytes_find(queue.dir->fd, span, &span);
+	struct byte_range bytes = { queue.start + from, queue.start + to };
+	int ret = gpulock_bytes_find(queue.dir->fd, bytes, &bytes);
 
 	if (ret > 0)
-		*place = span.start - queue.start;
+		*place = bytes.start - queue.start;
 	return ret;
 }
 
 int gpulock_mark_clear_waiter(const struct directory *dir)
 {
-	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct span){ WAITER_MARKS, INT64_MAX });
+	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct byte_range){ WAITER_MARKS, INT64_MAX });
 }
 
 bool gpulock_mark_all_clear(const struct directory *dir, uint64_t scope, int64_t place)
 {
-	struct span span = { gpulock_offset_of_holders(scope),
-			     gpulock_offset_of_waiters(scope) + place };
+	struct byte_range bytes = { gpulock_offset_of_holders(scope),
+				    gpulock_offset_of_waiters(scope) + place };
 
-	return !gpulock_bytes_find(dir->fd, span, NULL);
+	return !gpulock_bytes_find(dir->fd, bytes, NULL);
 }

@@ -28,15 +28,15 @@ int gpulock_mark_is_granted(const struct directory *dir, const struct scope *sco
 int gpulock_mark_clear_holder(const struct directory *dir);
 
 /* Waiters: one mark at their place, in the queue of each scope that they could use. */
-struct queue {
+struct mark_queue {
 	const struct directory *dir;
 	int64_t start;
 };
 
-struct queue gpulock_mark_queue(const struct directory *dir, uint64_t scope);
-int gpulock_mark_waiter(struct queue queue, int64_t place);
+struct mark_queue gpulock_mark_queue(const struct directory *dir, uint64_t scope);
+int gpulock_mark_waiter(struct mark_queue queue, int64_t place);
 /* Some waiter whose place is from `from` up to but not including `to`: 1, 0 or an error. */
-int gpulock_mark_find_waiter(struct queue queue, int64_t from, int64_t to, int64_t *place);
+int gpulock_mark_find_waiter(struct mark_queue queue, int64_t from, int64_t to, int64_t *place);
 int gpulock_mark_clear_waiter(const struct directory *dir);
 
 /*

@@ -13,11 +13,11 @@ enum {
 	NO_MORE = 2,
 };
 
-struct span gpulock_slot_span(uint32_t slot)
+struct byte_range gpulock_slot_bytes(uint32_t slot)
 {
 	int64_t start = HEADER_SIZE + (int64_t)slot * RECORD_SIZE;
 
-	return (struct span){ start, start + RECORD_SIZE };
+	return (struct byte_range){ start, start + RECORD_SIZE };
 }
 
 /* A PID and nothing else counts as best it can. Every container has a PID 1, so that cannot. */
@@ -93,7 +93,7 @@ static int write_slot(const struct file *file, uint32_t slot, char *text, pid_t 
 		return gpulock_file_write(file, text, HEADER_SIZE + RECORD_SIZE, 0);
 	/* The record goes first, so that the file never looks like a script's. */
 	ret = gpulock_file_write(file, text + HEADER_SIZE, RECORD_SIZE,
-				 gpulock_slot_span(slot).start);
+				 gpulock_slot_bytes(slot).start);
 	return ret ? ret : gpulock_file_write(file, text, HEADER_SIZE, 0);
 }
 
@@ -110,7 +110,7 @@ int gpulock_slot_blank(const struct file *file, uint32_t slot)
 	char text[RECORD_SIZE];
 
 	blank(text, sizeof(text));
-	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_span(slot).start);
+	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_bytes(slot).start);
 }
 
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
@@ -137,7 +137,7 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot)
 	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
 	/* The record would count while we live. A hole is blank too, and needs no space. */
 	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-			      gpulock_slot_span(slot).start, RECORD_SIZE))
+			      gpulock_slot_bytes(slot).start, RECORD_SIZE))
 		return 0;
 	return ret;
 }

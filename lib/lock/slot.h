@@ -13,7 +13,7 @@
 /* Our own files are never this short, so one that is was written by a script. */
 #define BARE_SIZE 32
 
-struct span gpulock_slot_span(uint32_t slot);
+struct byte_range gpulock_slot_bytes(uint32_t slot);
 
 /* A holder that has no room for its record locks this slot too, which is beyond the real ones. */
 #define IN_LIEU_OF(slot) (MAX_HOLDERS + (slot))

@@ -9,7 +9,7 @@ static bool all_stale(const struct file *file, uint32_t *count)
 	struct record record;
 
 	/* Under the lock on all of it, the size is still what the re-check saw. */
-	for (; !*count || gpulock_slot_span(*count).start < file->stat.st_size; ++*count) {
+	for (; !*count || gpulock_slot_bytes(*count).start < file->stat.st_size; ++*count) {
 		int ret = gpulock_slot_next(file, count, &record);
 
 		if (ret <= 0)
@@ -33,7 +33,7 @@ bool gpulock_tidy_lock(struct file *file, const char *key, uint32_t slot, bool e
 	uint32_t first = key[0] == KEY_NAMED || every_bell ? 0 : 1;
 	uint32_t count = 0;
 
-	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file) ||
+	if (gpulock_bytes_lock(file->fd, F_WRLCK, WHOLE_FILE) || gpulock_file_recheck(file) ||
 	    !all_stale(file, &count))
 		return false;
 	/* Bells first: once the lock file is gone, they may be a new holder's. */

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "format/offsets.h"
 
 int gpulock_bell_keep(struct file *bell)

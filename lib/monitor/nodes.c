@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/listing.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 
 #define NVIDIA_MAX_MINOR 247 /* the rest are control nodes */

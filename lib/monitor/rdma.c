@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/listing.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 
 #define WORD 4 /* InfiniBand counts data in these */
 

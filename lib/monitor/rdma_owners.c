@@ -9,25 +9,25 @@
 
 #define DATAGRAM_SIZE 32768 /* the most that the kernel puts in one, if there is room */
 
-struct span {
+struct payload {
 	const char *bytes;
 	size_t size;
 };
 
 /* Moves past a message or an attribute, and gives what follows its header. */
-static bool take(struct span *from, size_t header, size_t length, struct span *payload)
+static bool take(struct payload *from, size_t header, size_t length, struct payload *payload)
 {
 	size_t padded = MIN((length + 3) & ~(size_t)3, from->size);
 
 	if (length < header || length > from->size)
 		return false;
-	*payload = (struct span){ from->bytes + header, length - header };
-	*from = (struct span){ from->bytes + padded, from->size - padded };
+	*payload = (struct payload){ from->bytes + header, length - header };
+	*from = (struct payload){ from->bytes + padded, from->size - padded };
 	return true;
 }
 
 /* Moves past the next attribute of this type. */
-static bool next_attribute(struct span *from, uint16_t type, struct span *value)
+static bool next_attribute(struct payload *from, uint16_t type, struct payload *value)
 {
 	struct attribute_header header;
 
@@ -41,9 +41,9 @@ static bool next_attribute(struct span *from, uint16_t type, struct span *value)
 	return false;
 }
 
-static bool find_number(struct span from, uint16_t type, uint32_t *number)
+static bool find_number(struct payload from, uint16_t type, uint32_t *number)
 {
-	struct span value;
+	struct payload value;
 
 	if (!next_attribute(&from, type, &value) || value.size != sizeof(*number))
 		return false;
@@ -51,9 +51,9 @@ static bool find_number(struct span from, uint16_t type, uint32_t *number)
 	return true;
 }
 
-static bool is_of_adapter(struct span message, const struct rdma_port *port)
+static bool is_of_adapter(struct payload message, const struct rdma_port *port)
 {
-	struct span name;
+	struct payload name;
 
 	return next_attribute(&message, ADAPTER_NAME, &name) &&
 	       name.size == strlen(port->adapter) + 1 &&
@@ -61,7 +61,7 @@ static bool is_of_adapter(struct span message, const struct rdma_port *port)
 }
 
 /* The kernel's own pairs have no PID, and one that is not yet connected has no port. */
-static void add_pair(struct span pair, struct rdma_port *port)
+static void add_pair(struct payload pair, struct rdma_port *port)
 {
 	uint32_t number, pid;
 	size_t at = 0;
@@ -78,9 +78,9 @@ static void add_pair(struct span pair, struct rdma_port *port)
 	port->owners[at].pairs++;
 }
 
-static void add_pairs(struct span message, struct rdma_port *port)
+static void add_pairs(struct payload message, struct rdma_port *port)
 {
-	struct span list, pair;
+	struct payload list, pair;
 
 	if (!next_attribute(&message, PAIR_LIST, &list))
 		return;
@@ -88,7 +88,7 @@ static void add_pairs(struct span message, struct rdma_port *port)
 		add_pair(pair, port);
 }
 
-static void take_in(uint16_t type, struct span message, struct rdma_adapters *adapters,
+static void take_in(uint16_t type, struct payload message, struct rdma_adapters *adapters,
 		    struct rdma *rdma)
 {
 	bool ours = false;
@@ -108,7 +108,7 @@ static void take_in(uint16_t type, struct span message, struct rdma_adapters *ad
 int gpulock_rdma_parse_reply(const void *bytes, size_t size, struct rdma_adapters *adapters,
 			     struct rdma *rdma)
 {
-	struct span rest = { bytes, size }, message;
+	struct payload rest = { bytes, size }, message;
 	struct message_header header;
 
 	do {

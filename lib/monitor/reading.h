@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/user.h"
 #include "device/device.h"
 #include "monitor/counter.h"

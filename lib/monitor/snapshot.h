@@ -46,7 +46,7 @@ struct snapshot {
 
 	/* What the above point into. */
 	struct inventory inventory;
-	struct roster roster; /* its lineup has the verdicts and expected starts */
+	struct roster roster; /* its queue has the verdicts and expected starts */
 	struct party *parties; /* by record */
 	struct use *uses;
 	size_t use_count;
@@ -63,7 +63,7 @@ void gpulock_snapshot_free(struct snapshot *snapshot);
 /* Fails if the snapshot would mislead: the locks were unreadable, or a variable is malformed. */
 int gpulock_snapshot_check(const struct snapshot *snapshot);
 
-/* prospects.c */
+/* states.c */
 
 /* Plans the queue, and gives each resource its state. */
 void gpulock_snapshot_plan(struct snapshot *snapshot);

@@ -3,7 +3,7 @@
  * Finding a circle of waits. A holder is taken to leave sooner or later, unless part of its job is
  * waiting. Whoever can be served on that assumption is struck off, and the rest are stuck.
  */
-#include "policy/lineup.h"
+#include "policy/queue.h"
 
 static bool is_process_of(const struct holder *holder, pid_t pid)
 {
@@ -13,47 +13,47 @@ static bool is_process_of(const struct holder *holder, pid_t pid)
 /* `unseen` is the answer where there is no telling. */
 static bool is_part_of(const struct identity *waiter, const struct holder *holder, bool unseen)
 {
-	const struct ties *ties = &waiter->ties;
+	const struct ancestry *ancestry = &waiter->ancestry;
 
 	if (!holder->pid)
 		return false;
-	for (unsigned int i = 0; i < ties->within_count; i++)
-		if (ties->within[i] == holder->inside)
+	for (unsigned int i = 0; i < ancestry->within_count; i++)
+		if (ancestry->within[i] == holder->inside)
 			return true;
 	if (waiter->pid_ns != holder->pid_ns)
 		return unseen;
-	for (unsigned int i = 0; i < ties->parent_count; i++)
-		if (is_process_of(holder, ties->parents[i]))
+	for (unsigned int i = 0; i < ancestry->parent_count; i++)
+		if (is_process_of(holder, ancestry->parents[i]))
 			return true;
-	return is_process_of(holder, waiter->pid) || (unseen && !ties->known);
+	return is_process_of(holder, waiter->pid) || (unseen && !ancestry->known);
 }
 
 /* Others may be part of any job that we cannot see into. What we hold ourselves, we know. */
-static bool waits_for(const struct lineup *lineup, const struct holder *holder,
+static bool waits_for(const struct queue *queue, const struct holder *holder,
 		      const struct waiter *waiter, const struct waiter *self)
 {
 	return waiter->stuck &&
-	       is_part_of(&lineup->identities[waiter->identity], holder, waiter != self);
+	       is_part_of(&queue->identities[waiter->identity], holder, waiter != self);
 }
 
-/* Leaves in the pools only those holders that wait for a stuck waiter. */
-static void find_stuck_holders(struct lineup *lineup, const struct waiter *self)
+/* Leaves in the scopes only those holders that wait for a stuck waiter. */
+static void find_stuck_holders(struct queue *queue, const struct waiter *self)
 {
-	for (size_t i = 0; i < lineup->pool_count; i++)
-		lineup->pools[i].notes = (struct pool_notes){ 0 };
-	for (size_t i = 0; i < lineup->holder_count; i++)
-		lineup->holders[i].stuck = lineup->holders[i].reached = false;
-	for (size_t i = lineup->holder_count; i--;) {
-		struct holder *holder = &lineup->holders[i];
+	for (size_t i = 0; i < queue->scope_count; i++)
+		queue->scopes[i].notes = (struct scope_notes){ 0 };
+	for (size_t i = 0; i < queue->holder_count; i++)
+		queue->holders[i].stuck = queue->holders[i].reached = false;
+	for (size_t i = queue->holder_count; i--;) {
+		struct holder *holder = &queue->holders[i];
 
-		for (size_t j = 0; !holder->stuck && j < lineup->waiter_count; j++)
-			holder->stuck = waits_for(lineup, holder, &lineup->waiters[j], self);
+		for (size_t j = 0; !holder->stuck && j < queue->waiter_count; j++)
+			holder->stuck = waits_for(queue, holder, &queue->waiters[j], self);
 		if (!holder->stuck)
 			continue;
-		lineup->pools[holder->pool].notes.fill.holders++;
-		lineup->pools[holder->pool].notes.fill.weight += holder->weight;
+		queue->scopes[holder->scope].notes.fill.holders++;
+		queue->scopes[holder->scope].notes.fill.weight += holder->weight;
 		if (holder->parent != NO_INDEX)
-			lineup->holders[holder->parent].stuck = true;
+			queue->holders[holder->parent].stuck = true;
 	}
 }
 
@@ -64,56 +64,57 @@ static bool is_inscrutable(const struct waiter *waiter)
 }
 
 /* False if nobody more could be served. */
-static bool strike_off_waiters(struct lineup *lineup)
+static bool strike_off_waiters(struct queue *queue)
 {
 	bool progress = false;
 
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		struct waiter *waiter = &lineup->waiters[i];
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		struct waiter *waiter = &queue->waiters[i];
 		unsigned int available = 0;
 
 		if (!waiter->stuck)
 			continue;
-		for_each_ask (ask, lineup, waiter)
-			available += !lineup->pools[ask->pool].notes.kept_for &&
-				     fill_admits(lineup->pools[ask->pool].notes.fill, ask->weight);
+		for_each_want (want, queue, waiter)
+			available +=
+				!queue->scopes[want->scope].notes.kept_for &&
+				fill_admits(queue->scopes[want->scope].notes.fill, want->weight);
 		waiter->stuck = available < waiter->needed || is_inscrutable(waiter);
 		progress |= !waiter->stuck;
 		if (waiter->stuck)
-			for_each_ask (ask, lineup, waiter)
-				lineup->pools[ask->pool].notes.kept_for = waiter;
+			for_each_want (want, queue, waiter)
+				queue->scopes[want->scope].notes.kept_for = waiter;
 	}
 	return progress;
 }
 
-/* A waiter waits for the stuck ones before it in its pools. */
-static void reach_earlier_waiters(struct lineup *lineup)
+/* A waiter waits for the stuck ones before it in its scopes. */
+static void reach_earlier_waiters(struct queue *queue)
 {
-	for (size_t i = lineup->waiter_count; i--;) {
-		struct waiter *waiter = &lineup->waiters[i];
+	for (size_t i = queue->waiter_count; i--;) {
+		struct waiter *waiter = &queue->waiters[i];
 
-		for_each_ask (ask, lineup, waiter)
-			waiter->reached |=
-				waiter->stuck && lineup->pools[ask->pool].notes.reached_before > i;
+		for_each_want (want, queue, waiter)
+			waiter->reached |= waiter->stuck &&
+					   queue->scopes[want->scope].notes.reached_before > i;
 		if (!waiter->reached)
 			continue;
-		for_each_ask (ask, lineup, waiter) {
-			struct pool_notes *pool = &lineup->pools[ask->pool].notes;
+		for_each_want (want, queue, waiter) {
+			struct scope_notes *scope = &queue->scopes[want->scope].notes;
 
-			pool->reached_before = MAX(pool->reached_before, i + 1);
+			scope->reached_before = MAX(scope->reached_before, i + 1);
 		}
 	}
 }
 
 /* The next stuck holder that those reached so far wait for, or NULL. */
-static struct holder *reach_holder(struct lineup *lineup)
+static struct holder *reach_holder(struct queue *queue)
 {
-	for (size_t i = 0; i < lineup->holder_count; i++) {
-		struct holder *holder = &lineup->holders[i];
+	for (size_t i = 0; i < queue->holder_count; i++) {
+		struct holder *holder = &queue->holders[i];
 
 		if (holder->stuck && !holder->reached &&
-		    (lineup->pools[holder->pool].notes.reached_before ||
-		     (holder->parent != NO_INDEX && lineup->holders[holder->parent].reached))) {
+		    (queue->scopes[holder->scope].notes.reached_before ||
+		     (holder->parent != NO_INDEX && queue->holders[holder->parent].reached))) {
 			holder->reached = true;
 			return holder;
 		}
@@ -122,36 +123,36 @@ static struct holder *reach_holder(struct lineup *lineup)
 }
 
 /* Someone who is merely stuck behind the deadlock of others cannot end it by passing. */
-static bool leads_back(struct lineup *lineup, struct waiter *self)
+static bool leads_back(struct queue *queue, struct waiter *self)
 {
 	const struct holder *holder;
 
 	self->reached = true;
-	reach_earlier_waiters(lineup);
-	while ((holder = reach_holder(lineup))) {
-		if (waits_for(lineup, holder, self, self))
+	reach_earlier_waiters(queue);
+	while ((holder = reach_holder(queue))) {
+		if (waits_for(queue, holder, self, self))
 			return true;
-		for (size_t i = 0; i < lineup->waiter_count; i++)
-			lineup->waiters[i].reached |=
-				waits_for(lineup, holder, &lineup->waiters[i], self);
-		reach_earlier_waiters(lineup);
+		for (size_t i = 0; i < queue->waiter_count; i++)
+			queue->waiters[i].reached |=
+				waits_for(queue, holder, &queue->waiters[i], self);
+		reach_earlier_waiters(queue);
 	}
-	for (size_t i = 0; i < lineup->waiter_count; i++)
-		if (lineup->waiters[i].reached && is_inscrutable(&lineup->waiters[i]))
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		if (queue->waiters[i].reached && is_inscrutable(&queue->waiters[i]))
 			return true;
 	return false;
 }
 
-bool gpulock_is_deadlocked(struct lineup *lineup, struct waiter *self)
+bool gpulock_is_deadlocked(struct queue *queue, struct waiter *self)
 {
-	if (!self || lineup->partial || !lineup->identities[self->identity].ties.known)
+	if (!self || queue->partial || !queue->identities[self->identity].ancestry.known)
 		return true;
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		lineup->waiters[i].stuck = !stands_aside(&lineup->waiters[i]);
-		lineup->waiters[i].reached = false;
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		queue->waiters[i].stuck = !stands_aside(&queue->waiters[i]);
+		queue->waiters[i].reached = false;
 	}
 	do
-		find_stuck_holders(lineup, self);
-	while (strike_off_waiters(lineup));
-	return self->stuck && leads_back(lineup, self);
+		find_stuck_holders(queue, self);
+	while (strike_off_waiters(queue));
+	return self->stuck && leads_back(queue, self);
 }

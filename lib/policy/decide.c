@@ -7,7 +7,7 @@
 /* What a decision is drawn from. */
 struct matter {
 	const struct demand *demand;
-	const struct board *board;
+	const struct facts *facts;
 	bool deadlocked; /* only going out of turn can end the wait */
 	int64_t blockers[MAX_KEYS]; /* who has a better right to each candidate, or NOBODY */
 	bool starting[MAX_KEYS]; /* that one is about to go */
@@ -15,13 +15,13 @@ struct matter {
 
 static bool is_fair(const struct matter *matter)
 {
-	return matter->board->policy.fair && matter->demand->for_devices && !matter->demand->nice;
+	return matter->facts->policy.fair && matter->demand->for_devices && !matter->demand->nice;
 }
 
 /* Can the order of arrival be wrong about this request? */
 static bool might_pass(const struct matter *matter)
 {
-	return is_fair(matter) || (matter->demand->span && !matter->demand->nice);
+	return is_fair(matter) || (matter->demand->duration && !matter->demand->nice);
 }
 
 static bool has_room(const struct candidate *candidate)
@@ -37,7 +37,7 @@ static bool could_go_out_of_turn(const struct candidate *candidate)
 
 static bool is_behind(const struct matter *matter, const struct candidate *candidate)
 {
-	return matter->blockers[candidate - matter->board->candidates] != NOBODY;
+	return matter->blockers[candidate - matter->facts->candidates] != NOBODY;
 }
 
 static enum obstacle obstacle_to(const struct matter *matter, const struct candidate *candidate)
@@ -66,19 +66,19 @@ static bool look(const struct matter *matter, enum fact fact, struct decision *d
 	decision->action = DECIDE_LOOK;
 	decision->fact = fact;
 	decision->count = 0;
-	for_each_candidate (candidate, matter->board)
+	for_each_candidate (candidate, matter->facts)
 		if (is_usable(candidate) && !(candidate->known & fact) &&
 		    matters(matter, candidate, fact))
 			decision->candidates[decision->count++] = candidate;
 	return decision->count;
 }
 
-/* The same for a fact about the board. */
-static bool look_at_board(const struct matter *matter, enum fact fact, struct decision *decision)
+/* The same for a fact about the facts. */
+static bool look_at_facts(const struct matter *matter, enum fact fact, struct decision *decision)
 {
 	decision->action = DECIDE_LOOK;
 	decision->fact = fact;
-	return !(matter->board->known & fact);
+	return !(matter->facts->known & fact);
 }
 
 /* A card without outsiders; then the emptiest or, to pack, the fullest. */
@@ -95,13 +95,13 @@ static bool is_better(const struct candidate *a, const struct candidate *b, bool
 static void rank(const struct matter *matter, struct decision *decision)
 {
 	enum packing packing = matter->demand->packing;
-	bool pack = packing == PACK || (packing == PACK_BY_POLICY && matter->board->policy.fair);
+	bool pack = packing == PACK || (packing == PACK_BY_POLICY && matter->facts->policy.fair);
 	size_t needed = matter->demand->needed, occupied = 0;
 
 	decision->count = 0;
 	decision->reason = (struct reason){ .starter = NOBODY };
-	for_each_candidate (candidate, matter->board) {
-		size_t index = (size_t)(candidate - matter->board->candidates), at;
+	for_each_candidate (candidate, matter->facts) {
+		size_t index = (size_t)(candidate - matter->facts->candidates), at;
 		enum obstacle obstacle =
 			is_usable(candidate) ? obstacle_to(matter, candidate) : OBSTACLE_NONE;
 
@@ -125,23 +125,23 @@ static void rank(const struct matter *matter, struct decision *decision)
 /* With nobody else waiting, the policy only says where a share goes. */
 static bool policy_matters(const struct matter *matter)
 {
-	const struct board *board = matter->board;
+	const struct facts *facts = matter->facts;
 
 	return matter->demand->for_devices &&
-	       (board->rivals || (board->candidates->weight != WEIGHT_EXCLUSIVE &&
-				  board->candidate_count > matter->demand->needed));
+	       (facts->rivals || (facts->candidates->weight != WEIGHT_EXCLUSIVE &&
+				  facts->candidate_count > matter->demand->needed));
 }
 
 /* The whole queue is dear to read, so it is asked for only where it can change something. */
-static bool lineup_matters(const struct matter *matter, size_t available)
+static bool queue_matters(const struct matter *matter, size_t available)
 {
 	const struct demand *demand = matter->demand;
 	bool watches = false, spare = false;
 	size_t with_room = 0;
 
-	if (!matter->board->rivals || demand->nice)
+	if (!matter->facts->rivals || demand->nice)
 		return false;
-	for_each_candidate (candidate, matter->board) {
+	for_each_candidate (candidate, matter->facts) {
 		if (!is_usable(candidate))
 			continue;
 		with_room += has_room(candidate);
@@ -151,21 +151,21 @@ static bool lineup_matters(const struct matter *matter, size_t available)
 	/* To see whether it may go, whether another may, or who has come to the front. */
 	if (is_fair(matter))
 		return with_room >= demand->needed || spare || (watches && demand->ticked);
-	return available < demand->needed &&
-	       ((demand->span && with_room >= demand->needed) || (spare && matter->board->passers));
+	return available < demand->needed && ((demand->duration && with_room >= demand->needed) ||
+					      (spare && matter->facts->passers));
 }
 
 static void follow_plan(struct matter *matter)
 {
-	const struct board *board = matter->board;
-	struct viewpoint viewpoint = { .self = board->self,
+	const struct facts *facts = matter->facts;
+	struct viewpoint viewpoint = { .self = facts->self,
 				       .impatient = matter->demand->impatient };
 	const struct opening *opening = viewpoint.openings;
 
-	gpulock_plan(board->lineup, &viewpoint);
-	for (size_t i = 0; i < board->candidate_count; i++) {
+	gpulock_plan(facts->queue, &viewpoint);
+	for (size_t i = 0; i < facts->candidate_count; i++) {
 		const struct waiter *blocker =
-			is_usable(&board->candidates[i]) ? opening++->blocker : NULL;
+			is_usable(&facts->candidates[i]) ? opening++->blocker : NULL;
 
 		matter->blockers[i] = blocker ? blocker->place : NOBODY;
 		matter->starting[i] = blocker && blocker->verdict == VERDICT_STARTS;
@@ -175,7 +175,7 @@ static void follow_plan(struct matter *matter)
 /* Holding one device and asking for a second deadlocks with an earlier waiter for both. */
 static bool may_be_deadlocked(const struct matter *matter)
 {
-	for_each_candidate (candidate, matter->board)
+	for_each_candidate (candidate, matter->facts)
 		if (is_behind(matter, candidate) && could_go_out_of_turn(candidate))
 			return true;
 	return false;
@@ -219,51 +219,51 @@ static void prefer_links(struct decision *decision, size_t needed)
 /* Works out who has a better right to each candidate. False if it has to look further first. */
 static bool settle_turn(struct matter *matter, struct decision *decision)
 {
-	const struct board *board = matter->board;
+	const struct facts *facts = matter->facts;
 
 	if (look(matter, FACT_TURN, decision) ||
-	    (policy_matters(matter) && look_at_board(matter, FACT_POLICY, decision)) ||
+	    (policy_matters(matter) && look_at_facts(matter, FACT_POLICY, decision)) ||
 	    look(matter, FACT_FILL, decision))
 		return false;
-	for (size_t i = 0; i < board->candidate_count; i++) {
-		matter->blockers[i] = board->candidates[i].ahead;
+	for (size_t i = 0; i < facts->candidate_count; i++) {
+		matter->blockers[i] = facts->candidates[i].ahead;
 		matter->starting[i] = false;
 	}
 	rank(matter, decision);
-	if (lineup_matters(matter, decision->count)) {
-		if (look_at_board(matter, FACT_LINEUP, decision))
+	if (queue_matters(matter, decision->count)) {
+		if (look_at_facts(matter, FACT_QUEUE, decision))
 			return false;
 		follow_plan(matter);
 		decision->planned = true;
 	}
 	if (!may_be_deadlocked(matter))
 		return true;
-	if (look_at_board(matter, FACT_TIES, decision))
+	if (look_at_facts(matter, FACT_ANCESTRY, decision))
 		return false;
-	gpulock_plan(board->everyone, NULL);
-	matter->deadlocked = gpulock_is_deadlocked(board->everyone, board->self_among_everyone);
+	gpulock_plan(facts->everyone, NULL);
+	matter->deadlocked = gpulock_is_deadlocked(facts->everyone, facts->self_among_everyone);
 	return true;
 }
 
-static void stand_aside(const struct board *board, struct decision *decision)
+static void stand_aside(const struct facts *facts, struct decision *decision)
 {
 	decision->action = DECIDE_WAIT;
 	decision->count = 0;
-	decision->reason = (struct reason){ OBSTACLE_DISABLED, board->candidates, NOBODY, false };
+	decision->reason = (struct reason){ OBSTACLE_DISABLED, facts->candidates, NOBODY, false };
 	while (!decision->reason.candidate->disabled)
 		decision->reason.candidate++;
 }
 
-void gpulock_decide(const struct demand *demand, const struct board *board,
+void gpulock_decide(const struct demand *demand, const struct facts *facts,
 		    struct decision *decision)
 {
 	struct matter matter;
 
 	matter.demand = demand;
-	matter.board = board;
+	matter.facts = facts;
 	matter.deadlocked = decision->planned = false;
 	if (!demand->needed) {
-		stand_aside(board, decision);
+		stand_aside(facts, decision);
 		return;
 	}
 	if (!settle_turn(&matter, decision))

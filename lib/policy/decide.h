@@ -6,7 +6,7 @@
 #ifndef GPULOCK_POLICY_DECIDE_H
 #define GPULOCK_POLICY_DECIDE_H
 
-#include "policy/board.h"
+#include "policy/facts.h"
 
 enum obstacle {
 	OBSTACLE_NONE,
@@ -32,12 +32,12 @@ struct decision {
 	} action;
 	enum fact fact;
 	struct reason reason;
-	bool planned; /* the lineup has its verdicts, which say who else may go */
+	bool planned; /* the queue has its verdicts, which say who else may go */
 	size_t count;
 	struct candidate *candidates[MAX_KEYS];
 };
 
-void gpulock_decide(const struct demand *demand, const struct board *board,
+void gpulock_decide(const struct demand *demand, const struct facts *facts,
 		    struct decision *decision);
 
 #endif

@@ -5,68 +5,68 @@
  */
 #include <limits.h>
 
-#include "format/history.h"
-#include "policy/lineup.h"
+#include "format/history_line.h"
+#include "policy/queue.h"
 
 /* After so many times the patience, a waiter goes before all who came later. */
 #define OVERDUE 60
 
 /* One that cannot do without a disabled device asks for nothing meanwhile, and holds up nobody. */
-static void leave_out_disabled(struct lineup *lineup, struct waiter *waiter, bool any)
+static void leave_out_disabled(struct queue *queue, struct waiter *waiter, bool any)
 {
-	struct ask *asks = lineup->asks + waiter->first_ask;
+	struct want *wants = queue->wants + waiter->first_want;
 	unsigned int usable = any && !waiter->force ? 0 : waiter->listed;
 
 	for (unsigned int i = usable; i < waiter->listed; i++) {
-		struct ask ask = asks[i];
+		struct want want = wants[i];
 
-		if (lineup->pools[ask.pool].disabled)
+		if (queue->scopes[want.scope].disabled)
 			continue;
-		asks[i] = asks[usable];
-		asks[usable++] = ask;
+		wants[i] = wants[usable];
+		wants[usable++] = want;
 	}
 	waiter->needed = needed_of(waiter->asked, waiter->all, usable);
-	waiter->ask_count = waiter->needed ? usable : 0;
+	waiter->want_count = waiter->needed ? usable : 0;
 }
 
-static bool wants_a_device(const struct lineup *lineup, const struct waiter *waiter)
+static bool wants_a_device(const struct queue *queue, const struct waiter *waiter)
 {
-	for_each_ask (ask, lineup, waiter)
-		if (lineup->pools[ask->pool].is_device)
+	for_each_want (want, queue, waiter)
+		if (queue->scopes[want->scope].is_device)
 			return true;
 	return false;
 }
 
-static void count_running_jobs(struct lineup *lineup)
+static void count_running_jobs(struct queue *queue)
 {
-	for (size_t i = 0; i < lineup->usage_count; i++) {
-		struct usage *usage = &lineup->usages[i];
+	for (size_t i = 0; i < queue->usage_count; i++) {
+		struct usage *usage = &queue->usages[i];
 
 		usage->with_running = usage->use;
-		for (size_t j = 0; j < lineup->holder_count; j++) {
-			const struct holder *holder = &lineup->holders[j];
+		for (size_t j = 0; j < queue->holder_count; j++) {
+			const struct holder *holder = &queue->holders[j];
 
-			if (holder->uid == usage->uid && lineup->pools[holder->pool].is_device)
+			if (holder->uid == usage->uid && queue->scopes[holder->scope].is_device)
 				usage->with_running += use_of(MIN(holder->weight, WEIGHT_WHOLE),
-							      lineup->now - holder->since);
+							      queue->now - holder->since);
 		}
 	}
 }
 
-static uint32_t size_of(const struct lineup *lineup, const struct waiter *waiter)
+static uint32_t size_of(const struct queue *queue, const struct waiter *waiter)
 {
-	return waiter->needed * MIN(lineup->asks[waiter->first_ask].weight, WEIGHT_WHOLE);
+	return waiter->needed * MIN(queue->wants[waiter->first_want].weight, WEIGHT_WHOLE);
 }
 
 /* Counting the request itself lets short jobs through, and rewards those who declare a limit. */
-static double projected_use(const struct lineup *lineup, const struct waiter *waiter)
+static double projected_use(const struct queue *queue, const struct waiter *waiter)
 {
-	double use = (double)size_of(lineup, waiter) / WEIGHT_WHOLE *
-		     (double)(waiter->span ? waiter->span : lineup->policy.patience);
+	double use = (double)size_of(queue, waiter) / WEIGHT_WHOLE *
+		     (double)(waiter->duration ? waiter->duration : queue->policy.patience);
 
-	for (size_t i = 0; i < lineup->usage_count; i++)
-		if (lineup->usages[i].uid == waiter->uid)
-			use += lineup->usages[i].with_running;
+	for (size_t i = 0; i < queue->usage_count; i++)
+		if (queue->usages[i].uid == waiter->uid)
+			use += queue->usages[i].with_running;
 	return use;
 }
 
@@ -74,13 +74,13 @@ static double projected_use(const struct lineup *lineup, const struct waiter *wa
  * A waiter of release 1.0.0 waits for everyone who came before it. One of those who let it go first
  * would deadlock with it, so it divides the queue: all of them are in earlier bands than it is.
  */
-static unsigned int old_waiters_up_to(const struct lineup *lineup, int64_t place)
+static unsigned int old_waiters_up_to(const struct queue *queue, int64_t place)
 {
 	unsigned int count = 0;
 
-	for (size_t i = 0; i < lineup->waiter_count; i++)
-		count += lineup->waiters[i].by_marks && !stands_aside(&lineup->waiters[i]) &&
-			 lineup->waiters[i].place <= place;
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		count += queue->waiters[i].by_marks && !stands_aside(&queue->waiters[i]) &&
+			 queue->waiters[i].place <= place;
 	return count;
 }
 
@@ -88,54 +88,53 @@ static unsigned int old_waiters_up_to(const struct lineup *lineup, int64_t place
  * Cards that are kept for a job would be wasted on a smaller one, so it goes before all of those.
  * But a job at least as large can use them just as well, and takes the front if it has used less.
  */
-static void outrank_smaller_jobs(const struct lineup *lineup, struct waiter *waiter)
+static void outrank_smaller_jobs(const struct queue *queue, struct waiter *waiter)
 {
 	double least = waiter->rank.own_use;
 
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		const struct waiter *other = &lineup->waiters[i];
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		const struct waiter *other = &queue->waiters[i];
 
 		if (other->rank.band != waiter->rank.band || other->stopped ||
 		    other->rank.own_use >= waiter->rank.own_use)
 			continue;
-		if (size_of(lineup, other) >= size_of(lineup, waiter))
+		if (size_of(queue, other) >= size_of(queue, waiter))
 			return;
 		least = MIN(least, other->rank.own_use);
 	}
 	waiter->rank.use = least;
 }
 
-void gpulock_rank(struct lineup *lineup)
+void gpulock_rank(struct queue *queue)
 {
-	const struct policy *policy = &lineup->policy;
+	const struct policy *policy = &queue->policy;
 	bool any_disabled = false, any_old;
 
-	for (size_t i = 0; i < lineup->pool_count; i++)
-		any_disabled |= lineup->pools[i].disabled;
-	for (size_t i = 0; i < lineup->waiter_count; i++)
-		leave_out_disabled(lineup, &lineup->waiters[i], any_disabled);
-	any_old = old_waiters_up_to(lineup, LAST_PLACE);
-	count_running_jobs(lineup);
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		struct waiter *waiter = &lineup->waiters[i];
+	for (size_t i = 0; i < queue->scope_count; i++)
+		any_disabled |= queue->scopes[i].disabled;
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		leave_out_disabled(queue, &queue->waiters[i], any_disabled);
+	any_old = old_waiters_up_to(queue, LAST_PLACE);
+	count_running_jobs(queue);
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		struct waiter *waiter = &queue->waiters[i];
 
 		waiter->rank =
 			(struct rank){ .band = waiter->nice || !waiter->needed ? UINT_MAX : 0 };
 		waiter->keeps = true;
-		if (!policy->fair || waiter->nice || !wants_a_device(lineup, waiter))
+		if (!policy->fair || waiter->nice || !wants_a_device(queue, waiter))
 			continue;
-		waiter->rank.band =
-			1 + 2 * (any_old ? old_waiters_up_to(lineup, waiter->place) : 0);
-		if (waiter->by_marks || lineup->now - waiter->since >= OVERDUE * policy->patience)
+		waiter->rank.band = 1 + 2 * (any_old ? old_waiters_up_to(queue, waiter->place) : 0);
+		if (waiter->by_marks || queue->now - waiter->since >= OVERDUE * policy->patience)
 			continue;
 		waiter->rank.band++;
-		waiter->rank.use = waiter->rank.own_use = projected_use(lineup, waiter);
-		waiter->keeps = waiter->front_since &&
-				lineup->now - waiter->front_since >= policy->patience;
+		waiter->rank.use = waiter->rank.own_use = projected_use(queue, waiter);
+		waiter->keeps =
+			waiter->front_since && queue->now - waiter->front_since >= policy->patience;
 	}
-	for (size_t i = 0; i < lineup->waiter_count; i++)
-		if (lineup->waiters[i].keeps && lineup->waiters[i].rank.use)
-			outrank_smaller_jobs(lineup, &lineup->waiters[i]);
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		if (queue->waiters[i].keeps && queue->waiters[i].rank.use)
+			outrank_smaller_jobs(queue, &queue->waiters[i]);
 }
 
 int gpulock_compare_waiters(const void *first, const void *second)

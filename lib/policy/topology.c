@@ -19,7 +19,7 @@ struct set {
 	uint8_t members[MAX_SITES];
 };
 
-struct matter {
+struct chooser {
 	const struct site *sites;
 	size_t count, needed;
 	struct set best; /* empty until there is one */
@@ -27,9 +27,9 @@ struct matter {
 	struct score steps[MAX_SITES]; /* what each site would add to its score */
 };
 
-static uint8_t link_between(const struct matter *matter, size_t a, size_t b)
+static uint8_t link_between(const struct chooser *chooser, size_t a, size_t b)
 {
-	return matter->sites[a].links[matter->sites[b].position];
+	return chooser->sites[a].links[chooser->sites[b].position];
 }
 
 static bool is_lower(struct score a, struct score b)
@@ -37,118 +37,118 @@ static bool is_lower(struct score a, struct score b)
 	return a.weakness != b.weakness ? a.weakness < b.weakness : a.cut < b.cut;
 }
 
-static struct score score_with(const struct matter *matter, size_t site)
+static struct score score_with(const struct chooser *chooser, size_t site)
 {
-	return (struct score){ matter->set.score.weakness + matter->steps[site].weakness,
-			       matter->set.score.cut + matter->steps[site].cut };
+	return (struct score){ chooser->set.score.weakness + chooser->steps[site].weakness,
+			       chooser->set.score.cut + chooser->steps[site].cut };
 }
 
 /* For the sites from `first` on, once `site` has joined the set or, with a `sign` of -1, left. */
-static void adjust_steps(struct matter *matter, size_t site, size_t first, int sign)
+static void adjust_steps(struct chooser *chooser, size_t site, size_t first, int sign)
 {
-	for (size_t other = first; other < matter->count; other++) {
-		uint8_t link = link_between(matter, site, other);
+	for (size_t other = first; other < chooser->count; other++) {
+		uint8_t link = link_between(chooser, site, other);
 
 		/* The link would be cut neither from this end nor from that one. */
-		matter->steps[other].cut -= sign * 2 * strength_of[link];
-		matter->steps[other].weakness += sign * weakness_of[link];
+		chooser->steps[other].cut -= sign * 2 * strength_of[link];
+		chooser->steps[other].weakness += sign * weakness_of[link];
 	}
 }
 
-static void join(struct matter *matter, size_t site, size_t first)
+static void join(struct chooser *chooser, size_t site, size_t first)
 {
-	matter->set.score = score_with(matter, site);
-	matter->set.members[matter->set.count++] = (uint8_t)site;
-	adjust_steps(matter, site, first, 1);
+	chooser->set.score = score_with(chooser, site);
+	chooser->set.members[chooser->set.count++] = (uint8_t)site;
+	adjust_steps(chooser, site, first, 1);
 }
 
-static void start(struct matter *matter, size_t settled)
+static void start(struct chooser *chooser, size_t settled)
 {
-	matter->set.score = (struct score){ 0 };
-	matter->set.count = 0;
-	for (size_t site = 0; site < matter->count; site++) {
-		matter->steps[site] = (struct score){ 0 };
-		for (size_t other = 0; other < matter->count; other++)
+	chooser->set.score = (struct score){ 0 };
+	chooser->set.count = 0;
+	for (size_t site = 0; site < chooser->count; site++) {
+		chooser->steps[site] = (struct score){ 0 };
+		for (size_t other = 0; other < chooser->count; other++)
 			if (other != site)
-				matter->steps[site].cut +=
-					strength_of[link_between(matter, site, other)];
+				chooser->steps[site].cut +=
+					strength_of[link_between(chooser, site, other)];
 	}
 	for (size_t site = 0; site < settled; site++)
-		join(matter, site, site + 1);
+		join(chooser, site, site + 1);
 }
 
-static void consider(struct matter *matter)
+static void consider(struct chooser *chooser)
 {
-	if (!matter->best.count || is_lower(matter->set.score, matter->best.score))
-		matter->best = matter->set;
+	if (!chooser->best.count || is_lower(chooser->set.score, chooser->best.score))
+		chooser->best = chooser->set;
 }
 
 /* Tries every way to complete the set with sites from `first` on. */
-static void search(struct matter *matter, size_t first)
+static void search(struct chooser *chooser, size_t first)
 {
-	const struct score before = matter->set.score;
-	const size_t missing = matter->needed - matter->set.count;
+	const struct score before = chooser->set.score;
+	const size_t missing = chooser->needed - chooser->set.count;
 
 	if (!missing) {
-		consider(matter);
+		consider(chooser);
 		return;
 	}
-	for (size_t site = first; site + missing <= matter->count; site++) {
+	for (size_t site = first; site + missing <= chooser->count; site++) {
 		/* Nothing follows the last member, so no steps need to be kept for it. */
-		size_t rest = missing > 1 ? site + 1 : matter->count;
+		size_t rest = missing > 1 ? site + 1 : chooser->count;
 
-		if (matter->best.count &&
-		    score_with(matter, site).weakness > matter->best.score.weakness)
+		if (chooser->best.count &&
+		    score_with(chooser, site).weakness > chooser->best.score.weakness)
 			continue;
-		join(matter, site, rest);
-		search(matter, rest);
-		adjust_steps(matter, site, rest, -1);
-		matter->set.count--;
-		matter->set.score = before;
+		join(chooser, site, rest);
+		search(chooser, rest);
+		adjust_steps(chooser, site, rest, -1);
+		chooser->set.count--;
+		chooser->set.score = before;
 	}
 }
 
 /* Completes the set with `site`, and then always with the one that adds the least. */
-static void grow(struct matter *matter, size_t site, size_t settled)
+static void grow(struct chooser *chooser, size_t site, size_t settled)
 {
 	bool joined[MAX_SITES] = { false };
 
-	while (matter->set.count < matter->needed) {
-		join(matter, site, settled);
+	while (chooser->set.count < chooser->needed) {
+		join(chooser, site, settled);
 		joined[site] = true;
-		for (size_t other = settled; other < matter->count; other++)
+		for (size_t other = settled; other < chooser->count; other++)
 			if (!joined[other] &&
-			    (joined[site] || is_lower(matter->steps[other], matter->steps[site])))
+			    (joined[site] || is_lower(chooser->steps[other], chooser->steps[site])))
 				site = other;
 	}
-	consider(matter);
+	consider(chooser);
 }
 
-static void grow_from_each(struct matter *matter, size_t settled)
+static void grow_from_each(struct chooser *chooser, size_t settled)
 {
-	const struct matter beginning = *matter;
+	const struct chooser beginning = *chooser;
 
-	for (size_t site = settled; site < matter->count; site++) {
-		struct set best = matter->best;
+	for (size_t site = settled; site < chooser->count; site++) {
+		struct set best = chooser->best;
 
-		*matter = beginning;
-		matter->best = best;
-		grow(matter, site, settled);
+		*chooser = beginning;
+		chooser->best = best;
+		grow(chooser, site, settled);
 	}
 }
 
 void gpulock_topology_choose(const struct site *sites, size_t count, size_t settled, size_t needed,
 			     bool *taken)
 {
-	struct matter matter = { .sites = sites, .count = count, .needed = needed };
+	struct chooser chooser = { .sites = sites, .count = count, .needed = needed };
 
-	start(&matter, settled);
+	start(&chooser, settled);
 	if (count - settled <= MOST_TO_SEARCH)
-		search(&matter, settled);
+		search(&chooser, settled);
 	else
-		grow_from_each(&matter, settled);
+		grow_from_each(&chooser, settled);
 	for (size_t site = 0; site < count; site++)
 		taken[site] = false;
-	for (size_t i = 0; i < matter.best.count; i++)
-		taken[matter.best.members[i]] = true;
+	for (size_t i = 0; i < chooser.best.count; i++)
+		taken[chooser.best.members[i]] = true;
 }

@@ -15,6 +15,6 @@ struct leavings {
 	uint32_t seat;
 };
 
-void gpulock_queue_clear_up(const struct directory *dir, struct leavings leavings);
+void gpulock_seat_clear_up(const struct directory *dir, struct leavings leavings);
 
 #endif

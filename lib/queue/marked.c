@@ -11,7 +11,7 @@
  * Each question costs the kernel a walk over every mark, so ask few: the number just below a
  * waiter's own, then in growing strides from the first answer, then by halves.
  */
-static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last)
+static int find_last(struct mark_queue queue, int64_t from, int64_t to, int64_t *last)
 {
 	int ret = gpulock_mark_find_waiter(queue, from, to, last);
 
@@ -31,7 +31,7 @@ static int find_last(struct queue queue, int64_t from, int64_t to, int64_t *last
 	return 1;
 }
 
-int gpulock_marked_raise(struct queue queue, uint32_t *number)
+int gpulock_marked_raise(struct mark_queue queue, uint32_t *number)
 {
 	int64_t last;
 	int ret = find_last(queue, PLACE(*number, 0), LAST_PLACE, &last);
@@ -41,7 +41,7 @@ int gpulock_marked_raise(struct queue queue, uint32_t *number)
 	return MIN(ret, 0);
 }
 
-int gpulock_marked_first(struct queue queue, int64_t from, int64_t *first)
+int gpulock_marked_first(struct mark_queue queue, int64_t from, int64_t *first)
 {
 	int ret = gpulock_mark_find_waiter(queue, from, LAST_PLACE, first);
 
@@ -53,9 +53,9 @@ int gpulock_marked_first(struct queue queue, int64_t from, int64_t *first)
 }
 
 /* Release 1.0.0 keeps its marks while it waits for a disabled device, which stalls its own kind. */
-static bool is_stalled_before(struct queue queue, int64_t place)
+static bool is_stalled_before(struct mark_queue queue, int64_t place)
 {
-	struct ticket_text text;
+	struct ticket text;
 	int64_t first;
 	bool fresh;
 
@@ -67,9 +67,9 @@ static bool is_stalled_before(struct queue queue, int64_t place)
 }
 
 /* 1 if we defer to the waiter at `place`, 0 if not, or an error. */
-static int counts(const struct ticket *ticket, struct queue queue, int64_t place)
+static int counts(const struct seat_files *ticket, struct mark_queue queue, int64_t place)
 {
-	struct ticket_text text;
+	struct ticket text;
 	bool fresh, wants = false;
 	int ret = gpulock_ticket_state(queue.dir, place, false);
 
@@ -79,15 +79,16 @@ static int counts(const struct ticket *ticket, struct queue queue, int64_t place
 	if (ret <= 0)
 		return ret ? ret : 1;
 	gpulock_ticket_drop_disabled(queue.dir, &text);
-	for (const struct want *want = text.wants; want < text.wants + text.want_count; want++)
+	for (const struct wanted_key *want = text.wants; want < text.wants + text.want_count;
+	     want++)
 		wants |= want->depth ||
-			 gpulock_mark_queue(queue.dir, want->scope).start == queue.start;
-	return wants && !(text.span < 0 && is_stalled_before(queue, place));
+			 gpulock_mark_queue(queue.dir, want->scope_id).start == queue.start;
+	return wants && !(text.duration < 0 && is_stalled_before(queue, place));
 }
 
 /* The nearest earlier waiter that we defer to, or any if we have no place: 1, 0 or an error. */
-static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t to, int64_t deadline,
-		      int64_t *ahead)
+static int find_ahead(const struct seat_files *ticket, struct mark_queue queue, int64_t to,
+		      int64_t deadline, int64_t *ahead)
 {
 	int ret = to < LAST_PLACE ? find_last(queue, 0, to, ahead)
 				  : gpulock_mark_find_waiter(queue, 0, to, ahead);
@@ -110,7 +111,7 @@ static int find_ahead(const struct ticket *ticket, struct queue queue, int64_t t
 	return MIN(ret, 0);
 }
 
-int gpulock_marked_check_turn(const struct ticket *ticket, struct queue queue, int64_t to,
+int gpulock_marked_check_turn(const struct seat_files *ticket, struct mark_queue queue, int64_t to,
 			      int64_t deadline, struct watch *watch, int64_t *ahead)
 {
 	int ret = find_ahead(ticket, queue, to, deadline, ahead);
@@ -128,8 +129,8 @@ int gpulock_marked_check_turn(const struct ticket *ticket, struct queue queue, i
 	return -EBUSY;
 }
 
-/* Counts the numbers in use. Counting places would take twice the questions, to find ties. */
-static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *budget)
+/* Counts the numbers in use. Counting places would take twice the questions, to find ancestry. */
+static int count_numbers(struct mark_queue queue, uint32_t from, uint32_t to, int *budget)
 {
 	int64_t place;
 	int count = 0;
@@ -143,7 +144,7 @@ static int count_numbers(struct queue queue, uint32_t from, uint32_t to, int *bu
 	return count;
 }
 
-int gpulock_marked_count(struct queue queue, int64_t to)
+int gpulock_marked_count(struct mark_queue queue, int64_t to)
 {
 	int budget = COUNTED;
 	int64_t last;

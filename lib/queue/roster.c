@@ -9,10 +9,10 @@
 #include "base/error.h"
 #include "lock/disabled.h"
 #include "lock/slot.h"
-#include "queue/history.h"
-#include "queue/lineup.h"
-#include "queue/settings.h"
+#include "queue/build.h"
 #include "queue/ticket.h"
+#include "store/history.h"
+#include "store/settings.h"
 
 static int add_record(struct roster *roster, const struct record *record)
 {
@@ -44,13 +44,13 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 	int ret = add_record(roster, record);
 
 	if (!ret)
-		ret = gpulock_lineup_add_holder(&roster->lineup, key, record, lingering);
+		ret = gpulock_queue_add_holder(&roster->queue, key, record, lingering);
 	return ret ? ret : add_entry(roster, key, entry);
 }
 
 static int is_locked(const struct file *file, uint32_t slot)
 {
-	return file->fd < 0 ? 0 : gpulock_bytes_find(file->fd, gpulock_slot_span(slot), NULL);
+	return file->fd < 0 ? 0 : gpulock_bytes_find(file->fd, gpulock_slot_bytes(slot), NULL);
 }
 
 static int add_stamped(struct roster *roster, const struct file *file, const char *key,
@@ -127,29 +127,29 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	return ret;
 }
 
-static int line_up(struct roster *roster, const struct table *table,
-		   const struct ticket_text *ticket, uint32_t seat, bool stopped)
+static int line_up(struct roster *roster, const struct table *table, const struct ticket *ticket,
+		   uint32_t seat, bool stopped)
 {
 	const struct process *process = &ticket->record.process;
-	struct lineup *lineup = &roster->lineup;
+	struct queue *queue = &roster->queue;
 	struct waiter waiter;
 	struct row row;
-	int ret = gpulock_lineup_add_asks(lineup, ticket, seat, &waiter);
+	int ret = gpulock_queue_add_wants(queue, ticket, seat, &waiter);
 
 	if (!waiter.by_marks && gpulock_table_find(table, waiter.place, &row))
-		gpulock_lineup_apply_row(&waiter, &row);
+		gpulock_queue_apply_row(&waiter, &row);
 	waiter.stopped = stopped;
-	waiter.identity = lineup->identity_count;
+	waiter.identity = queue->identity_count;
 	if (!ret)
-		ret = array_append(
-			lineup->identities, lineup->identity_count,
-			{ process->pid, process->pid_ns, ticket->ties, roster->record_count - 1 });
-	return ret ? ret : gpulock_lineup_add_waiter(lineup, &waiter);
+		ret = array_append(queue->identities, queue->identity_count,
+				   { process->pid, process->pid_ns, ticket->ancestry,
+				     roster->record_count - 1 });
+	return ret ? ret : gpulock_queue_add_waiter(queue, &waiter);
 }
 
 static int add_waiter(struct roster *roster, const struct table *table, uint32_t seat)
 {
-	struct ticket_text ticket;
+	struct ticket ticket;
 	bool fresh;
 	int ret = gpulock_ticket_read(table->file.dir, seat, &ticket, &fresh);
 
@@ -212,17 +212,16 @@ int gpulock_roster_add_holders(struct roster *roster, const struct directory *di
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 			    struct policy policy)
 {
-	struct lineup *lineup = &roster->lineup;
+	struct queue *queue = &roster->queue;
 
-	lineup->now = gpulock_clock_wall() / MILLISECOND;
-	lineup->policy = policy;
-	for (size_t i = 0; i < lineup->pool_count; i++)
-		lineup->pools[i].disabled = lineup->pools[i].is_device &&
-					    gpulock_is_disabled(dir, lineup->pools[i].key);
-	for (size_t i = 0; policy.fair && i < lineup->usage_count; i++)
-		lineup->usages[i].use =
-			gpulock_history_use(dir, lineup->usages[i].uid, lineup->now);
-	return gpulock_lineup_order(lineup);
+	queue->now = gpulock_clock_wall() / MILLISECOND;
+	queue->policy = policy;
+	for (size_t i = 0; i < queue->scope_count; i++)
+		queue->scopes[i].disabled = queue->scopes[i].is_device &&
+					    gpulock_is_disabled(dir, queue->scopes[i].key);
+	for (size_t i = 0; policy.fair && i < queue->usage_count; i++)
+		queue->usages[i].use = gpulock_history_use(dir, queue->usages[i].uid, queue->now);
+	return gpulock_queue_order(queue);
 }
 
 struct listing {
@@ -235,7 +234,7 @@ static int add_file(void *data, const char *name)
 {
 	struct listing *listing = data;
 	struct roster *roster = listing->roster;
-	size_t first = roster->count, pools = roster->lineup.pool_count;
+	size_t first = roster->count, scopes = roster->queue.scope_count;
 	enum file_kind kind;
 	char key[KEY_SIZE];
 	uint32_t seat;
@@ -247,7 +246,7 @@ static int add_file(void *data, const char *name)
 		return kind == FILE_LOCK ? gpulock_roster_add_holders(roster, listing->dir, key)
 					 : 0;
 	ret = add_waiter(roster, &listing->table, seat);
-	if (pools == roster->lineup.pool_count)
+	if (scopes == roster->queue.scope_count)
 		return ret;
 	/* It waits for something new, whose lock file may have been deleted. */
 	for (size_t i = first, end = roster->count; !ret && i < end; i++)
@@ -299,6 +298,6 @@ void gpulock_roster_free(struct roster *roster)
 	free(roster->entries);
 	free(roster->records);
 	free(roster->keys_read);
-	gpulock_lineup_free(&roster->lineup);
+	gpulock_queue_free(&roster->queue);
 	*roster = (struct roster){ 0 };
 }

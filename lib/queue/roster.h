@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 #include "lock/directory.h"
-#include "policy/lineup.h"
+#include "policy/queue.h"
 
 /* One holder's or waiter's interest in one key. */
 struct roster_entry {
@@ -29,7 +29,7 @@ struct roster {
 	size_t count;
 	struct record *records;
 	size_t record_count;
-	struct lineup lineup; /* the same people, as the policy sees them */
+	struct queue queue; /* the same people, as the policy sees them */
 	bool brief; /* set beforehand, to spare finding out who is stopped */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;
@@ -49,7 +49,7 @@ int gpulock_roster_read_holders(const struct directory *dir, const char *key,
 /* Adds the holders of a key, unless they are there, and leaves the entries unsorted. */
 int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key);
 void gpulock_roster_sort(struct roster *roster);
-/* Gives the lineup the time, the policy, what is disabled and who has used what, and sorts it. */
+/* Gives the queue the time, the policy, what is disabled and who has used what, and sorts it. */
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 			    struct policy policy);
 void gpulock_roster_free(struct roster *roster);

@@ -24,7 +24,7 @@ static int lock_seat(struct file *file, const struct directory *dir, uint32_t se
 	if (ret == -ENOENT)
 		ret = gpulock_file_create(file, S_IFREG);
 	if (!ret)
-		ret = gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL);
+		ret = gpulock_bytes_lock(file->fd, F_WRLCK, WHOLE_FILE);
 	if (!ret)
 		ret = gpulock_file_recheck(file);
 	if (ret)
@@ -60,7 +60,7 @@ int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct
 	return ret;
 }
 
-void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
+void gpulock_ticket_leave(struct seat_files *ticket, bool tidy)
 {
 	/* If ours was deleted, the names may be someone else's by now. */
 	if (tidy && ticket->file.fd >= 0 && !gpulock_file_recheck(&ticket->file))
@@ -72,7 +72,7 @@ void gpulock_ticket_leave(struct ticket *ticket, bool tidy)
 	gpulock_file_unlock(&ticket->file);
 }
 
-static int try_seat(struct ticket *ticket, const struct directory *dir, uint32_t seat)
+static int try_seat(struct seat_files *ticket, const struct directory *dir, uint32_t seat)
 {
 	int ret = lock_seat(&ticket->file, dir, seat);
 
@@ -108,7 +108,7 @@ static void scan_again(struct table *table)
 		continue;
 }
 
-int gpulock_ticket_seat(struct ticket *ticket, struct table *table)
+int gpulock_ticket_seat(struct seat_files *ticket, struct table *table)
 {
 	const struct directory *dir = table->file.dir;
 
@@ -129,7 +129,7 @@ int gpulock_ticket_seat(struct ticket *ticket, struct table *table)
 		       MAX_WAITERS, dir->path);
 }
 
-int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content)
+int gpulock_ticket_write(const struct seat_files *ticket, const struct ticket *content)
 {
 	struct buffer text = { 0 };
 	int ret;
@@ -141,7 +141,7 @@ int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *
 	return ret;
 }
 
-int gpulock_ticket_refresh(struct ticket *ticket, bool thorough)
+int gpulock_ticket_refresh(struct seat_files *ticket, bool thorough)
 {
 	int ret = gpulock_file_recheck(&ticket->file);
 
@@ -204,7 +204,7 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place, bool check_
 	gpulock_file_init(&file, dir, FILE_TICKET, NULL, SEAT_OF(place));
 	ret = peek(&file, text, sizeof(text), RECORD_SIZE);
 	if (ret > 0 && check_lock)
-		ret = gpulock_bytes_find(file.fd, SPAN_ALL, NULL);
+		ret = gpulock_bytes_find(file.fd, WHOLE_FILE, NULL);
 	gpulock_file_close(&file);
 	if (ret < 0)
 		return ret;
@@ -214,7 +214,7 @@ int gpulock_ticket_state(const struct directory *dir, int64_t place, bool check_
 	return was_refreshed(&file) ? TICKET_FRESH : TICKET_SILENT;
 }
 
-bool gpulock_ticket_defers(const struct ticket *ticket, enum ticket_state state)
+bool gpulock_ticket_defers(const struct seat_files *ticket, enum ticket_state state)
 {
 	return state == TICKET_FRESH ||
 	       (state == TICKET_SILENT && gpulock_clock_now() < ticket->lenient_until);
@@ -228,7 +228,7 @@ void gpulock_ticket_nudge(const struct directory *dir, int64_t place)
 	gpulock_bell_nudge(&bell);
 }
 
-int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
+int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket *text,
 			bool *fresh)
 {
 	char raw[TICKET_SIZE];
@@ -238,7 +238,7 @@ int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticke
 	gpulock_file_init(&file, dir, FILE_TICKET, NULL, seat);
 	ret = peek(&file, raw, sizeof(raw), 0);
 	if (ret > 0)
-		ret = gpulock_bytes_find(file.fd, SPAN_ALL, NULL);
+		ret = gpulock_bytes_find(file.fd, WHOLE_FILE, NULL);
 	gpulock_file_close(&file);
 	if (ret <= 0)
 		return ret;
@@ -246,7 +246,7 @@ int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticke
 	return gpulock_ticket_parse(raw, text);
 }
 
-void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_text *text)
+void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket *text)
 {
 	size_t usable = 0;
 

@@ -11,22 +11,22 @@
 #include "lock/watch.h"
 #include "queue/table.h"
 
-struct ticket {
+struct seat_files {
 	uint32_t number; /* MAX_NUMBER until it has one */
 	uint32_t seat;
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 	struct file file, bell;
 };
 
-#define NO_TICKET ((struct ticket){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
+#define NO_TICKET ((struct seat_files){ .number = MAX_NUMBER, .file.fd = -1, .bell.fd = -1 })
 
 /* Finds a free seat, trying first those that the table shows as free. -EUSERS if there is none. */
-int gpulock_ticket_seat(struct ticket *ticket, struct table *table);
-int gpulock_ticket_write(const struct ticket *ticket, const struct ticket_text *content);
+int gpulock_ticket_seat(struct seat_files *ticket, struct table *table);
+int gpulock_ticket_write(const struct seat_files *ticket, const struct ticket *content);
 /* -EAGAIN if its file was deleted or, if `thorough`, its bell. */
-int gpulock_ticket_refresh(struct ticket *ticket, bool thorough);
+int gpulock_ticket_refresh(struct seat_files *ticket, bool thorough);
 /* Rings its bell, after removing its files if `tidy`. The number is kept. */
-void gpulock_ticket_leave(struct ticket *ticket, bool tidy);
+void gpulock_ticket_leave(struct seat_files *ticket, bool tidy);
 
 enum ticket_state {
 	TICKET_MISSING,
@@ -37,14 +37,14 @@ enum ticket_state {
 /* Of the waiter at `place`, or an error. A dead one's is missing only if `check_lock` is set. */
 int gpulock_ticket_state(const struct directory *dir, int64_t place, bool check_lock);
 /* Does that waiter count, as far as the owner of `ticket` is concerned? */
-bool gpulock_ticket_defers(const struct ticket *ticket, enum ticket_state state);
+bool gpulock_ticket_defers(const struct seat_files *ticket, enum ticket_state state);
 /* Has the waiter at `place` look again. Release 1.0.0 pays no heed. */
 void gpulock_ticket_nudge(const struct directory *dir, int64_t place);
 /* Reads a live waiter's ticket: 1, 0 if there is none, or an error. */
-int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket_text *text,
+int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket *text,
 			bool *fresh);
 /* Leaves only the wants that it can use now: none, if those are too few. */
-void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket_text *text);
+void gpulock_ticket_drop_disabled(const struct directory *dir, struct ticket *text);
 
 /*
  * Removes an empty seat's files, and its row unless `table` is NULL: 1; 0 if it may not; -EAGAIN if

@@ -6,43 +6,43 @@
 #include <fcntl.h>
 
 #include "queue/marked.h"
-#include "queue/queue.h"
+#include "queue/seat.h"
 
 #define PASSED_REGARDLESS 64
 #define MOST_COUNTED 100
 
-static bool covers(struct cover cover, size_t index)
+static bool covers(struct candidate_set cover, size_t index)
 {
 	return cover.bits[index / 64] >> index % 64 & 1;
 }
 
-static void add_to(struct cover *cover, size_t index)
+static void add_to(struct candidate_set *cover, size_t index)
 {
 	cover->bits[index / 64] |= UINT64_C(1) << index % 64;
 }
 
-static bool overlap(struct cover a, struct cover b)
+static bool overlap(struct candidate_set a, struct candidate_set b)
 {
 	return (a.bits[0] & b.bits[0]) || (a.bits[1] & b.bits[1]);
 }
 
-static struct cover own_cover(const struct board *board, bool usable_only)
+static struct candidate_set own_cover(const struct facts *facts, bool usable_only)
 {
-	struct cover cover = { 0 };
+	struct candidate_set cover = { 0 };
 
-	for (size_t i = 0; i < board->candidate_count; i++)
-		if (usable_only ? is_usable(&board->candidates[i]) : !board->candidates[i].unfit)
+	for (size_t i = 0; i < facts->candidate_count; i++)
+		if (usable_only ? is_usable(&facts->candidates[i]) : !facts->candidates[i].unfit)
 			add_to(&cover, i);
 	return cover;
 }
 
-static struct cover cover_of(const struct board *board, const struct ticket_text *text)
+static struct candidate_set cover_of(const struct facts *facts, const struct ticket *text)
 {
-	struct cover cover = { 0 };
+	struct candidate_set cover = { 0 };
 
-	for (size_t i = 0; i < board->candidate_count; i++)
+	for (size_t i = 0; i < facts->candidate_count; i++)
 		for (size_t j = 0; j < text->want_count && !covers(cover, i); j++)
-			if (text->wants[j].scope == board->candidates[i].scope)
+			if (text->wants[j].scope_id == facts->candidates[i].scope_id)
 				add_to(&cover, i);
 	return cover;
 }
@@ -53,8 +53,8 @@ static void drop_row(struct table *table, uint32_t seat)
 	gpulock_ticket_clear_seat(table->file.dir, seat, table);
 }
 
-int gpulock_queue_read_kind(struct position *position, const struct row *row, uint32_t seat,
-			    struct ticket_text *text)
+int gpulock_seat_read_kind(struct position *position, const struct row *row, uint32_t seat,
+			   struct ticket *text)
 {
 	uint32_t kind = 0;
 	bool fresh;
@@ -64,14 +64,14 @@ int gpulock_queue_read_kind(struct position *position, const struct row *row, ui
 		return ret;
 	for (size_t i = 0; ret && i < text->want_count; i++)
 		kind = kind_with(i ? kind : kind_start(text->needed, text->all, text->force),
-				 text->wants[i].scope, text->wants[i].weight);
+				 text->wants[i].scope_id, text->wants[i].weight);
 	if (ret && text->number == row->number && kind == row->kind)
 		return 1;
 	drop_row(&position->table, seat);
 	return 0;
 }
 
-int gpulock_queue_verify(struct position *position, int64_t place)
+int gpulock_seat_verify(struct position *position, int64_t place)
 {
 	int state = gpulock_ticket_state(position->table.file.dir, place, true);
 	struct row row;
@@ -83,18 +83,18 @@ int gpulock_queue_verify(struct position *position, int64_t place)
 
 static int learn_kind(struct position *position, const struct row *row, uint32_t seat)
 {
-	const struct board *board = position->board;
-	struct known_kind known = { row->kind, own_cover(board, false), own_cover(board, true) };
-	struct ticket_text text;
+	const struct facts *facts = position->facts;
+	struct known_kind known = { row->kind, own_cover(facts, false), own_cover(facts, true) };
+	struct ticket text;
 	int ret;
 
 	if (row->kind != position->row.kind) {
-		ret = gpulock_queue_read_kind(position, row, seat, &text);
+		ret = gpulock_seat_read_kind(position, row, seat, &text);
 		if (ret <= 0)
 			return ret;
-		known.listed = cover_of(board, &text);
+		known.listed = cover_of(facts, &text);
 		gpulock_ticket_drop_disabled(position->table.file.dir, &text);
-		known.cover = cover_of(board, &text);
+		known.cover = cover_of(facts, &text);
 	}
 	ret = array_append(position->kinds, position->kind_count, known);
 	return ret ? ret : 1;
@@ -115,7 +115,7 @@ static inline int find_kind(struct position *position, const struct row *row, ui
 
 /* Can the row use any of these? 1, 0 or an error. */
 static inline int wants_any(struct position *position, const struct row *row, uint32_t seat,
-			    struct cover cover)
+			    struct candidate_set cover)
 {
 	int ret = find_kind(position, row, seat);
 
@@ -130,17 +130,17 @@ static int64_t order_of(const struct row *row, int64_t place)
 
 struct neighbour {
 	int64_t place, order;
-	struct cover cover;
+	struct candidate_set cover;
 };
 
 /*
  * Finds the last row before `below` that wants any of these: 1, 0 or an error. On the way it sees
- * whether the board has rivals and passers.
+ * whether the facts has rivals and passers.
  */
-static int find_nearest(struct position *position, int64_t below, struct cover cover,
+static int find_nearest(struct position *position, int64_t below, struct candidate_set cover,
 			struct neighbour *nearest)
 {
-	struct board *board = position->board;
+	struct facts *facts = position->facts;
 	struct table_scan scan;
 	const struct row *row;
 
@@ -153,9 +153,9 @@ static int find_nearest(struct position *position, int64_t below, struct cover c
 
 		if (!is_rival(position, row, scan.seat))
 			continue;
-		board->rivals = true;
+		facts->rivals = true;
 		position->has_twin |= row->kind == position->row.kind && !row->marks;
-		board->passers |= row->span && !(row->flags & ROW_NICE);
+		facts->passers |= row->duration && !(row->flags & ROW_NICE);
 		ret = order > nearest->order && order < below
 			      ? wants_any(position, row, scan.seat, cover)
 			      : 0;
@@ -181,28 +181,28 @@ static void watch_row(const struct position *position, int64_t place, struct wat
 
 static int follow_rows(struct position *position, int64_t deadline, struct watch *watch)
 {
-	struct cover open = own_cover(position->board, true);
+	struct candidate_set open = own_cover(position->facts, true);
 	int64_t below = order_of(&position->row, place_of(position));
 	struct neighbour nearest;
 	int passed = 0, ret = 0;
 
 	while (overlap(open, open) && (ret = find_nearest(position, below, open, &nearest)) > 0) {
-		struct cover cover = nearest.cover;
+		struct candidate_set cover = nearest.cover;
 		int64_t place = nearest.place;
 
 		below = nearest.order;
 		/* Passing thousands of stopped waiters must not outlast the timeout. */
 		ret = passed++ >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline
 			      ? 1
-			      : gpulock_queue_verify(position, place);
+			      : gpulock_seat_verify(position, place);
 		if (ret < 0)
 			break;
 		if (!ret)
 			continue;
 		watch_row(position, place, watch);
-		for (size_t i = 0; i < position->board->candidate_count; i++)
+		for (size_t i = 0; i < position->facts->candidate_count; i++)
 			if (covers(open, i) && covers(cover, i))
-				position->board->candidates[i].ahead = place;
+				position->facts->candidates[i].ahead = place;
 		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
 			open.bits[i] &= ~cover.bits[i];
 	}
@@ -218,31 +218,31 @@ static int follow_marks(struct position *position, struct candidate *candidate, 
 	int ret;
 
 	/* Each question costs the kernel a walk over every mark, and one may do for two facts. */
-	if (position->board->candidate_count == 1 &&
-	    gpulock_mark_all_clear(dir, candidate->scope, to)) {
+	if (position->facts->candidate_count == 1 &&
+	    gpulock_mark_all_clear(dir, candidate->scope_id, to)) {
 		candidate->fill = (struct fill){ 0 };
 		candidate->known |= FACT_FILL;
 		return 0;
 	}
 	ret = gpulock_marked_check_turn(&position->ticket,
-					gpulock_mark_queue(dir, candidate->scope), to, deadline,
+					gpulock_mark_queue(dir, candidate->scope_id), to, deadline,
 					watch, &candidate->ahead);
-	position->board->rivals |= ret == -EBUSY;
+	position->facts->rivals |= ret == -EBUSY;
 	if (ret != -EBUSY)
 		candidate->ahead = NOBODY;
 	return ret == -EBUSY ? 0 : ret;
 }
 
-int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct watch *watch)
+int gpulock_seat_find_turn(struct position *position, int64_t deadline, struct watch *watch)
 {
-	struct board *board = position->board;
+	struct facts *facts = position->facts;
 	int ret;
 
-	board->rivals = board->passers = position->has_twin = false;
-	for_each_candidate (candidate, board)
+	facts->rivals = facts->passers = position->has_twin = false;
+	for_each_candidate (candidate, facts)
 		candidate->ahead = NOBODY;
 	ret = follow_rows(position, deadline, watch);
-	for_each_candidate (candidate, board) {
+	for_each_candidate (candidate, facts) {
 		candidate->known |= FACT_TURN;
 		candidate->watches = is_usable(candidate) && candidate->ahead == NOBODY;
 		if (!ret && candidate->watches)
@@ -251,9 +251,9 @@ int gpulock_queue_find_turn(struct position *position, int64_t deadline, struct 
 	return ret;
 }
 
-int gpulock_queue_next_number(struct position *position, uint32_t *number)
+int gpulock_seat_next_number(struct position *position, uint32_t *number)
 {
-	struct cover own = own_cover(position->board, false);
+	struct candidate_set own = own_cover(position->facts, false);
 	struct table_scan scan;
 	const struct row *row;
 	int ret = 0;
@@ -268,15 +268,15 @@ int gpulock_queue_next_number(struct position *position, uint32_t *number)
 	return ret < 0 ? ret : scan.error;
 }
 
-int gpulock_queue_count_ahead(struct position *position, const struct candidate *candidate)
+int gpulock_seat_count_ahead(struct position *position, const struct candidate *candidate)
 {
 	int64_t own = order_of(&position->row, place_of(position));
-	struct cover cover = { 0 };
+	struct candidate_set cover = { 0 };
 	int rows = 0, unmarked = 0;
 	struct table_scan scan;
 	const struct row *row;
 
-	add_to(&cover, (size_t)(candidate - position->board->candidates));
+	add_to(&cover, (size_t)(candidate - position->facts->candidates));
 	gpulock_table_scan(&position->table, O_RDWR, &scan);
 	while ((row = table_next(&scan))) {
 		if (order_of(row, PLACE(row->number, scan.seat)) < own &&
@@ -289,7 +289,7 @@ int gpulock_queue_count_ahead(struct position *position, const struct candidate 
 	/* Marks are the better count, since they include release 1.0.0 and leave out the dead. */
 	if (unmarked > MOST_COUNTED)
 		return rows;
-	return unmarked +
-	       gpulock_marked_count(gpulock_mark_queue(position->table.file.dir, candidate->scope),
-				    MIN(own, LAST_PLACE));
+	return unmarked + gpulock_marked_count(
+				  gpulock_mark_queue(position->table.file.dir, candidate->scope_id),
+				  MIN(own, LAST_PLACE));
 }

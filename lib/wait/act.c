@@ -20,10 +20,10 @@ static int by_key(const void *first, const void *second)
 
 static void start_patience(struct contender *c, const struct waiter *waiter)
 {
-	const struct lineup *lineup = c->board.lineup;
+	const struct queue *queue = c->facts.queue;
 
-	if (lineup->policy.fair && waiter->at_front && !waiter->front_since)
-		gpulock_table_write_front(&c->position.table, waiter->place, lineup->now);
+	if (queue->policy.fair && waiter->at_front && !waiter->front_since)
+		gpulock_table_write_front(&c->position.table, waiter->place, queue->now);
 }
 
 int gpulock_act_take(struct contender *c, struct decision *decision)
@@ -36,9 +36,9 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 	/* In the order of their keys, so that two contenders collide on the first. */
 	qsort(decision->candidates, decision->count, sizeof(struct candidate *), by_key);
 	c->planned = decision->planned;
-	/* One who waits alone reads no lineup, so it is for whoever passes it to do this. */
-	for (size_t i = 0; c->planned && i < c->board.lineup->waiter_count; i++)
-		start_patience(c, &c->board.lineup->waiters[i]);
+	/* One who waits alone reads no queue, so it is for whoever passes it to do this. */
+	for (size_t i = 0; c->planned && i < c->facts.queue->waiter_count; i++)
+		start_patience(c, &c->facts.queue->waiters[i]);
 	hold->record.since = now / SECOND;
 	hold->record.ends_ms = c->terms->limit_ms ? now / MILLISECOND + c->terms->limit_ms : 0;
 	hold->record.kill_after_ms = c->terms->kill_after_ms;
@@ -61,16 +61,16 @@ int gpulock_act_take(struct contender *c, struct decision *decision)
 /* Wakes those whom the plan lets go, and starts the patience of those at the front. */
 static void dispatch(struct contender *c)
 {
-	const struct lineup *lineup = c->board.lineup;
+	const struct queue *queue = c->facts.queue;
 	int64_t now = gpulock_clock_now();
 	/* Two who disagree would otherwise wake each other without end. */
 	bool echo = c->watch.nudged && now - c->last_nudge < ECHO_TIME;
 
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		const struct waiter *waiter = &lineup->waiters[i];
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		const struct waiter *waiter = &queue->waiters[i];
 
 		start_patience(c, waiter);
-		if (!waiter->goes || waiter == c->board.self || waiter->by_marks ||
+		if (!waiter->goes || waiter == c->facts.self || waiter->by_marks ||
 		    (echo && waiter->place == c->last_nudged))
 			continue;
 		gpulock_ticket_nudge(&c->hold->dir, waiter->place);
@@ -90,37 +90,37 @@ static int stand_aside(struct contender *c)
 
 int gpulock_act_wait(struct contender *c, const struct decision *decision)
 {
-	int64_t starter = c->board.policy.fair ? decision->reason.starter : NOBODY;
+	int64_t starter = c->facts.policy.fair ? decision->reason.starter : NOBODY;
 	bool watches = false;
 
 	c->reason = decision->reason;
 	if (starter != c->yielding_to)
 		c->yielding_since = gpulock_clock_now();
 	c->yielding_to = starter;
-	gpulock_queue_publish(&c->position, decision->reason.held_up ? ROW_HELD_UP : 0);
+	gpulock_seat_publish(&c->position, decision->reason.held_up ? ROW_HELD_UP : 0);
 	if (decision->reason.obstacle == OBSTACLE_DISABLED)
 		return stand_aside(c);
 	c->stood_aside = false;
 	if (decision->planned)
 		dispatch(c);
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		watches |= candidate->watches;
-	return watches && is_queued(&c->position) ? gpulock_queue_mark(&c->position) : 0;
+	return watches && is_queued(&c->position) ? gpulock_seat_mark(&c->position) : 0;
 }
 
-/* The waiter that came first for a pool, among those that have rows. */
-static int64_t watcher_of(const struct board *board, uint64_t scope)
+/* The waiter that came first for a scope, among those that have rows. */
+static int64_t watcher_of(const struct facts *facts, uint64_t id)
 {
-	const struct lineup *lineup = board->lineup;
+	const struct queue *queue = facts->queue;
 	int64_t first = NEVER;
 
-	for (const struct waiter *waiter = lineup->waiters;
-	     waiter < lineup->waiters + lineup->waiter_count; waiter++) {
-		if (waiter == board->self || waiter->place >= first || waiter->stopped ||
+	for (const struct waiter *waiter = queue->waiters;
+	     waiter < queue->waiters + queue->waiter_count; waiter++) {
+		if (waiter == facts->self || waiter->place >= first || waiter->stopped ||
 		    waiter->by_marks || waiter->nice)
 			continue;
-		for_each_ask (ask, lineup, waiter)
-			if (lineup->pools[ask->pool].scope == scope)
+		for_each_want (want, queue, waiter)
+			if (queue->scopes[want->scope].id == id)
 				first = waiter->place;
 	}
 	return first;
@@ -130,9 +130,9 @@ void gpulock_act_announce(const struct contender *c)
 {
 	int64_t told = NEVER;
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		int64_t watcher = c->planned && candidate->claim->stamped
-					  ? watcher_of(&c->board, candidate->scope)
+					  ? watcher_of(&c->facts, candidate->scope_id)
 					  : NEVER;
 
 		if (watcher != NEVER && watcher != told)
@@ -142,15 +142,15 @@ void gpulock_act_announce(const struct contender *c)
 
 int gpulock_act_join(struct contender *c)
 {
-	struct ticket_text text;
+	struct ticket text;
 
 	gpulock_observe_self(c, false, &text);
-	text.ties = *gpulock_observe_ties(c);
-	text.ties.known &= text.ties.parent_count < MAX_TIES;
+	text.ancestry = *gpulock_observe_ancestry(c);
+	text.ancestry.known &= text.ancestry.parent_count < MAX_ANCESTORS;
 	/* A new seat is a new place, with other waiters ahead than those that were watched. */
 	gpulock_watch_clear(&c->watch);
 	c->kind = c->position.row.kind;
-	return gpulock_queue_join(&c->position, &text);
+	return gpulock_seat_join(&c->position, &text);
 }
 
 int gpulock_act_tick(struct contender *c)
@@ -169,7 +169,7 @@ int gpulock_act_tick(struct contender *c)
 	c->was_late = late;
 	c->next_tick = (now + TICK) / TICK_GRID * TICK_GRID;
 	c->light = ++c->ticks % THOROUGH_TICKS && c->position.table.taken_count > SHORT_QUEUE;
-	ret = is_queued(&c->position) ? gpulock_queue_refresh(&c->position, !c->light) : 0;
+	ret = is_queued(&c->position) ? gpulock_seat_refresh(&c->position, !c->light) : 0;
 	if (ret == -EAGAIN)
 		ret = gpulock_act_join(c);
 	return ret == -EAGAIN ? 0 : ret;

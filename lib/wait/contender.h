@@ -5,7 +5,7 @@
 
 #include "monitor/outsiders.h"
 #include "policy/decide.h"
-#include "queue/queue.h"
+#include "queue/seat.h"
 #include "wait/wait.h"
 
 /* With fewer ahead than this, a waiter can afford to look at the whole queue often. */
@@ -16,13 +16,13 @@ struct contender {
 	const struct terms *terms;
 	unsigned int asked; /* how many it needs, with "all" counting those that work */
 	struct demand demand;
-	struct board board;
+	struct facts facts;
 	struct reason reason; /* why it last had to wait */
-	bool planned; /* that decision gave the lineup its verdicts */
-	struct roster near, whole; /* these have the board's `lineup` and `everyone` */
+	bool planned; /* that decision gave the queue its verdicts */
+	struct roster near, whole; /* these have the facts's `queue` and `everyone` */
 
 	struct hold *hold;
-	struct ties ties;
+	struct ancestry ancestry;
 	bool parents_read;
 	struct position position;
 	uint32_t kind; /* what its ticket asks for */
@@ -52,10 +52,10 @@ bool gpulock_observe_no_change(const struct contender *c);
 void gpulock_observe_forget(struct contender *c);
 /* Forgets every fact, and works out where each candidate is asked for, and at what weight. */
 int gpulock_observe_afresh(struct contender *c);
-const struct ties *gpulock_observe_ties(struct contender *c);
-/* Its ticket, but for the ties. `usable_only` settles what is disabled, as it last saw that. */
-void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text);
-int gpulock_observe_lineup(struct contender *c, bool whole);
+const struct ancestry *gpulock_observe_ancestry(struct contender *c);
+/* Its ticket, but for the ancestry. `usable_only` settles what is disabled, as it last saw that. */
+void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket *text);
+int gpulock_observe_queue(struct contender *c, bool whole);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);
 
@@ -76,7 +76,7 @@ int gpulock_act_take(struct contender *c, struct decision *decision);
 int gpulock_act_wait(struct contender *c, const struct decision *decision);
 /* After winning and leaving the queue: if it passed others, has them watch it as a holder. */
 void gpulock_act_announce(const struct contender *c);
-/* Joins the queues, as gpulock_queue_join() does. */
+/* Joins the queues, as gpulock_seat_join() does. */
 int gpulock_act_join(struct contender *c);
 /* Once a tick, shows that the waiter is not stopped. Sets `ticked` if one was due. */
 int gpulock_act_tick(struct contender *c);

@@ -2,7 +2,7 @@
 /* Finding out who is behind a decision's reason, for people to read. */
 #include <string.h>
 
-#include "queue/settings.h"
+#include "store/settings.h"
 #include "wait/contender.h"
 
 struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate)
@@ -15,12 +15,12 @@ struct title gpulock_explain_title(const struct contender *c, const struct candi
 static bool is_ancestor(struct contender *c, const struct roster_entry *entry,
 			const struct record *record)
 {
-	const struct ties *ties = gpulock_observe_ties(c);
+	const struct ancestry *ancestry = gpulock_observe_ancestry(c);
 	bool found = false;
 
-	for (unsigned int i = 0; i < ties->parent_count; i++)
-		found |= ties->parents[i] == record->process.pid ||
-			 ties->parents[i] == record->keeper;
+	for (unsigned int i = 0; i < ancestry->parent_count; i++)
+		found |= ancestry->parents[i] == record->process.pid ||
+			 ancestry->parents[i] == record->keeper;
 	/* No token would help with one that has lost its keeper. */
 	return found && !entry->lingering &&
 	       record->process.pid_ns == gpulock_hold_identify(c->hold)->process.pid_ns;
@@ -69,7 +69,7 @@ void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 		return;
 	}
 	if (thorough) {
-		for_each_candidate (other, &c->board) {
+		for_each_candidate (other, &c->facts) {
 			struct report trial = { 0 };
 
 			if (other != c->reason.candidate && !c->ancestor_holds && !other->unfit)
@@ -81,10 +81,10 @@ void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 	candidate = c->ancestor_holds ? c->ancestor_holds : candidate;
 	*report = (struct report){
 		.title = gpulock_explain_title(c, candidate),
-		.ahead = gpulock_queue_count_ahead(&c->position, candidate),
+		.ahead = gpulock_seat_count_ahead(&c->position, candidate),
 	};
 	if (c->reason.obstacle == OBSTACLE_OUTSIDER && candidate == c->reason.candidate)
-		memcpy(report->outsiders, c->outsiders[candidate - c->board.candidates].who,
+		memcpy(report->outsiders, c->outsiders[candidate - c->facts.candidates].who,
 		       sizeof(report->outsiders));
 	else
 		find_holders(c, candidate->claim, false, report);
@@ -97,10 +97,10 @@ static void find_kept(struct contender *c, const struct viewpoint *viewpoint,
 		      struct outlook *outlook)
 {
 	const struct opening *opening = viewpoint->openings;
-	struct ticket_text text;
+	struct ticket text;
 	bool fresh;
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		const struct opening *own = is_usable(candidate) ? opening++ : NULL;
 
 		if (!own || !own->has_room || !own->blocker ||
@@ -122,20 +122,21 @@ void gpulock_explain_outlook(struct contender *c, struct outlook *outlook)
 	if (!c->demand.needed)
 		return;
 	if (c->demand.for_devices)
-		c->board.policy = gpulock_settings_policy(&c->hold->dir);
-	if (gpulock_observe_lineup(c, true))
+		c->facts.policy = gpulock_settings_policy(&c->hold->dir);
+	if (gpulock_observe_queue(c, true))
 		return;
-	self = viewpoint.self = c->board.self;
-	gpulock_plan(c->board.lineup, &viewpoint);
+	self = viewpoint.self = c->facts.self;
+	gpulock_plan(c->facts.queue, &viewpoint);
 	find_kept(c, &viewpoint, outlook);
 	if (self->verdict == VERDICT_QUEUED)
-		outlook->longest_ms = gpulock_longest_span(&viewpoint) - c->terms->kill_after_ms;
-	outlook->reordered = c->board.policy.fair;
+		outlook->longest_ms =
+			gpulock_longest_duration(&viewpoint) - c->terms->kill_after_ms;
+	outlook->reordered = c->facts.policy.fair;
 	outlook->ahead = viewpoint.ahead;
-	gpulock_forecast(c->board.lineup);
+	gpulock_forecast(c->facts.queue);
 	if (self->verdict != VERDICT_STARTS && self->start != NEVER)
 		outlook->start_ms = self->start;
-	/* A long queue's lineup is too large for each of its waiters to keep. */
+	/* A long queue's queue is too large for each of its waiters to keep. */
 	gpulock_roster_free(&c->near);
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "queue/history.h"
+#include "store/history.h"
 
 /* A shorter lock is left out of the history, unless it was a run, so that it costs nothing more. */
 #define SHORTEST_RECORDED_MS 1000
@@ -53,7 +53,7 @@ int gpulock_grant_release(struct grant *grant)
 		record(grant, now);
 	ret = gpulock_hold_drop(grant->hold);
 	if (!ret && ours)
-		gpulock_queue_clear_up(&grant->hold->dir, grant->leavings);
+		gpulock_seat_clear_up(&grant->hold->dir, grant->leavings);
 	gpulock_hold_free(grant->hold);
 	return ret;
 }

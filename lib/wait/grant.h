@@ -3,7 +3,7 @@
 #ifndef GPULOCK_WAIT_GRANT_H
 #define GPULOCK_WAIT_GRANT_H
 
-#include "format/history.h"
+#include "format/history_line.h"
 #include "lock/hold.h"
 #include "queue/leavings.h"
 

@@ -23,12 +23,12 @@ static int keep_place(struct contender *c)
 {
 	int ret = gpulock_act_tick(c);
 
-	gpulock_queue_publish(&c->position, (c->position.row.flags & ROW_HELD_UP) | ROW_LOOKING);
+	gpulock_seat_publish(&c->position, (c->position.row.flags & ROW_HELD_UP) | ROW_LOOKING);
 	if (!ret && c->terms->timeout_ms && !is_queued(&c->position))
 		ret = gpulock_act_join(c);
 	/* What was seen before is too old to act on by now. */
 	gpulock_observe_forget(c);
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		candidate->known = FACT_OUTSIDERS;
 	return ret == -EAGAIN ? 0 : ret;
 }
@@ -40,7 +40,7 @@ static int look(struct contender *c, int64_t until)
 				   .idle_memory = c->terms->idle_memory,
 				   .deadline = MIN(c->goal->deadline, until),
 				   .cancel_fd = c->terms->cancel_fd };
-	size_t count = c->board.candidate_count;
+	size_t count = c->facts.candidate_count;
 	struct outsiders *found = calloc(count, sizeof(*found));
 	int ret;
 
@@ -58,7 +58,7 @@ static int look(struct contender *c, int64_t until)
 	free(c->outsiders);
 	c->outsiders = found;
 	for (size_t i = 0; i < count; i++)
-		c->board.candidates[i].outsiders = found[i].busy ? found[i].memory + 1 : 0;
+		c->facts.candidates[i].outsiders = found[i].busy ? found[i].memory + 1 : 0;
 	return 0;
 }
 
@@ -68,12 +68,12 @@ static int reconsider(struct contender *c)
 	bool changed = false;
 	int ret;
 
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		changed |= !candidate->unfit &&
 			   (candidate->device->health || (candidate->device->exclusive &&
 							  candidate->weight != WEIGHT_EXCLUSIVE));
 	ret = changed ? gpulock_observe_afresh(c) : 0;
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		candidate->known |= FACT_OUTSIDERS;
 	return ret;
 }
@@ -84,7 +84,7 @@ int gpulock_observe_outsiders(struct contender *c, const struct decision *decisi
 	int64_t now = gpulock_clock_now();
 	int ret;
 
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		candidate->known |= FACT_OUTSIDERS;
 	/* Starting NVML is costly, so the longer outsiders stay, the less often we ask. */
 	if (outsiders_block(c, decision) && now < c->next_idle_look)

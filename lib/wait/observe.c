@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Filling in the board from the lock directory. */
+/* Filling in the facts from the lock directory. */
 #include <string.h>
 
 #include "base/units.h"
 #include "format/token.h"
 #include "lock/disabled.h"
-#include "queue/lineup.h"
-#include "queue/settings.h"
+#include "queue/build.h"
+#include "store/settings.h"
 #include "wait/contender.h"
 
 /*
@@ -23,7 +23,7 @@ bool gpulock_observe_no_change(const struct contender *c)
 	/* Unless it sees that one start, it would take it to have been dawdling ever since. */
 	if (c->yielding_to != NOBODY)
 		return false;
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		int state;
 
 		if (candidate->watches || candidate->may_pass ||
@@ -44,11 +44,11 @@ bool gpulock_observe_no_change(const struct contender *c)
 
 static void enter(struct contender *c, const struct token_entry *entry)
 {
-	if (c->ties.within_count < MAX_TIES)
-		c->ties.within[c->ties.within_count++] = gpulock_scope_id(&entry->scope);
+	if (c->ancestry.within_count < MAX_ANCESTORS)
+		c->ancestry.within[c->ancestry.within_count++] = gpulock_scope_id(&entry->scope);
 	else
-		c->ties.known = false;
-	for_each_candidate (candidate, &c->board) {
+		c->ancestry.known = false;
+	for_each_candidate (candidate, &c->facts) {
 		struct claim *claim = candidate->claim;
 
 		if (!strcmp(claim->scope.key, entry->scope.key)) {
@@ -77,7 +77,7 @@ static int follow_token(struct contender *c)
 	struct token_entry entry;
 	int ret;
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		candidate->claim->scope.within.depth = 0;
 		candidate->claim->grant = 0;
 	}
@@ -92,7 +92,7 @@ static int follow_token(struct contender *c)
 	}
 	/* An ancestor has left, so we belong in another queue, where our number means nothing. */
 	if (sum_of_grants(c->hold) != before)
-		gpulock_queue_quit(&c->position);
+		gpulock_seat_quit(&c->position);
 	return ret;
 }
 
@@ -106,10 +106,10 @@ static uint64_t capacity_of(const struct contender *c, const struct candidate *c
 static int weigh(struct contender *c)
 {
 	const struct terms *terms = c->terms;
-	size_t possible = c->board.candidate_count;
+	size_t possible = c->facts.candidate_count;
 	char size[UNITS_SIZE], text[TITLE_SIZE];
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		const struct path *within = &candidate->claim->scope.within;
 
 		if (within->depth == MAX_DEPTH)
@@ -117,7 +117,7 @@ static int weigh(struct contender *c)
 				ELOOP, "locks on %s are nested %d deep, which is the limit",
 				gpulock_title_write(gpulock_explain_title(c, candidate), text),
 				MAX_DEPTH);
-		candidate->scope = gpulock_scope_id(&candidate->claim->scope);
+		candidate->scope_id = gpulock_scope_id(&candidate->claim->scope);
 		candidate->weight = terms->weight;
 		candidate->unfit = terms->memory &&
 				   !gpulock_weigh_memory(terms->memory, capacity_of(c, candidate),
@@ -145,7 +145,7 @@ static int drop_unhealthy(struct contender *c)
 	const struct device *unhealthy = NULL;
 	size_t possible = 0;
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		if (candidate->device && candidate->device->health) {
 			unhealthy = candidate->device;
 			candidate->unfit = true;
@@ -161,7 +161,7 @@ static void find_disabled(struct contender *c)
 {
 	unsigned int usable = 0;
 
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		const struct scope *scope = &candidate->claim->scope;
 
 		candidate->disabled = !c->terms->force && !scope->within.depth &&
@@ -174,14 +174,14 @@ static void find_disabled(struct contender *c)
 
 void gpulock_observe_forget(struct contender *c)
 {
-	if (c->board.lineup)
+	if (c->facts.queue)
 		gpulock_roster_free(&c->near);
-	if (c->board.everyone)
+	if (c->facts.everyone)
 		gpulock_roster_free(&c->whole);
-	c->board.lineup = c->board.everyone = NULL;
-	c->board.known = 0;
-	c->board.policy = (struct policy){ 0 };
-	for_each_candidate (candidate, &c->board)
+	c->facts.queue = c->facts.everyone = NULL;
+	c->facts.known = 0;
+	c->facts.policy = (struct policy){ 0 };
+	for_each_candidate (candidate, &c->facts)
 		candidate->known = 0;
 }
 
@@ -191,8 +191,8 @@ int gpulock_observe_afresh(struct contender *c)
 
 	gpulock_watch_expire(&c->watch);
 	gpulock_observe_forget(c);
-	c->ties.known = true;
-	c->ties.within_count = 0;
+	c->ancestry.known = true;
+	c->ancestry.within_count = 0;
 	c->demand.for_devices = false;
 	c->demand.ticked = c->ticked;
 	c->demand.examine = c->goal->examine &&
@@ -200,7 +200,7 @@ int gpulock_observe_afresh(struct contender *c)
 	/* Waiters can disagree, as when they see different histories. None may yield for ever. */
 	c->demand.impatient =
 		c->yielding_to != NOBODY && gpulock_clock_now() - c->yielding_since >= TICKET_LIFE;
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		candidate->lost = candidate->may_pass = candidate->watches = false;
 	ret = c->hold->token ? follow_token(c) : 0;
 	if (!ret)
@@ -210,41 +210,41 @@ int gpulock_observe_afresh(struct contender *c)
 	if (ret)
 		return ret;
 	find_disabled(c);
-	gpulock_queue_describe(&c->position, &c->demand,
-			       kind_start(c->asked, c->goal->all, c->terms->force),
-			       c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
+	gpulock_seat_describe(&c->position, &c->demand,
+			      kind_start(c->asked, c->goal->all, c->terms->force),
+			      c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
 	return 0;
 }
 
 /* Parents are read only for a request that has to wait, and only once. */
-const struct ties *gpulock_observe_ties(struct contender *c)
+const struct ancestry *gpulock_observe_ancestry(struct contender *c)
 {
 	if (!c->parents_read)
-		c->ties.parent_count =
-			(unsigned int)gpulock_proc_ancestors(0, c->ties.parents, MAX_TIES);
+		c->ancestry.parent_count =
+			(unsigned int)gpulock_proc_ancestors(0, c->ancestry.parents, MAX_ANCESTORS);
 	c->parents_read = true;
-	return &c->ties;
+	return &c->ancestry;
 }
 
-void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket_text *text)
+void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket *text)
 {
 	text->record = *gpulock_hold_identify(c->hold);
 	text->record.since = c->position.row.since;
 	text->record.ends_ms = 0;
-	text->ties.known = false;
+	text->ancestry.known = false;
 	text->number = c->position.ticket.number;
 	text->needed = usable_only ? (unsigned int)c->demand.needed : c->asked;
 	text->all = c->goal->all;
 	text->force = c->terms->force || usable_only;
-	text->span = c->demand.span;
+	text->duration = c->demand.duration;
 	text->nice = c->demand.nice;
 	text->want_count = 0;
-	for_each_candidate (candidate, &c->board) {
-		struct want *want = &text->wants[text->want_count];
+	for_each_candidate (candidate, &c->facts) {
+		struct wanted_key *want = &text->wants[text->want_count];
 
-		*want = (struct want){ .depth = candidate->claim->scope.within.depth,
-				       .weight = candidate->weight,
-				       .scope = candidate->scope };
+		*want = (struct wanted_key){ .depth = candidate->claim->scope.within.depth,
+					     .weight = candidate->weight,
+					     .scope_id = candidate->scope_id };
 		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
 		text->want_count += usable_only ? is_usable(candidate) : !candidate->unfit;
 	}
@@ -252,10 +252,10 @@ void gpulock_observe_self(const struct contender *c, bool usable_only, struct ti
 
 static int observe_turn(struct contender *c)
 {
-	int ret = gpulock_queue_find_turn(&c->position, c->goal->deadline, &c->watch);
-	bool holds = c->board.rivals && gpulock_hold_any();
+	int ret = gpulock_seat_find_turn(&c->position, c->goal->deadline, &c->watch);
+	bool holds = c->facts.rivals && gpulock_hold_any();
 
-	for_each_candidate (candidate, &c->board)
+	for_each_candidate (candidate, &c->facts)
 		candidate->may_pass |= holds;
 	return ret;
 }
@@ -300,35 +300,35 @@ static void notice_newcomers(struct contender *c, struct candidate *candidate)
 		candidate->lost = c->watch.blind = true;
 }
 
-int gpulock_observe_lineup(struct contender *c, bool whole)
+int gpulock_observe_queue(struct contender *c, bool whole)
 {
 	const struct inventory *inventory = c->goal->inventory;
-	size_t count = inventory && c->board.policy.fair ? inventory->count : 0;
+	size_t count = inventory && c->facts.policy.fair ? inventory->count : 0;
 	const char *keys[MAX_DEVICES];
-	struct ticket_text self;
+	struct ticket self;
 	int ret;
 
 	for (size_t i = 0; i < count; i++)
 		keys[i] = inventory->devices[i].id;
 	gpulock_observe_self(c, true, &self);
 	gpulock_roster_free(&c->near);
-	ret = gpulock_queue_gather(&c->position, &self, keys, count, whole, &c->near);
-	for_each_candidate (candidate, &c->board)
+	ret = gpulock_seat_gather(&c->position, &self, keys, count, whole, &c->near);
+	for_each_candidate (candidate, &c->facts)
 		if (!whole)
 			notice_newcomers(c, candidate);
-	c->board.lineup = &c->near.lineup;
-	c->board.self = gpulock_lineup_find_waiter(c->board.lineup, place_of(&c->position));
+	c->facts.queue = &c->near.queue;
+	c->facts.self = gpulock_queue_find_waiter(c->facts.queue, place_of(&c->position));
 	return ret;
 }
 
-static int observe_ties(struct contender *c)
+static int observe_ancestry(struct contender *c)
 {
 	int ret = gpulock_roster_read_in(&c->hold->dir, NULL, 0, &c->whole);
 
-	c->board.everyone = &c->whole.lineup;
-	c->board.everyone->partial |= gpulock_hold_any_outside(&c->hold->dir);
-	c->board.self_among_everyone =
-		gpulock_lineup_find_waiter(c->board.everyone, place_of(&c->position));
+	c->facts.everyone = &c->whole.queue;
+	c->facts.everyone->partial |= gpulock_hold_any_outside(&c->hold->dir);
+	c->facts.self_among_everyone =
+		gpulock_queue_find_waiter(c->facts.everyone, place_of(&c->position));
 	return ret;
 }
 
@@ -336,7 +336,7 @@ int gpulock_observe(struct contender *c, const struct decision *decision)
 {
 	int ret = 0;
 
-	c->board.known |= decision->fact;
+	c->facts.known |= decision->fact;
 	switch (decision->fact) {
 	case FACT_TURN:
 		return observe_turn(c);
@@ -347,11 +347,11 @@ int gpulock_observe(struct contender *c, const struct decision *decision)
 	case FACT_OUTSIDERS:
 		return gpulock_observe_outsiders(c, decision);
 	case FACT_POLICY:
-		c->board.policy = gpulock_settings_policy(&c->hold->dir);
+		c->facts.policy = gpulock_settings_policy(&c->hold->dir);
 		return 0;
-	case FACT_LINEUP:
-		return gpulock_observe_lineup(c, false);
+	case FACT_QUEUE:
+		return gpulock_observe_queue(c, false);
 	default:
-		return observe_ties(c);
+		return observe_ancestry(c);
 	}
 }

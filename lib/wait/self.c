@@ -29,7 +29,7 @@ int gpulock_check_self(struct contender *c)
 
 	if (!c->orphaned && !gpulock_hold_any())
 		return 0;
-	for_each_candidate (candidate, &c->board) {
+	for_each_candidate (candidate, &c->facts) {
 		if (c->orphaned && is_behind_own_job(candidate->claim))
 			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
 		else

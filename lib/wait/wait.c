@@ -39,7 +39,7 @@ static int attempt(struct contender *c)
 	if (gpulock_observe_no_change(c))
 		return refusal;
 	for (ret = gpulock_observe_afresh(c); !ret;) {
-		gpulock_decide(&c->demand, &c->board, &decision);
+		gpulock_decide(&c->demand, &c->facts, &decision);
 		if (decision.action == DECIDE_LOOK) {
 			ret = gpulock_observe(c, &decision);
 			continue;
@@ -157,7 +157,7 @@ static int doze(struct wait *wait, bool blind)
 static int start_afresh(struct contender *c)
 {
 	gpulock_watch_clear(&c->watch);
-	gpulock_queue_quit(&c->position);
+	gpulock_seat_quit(&c->position);
 	gpulock_directory_close(&c->hold->dir);
 	return gpulock_directory_open(&c->hold->dir, true);
 }
@@ -221,20 +221,20 @@ static int set_up(struct contender *c)
 	char key[KEY_SIZE];
 	int ret;
 
-	c->board.candidates = malloc(count * sizeof(struct candidate));
-	if (!c->board.candidates)
+	c->facts.candidates = malloc(count * sizeof(struct candidate));
+	if (!c->facts.candidates)
 		return failure_memory();
-	c->board.candidate_count = count;
+	c->facts.candidate_count = count;
 	ret = gpulock_hold_new(count, c->terms->label, &c->hold);
 	if (ret) {
-		free(c->board.candidates);
+		free(c->facts.candidates);
 		return ret;
 	}
 	if (!c->terms->anonymous)
 		gpulock_hold_identify(c->hold);
-	gpulock_queue_init(&c->position, &c->board, &c->hold->dir);
+	gpulock_seat_init(&c->position, &c->facts, &c->hold->dir);
 	for (size_t i = 0; i < count; i++) {
-		struct candidate *candidate = &c->board.candidates[i];
+		struct candidate *candidate = &c->facts.candidates[i];
 
 		*candidate = (struct candidate){ .claim = &c->hold->claims[i] };
 		if (goal->inventory) {
@@ -253,18 +253,18 @@ static int set_up(struct contender *c)
 
 static struct demand demand_of(const struct goal *goal, const struct terms *terms)
 {
-	int64_t span = terms->limit_ms ? terms->limit_ms + terms->kill_after_ms : 0;
+	int64_t duration = terms->limit_ms ? terms->limit_ms + terms->kill_after_ms : 0;
 
 	return (struct demand){ .idleness = goal->inventory ? terms->idleness : IDLE_IGNORED,
 				.packing = terms->packing,
-				.span = roundup(span, ROW_TIME_MS),
+				.duration = roundup(duration, ROW_TIME_MS),
 				.nice = terms->nice };
 }
 
 static void win(struct contender *c, struct grant *grant)
 {
 	*grant = (struct grant){ .hold = c->hold,
-				 .leavings = gpulock_queue_finish(&c->position),
+				 .leavings = gpulock_seat_finish(&c->position),
 				 .queued_ms = c->asked_ms,
 				 .started_ms = gpulock_clock_wall() / MILLISECOND };
 	gpulock_text_program(grant->program, sizeof(grant->program), c->hold->record.command);
@@ -278,7 +278,7 @@ static void give_up(struct contender *c)
 	char cause[MESSAGE_SIZE];
 
 	snprintf(cause, sizeof(cause), "%s", gpulock_message());
-	gpulock_queue_give_up(&c->position);
+	gpulock_seat_give_up(&c->position);
 	gpulock_say("%s", cause);
 }
 
@@ -306,8 +306,8 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 		win(c, grant);
 	gpulock_watch_clear(&c->watch);
 	gpulock_observe_forget(c);
-	gpulock_queue_free(&c->position);
-	free(c->board.candidates);
+	gpulock_seat_free(&c->position);
+	free(c->facts.candidates);
 	free(c->outsiders);
 	if (ret)
 		gpulock_hold_free(c->hold);

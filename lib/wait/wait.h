@@ -5,7 +5,7 @@
 
 #include "device/device.h"
 #include "gpulock.h"
-#include "policy/board.h"
+#include "policy/facts.h"
 #include "wait/grant.h"
 #include "wait/report.h"
 

@@ -12,7 +12,7 @@ objects() {
 }
 
 allowed='gpulock\.h'
-layers='base format policy lock queue device monitor wait api'
+layers='base format policy lock store queue device monitor wait api'
 for layer in $layers; do
 	allowed="$allowed|$layer/.*"
 	grep -r '^#include "' "$TEST_SOURCE/lib/$layer" >includes

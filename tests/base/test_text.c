@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "support/sandbox.h"

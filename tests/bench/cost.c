@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 
 static double nanoseconds(struct timeval time)

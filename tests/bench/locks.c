@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "gpulock.h"
 
 static void take_flock(struct held *held)

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 #include "bench/job.h"
 #include "bench/table.h"

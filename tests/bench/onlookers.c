@@ -7,7 +7,7 @@
 #include "bench/cost.h"
 #include "bench/crowd.h"
 #include "bench/table.h"
-#include "queue/history.h"
+#include "store/history.h"
 
 #define PROCESSES 2000
 #define SHARERS 500

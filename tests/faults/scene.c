@@ -12,10 +12,10 @@
 #include "api/request.h"
 #include "faults/company.h"
 #include "faults/trace.h"
-#include "queue/history.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
-#include "queue/settings.h"
+#include "store/history.h"
+#include "store/settings.h"
 #include "support/locks.h"
 
 #define LONG_MS 30000

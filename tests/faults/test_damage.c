@@ -9,7 +9,7 @@
 #define PLACE_TEXT "number=3\ncount=1\n"
 #define WANT "want=a:0:5\n"
 
-static struct ticket_text ticket;
+static struct ticket ticket;
 
 static bool parse(const char *head, const char *tail)
 {

@@ -5,8 +5,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/scratch.h"
 #include "lock/disabled.h"
-#include "queue/settings.h"
 #include "schedule/replay.h"
+#include "store/settings.h"
 
 static void read_policy(const char *text, size_t size)
 {

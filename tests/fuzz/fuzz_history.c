@@ -6,7 +6,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/scratch.h"
 #include "history/history.h"
-#include "queue/history.h"
+#include "store/history.h"
 
 #define NOW INT64_C(1798200000000)
 

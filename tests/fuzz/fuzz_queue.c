@@ -10,9 +10,9 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/scratch.h"
 #include "lock/bytes.h"
-#include "queue/lineup.h"
-#include "queue/queue.h"
-#include "queue/settings.h"
+#include "queue/build.h"
+#include "queue/seat.h"
+#include "store/settings.h"
 
 #define DEVICES 2
 #define SEATS 4
@@ -36,7 +36,7 @@ static int lay_out_part(size_t index, const char *part, size_t length)
 	fd = index < DEVICES
 		     ? scratch_write(FILE_LOCK, keys[index], 0, raw, start + RECORD_SIZE)
 		     : scratch_write(FILE_TICKET, NULL, index - DEVICES, raw, RECORD_SIZE + tail);
-	ensure(!gpulock_bytes_lock(fd, F_WRLCK, SPAN_ALL));
+	ensure(!gpulock_bytes_lock(fd, F_WRLCK, WHOLE_FILE));
 	return fd;
 }
 
@@ -61,32 +61,32 @@ static void lay_out(const char *text, size_t size, int fds[DEVICES + SEATS])
 		close(scratch_write(FILE_DISABLED, "b", 0, "", 0));
 }
 
-static bool repeats_a_pool(const struct lineup *lineup, const struct waiter *waiter)
+static bool repeats_a_scope(const struct queue *queue, const struct waiter *waiter)
 {
-	for_each_ask (one, lineup, waiter)
-		for_each_ask (other, lineup, waiter)
-			if (one < other && one->pool == other->pool)
+	for_each_want (one, queue, waiter)
+		for_each_want (other, queue, waiter)
+			if (one < other && one->scope == other->scope)
 				return true;
 	return false;
 }
 
-static void ensure_sound_plan(struct lineup *lineup)
+static void ensure_sound_plan(struct queue *queue)
 {
 	bool first = true;
 
-	gpulock_plan(lineup, NULL);
-	gpulock_forecast(lineup);
-	for (size_t i = 0; i < lineup->waiter_count; i++) {
-		const struct waiter *waiter = &lineup->waiters[i];
+	gpulock_plan(queue, NULL);
+	gpulock_forecast(queue);
+	for (size_t i = 0; i < queue->waiter_count; i++) {
+		const struct waiter *waiter = &queue->waiters[i];
 
 		ensure(!i || gpulock_compare_waiters(waiter - 1, waiter) < 0);
-		ensure(waiter->start >= lineup->now && waiter->needed <= waiter->ask_count);
+		ensure(waiter->start >= queue->now && waiter->needed <= waiter->want_count);
 		ensure(!waiter->goes || waiter->verdict == VERDICT_STARTS);
 		if (waiter->verdict != VERDICT_STARTS)
 			continue;
 		/* Those who start never all wait for each other. */
 		ensure(!stands_aside(waiter) &&
-		       (waiter->goes || !first || repeats_a_pool(lineup, waiter)));
+		       (waiter->goes || !first || repeats_a_scope(queue, waiter)));
 		first = false;
 	}
 }
@@ -96,11 +96,11 @@ static void look_on(void)
 	struct roster roster;
 
 	ensure(!gpulock_roster_read_in(scratch_directory(), keys, DEVICES, &roster));
-	ensure(roster.lineup.waiter_count <= SEATS);
-	ensure_sound_plan(&roster.lineup);
-	for (size_t i = 0; i < roster.lineup.waiter_count; i++) {
-		gpulock_plan(&roster.lineup, NULL);
-		gpulock_is_deadlocked(&roster.lineup, &roster.lineup.waiters[i]);
+	ensure(roster.queue.waiter_count <= SEATS);
+	ensure_sound_plan(&roster.queue);
+	for (size_t i = 0; i < roster.queue.waiter_count; i++) {
+		gpulock_plan(&roster.queue, NULL);
+		gpulock_is_deadlocked(&roster.queue, &roster.queue.waiters[i]);
 	}
 	gpulock_roster_free(&roster);
 }
@@ -114,11 +114,11 @@ static void ensure_real(int64_t place)
 
 static void arrive(bool whole)
 {
-	static struct ticket_text self = { .needed = 1, .want_count = DEVICES, .span = 60000 };
+	static struct ticket self = { .needed = 1, .want_count = DEVICES, .duration = 60000 };
 	const struct directory *dir = scratch_directory();
 	struct candidate candidates[DEVICES];
-	struct board board = { candidates, DEVICES, .policy = gpulock_settings_policy(dir) };
-	struct demand demand = { .needed = 1, .span = self.span, .for_devices = true };
+	struct facts facts = { candidates, DEVICES, .policy = gpulock_settings_policy(dir) };
+	struct demand demand = { .needed = 1, .duration = self.duration, .for_devices = true };
 	struct roster roster = { 0 };
 	struct watch watch = { 0 };
 	struct position position;
@@ -126,29 +126,29 @@ static void arrive(bool whole)
 
 	for (size_t i = 0; i < DEVICES; i++) {
 		self.wants[i] =
-			(struct want){ { *keys[i] }, 0, WEIGHT_WHOLE, gpulock_hash(keys[i]) };
-		candidates[i] =
-			(struct candidate){ .scope = self.wants[i].scope, .weight = WEIGHT_WHOLE };
+			(struct wanted_key){ { *keys[i] }, 0, WEIGHT_WHOLE, gpulock_hash(keys[i]) };
+		candidates[i] = (struct candidate){ .scope_id = self.wants[i].scope_id,
+						    .weight = WEIGHT_WHOLE };
 	}
-	gpulock_queue_init(&position, &board, dir);
-	gpulock_queue_describe(&position, &demand, kind_start(1, false, false), NULL, &self.record);
-	ensure(!gpulock_queue_next_number(&position, &number) && number <= MAX_NUMBER);
-	ensure(gpulock_queue_count_ahead(&position, candidates) <= MOST_ROWS);
-	ensure(!gpulock_queue_find_turn(&position, NEVER, &watch));
-	for_each_candidate (candidate, &board)
+	gpulock_seat_init(&position, &facts, dir);
+	gpulock_seat_describe(&position, &demand, kind_start(1, false, false), NULL, &self.record);
+	ensure(!gpulock_seat_next_number(&position, &number) && number <= MAX_NUMBER);
+	ensure(gpulock_seat_count_ahead(&position, candidates) <= MOST_ROWS);
+	ensure(!gpulock_seat_find_turn(&position, NEVER, &watch));
+	for_each_candidate (candidate, &facts)
 		ensure_real(candidate->ahead);
-	ensure(!gpulock_queue_gather(&position, &self, NULL, 0, whole, &roster));
-	ensure(gpulock_lineup_find_waiter(&roster.lineup, LAST_PLACE));
-	ensure_sound_plan(&roster.lineup);
-	for (size_t i = 0; i < roster.lineup.pool_count; i++) {
-		const struct pool_notes *notes = &roster.lineup.pools[i].notes;
+	ensure(!gpulock_seat_gather(&position, &self, NULL, 0, whole, &roster));
+	ensure(gpulock_queue_find_waiter(&roster.queue, LAST_PLACE));
+	ensure_sound_plan(&roster.queue);
+	for (size_t i = 0; i < roster.queue.scope_count; i++) {
+		const struct scope_notes *notes = &roster.queue.scopes[i].notes;
 
 		ensure_real(notes->starter ? notes->starter->place : NOBODY);
 		ensure_real(notes->kept_for ? notes->kept_for->place : NOBODY);
 	}
 	gpulock_roster_free(&roster);
 	gpulock_watch_clear(&watch);
-	gpulock_queue_free(&position);
+	gpulock_seat_free(&position);
 }
 
 void fuzz(char *text, size_t size)

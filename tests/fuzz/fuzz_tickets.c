@@ -4,16 +4,17 @@
 #include "format/ticket.h"
 #include "fuzz/fuzz.h"
 
-static void ensure_rewritten_alike(const struct ticket_text *was)
+static void ensure_rewritten_alike(const struct ticket *was)
 {
 	struct buffer raw = { 0 };
-	struct ticket_text now;
+	struct ticket now;
 
 	gpulock_ticket_format(was, &raw);
 	ensure(gpulock_ticket_parse(raw.data, &now));
-	ensure(was->number == now.number && was->needed == now.needed && was->span == now.span);
+	ensure(was->number == now.number && was->needed == now.needed &&
+	       was->duration == now.duration);
 	ensure(was->nice == now.nice && was->all == now.all && was->force == now.force);
-	ensure(was->want_count == now.want_count && was->ties.known == now.ties.known);
+	ensure(was->want_count == now.want_count && was->ancestry.known == now.ancestry.known);
 	free(raw.data);
 }
 
@@ -21,7 +22,7 @@ static void read_ticket(const char *text, size_t size)
 {
 	size_t head = strnlen(text, RECORD_SIZE), skip = MIN(head + 1, size);
 	char *raw = calloc(1, RECORD_SIZE + size - skip + 1);
-	struct ticket_text ticket;
+	struct ticket ticket;
 
 	ensure(raw);
 	memset(raw, ' ', RECORD_SIZE);
@@ -31,12 +32,12 @@ static void read_ticket(const char *text, size_t size)
 		ensure_sound_record(&ticket.record);
 		ensure(ticket.record.process.pid > 0 && ticket.number < MAX_NUMBER);
 		ensure(ticket.needed <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
-		ensure(ticket.ties.parent_count <= MAX_TIES &&
-		       ticket.ties.within_count <= MAX_TIES);
-		ensure(ticket.span >= -1 && ticket.span <= 2 * MAX_LIMIT_MS);
+		ensure(ticket.ancestry.parent_count <= MAX_ANCESTORS &&
+		       ticket.ancestry.within_count <= MAX_ANCESTORS);
+		ensure(ticket.duration >= -1 && ticket.duration <= 2 * MAX_LIMIT_MS);
 		ensure_rewritten_alike(&ticket);
 		for (size_t i = 0; i < ticket.want_count; i++) {
-			const struct want *want = &ticket.wants[i];
+			const struct wanted_key *want = &ticket.wants[i];
 
 			ensure_sound_key(want->key);
 			ensure(strstr(raw + RECORD_SIZE, want->key));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "lab/lab.h"
 
-#include "queue/history.h"
+#include "store/history.h"
 
 void as_user_a(void)
 {

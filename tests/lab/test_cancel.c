@@ -191,7 +191,7 @@ static void a_forged_or_stale_record_signals_nobody(void **state)
 	assert_contains(CANCEL(125, PID(victim)), "by its record alone");
 	/* Now with a kernel lock, but someone else's. */
 	fd = open(lock_path("a.lock"), O_RDWR | O_CLOEXEC);
-	require(!gpulock_bytes_lock(fd, F_WRLCK, gpulock_slot_span(0)));
+	require(!gpulock_bytes_lock(fd, F_WRLCK, gpulock_slot_bytes(0)));
 	assert_contains(CANCEL(125, PID(victim)), "nothing shows");
 	close(fd);
 	require(!unlink(lock_path("a.lock")));

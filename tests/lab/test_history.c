@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "lab/lab.h"
-#include "queue/history.h"
+#include "store/history.h"
 
 #define HISTORY(...) output_of(GPULOCK("history", __VA_ARGS__), 0)
 

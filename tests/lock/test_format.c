@@ -12,11 +12,11 @@
 #include "format/offsets.h"
 #include "lock/disabled.h"
 #include "lock/slot.h"
-#include "queue/history.h"
-#include "queue/lineup.h"
+#include "queue/build.h"
 #include "queue/reap.h"
 #include "queue/roster.h"
-#include "queue/settings.h"
+#include "store/history.h"
+#include "store/settings.h"
 #include "support/locks.h"
 
 static const char *sample(const char *name)
@@ -38,13 +38,13 @@ static int open_for_test(const char *name, int flags)
 	return fd;
 }
 
-static struct span mark_named(const char *name)
+static struct byte_range mark_named(const char *name)
 {
 	const char *at = gpulock_text_field(sample("marks"), name);
 	int64_t start, length;
 
 	require(at && sscanf(at, "%" SCNd64 " %" SCNd64, &start, &length) == 2);
-	return (struct span){ start, start + length };
+	return (struct byte_range){ start, start + length };
 }
 
 static void set_mark(const char *name)
@@ -52,12 +52,12 @@ static void set_mark(const char *name)
 	require(!gpulock_bytes_lock(open_for_test("", O_RDONLY), F_RDLCK, mark_named(name)));
 }
 
-static void hold_sample(const char *name, struct span span)
+static void hold_sample(const char *name, struct byte_range bytes)
 {
 	const char *path = lock_path(name);
 
 	write_file(path, sample(name));
-	require(!gpulock_bytes_lock(open_for_test(name, O_RDWR), F_WRLCK, span));
+	require(!gpulock_bytes_lock(open_for_test(name, O_RDWR), F_WRLCK, bytes));
 }
 
 static void old_files_are_read_whole(void **state)
@@ -65,8 +65,8 @@ static void old_files_are_read_whole(void **state)
 	const struct record *record;
 	struct roster roster;
 
-	hold_sample("a.lock", (struct span){ 16, 2064 });
-	hold_sample("+3.ticket", SPAN_ALL);
+	hold_sample("a.lock", (struct byte_range){ 16, 2064 });
+	hold_sample("+3.ticket", WHOLE_FILE);
 	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 3);
 	for (uint32_t slot = 0; slot < 2; slot++) {
 		char text[RECORD_SIZE];
@@ -87,7 +87,7 @@ static void old_files_are_read_whole(void **state)
 
 static void old_records_are_counted(void **state)
 {
-	hold_sample("a.lock", (struct span){ 16, 2064 });
+	hold_sample("a.lock", (struct byte_range){ 16, 2064 });
 	assert_int_equal(try_words("device=a fraction=1/3 wait=0"), -EBUSY);
 	assert_int_equal(try_words("device=a fraction=1/4 wait=0"), 0);
 	assert_memory_equal(read_file(lock_path("a.lock")), "4250\n", 5);
@@ -110,20 +110,20 @@ static void old_marks_and_tokens_are_honoured(void **state)
 static void old_waiter_keeps_its_place(void **state)
 {
 	set_mark("waiter");
-	hold_sample("+3.ticket", SPAN_ALL);
+	hold_sample("+3.ticket", WHOLE_FILE);
 	assert_int_equal(try_words("device=b wait=0"), -EBUSY);
 	assert_contains(gpulock_message(), "1 ahead");
 }
 
 static void old_programs_see_a_new_holder(void **state)
 {
-	struct span found, expected = mark_named("holder");
+	struct byte_range found, expected = mark_named("holder");
 
 	start_holder(NULL, "device=a fraction=3/4");
 	require(gpulock_bytes_find(open_for_test("", O_RDONLY),
-				   (struct span){ 0, INT64_C(1) << 62 }, &found) == 1);
+				   (struct byte_range){ 0, INT64_C(1) << 62 }, &found) == 1);
 	assert_memory_equal(&found, &expected, sizeof(found));
-	require(gpulock_bytes_find(open_for_test("a.lock", O_RDONLY), SPAN_ALL, &found) == 1);
+	require(gpulock_bytes_find(open_for_test("a.lock", O_RDONLY), WHOLE_FILE, &found) == 1);
 	assert_int_equal(found.start, 16);
 	assert_int_equal(found.end, 1040);
 	assert_int_equal(count_lock_files("a.0.fifo"), 1);
@@ -174,9 +174,9 @@ static int copy_later_sample(const char *name, const char *as)
 	return fd;
 }
 
-static void hold_later_sample(const char *name, struct span span)
+static void hold_later_sample(const char *name, struct byte_range bytes)
 {
-	require(!gpulock_bytes_lock(copy_later_sample(name, name), F_WRLCK, span));
+	require(!gpulock_bytes_lock(copy_later_sample(name, name), F_WRLCK, bytes));
 }
 
 static void assert_is_sample(const char *name, const char *data, size_t size)
@@ -248,10 +248,10 @@ static void a_holders_limit_is_read(void **state)
 	char text[RECORD_SIZE];
 	struct roster roster;
 
-	hold_later_sample("a.lock", (struct span){ 16, 1040 });
+	hold_later_sample("a.lock", (struct byte_range){ 16, 1040 });
 	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 1);
 	assert_int_equal(roster.records->ends_ms, 1798197510000);
-	assert_int_equal(roster.lineup.holders->gone, 1798197520000);
+	assert_int_equal(roster.queue.holders->gone, 1798197520000);
 	gpulock_record_format(roster.records, text);
 	assert_memory_equal(text, later_sample("a.lock").data + 16, 1024);
 	gpulock_roster_free(&roster);
@@ -274,10 +274,10 @@ static void a_marker_disables_and_its_guard_is_no_holder(void **state)
 	assert_int_equal(try_words("device=c wait=0"), 0);
 }
 
-static struct ticket_text later_ticket(const char *name)
+static struct ticket later_ticket(const char *name)
 {
 	struct buffer again = { 0 };
-	struct ticket_text ticket;
+	struct ticket ticket;
 
 	require(gpulock_ticket_parse(later_sample(name).data, &ticket));
 	gpulock_ticket_format(&ticket, &again);
@@ -288,16 +288,16 @@ static struct ticket_text later_ticket(const char *name)
 
 static void the_later_lines_of_tickets_are_read(void **state)
 {
-	struct ticket_text ticket = later_ticket("+0.ticket");
+	struct ticket ticket = later_ticket("+0.ticket");
 
-	assert_int_equal(ticket.span, 70000);
-	assert_true(ticket.all && !ticket.nice && !ticket.force && ticket.ties.known);
-	assert_int_equal(ticket.ties.parent_count, 3);
-	assert_int_equal(ticket.ties.parents[1], 812);
+	assert_int_equal(ticket.duration, 70000);
+	assert_true(ticket.all && !ticket.nice && !ticket.force && ticket.ancestry.known);
+	assert_int_equal(ticket.ancestry.parent_count, 3);
+	assert_int_equal(ticket.ancestry.parents[1], 812);
 	ticket = later_ticket("+1.ticket");
-	assert_true(!ticket.span && !ticket.all && ticket.nice && ticket.force);
-	assert_int_equal(ticket.wants[1].scope, gpulock_hash("a/0"));
-	assert_int_equal(ticket.ties.within[0], gpulock_hash("a/0"));
+	assert_true(!ticket.duration && !ticket.all && ticket.nice && ticket.force);
+	assert_int_equal(ticket.wants[1].scope_id, gpulock_hash("a/0"));
+	assert_int_equal(ticket.ancestry.within[0], gpulock_hash("a/0"));
 }
 
 static void the_table_is_read_and_its_rows_keep_their_places(void **state)
@@ -307,14 +307,14 @@ static void the_table_is_read_and_its_rows_keep_their_places(void **state)
 
 	if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
 		skip_because("the sample of the table is little-endian");
-	hold_later_sample("+0.ticket", SPAN_ALL);
-	hold_later_sample("+1.ticket", SPAN_ALL);
+	hold_later_sample("+0.ticket", WHOLE_FILE);
+	hold_later_sample("+1.ticket", WHOLE_FILE);
 	copy_later_sample("queue", "queue");
 	require(!gpulock_roster_read(NULL, 0, &roster));
-	first = gpulock_lineup_find_waiter(&roster.lineup, 5 * 8192 + 0);
-	second = gpulock_lineup_find_waiter(&roster.lineup, 6 * 8192 + 1);
+	first = gpulock_queue_find_waiter(&roster.queue, 5 * 8192 + 0);
+	second = gpulock_queue_find_waiter(&roster.queue, 6 * 8192 + 1);
 	require(first && second);
-	assert_int_equal(first->span, 70000);
+	assert_int_equal(first->duration, 70000);
 	assert_int_equal(first->since, 1798193910000);
 	assert_int_equal(first->front_since, 1798193913000);
 	assert_true(first->held_up && !first->looking && !first->nice);

@@ -2,7 +2,7 @@
 /* What is damaged in a stored line costs that line, or that fact, and no more. */
 #include <stdio.h>
 
-#include "format/history.h"
+#include "format/history_line.h"
 #include "format/outer.h"
 #include "format/policy.h"
 #include "format/ticket.h"
@@ -104,27 +104,27 @@ static void a_damaged_note_restores_no_mask(void **state)
 	free(token.data);
 }
 
-static const struct ticket_text *ticket_with(const char *lines)
+static const struct ticket *ticket_with(const char *lines)
 {
-	static struct ticket_text text;
+	static struct ticket text;
 	char raw[TICKET_SIZE];
 
 	snprintf(raw, sizeof(raw), "%-*snumber=1\n%s", RECORD_SIZE, "version=1\npid=7\n", lines);
 	return gpulock_ticket_parse(raw, &text) ? &text : NULL;
 }
 
-static void a_ticket_may_lack_its_ties_but_not_its_wants(void **state)
+static void a_ticket_may_lack_its_ancestry_but_not_its_wants(void **state)
 {
 	char lines[1024] = "count=1\nwant=a:0:1\nwithin=\nparents=";
 
 	assert_null(ticket_with("count=0\nwant=a:0:1\n"));
 	assert_null(ticket_with("count=1\n"));
-	assert_true(ticket_with("count=1\nwant=a:0:1\nparents=1,2\nwithin=\n")->ties.known);
-	assert_false(ticket_with("count=1\nwant=a:0:1\nparents=1,x\nwithin=\n")->ties.known);
-	assert_int_equal(ticket_with("count=1\nwant=a:1:1\n")->wants->scope, 0);
-	for (int i = 0; i <= MAX_TIES; i++)
-		gpulock_text_append(lines, sizeof(lines), "1%s", i < MAX_TIES ? "," : "\n");
-	assert_false(ticket_with(lines)->ties.known);
+	assert_true(ticket_with("count=1\nwant=a:0:1\nparents=1,2\nwithin=\n")->ancestry.known);
+	assert_false(ticket_with("count=1\nwant=a:0:1\nparents=1,x\nwithin=\n")->ancestry.known);
+	assert_int_equal(ticket_with("count=1\nwant=a:1:1\n")->wants->scope_id, 0);
+	for (int i = 0; i <= MAX_ANCESTORS; i++)
+		gpulock_text_append(lines, sizeof(lines), "1%s", i < MAX_ANCESTORS ? "," : "\n");
+	assert_false(ticket_with(lines)->ancestry.known);
 }
 
 int main(void)
@@ -134,7 +134,7 @@ int main(void)
 		cmocka_unit_test(a_policy_with_a_bad_line_is_arrival),
 		cmocka_unit_test(a_policy_may_have_comments_and_quotes),
 		cmocka_unit_test(a_damaged_note_restores_no_mask),
-		cmocka_unit_test(a_ticket_may_lack_its_ties_but_not_its_wants),
+		cmocka_unit_test(a_ticket_may_lack_its_ancestry_but_not_its_wants),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -156,7 +156,7 @@ static void dead_twin_does_not_hide_a_waiter(void **state)
 	require(!gpulock_directory_open(&dir, false));
 	write_file(lock_path("+0.fifo/keeps the waiter out of seat 0"), "");
 	/* The kernel reports the locks of the oldest owner first. */
-	require(!gpulock_bytes_lock(dir.fd, F_RDLCK, (struct span){ 0, 1 }));
+	require(!gpulock_bytes_lock(dir.fd, F_RDLCK, (struct byte_range){ 0, 1 }));
 	start_waiter(NULL, "device=a,b");
 	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, gpulock_hash("a")), PLACE(0, 0)));
 	assert_int_equal(try_words("device=a wait=0"), -EBUSY);

@@ -59,7 +59,7 @@ static void a_thousand_waiters_are_served_in_order(void **state)
 static void holders_are_limited(void **state)
 {
 	int fd = open(lock_path("a.lock"), O_RDWR | O_CREAT, 0666);
-	struct span all_but_last = { HEADER_SIZE, gpulock_slot_span(MAX_HOLDERS - 1).start };
+	struct byte_range all_but_last = { HEADER_SIZE, gpulock_slot_bytes(MAX_HOLDERS - 1).start };
 	struct gpulock_lock *last;
 
 	/* To a newcomer, this is 1,023 sharers on their way in. */

@@ -8,7 +8,7 @@
 #define NOW (INT64_C(1800000000) * 1000)
 #define MOST 32
 
-struct lineup sketch;
+struct queue sketch;
 
 static struct record records[MOST];
 static char keys[MOST], names[MOST];
@@ -16,8 +16,8 @@ static uint32_t record_count;
 
 static void begin(struct policy policy)
 {
-	gpulock_lineup_free(&sketch);
-	sketch = (struct lineup){ .now = NOW, .policy = policy };
+	gpulock_queue_free(&sketch);
+	sketch = (struct queue){ .now = NOW, .policy = policy };
 	record_count = 0;
 }
 
@@ -61,7 +61,7 @@ const struct record *sketch_holder(struct holding holding)
 	record->path.steps[record->path.depth++] =
 		(struct step){ record_count, weight_of(holding.weight) };
 	keys[record_count++] = holding.key;
-	require(!gpulock_lineup_add_holder(&sketch, key_of(holding.key, key), record, false));
+	require(!gpulock_queue_add_holder(&sketch, key_of(holding.key, key), record, false));
 	return record;
 }
 
@@ -78,11 +78,11 @@ static void add_identity(const struct waiting *waiting)
 	struct identity identity = {
 		.pid = waiting->pid ? waiting->pid : 3000 + (pid_t)sketch.identity_count,
 		.pid_ns = waiting->pid_ns,
-		.ties = { !waiting->ties_unknown,
-			  !!waiting->parent,
-			  !!waiting->token,
-			  { waiting->parent },
-			  { waiting->token ? inside_of(waiting->token) : 0 } },
+		.ancestry = { !waiting->ancestry_unknown,
+			      !!waiting->parent,
+			      !!waiting->token,
+			      { waiting->parent },
+			      { waiting->token ? inside_of(waiting->token) : 0 } },
 	};
 
 	require(!array_append(sketch.identities, sketch.identity_count, identity));
@@ -90,31 +90,31 @@ static void add_identity(const struct waiting *waiting)
 
 void sketch_waiter(struct waiting waiting)
 {
-	static struct ticket_text ticket;
+	static struct ticket ticket;
 	size_t count = strlen(waiting.keys);
 	struct waiter waiter;
 
 	require(sketch.waiter_count < MOST);
-	ticket = (struct ticket_text){
+	ticket = (struct ticket){
 		.record = { .uid = waiting.user, .since = (NOW - MINUTES(waiting.waited)) / 1000 },
 		.number = (uint32_t)sketch.waiter_count,
 		.needed = waiting.count ? waiting.count : (unsigned int)count,
-		.span = waiting.old ? -1 : MINUTES(waiting.span),
+		.duration = waiting.old ? -1 : MINUTES(waiting.duration),
 		.nice = waiting.nice,
 		.all = waiting.all,
 		.force = waiting.force,
 		.want_count = count,
 	};
 	for (size_t i = 0; i < count; i++) {
-		struct want *want = &ticket.wants[i];
+		struct wanted_key *want = &ticket.wants[i];
 		bool nested = waiting.token && keys[waiting.token - records] == waiting.keys[i];
 
 		key_of(waiting.keys[i], want->key);
 		want->weight = weight_of(waiting.weight);
 		want->depth = nested ? waiting.token->path.depth : 0;
-		want->scope = nested ? inside_of(waiting.token) : gpulock_hash(want->key);
+		want->scope_id = nested ? inside_of(waiting.token) : gpulock_hash(want->key);
 	}
-	require(!gpulock_lineup_add_asks(&sketch, &ticket, 0, &waiter));
+	require(!gpulock_queue_add_wants(&sketch, &ticket, 0, &waiter));
 	waiter.front_since = waiting.at_front ? NOW - MINUTES(waiting.at_front) : 0;
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
@@ -122,7 +122,7 @@ void sketch_waiter(struct waiting waiting)
 	waiter.identity = sketch.identity_count;
 	names[ticket.number] = waiting.name;
 	add_identity(&waiting);
-	require(!gpulock_lineup_add_waiter(&sketch, &waiter));
+	require(!gpulock_queue_add_waiter(&sketch, &waiter));
 }
 
 void has_used(uid_t user, int gpu_minutes)
@@ -135,19 +135,19 @@ void has_used(uid_t user, int gpu_minutes)
 	sketch.usages[at].use = (double)MINUTES(gpu_minutes);
 }
 
-const struct pool *pool_of(char key)
+const struct scope_state *scope_of(char key)
 {
 	char text[KEY_SIZE];
-	const struct pool *pool =
-		gpulock_lineup_find_pool(&sketch, gpulock_hash(key_of(key, text)));
+	const struct scope_state *scope =
+		gpulock_queue_find_scope(&sketch, gpulock_hash(key_of(key, text)));
 
-	require(pool);
-	return pool;
+	require(scope);
+	return scope;
 }
 
 void disable(char key)
 {
-	sketch.pools[pool_of(key) - sketch.pools].disabled = true;
+	sketch.scopes[scope_of(key) - sketch.scopes].disabled = true;
 }
 
 static char name_of(const struct waiter *waiter)
@@ -169,7 +169,7 @@ const char *order(void)
 {
 	static char text[MOST + 1];
 
-	require(!gpulock_lineup_order(&sketch));
+	require(!gpulock_queue_order(&sketch));
 	memset(text, 0, sizeof(text));
 	for (size_t i = 0; i < sketch.waiter_count; i++)
 		text[i] = name_of(&sketch.waiters[i]);

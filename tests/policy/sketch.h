@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A lineup in a few lines, with no lock directory. A key is one letter: small for a device, capital
+ * A queue in a few lines, with no lock directory. A key is one letter: small for a device, capital
  * for a name. A waiter is known by one letter too. Times are minutes, counted from now.
  */
 #ifndef TESTS_POLICY_SKETCH_H
 #define TESTS_POLICY_SKETCH_H
 
-#include "queue/lineup.h"
+#include "queue/build.h"
 #include "support/sandbox.h"
 
 #define MINUTES(count) ((int64_t)(count)*60000)
@@ -14,7 +14,7 @@
 #define QUARTER (WEIGHT_WHOLE / 4)
 #define PLAIN UINT32_MAX /* as a weight, since 0 means exclusive here */
 
-extern struct lineup sketch;
+extern struct queue sketch;
 
 struct holding {
 	char key;
@@ -32,11 +32,11 @@ struct waiting {
 	unsigned int count; /* 0: all of the keys */
 	uint32_t weight;
 	uid_t user;
-	int span, waited, at_front;
+	int duration, waited, at_front;
 	bool nice, old, all, force, stopped, held_up, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;
-	bool ties_unknown;
+	bool ancestry_unknown;
 	const struct record *token; /* the holder whose token it has */
 };
 
@@ -60,6 +60,6 @@ const char *verdicts(void);
 /* The same without planning. */
 const char *verdicts_so_far(void);
 struct waiter *waiter_named(char name);
-const struct pool *pool_of(char key);
+const struct scope_state *scope_of(char key);
 
 #endif

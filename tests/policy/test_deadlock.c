@@ -109,7 +109,7 @@ static void a_circle_may_pass_through_other_jobs(void **state)
 static void one_that_cannot_be_seen_into_may_be_part_of_any_job(void **state)
 {
 	assert_true(deadlocked_through((struct waiting){ 'y', "N", .pid_ns = 7 }));
-	assert_true(deadlocked_through((struct waiting){ 'y', "N", .ties_unknown = true }));
+	assert_true(deadlocked_through((struct waiting){ 'y', "N", .ancestry_unknown = true }));
 }
 
 static void a_job_waits_for_those_nested_in_it(void **state)
@@ -170,7 +170,7 @@ static void where_too_little_is_known_it_passes(void **state)
 	assert_true(deadlocked());
 
 	one_holds_half_of_what_another_wants();
-	waits('s', "b", .ties_unknown = true);
+	waits('s', "b", .ancestry_unknown = true);
 	assert_true(deadlocked());
 }
 

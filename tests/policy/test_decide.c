@@ -28,13 +28,13 @@ static struct candidate candidate_from(char letter, uint32_t weight)
 }
 
 /* Answers each look. Returns the facts that were asked for. */
-static unsigned int settle(const struct demand *demand, const struct board *board,
+static unsigned int settle(const struct demand *demand, const struct facts *facts,
 			   struct decision *decision)
 {
 	unsigned int asked = 0;
 
-	for (gpulock_decide(demand, board, decision); decision->action == DECIDE_LOOK;
-	     gpulock_decide(demand, board, decision)) {
+	for (gpulock_decide(demand, facts, decision); decision->action == DECIDE_LOOK;
+	     gpulock_decide(demand, facts, decision)) {
 		require(decision->count && !(asked & decision->fact));
 		asked |= decision->fact;
 		for (size_t i = 0; i < decision->count; i++)
@@ -46,7 +46,7 @@ static unsigned int settle(const struct demand *demand, const struct board *boar
 static void the_table(void **state)
 {
 	static const struct {
-		const char *board;
+		const char *facts;
 		size_t needed;
 		uint32_t weight;
 		enum idleness idleness;
@@ -72,14 +72,14 @@ static void the_table(void **state)
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		struct demand demand = { .needed = cases[i].needed, .idleness = cases[i].idleness };
 		struct candidate candidates[8];
-		struct board board = { .candidates = candidates,
-				       .candidate_count = strlen(cases[i].board) };
+		struct facts facts = { .candidates = candidates,
+				       .candidate_count = strlen(cases[i].facts) };
 		struct decision decision;
 		char result[16] = "";
 
-		for (size_t j = 0; j < board.candidate_count; j++)
-			candidates[j] = candidate_from(cases[i].board[j], cases[i].weight);
-		assert_int_equal(settle(&demand, &board, &decision), cases[i].asked);
+		for (size_t j = 0; j < facts.candidate_count; j++)
+			candidates[j] = candidate_from(cases[i].facts[j], cases[i].weight);
+		assert_int_equal(settle(&demand, &facts, &decision), cases[i].asked);
 		if (decision.action == DECIDE_WAIT)
 			snprintf(result, sizeof(result), "%c%d", " HPO"[decision.reason.obstacle],
 				 (int)(decision.reason.candidate - candidates));
@@ -95,17 +95,17 @@ static void it_takes_what_is_needed_whenever_that_is_there(void **state)
 
 	for (int round = 0; round < 20000; round++) {
 		struct candidate candidates[MAX_KEYS];
-		struct board board = { .candidates = candidates,
+		struct facts facts = { .candidates = candidates,
 				       .candidate_count =
 					       1 + rand_r(&seed) % (round % 50 ? 6 : MAX_KEYS) };
-		struct demand demand = { .needed = 1 + rand_r(&seed) % board.candidate_count,
+		struct demand demand = { .needed = 1 + rand_r(&seed) % facts.candidate_count,
 					 .idleness = rand_r(&seed) % 3 };
 		uint32_t weight = rand_r(&seed) % 2 ? HALF : WEIGHT_EXCLUSIVE;
 		bool usable[MAX_KEYS];
 		struct decision decision;
 		size_t available = 0;
 
-		for (size_t i = 0; i < board.candidate_count; i++) {
+		for (size_t i = 0; i < facts.candidate_count; i++) {
 			char letter = "....HhPOL"[rand_r(&seed) % 9];
 
 			candidates[i] = candidate_from(letter, weight);
@@ -113,7 +113,7 @@ static void it_takes_what_is_needed_whenever_that_is_there(void **state)
 				    (letter == 'O' && demand.idleness != IDLE_REQUIRED);
 			available += usable[i];
 		}
-		settle(&demand, &board, &decision);
+		settle(&demand, &facts, &decision);
 		require(decision.action ==
 			(available >= demand.needed ? DECIDE_TAKE : DECIDE_WAIT));
 		if (decision.action == DECIDE_WAIT)

@@ -9,7 +9,7 @@ static void arrival_counts_no_use_size_or_limit(void **state)
 	under_arrival();
 	holds('a', .user = 1, .ran = 600);
 	waits('x', "ab", .user = 1);
-	waits('y', "a", .user = 2, .span = 1);
+	waits('y', "a", .user = 2, .duration = 1);
 	waits('z', "A", .user = 3);
 	has_used(1, 1000);
 	assert_order("xyz");
@@ -27,7 +27,7 @@ static void nice_is_last_and_in_order_of_arrival_under_either_policy(void **stat
 	}
 }
 
-static void the_user_who_has_used_least_is_first_and_ties_go_by_arrival(void **state)
+static void the_user_who_has_used_least_is_first_and_ancestry_go_by_arrival(void **state)
 {
 	under_fair(60);
 	waits('w', "a", .user = 1);
@@ -66,11 +66,11 @@ static void names_and_nested_locks_are_no_use(void **state)
 static void a_request_counts_as_its_size_times_its_limit_or_the_patience(void **state)
 {
 	under_fair(60);
-	waits('v', "a", .span = 61);
+	waits('v', "a", .duration = 61);
 	waits('w', "a");
-	waits('x', "abc", .count = 2, .span = 29);
-	waits('y', "a", .weight = HALF, .span = 114);
-	waits('z', "a", .weight = PLAIN, .span = 1000);
+	waits('x', "abc", .count = 2, .duration = 29);
+	waits('y', "a", .weight = HALF, .duration = 114);
+	waits('z', "a", .weight = PLAIN, .duration = 1000);
 	assert_order("zyxwv");
 }
 
@@ -91,7 +91,7 @@ static void names_and_nested_requests_keep_the_order_of_arrival(void **state)
 static void after_sixty_times_the_patience_use_no_longer_counts(void **state)
 {
 	under_fair(10);
-	waits('w', "a", .user = 1, .waited = 601, .span = 500);
+	waits('w', "a", .user = 1, .waited = 601, .duration = 500);
 	waits('x', "a", .user = 1, .waited = 600);
 	waits('y', "a", .user = 1, .waited = 599);
 	waits('z', "a", .user = 2);
@@ -212,12 +212,12 @@ static void disabled_devices_are_left_out_of_a_request(void **state)
 	waits('z', "abc", .force = true);
 	disable('a');
 	assert_order("xyzw");
-	assert_int_equal(waiter_named('w')->ask_count, 0);
+	assert_int_equal(waiter_named('w')->want_count, 0);
 	assert_int_equal(waiter_named('y')->needed, 2);
-	assert_int_equal(waiter_named('z')->ask_count, 3);
-	assert_int_equal(waiter_named('x')->ask_count, 2);
-	for_each_ask (ask, &sketch, waiter_named('x'))
-		assert_false(sketch.pools[ask->pool].disabled);
+	assert_int_equal(waiter_named('z')->want_count, 3);
+	assert_int_equal(waiter_named('x')->want_count, 2);
+	for_each_want (want, &sketch, waiter_named('x'))
+		assert_false(sketch.scopes[want->scope].disabled);
 }
 
 int main(void)
@@ -225,7 +225,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(arrival_counts_no_use_size_or_limit),
 		cmocka_unit_test(nice_is_last_and_in_order_of_arrival_under_either_policy),
-		cmocka_unit_test(the_user_who_has_used_least_is_first_and_ties_go_by_arrival),
+		cmocka_unit_test(the_user_who_has_used_least_is_first_and_ancestry_go_by_arrival),
 		cmocka_unit_test(running_jobs_count_by_their_share_of_a_device),
 		cmocka_unit_test(names_and_nested_locks_are_no_use),
 		cmocka_unit_test(a_request_counts_as_its_size_times_its_limit_or_the_patience),

@@ -14,11 +14,11 @@ static struct viewpoint seen_by(char name, bool impatient)
 	return viewpoint;
 }
 
-static int64_t longest_span(char name)
+static int64_t longest_duration(char name)
 {
 	struct viewpoint viewpoint = seen_by(name, false);
 
-	return gpulock_longest_span(&viewpoint);
+	return gpulock_longest_duration(&viewpoint);
 }
 
 /* Each waiter's start in the order of service, with "?" for never. */
@@ -91,8 +91,8 @@ static void backfill_must_be_gone_by_the_planned_start(void **state)
 	holds('a', .left = 90);
 	waits('w', "ab");
 	waits('x', "b");
-	waits('y', "b", .span = 91);
-	waits('z', "b", .span = 90);
+	waits('y', "b", .duration = 91);
+	waits('z', "b", .duration = 90);
 	assert_plan("w:held x:queued y:queued z:goes");
 }
 
@@ -102,8 +102,8 @@ static void a_holder_with_no_limit_or_past_it_is_planned_for_ten_minutes(void **
 		under_arrival();
 		holds('a', .left = left);
 		waits('x', "ab");
-		waits('y', "b", .span = 11);
-		waits('z', "b", .span = 10);
+		waits('y', "b", .duration = 11);
+		waits('z', "b", .duration = 10);
 		assert_plan("x:held y:queued z:goes");
 	}
 }
@@ -116,7 +116,7 @@ static void a_start_is_planned_on_the_cards_that_are_free_first(void **state)
 	holds('c', .left = 60);
 	waits('x', "abcd", .count = 3);
 	waits('y', "d");
-	assert_int_equal(longest_span('y'), MINUTES(60));
+	assert_int_equal(longest_duration('y'), MINUTES(60));
 }
 
 static void a_share_is_planned_for_when_enough_have_left(void **state)
@@ -126,28 +126,28 @@ static void a_share_is_planned_for_when_enough_have_left(void **state)
 	holds('a', .weight = QUARTER, .left = 90);
 	holds('a', .weight = QUARTER, .left = 40);
 	waits('x', "a", .weight = 3 * QUARTER);
-	waits('y', "a", .weight = QUARTER, .span = 41);
-	waits('z', "a", .weight = QUARTER, .span = 40);
+	waits('y', "a", .weight = QUARTER, .duration = 41);
+	waits('z', "a", .weight = QUARTER, .duration = 40);
 	assert_plan("x:held y:queued z:goes");
 }
 
 static void the_plan_counts_those_who_are_about_to_start(void **state)
 {
 	under_arrival();
-	waits('x', "a", .span = 45);
+	waits('x', "a", .duration = 45);
 	waits('y', "ab");
 	waits('z', "b");
-	assert_int_equal(longest_span('z'), MINUTES(45));
+	assert_int_equal(longest_duration('z'), MINUTES(45));
 }
 
 static void and_those_who_wait_before(void **state)
 {
 	under_arrival();
 	holds('a', .left = 20);
-	waits('x', "a", .span = 30);
+	waits('x', "a", .duration = 30);
 	waits('y', "ab");
 	waits('z', "b");
-	assert_int_equal(longest_span('z'), MINUTES(50));
+	assert_int_equal(longest_duration('z'), MINUTES(50));
 }
 
 static void jobs_with_no_limit_add_ten_minutes_in_all(void **state)
@@ -158,7 +158,7 @@ static void jobs_with_no_limit_add_ten_minutes_in_all(void **state)
 	waits('x', "a");
 	waits('y', "ab");
 	waits('z', "b");
-	assert_int_equal(longest_span('z'), MINUTES(10));
+	assert_int_equal(longest_duration('z'), MINUTES(10));
 }
 
 static void backfill_does_not_widen_the_window_for_more(void **state)
@@ -166,13 +166,13 @@ static void backfill_does_not_widen_the_window_for_more(void **state)
 	under_arrival();
 	holds('a', .left = 30);
 	waits('x', "abc");
-	waits('y', "b", .span = 30);
+	waits('y', "b", .duration = 30);
 	waits('z', "c");
 	assert_plan("x:held y:goes z:queued");
-	assert_int_equal(longest_span('z'), MINUTES(30));
+	assert_int_equal(longest_duration('z'), MINUTES(30));
 }
 
-static void the_longest_span_is_one_that_enough_cards_allow(void **state)
+static void the_longest_duration_is_one_that_enough_cards_allow(void **state)
 {
 	static const int expected[] = { 50, 50, 20, 0 };
 
@@ -182,8 +182,8 @@ static void the_longest_span_is_one_that_enough_cards_allow(void **state)
 		holds('c', .left = 50);
 		waits('x', "ab");
 		waits('y', "cd");
-		waits('z', "abde", .count = count, .span = 30);
-		assert_int_equal(longest_span('z'), MINUTES(expected[count - 1]));
+		waits('z', "abde", .count = count, .duration = 30);
+		assert_int_equal(longest_duration('z'), MINUTES(expected[count - 1]));
 	}
 }
 
@@ -192,11 +192,11 @@ static void nice_goes_only_where_nobody_else_waits_and_never_backfills(void **st
 	for (int fair = 0; fair < 2; fair++) {
 		fair ? under_fair(60) : under_arrival();
 		holds('a', .left = 90);
-		waits('m', "b", .nice = true, .span = 1);
+		waits('m', "b", .nice = true, .duration = 1);
 		waits('n', "c", .nice = true);
 		waits('x', "ab");
 		assert_plan("x:held m:queued n:goes");
-		assert_int_equal(longest_span('m'), 0);
+		assert_int_equal(longest_duration('m'), 0);
 	}
 }
 
@@ -206,8 +206,8 @@ static void under_fair_whatever_fits_passes_until_the_patience_is_over(void **st
 		under_fair(60);
 		holds('a');
 		waits('x', "abcd", .user = 1, .at_front = at_front);
-		waits('y', "b", .user = 2, .span = 60);
-		waits('z', "c", .user = 2, .span = 61);
+		waits('y', "b", .user = 2, .duration = 60);
+		waits('z', "c", .user = 2, .duration = 61);
 		waits('w', "d", .user = 3);
 		has_used(2, 1000);
 		has_used(3, 2000);
@@ -220,10 +220,10 @@ static void but_not_a_waiter_of_the_first_release_which_only_backfill_passes(voi
 {
 	under_fair(60);
 	holds('a', .left = 30);
-	waits('x', "abcd", .span = 5);
+	waits('x', "abcd", .duration = 5);
 	waits('O', "bcd", .count = 1, .old = true);
 	waits('y', "c");
-	waits('z', "d", .span = 60);
+	waits('z', "d", .duration = 60);
 	assert_plan("x:held O:queued y:queued z:goes");
 	assert_string_equal(forecast(), "60 65 65 0");
 }
@@ -232,8 +232,8 @@ static void one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit(void
 {
 	under_arrival();
 	waits('x', "a", .held_up = true);
-	waits('y', "a", .span = 11);
-	waits('z', "a", .span = 10);
+	waits('y', "a", .duration = 11);
+	waits('z', "a", .duration = 10);
 	assert_plan("x:outsiders y:queued z:goes");
 }
 
@@ -242,7 +242,7 @@ static void the_impatient_take_a_starter_for_blocked_unless_it_waits_for_the_dri
 	for (int looking = 0; looking < 2; looking++) {
 		under_arrival();
 		waits('x', "a", .looking = looking);
-		waits('y', "a", .span = 10);
+		waits('y', "a", .duration = 10);
 		waits('z', "b");
 		seen_by('y', true);
 		assert_string_equal(verdicts_so_far(),
@@ -267,7 +267,7 @@ static void a_job_whose_time_is_just_up_opens_no_window(void **state)
 	under_arrival();
 	holds('a', .left = 1);
 	waits('x', "ab");
-	waits('y', "b", .span = 5);
+	waits('y', "b", .duration = 5);
 	sketch.holders->gone = sketch.now - 1;
 	assert_string_equal(verdicts(), "x:held y:queued");
 }
@@ -288,9 +288,9 @@ static void the_forecast_adds_up_limits_as_far_as_a_job_with_none(void **state)
 {
 	under_arrival();
 	holds('a', .left = 20);
-	waits('v', "a", .span = 30);
+	waits('v', "a", .duration = 30);
 	waits('w', "a");
-	waits('x', "a", .span = 5);
+	waits('x', "a", .duration = 5);
 	waits('y', "a", .weight = HALF);
 	waits('z', "b");
 	assert_string_equal(forecast(), "20 50 ? ? 0");
@@ -300,9 +300,9 @@ static void the_forecast_lets_shares_overlap(void **state)
 {
 	under_arrival();
 	holds('a', .left = 10);
-	waits('w', "a", .weight = HALF, .span = 30);
-	waits('x', "a", .weight = HALF, .span = 20);
-	waits('y', "a", .weight = HALF, .span = 5);
+	waits('w', "a", .weight = HALF, .duration = 30);
+	waits('x', "a", .weight = HALF, .duration = 20);
+	waits('y', "a", .weight = HALF, .duration = 5);
 	waits('z', "a");
 	assert_string_equal(forecast(), "10 10 30 40");
 }
@@ -311,9 +311,9 @@ static void the_forecast_has_backfill_start_now(void **state)
 {
 	under_arrival();
 	holds('a', .left = 60);
-	waits('x', "ab", .span = 10);
-	waits('y', "b", .span = 100);
-	waits('z', "b", .span = 10);
+	waits('x', "ab", .duration = 10);
+	waits('y', "b", .duration = 100);
+	waits('z', "b", .duration = 10);
 	assert_string_equal(forecast(), "60 70 0");
 }
 
@@ -323,7 +323,7 @@ static void the_forecast_has_nice_wait_for_one_that_keeps_no_cards(void **state)
 	holds('a', .left = 20);
 	holds('b', .left = 30);
 	waits('n', "c", .nice = true);
-	waits('x', "abc", .count = 2, .span = 5);
+	waits('x', "abc", .count = 2, .duration = 5);
 	assert_string_equal(forecast(), "20 25");
 }
 
@@ -342,7 +342,7 @@ int main(void)
 		cmocka_unit_test(and_those_who_wait_before),
 		cmocka_unit_test(jobs_with_no_limit_add_ten_minutes_in_all),
 		cmocka_unit_test(backfill_does_not_widen_the_window_for_more),
-		cmocka_unit_test(the_longest_span_is_one_that_enough_cards_allow),
+		cmocka_unit_test(the_longest_duration_is_one_that_enough_cards_allow),
 		cmocka_unit_test(nice_goes_only_where_nobody_else_waits_and_never_backfills),
 		cmocka_unit_test(under_fair_whatever_fits_passes_until_the_patience_is_over),
 		cmocka_unit_test(but_not_a_waiter_of_the_first_release_which_only_backfill_passes),

@@ -7,42 +7,42 @@
 
 static struct candidate candidates[8];
 static struct demand demand;
-static struct board board;
+static struct facts facts;
 static struct decision decision;
 static unsigned int asked; /* the facts that the last decision needed */
 static const char *own_keys;
 
-static bool wants(const struct waiter *waiter, const struct pool *pool)
+static bool wants(const struct waiter *waiter, const struct scope_state *scope)
 {
-	for_each_ask (ask, &sketch, waiter)
-		if (&sketch.pools[ask->pool] == pool)
+	for_each_want (want, &sketch, waiter)
+		if (&sketch.scopes[want->scope] == scope)
 			return true;
 	return false;
 }
 
-static struct candidate candidate_for(const struct pool *pool, const struct waiter *self)
+static struct candidate candidate_for(const struct scope_state *scope, const struct waiter *self)
 {
-	struct candidate candidate = { .weight = sketch.asks[self->first_ask].weight,
-				       .disabled = pool->disabled,
+	struct candidate candidate = { .weight = sketch.wants[self->first_want].weight,
+				       .disabled = scope->disabled,
 				       .ahead = NOBODY };
 
 	for (size_t i = 0; i < sketch.holder_count; i++) {
-		candidate.fill.holders += &sketch.pools[sketch.holders[i].pool] == pool;
-		if (&sketch.pools[sketch.holders[i].pool] == pool)
+		candidate.fill.holders += &sketch.scopes[sketch.holders[i].scope] == scope;
+		if (&sketch.scopes[sketch.holders[i].scope] == scope)
 			candidate.fill.weight += sketch.holders[i].weight;
 	}
 	for (size_t i = 0; i < sketch.waiter_count; i++) {
 		const struct waiter *other = &sketch.waiters[i];
 
-		if (wants(other, pool) &&
+		if (wants(other, scope) &&
 		    (other->nice == self->nice ? other->place < self->place : self->nice))
 			candidate.ahead = MAX(candidate.ahead, other->place);
 	}
-	candidate.watches = candidate.ahead == NOBODY && !pool->disabled;
+	candidate.watches = candidate.ahead == NOBODY && !scope->disabled;
 	return candidate;
 }
 
-/* Sets the board as the wait loop would. `keys` are those that "s" waits for. */
+/* Sets the facts as the wait loop would. `keys` are those that "s" waits for. */
 static void observe(const char *keys)
 {
 	struct waiter *self;
@@ -51,16 +51,16 @@ static void observe(const char *keys)
 	self = waiter_named('s');
 	own_keys = keys;
 	demand = (struct demand){ .needed = self->needed,
-				  .span = self->span,
+				  .duration = self->duration,
 				  .nice = self->nice,
-				  .for_devices = pool_of(*keys)->is_device };
-	board = (struct board){ .candidates = candidates,
+				  .for_devices = scope_of(*keys)->is_device };
+	facts = (struct facts){ .candidates = candidates,
 				.candidate_count = strlen(keys),
 				.rivals = sketch.waiter_count > 1 };
 	for (size_t i = 0; i < sketch.waiter_count; i++)
-		board.passers |= sketch.waiters[i].span && &sketch.waiters[i] != self;
+		facts.passers |= sketch.waiters[i].duration && &sketch.waiters[i] != self;
 	for (size_t i = 0; keys[i]; i++)
-		candidates[i] = candidate_for(pool_of(keys[i]), self);
+		candidates[i] = candidate_for(scope_of(keys[i]), self);
 }
 
 static void answer(enum fact fact)
@@ -68,18 +68,18 @@ static void answer(enum fact fact)
 	require(!(asked & fact));
 	asked |= fact;
 	if (fact == FACT_POLICY) {
-		board.policy = sketch.policy;
-	} else if (fact == FACT_LINEUP) {
-		board.lineup = &sketch;
-		board.self = waiter_named('s');
-	} else if (fact == FACT_TIES) {
-		board.everyone = &sketch;
-		board.self_among_everyone = waiter_named('s');
+		facts.policy = sketch.policy;
+	} else if (fact == FACT_QUEUE) {
+		facts.queue = &sketch;
+		facts.self = waiter_named('s');
+	} else if (fact == FACT_ANCESTRY) {
+		facts.everyone = &sketch;
+		facts.self_among_everyone = waiter_named('s');
 	} else {
 		for (size_t i = 0; i < decision.count; i++)
 			decision.candidates[i]->known |= fact;
 	}
-	board.known |= fact;
+	facts.known |= fact;
 }
 
 /* "takes" and the keys, or the obstacle and its key. */
@@ -88,7 +88,7 @@ static const char *decide(void)
 	static const char *const obstacles[] = { "", "holder", "waiter", "outsider", "disabled" };
 	static char text[32];
 
-	for (asked = 0; gpulock_decide(&demand, &board, &decision), decision.action == DECIDE_LOOK;)
+	for (asked = 0; gpulock_decide(&demand, &facts, &decision), decision.action == DECIDE_LOOK;)
 		answer(decision.fact);
 	text[0] = '\0';
 	if (decision.action == DECIDE_WAIT)
@@ -164,7 +164,7 @@ static void under_arrival_one_with_no_limit_waits_without_reading_the_queue(void
 	under_arrival();
 	holds('a');
 	waits('x', "ab");
-	waits('y', "b", .span = 5);
+	waits('y', "b", .duration = 5);
 	waits('s', "b");
 	observe("b");
 	assert_decides("waiter b", FACT_TURN | FACT_POLICY);
@@ -175,13 +175,13 @@ static void one_with_a_limit_reads_it_only_if_there_is_room_and_someone_ahead(vo
 {
 	static const struct {
 		const char *key;
-		int span;
+		int duration;
 		const char *expected;
-		unsigned int lineup;
+		unsigned int queue;
 	} cases[] = {
 		{ "a", 5, "waiter a", 0 },
-		{ "b", 10, "takes b", FACT_LINEUP },
-		{ "b", 11, "waiter b", FACT_LINEUP },
+		{ "b", 10, "takes b", FACT_QUEUE },
+		{ "b", 11, "waiter b", FACT_QUEUE },
 		{ "c", 5, "takes c", 0 },
 	};
 
@@ -189,22 +189,22 @@ static void one_with_a_limit_reads_it_only_if_there_is_room_and_someone_ahead(vo
 		under_arrival();
 		holds('a');
 		waits('x', "ab");
-		waits('s', cases[i].key, .span = cases[i].span);
+		waits('s', cases[i].key, .duration = cases[i].duration);
 		observe(cases[i].key);
-		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].lineup);
+		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].queue);
 	}
 }
 
 static void the_first_waiter_plans_for_others_if_one_could_backfill(void **state)
 {
-	for (int span = 0; span < 2; span++) {
+	for (int duration = 0; duration < 2; duration++) {
 		under_arrival();
 		holds('a');
 		waits('s', "ab");
-		waits('x', "b", .span = span);
+		waits('x', "b", .duration = duration);
 		observe("ab");
-		assert_decides("holder a", CHEAP | FACT_POLICY | (span ? FACT_LINEUP : 0));
-		assert_int_equal(decision.planned && waiter_named('x')->goes, span);
+		assert_decides("holder a", CHEAP | FACT_POLICY | (duration ? FACT_QUEUE : 0));
+		assert_int_equal(decision.planned && waiter_named('x')->goes, duration);
 	}
 }
 
@@ -213,7 +213,7 @@ static void nice_waits_for_one_who_came_later_whatever_its_limit_or_the_policy(v
 	for (int fair = 0; fair < 2; fair++) {
 		fair ? under_fair(60) : under_arrival();
 		holds('a');
-		waits('s', "b", .nice = true, .span = 1);
+		waits('s', "b", .nice = true, .duration = 1);
 		waits('x', "ab");
 		observe("b");
 		assert_decides("waiter b", FACT_TURN | FACT_POLICY);
@@ -227,7 +227,7 @@ static void under_fair_even_the_first_yields_to_a_lighter_user(void **state)
 	waits('x', "ab", .count = 1, .user = 2);
 	has_used(1, 1000);
 	observe("ab");
-	assert_decides("waiter a", CHEAP | FACT_POLICY | FACT_LINEUP);
+	assert_decides("waiter a", CHEAP | FACT_POLICY | FACT_QUEUE);
 	assert_int_equal(decision.reason.starter, waiter_named('x')->place);
 }
 
@@ -242,7 +242,7 @@ static void under_fair_a_full_machine_is_planned_once_a_tick_by_the_first(void *
 			observe("a");
 			demand.ticked = ticked;
 			assert_decides(first ? "holder a" : "waiter a",
-				       CHEAP | FACT_POLICY | (first && ticked ? FACT_LINEUP : 0));
+				       CHEAP | FACT_POLICY | (first && ticked ? FACT_QUEUE : 0));
 		}
 }
 
@@ -254,7 +254,7 @@ static void and_at_once_if_there_is_room_for_another(void **state)
 	waits('x', "b", .user = 1);
 	has_used(1, 1000);
 	observe("ab");
-	assert_decides("holder a", CHEAP | FACT_POLICY | FACT_LINEUP);
+	assert_decides("holder a", CHEAP | FACT_POLICY | FACT_QUEUE);
 	assert_true(waiter_named('x')->goes);
 }
 
@@ -265,7 +265,7 @@ static void a_name_owes_nothing_to_the_policy(void **state)
 	waits('s', "N", .user = 2);
 	has_used(1, 1000);
 	observe("N");
-	board.policy = sketch.policy;
+	facts.policy = sketch.policy;
 	assert_decides("waiter N", FACT_TURN);
 }
 
@@ -278,7 +278,7 @@ static void a_disabled_card_is_skipped_or_named_as_the_reason(void **state)
 		disable('b');
 		observe("abc");
 		if (count == 2)
-			assert_decides("takes ac", CHEAP | FACT_POLICY | FACT_LINEUP);
+			assert_decides("takes ac", CHEAP | FACT_POLICY | FACT_QUEUE);
 		else
 			assert_decides("disabled b", 0);
 	}
@@ -290,11 +290,11 @@ static void a_holder_passes_only_in_a_circle_and_after_two_idle_ticks(void **sta
 		pid_t pid;
 		unsigned int ticks;
 		const char *expected;
-		unsigned int ties;
+		unsigned int ancestry;
 	} cases[] = {
 		{ 10, 1, "waiter b", 0 },
-		{ 10, 2, "takes c", FACT_TIES },
-		{ 12, 2, "waiter b", FACT_TIES },
+		{ 10, 2, "takes c", FACT_ANCESTRY },
+		{ 12, 2, "waiter b", FACT_ANCESTRY },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -305,7 +305,7 @@ static void a_holder_passes_only_in_a_circle_and_after_two_idle_ticks(void **sta
 		observe("bc");
 		candidates[0].may_pass = candidates[1].may_pass = true;
 		candidates[1].unused_ticks = cases[i].ticks;
-		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].ties);
+		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].ancestry);
 	}
 }
 

@@ -8,7 +8,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/listing.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "base/text.h"
 
 void use_witness(void)

@@ -3,7 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "run_command/common.h"
 
 static void each_signal_arrives_once(void **state)

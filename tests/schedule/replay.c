@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "bench/harness.h"
-#include "format/history.h"
+#include "format/history_line.h"
 #include "format/offsets.h"
 #include "policy/decide.h"
-#include "queue/lineup.h"
+#include "queue/build.h"
 
 #define EPOCH INT64_C(1000000) /* a time of 0 means "not set" to the policy */
 
@@ -87,24 +87,25 @@ static void simulate(struct trace *trace, struct policy policy, bool (*step)(voi
 	free(machine.waiting);
 }
 
-static void line_up(struct lineup *lineup)
+static void line_up(struct queue *queue)
 {
-	static struct ticket_text any = { .want_count = CARDS };
+	static struct ticket any = { .want_count = CARDS };
 	struct waiter waiter;
 
-	*lineup = (struct lineup){ .now = EPOCH + machine.now, .policy = machine.policy };
+	*queue = (struct queue){ .now = EPOCH + machine.now, .policy = machine.policy };
 	for (int card = 0; card < CARDS; card++) {
-		any.wants[card] = (struct want){ { (char)('a' + card) }, 0, WEIGHT_EXCLUSIVE, 0 };
-		any.wants[card].scope = gpulock_hash(any.wants[card].key);
+		any.wants[card] =
+			(struct wanted_key){ { (char)('a' + card) }, 0, WEIGHT_EXCLUSIVE, 0 };
+		any.wants[card].scope_id = gpulock_hash(any.wants[card].key);
 	}
-	must(!gpulock_lineup_add_asks(lineup, &any, 0, &waiter));
+	must(!gpulock_queue_add_wants(queue, &any, 0, &waiter));
 	for (size_t card = 0; card < CARDS; card++) {
 		const struct task *task = machine.running[card];
 
 		must(!task ||
 		     !array_append(
-			     lineup->holders, lineup->holder_count,
-			     { .pool = card,
+			     queue->holders, queue->holder_count,
+			     { .scope = card,
 			       .weight = WEIGHT_EXCLUSIVE,
 			       .uid = task->user,
 			       .since = EPOCH + task->started,
@@ -117,15 +118,15 @@ static void line_up(struct lineup *lineup)
 		waiter.asked = task->gpus;
 		waiter.uid = task->user;
 		waiter.since = EPOCH + task->submitted;
-		waiter.span = task->limit;
+		waiter.duration = task->limit;
 		waiter.nice = task->nice;
 		waiter.by_marks = task->old;
 		waiter.front_since = task->front_since;
-		must(!gpulock_lineup_add_waiter(lineup, &waiter));
+		must(!gpulock_queue_add_waiter(queue, &waiter));
 	}
-	for (size_t i = 0; i < lineup->usage_count; i++)
-		lineup->usages[i].use = use_now(lineup->usages[i].uid);
-	must(!gpulock_lineup_order(lineup));
+	for (size_t i = 0; i < queue->usage_count; i++)
+		queue->usages[i].use = use_now(queue->usages[i].uid);
+	must(!gpulock_queue_order(queue));
 }
 
 /* The last job before this one that it would wait for in the order of arrival. */
@@ -141,20 +142,18 @@ static int64_t nearest_ahead(const struct task *task)
 }
 
 /* What the waiter does when it is told that it may go: it decides for itself. */
-static void decide_as(struct lineup *lineup, struct waiter *self)
+static void decide_as(struct queue *queue, struct waiter *self)
 {
 	struct task *task = &machine.trace->tasks[self->place];
-	struct demand demand = {
-		.needed = task->gpus, .span = task->limit, .nice = task->nice, .for_devices = true
-	};
+	struct demand demand = { .needed = task->gpus,
+				 .duration = task->limit,
+				 .nice = task->nice,
+				 .for_devices = true };
 	struct candidate candidates[CARDS];
-	struct board board = { candidates,
-			       CARDS,
-			       .known = ~0U,
-			       .rivals = true,
-			       .policy = machine.policy,
-			       .lineup = lineup,
-			       .self = self };
+	struct facts facts = {
+		candidates,	CARDS,	     .known = ~0U, .rivals = true, .policy = machine.policy,
+		.queue = queue, .self = self
+	};
 	int64_t ahead = nearest_ahead(task);
 	struct decision decision;
 	unsigned int cards = 0;
@@ -168,7 +167,7 @@ static void decide_as(struct lineup *lineup, struct waiter *self)
 			.fill = { !!machine.running[card],
 				  machine.running[card] ? WEIGHT_EXCLUSIVE : 0 }
 		};
-	gpulock_decide(&demand, &board, &decision);
+	gpulock_decide(&demand, &facts, &decision);
 	if (decision.action != DECIDE_TAKE || (task->old && ahead != NOBODY))
 		die("DEADLOCK: job %lld is let go, and does not", (long long)self->place);
 	for (size_t i = 0; i < decision.count; i++)
@@ -179,20 +178,20 @@ static void decide_as(struct lineup *lineup, struct waiter *self)
 static bool step_by_policy(void)
 {
 	struct waiter *goer = NULL;
-	struct lineup lineup;
+	struct queue queue;
 
-	line_up(&lineup);
-	gpulock_plan(&lineup, NULL);
-	for (struct waiter *waiter = lineup.waiters; waiter < lineup.waiters + lineup.waiter_count;
+	line_up(&queue);
+	gpulock_plan(&queue, NULL);
+	for (struct waiter *waiter = queue.waiters; waiter < queue.waiters + queue.waiter_count;
 	     waiter++) {
 		if (waiter->at_front && !waiter->front_since)
-			machine.trace->tasks[waiter->place].front_since = lineup.now;
+			machine.trace->tasks[waiter->place].front_since = queue.now;
 		if (waiter->goes && !goer)
 			goer = waiter;
 	}
 	if (goer)
-		decide_as(&lineup, goer);
-	gpulock_lineup_free(&lineup);
+		decide_as(&queue, goer);
+	gpulock_queue_free(&queue);
 	return goer;
 }
 

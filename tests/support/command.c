@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 
 #define STILL_RUNNING (-1)
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/proc.h"
+#include "base/procfs.h"
 
 static char scratch[64];
 static pid_t children[8192];

@@ -88,12 +88,12 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 /* Last in the order of service first: one that left early could let a later one start. */
 int round_choose_waiters(struct cancel *cancel, struct round *round)
 {
-	const struct lineup *lineup = &round->roster.lineup;
+	const struct queue *queue = &round->roster.queue;
 	int error = 0;
 
-	for (size_t i = lineup->waiter_count; !error && i--;)
+	for (size_t i = queue->waiter_count; !error && i--;)
 		error = consider(cancel, round,
-				 round->parties[record_of(lineup, &lineup->waiters[i])].entry);
+				 round->parties[record_of(queue, &queue->waiters[i])].entry);
 	return error;
 }
 

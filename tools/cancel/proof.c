@@ -51,7 +51,7 @@ static int has_lock(const struct relative *process, const struct file *file, int
 	return ret;
 }
 
-static int find_locker(struct file *file, struct span span, pid_t pid, struct proof *proof)
+static int find_locker(struct file *file, struct byte_range bytes, pid_t pid, struct proof *proof)
 {
 	int ret = gpulock_file_open(file, S_IFREG, O_RDONLY);
 	struct stat owner;
@@ -61,11 +61,11 @@ static int find_locker(struct file *file, struct span span, pid_t pid, struct pr
 	ret = family_add(&proof->locker, pid);
 	if (!ret && !fstat(proof->locker.members->fd, &owner)) {
 		proof->uid = owner.st_uid;
-		ret = has_lock(proof->locker.members, file, span.start);
+		ret = has_lock(proof->locker.members, file, bytes.start);
 	}
 	if (ret > 0)
 		ret = 0;
-	else if (!gpulock_bytes_find(file->fd, span, NULL))
+	else if (!gpulock_bytes_find(file->fd, bytes, NULL))
 		ret = -ENOENT;
 	else if (ret == -EACCES || ret == -EPERM)
 		ret = failure(EPERM, "it belongs to another user");
@@ -141,7 +141,7 @@ int proof_find(const struct directory *dir, const struct roster_entry *entry,
 		return failure(ESRCH, "it holds by its record alone, which proves nothing");
 	gpulock_file_init(&file, dir, entry->waiting ? FILE_TICKET : FILE_LOCK, entry->key,
 			  SEAT_OF(entry->order));
-	ret = find_locker(&file, entry->waiting ? SPAN_ALL : gpulock_slot_span(slot), locker,
+	ret = find_locker(&file, entry->waiting ? WHOLE_FILE : gpulock_slot_bytes(slot), locker,
 			  proof);
 	if (ret || entry->waiting)
 		return ret;

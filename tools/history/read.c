@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "history/history.h"
-#include "queue/history.h"
+#include "store/history.h"
 
 bool chronicle_includes(const struct chronicle *chronicle, uid_t uid)
 {

@@ -210,11 +210,11 @@ static void add_notice(struct pen *pen)
 			 *disabling->reason ? ": " : "", disabling->reason);
 		line.text = notice;
 	} else if (resource->promised_to) {
-		snprintf(notice, sizeof(notice), "to %s, number %td in the queue",
-			 snapshot->parties[record_of(&snapshot->roster.lineup,
-						     resource->promised_to)]
-				 .user,
-			 resource->promised_to - snapshot->roster.lineup.waiters + 1);
+		snprintf(
+			notice, sizeof(notice), "to %s, number %td in the queue",
+			snapshot->parties[record_of(&snapshot->roster.queue, resource->promised_to)]
+				.user,
+			resource->promised_to - snapshot->roster.queue.waiters + 1);
 		line.text = notice;
 	}
 	add_line(pen, line);

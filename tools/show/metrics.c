@@ -172,8 +172,8 @@ static void print_holders(const struct snapshot *snapshot, const struct resource
 
 void metrics_print(const struct snapshot *snapshot)
 {
-	const struct lineup *lineup = &snapshot->roster.lineup;
-	int64_t oldest = lineup->now;
+	const struct queue *queue = &snapshot->roster.queue;
+	int64_t oldest = queue->now;
 
 	print_devices(snapshot);
 	print_ports(&snapshot->rdma);
@@ -181,11 +181,10 @@ void metrics_print(const struct snapshot *snapshot)
 		     "The part of the device that is locked, by user and label.");
 	for (size_t i = 0; i < snapshot->device_count; i++)
 		print_holders(snapshot, &snapshot->resources[i]);
-	for (size_t i = 0; i < lineup->waiter_count; i++)
-		oldest = MIN(oldest, lineup->waiters[i].since);
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		oldest = MIN(oldest, queue->waiters[i].since);
 	print_family("queue_length", "Requests that wait, for devices or named locks.");
-	printf("gpulock_queue_length %zu\n", lineup->waiter_count);
+	printf("gpulock_queue_length %zu\n", queue->waiter_count);
 	print_family("queue_oldest_wait_seconds", "How long the oldest of them has waited.");
-	printf("gpulock_queue_oldest_wait_seconds %lld\n",
-	       (long long)(lineup->now - oldest) / 1000);
+	printf("gpulock_queue_oldest_wait_seconds %lld\n", (long long)(queue->now - oldest) / 1000);
 }

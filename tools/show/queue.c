@@ -13,15 +13,15 @@
 
 static const struct party *party_of(const struct snapshot *snapshot, const struct waiter *waiter)
 {
-	return &snapshot->parties[record_of(&snapshot->roster.lineup, waiter)];
+	return &snapshot->parties[record_of(&snapshot->roster.queue, waiter)];
 }
 
-static bool are_alike(const struct lineup *lineup, const struct waiter *a, const struct waiter *b)
+static bool are_alike(const struct queue *queue, const struct waiter *a, const struct waiter *b)
 {
 	return a->uid == b->uid && a->listed == b->listed && a->asked == b->asked &&
-	       a->span == b->span && a->nice == b->nice && a->verdict == b->verdict &&
-	       !memcmp(lineup->asks + a->first_ask, lineup->asks + b->first_ask,
-		       a->listed * sizeof(struct ask));
+	       a->duration == b->duration && a->nice == b->nice && a->verdict == b->verdict &&
+	       !memcmp(queue->wants + a->first_want, queue->wants + b->first_want,
+		       a->listed * sizeof(struct want));
 }
 
 /* By its number, where it has one. */
@@ -40,29 +40,29 @@ static void add_device(char text[CELL_SIZE], const struct inventory *inventory, 
 static void write_asks(const struct snapshot *snapshot, const struct waiter *waiter,
 		       char text[CELL_SIZE])
 {
-	const struct lineup *lineup = &snapshot->roster.lineup;
-	const struct ask *asks = lineup->asks + waiter->first_ask;
-	const char *first = lineup->pools[asks->pool].key;
+	const struct queue *queue = &snapshot->roster.queue;
+	const struct want *wants = queue->wants + waiter->first_want;
+	const char *first = queue->scopes[wants->scope].key;
 	char share[CELL_SIZE];
 
 	if (first[0] != KEY_NAMED &&
 	    (waiter->asked < waiter->listed || waiter->all || waiter->listed > 4)) {
-		cell_amount(text, waiter->needed ? waiter->needed : waiter->asked, asks->weight);
+		cell_amount(text, waiter->needed ? waiter->needed : waiter->asked, wants->weight);
 		return;
 	}
 	snprintf(text, CELL_SIZE, "%.8s%s%s",
-		 asks->weight > WEIGHT_WHOLE ? "" : cell_share(share, asks->weight),
-		 asks->weight > WEIGHT_WHOLE ? "" : " ", first[0] == KEY_NAMED ? "" : "GPU ");
+		 wants->weight > WEIGHT_WHOLE ? "" : cell_share(share, wants->weight),
+		 wants->weight > WEIGHT_WHOLE ? "" : " ", first[0] == KEY_NAMED ? "" : "GPU ");
 	for (size_t i = 0; i < waiter->listed; i++) {
 		gpulock_text_append(text, CELL_SIZE, "%s", i ? "," : "");
-		add_device(text, &snapshot->inventory, lineup->pools[asks[i].pool].key);
+		add_device(text, &snapshot->inventory, queue->scopes[wants[i].scope].key);
 	}
 }
 
 static void draw_requests(const struct sheet *sheet, const struct waiter *waiter, size_t count)
 {
 	const struct snapshot *snapshot = sheet->snapshot;
-	const struct lineup *lineup = &snapshot->roster.lineup;
+	const struct queue *queue = &snapshot->roster.queue;
 	const struct party *party = party_of(snapshot, waiter);
 	char pid[16] = "-", asks[CELL_SIZE], text[CELL_SIZE + 24], waited[UNITS_SIZE],
 	     start[UNITS_SIZE] = "-";
@@ -71,22 +71,22 @@ static void draw_requests(const struct sheet *sheet, const struct waiter *waiter
 	if (party->pid)
 		snprintf(pid, sizeof(pid), "%d", party->pid);
 	if (waiter->start != NEVER)
-		gpulock_format_age(start, (waiter->start - lineup->now + 999) / 1000);
+		gpulock_format_age(start, (waiter->start - queue->now + 999) / 1000);
 	write_asks(snapshot, waiter, asks);
 	snprintf(text, sizeof(text), "%zu x %s", count, asks);
 	view_put(view, waiter->uid == geteuid() ? STYLE_TITLE : STYLE_PLAIN, "%4td  ",
-		 waiter - lineup->waiters + 1);
+		 waiter - queue->waiters + 1);
 	view_cell(view, STYLE_PLAIN, user_width(view), party->user);
 	view_put(view, STYLE_PLAIN, "%7s  ", pid);
 	view_cell(view, STYLE_PLAIN, ASKS_WIDTH, count > 1 ? text : asks);
 	view_put(view, STYLE_PLAIN, "%6s  ",
-		 gpulock_format_age(waited, (lineup->now - waiter->since) / 1000));
+		 gpulock_format_age(waited, (queue->now - waiter->since) / 1000));
 	view_cell(view, stands_aside(waiter) ? STYLE_ALERT : STYLE_WAITING, WHY_WIDTH,
 		  gpulock_reason_name(waiter));
 	view_put(view, STYLE_PLAIN, "%6s  ", start);
 	view_put(view, STYLE_FAINT, "%s", party->foreign && !party->pid ? "[foreign] " : "");
 	view_put(view, STYLE_PLAIN, "%s",
-		 job_name(&snapshot->roster.records[record_of(lineup, waiter)]));
+		 job_name(&snapshot->roster.records[record_of(queue, waiter)]));
 	view_end_line(view);
 }
 
@@ -102,16 +102,16 @@ static void draw_legend(const struct sheet *sheet)
 
 void table_draw_queue(const struct sheet *sheet)
 {
-	const struct lineup *lineup = &sheet->snapshot->roster.lineup;
+	const struct queue *queue = &sheet->snapshot->roster.queue;
 	const uid_t asker = geteuid();
 	size_t lines = 0, omitted = 0, count;
 	bool shown_own = false;
 
-	for (size_t at = 0; at < lineup->waiter_count; at += count) {
-		const struct waiter *first = &lineup->waiters[at];
+	for (size_t at = 0; at < queue->waiter_count; at += count) {
+		const struct waiter *first = &queue->waiters[at];
 
-		for (count = 1; !sheet->all && at + count < lineup->waiter_count &&
-				are_alike(lineup, first, first + count);
+		for (count = 1; !sheet->all && at + count < queue->waiter_count &&
+				are_alike(queue, first, first + count);
 		     count++)
 			continue;
 		if (sheet->mine && first->uid != asker)

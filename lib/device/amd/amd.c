@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "device/entry.h"
 #include "device/mask.h"
 #include "device/pci.h"

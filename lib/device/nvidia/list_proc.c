@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/proc.h"
+#include "base/procfs.h"
 #include "device/entry.h"
 #include "device/nvidia/nvidia.h"
 

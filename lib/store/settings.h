@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What has been set for the whole machine, in the lock directory. */
-#ifndef GPULOCK_QUEUE_SETTINGS_H
-#define GPULOCK_QUEUE_SETTINGS_H
+#ifndef GPULOCK_STORE_SETTINGS_H
+#define GPULOCK_STORE_SETTINGS_H
 
 #include "format/policy.h"
 #include "lock/file.h"

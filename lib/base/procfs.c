@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "base/proc.h"
+#include "base/procfs.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "queue/history.h"
+#include "store/history.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -107,7 +107,7 @@ static void rotate(struct file *file, uid_t uid)
 	struct file old;
 
 	gpulock_file_init(&old, file->dir, FILE_OLD_HISTORY, NULL, uid);
-	if (gpulock_bytes_lock(file->fd, F_WRLCK, SPAN_ALL) || gpulock_file_recheck(file))
+	if (gpulock_bytes_lock(file->fd, F_WRLCK, WHOLE_FILE) || gpulock_file_recheck(file))
 		return;
 	if (renameat(file->dir->fd, file->name, file->dir->fd, old.name))
 		gpulock_file_unlink(file);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "queue/settings.h"
+#include "store/settings.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -3,8 +3,8 @@
  * Everyone who holds or waits, as plain data. In each struct, what follows the blank line is the
  * policy's to fill in. Times are milliseconds since 1970.
  */
-#ifndef GPULOCK_POLICY_LINEUP_H
-#define GPULOCK_POLICY_LINEUP_H
+#ifndef GPULOCK_POLICY_QUEUE_H
+#define GPULOCK_POLICY_QUEUE_H
 
 #include <stddef.h>
 
@@ -14,13 +14,13 @@
 #define NO_INDEX SIZE_MAX
 
 /* A scope: a key, or the inside of a holder. */
-struct pool {
-	uint64_t scope;
+struct scope_state {
+	uint64_t id;
 	char key[KEY_SIZE];
 	bool is_device; /* and not a name, or the inside of a holder */
 	bool disabled;
 
-	struct pool_notes {
+	struct scope_notes {
 		struct fill fill; /* with those who can start now */
 		int wanted; /* by how many of the waiters so far */
 		const struct waiter *starter; /* the first of those who might take it */
@@ -29,13 +29,13 @@ struct pool {
 		/* The future, from the last start that is planned in it. */
 		int64_t last_start, last_end, wanted_until;
 		struct fill planned;
-		struct tenancy *tenancies; /* by when they end */
+		struct booking *bookings; /* by when they end */
 		size_t reached_before;
 	} notes;
 };
 
 struct holder {
-	size_t pool;
+	size_t scope;
 	size_t parent; /* the holder that it is nested in, or NO_INDEX */
 	uint64_t inside; /* the id of the scope within it */
 	uint32_t weight;
@@ -48,14 +48,14 @@ struct holder {
 	bool stuck, reached;
 };
 
-/* So much of a pool. */
-struct ask {
-	uint32_t pool, weight;
+/* So much of a scope. */
+struct want {
+	uint32_t scope, weight;
 };
 
 enum verdict_kind {
 	VERDICT_STARTS,
-	VERDICT_HELD, /* too few of its pools have room */
+	VERDICT_HELD, /* too few of its scopes have room */
 	VERDICT_QUEUED, /* enough have, but they are kept for earlier waiters */
 	VERDICT_OUTSIDERS,
 	VERDICT_STOPPED,
@@ -64,13 +64,13 @@ enum verdict_kind {
 
 struct waiter {
 	int64_t place;
-	size_t first_ask;
+	size_t first_want;
 	unsigned int listed,
 		asked; /* how many asks its ticket has, and how many of those it needs */
-	bool all, force; /* see struct ticket_text */
-	size_t identity; /* an index, where the lineup has identities */
+	bool all, force; /* see struct ticket */
+	size_t identity; /* an index, where the queue has identities */
 	uid_t uid;
-	int64_t span; /* its time limit and its time to end, or 0 */
+	int64_t duration; /* its time limit and its time to end, or 0 */
 	int64_t since; /* when it began to wait */
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
@@ -78,7 +78,7 @@ struct waiter {
 	bool held_up; /* it says that outsiders keep it from starting */
 	bool looking; /* it says that it is waiting for the driver */
 
-	unsigned int ask_count, needed; /* the same for those that it can use; these come first */
+	unsigned int want_count, needed; /* the same for those that it can use; these come first */
 	struct rank {
 		unsigned int band;
 		double use, own_use; /* the first may be borrowed from a smaller job */
@@ -99,7 +99,7 @@ static inline bool stands_aside(const struct waiter *waiter)
 struct identity {
 	pid_t pid;
 	uint64_t pid_ns;
-	struct ties ties;
+	struct ancestry ancestry;
 	size_t record; /* an index into the records of the roster that it was read with */
 };
 
@@ -111,70 +111,70 @@ struct usage {
 	double with_running;
 };
 
-struct tenancy {
+struct booking {
 	int64_t end;
 	uint32_t weight;
-	struct tenancy *next;
+	struct booking *next;
 };
 
-struct lineup {
+struct queue {
 	int64_t now;
 	struct policy policy;
 	bool partial; /* a holder has no record, or a waiter's scope is unknown */
-	struct pool *pools;
+	struct scope_state *scopes;
 	struct holder *holders; /* each after its parent */
 	struct waiter *waiters; /* in the order of service */
-	struct ask *asks;
+	struct want *wants;
 	struct identity *identities; /* NULL unless every ticket was read */
 	struct usage *usages; /* one for each waiter's user, under the fair policy */
-	size_t pool_count, holder_count, waiter_count, ask_count, identity_count, usage_count;
-	struct tenancy *room; /* for each holder, and for each pool that each waiter needs */
+	size_t scope_count, holder_count, waiter_count, want_count, identity_count, usage_count;
+	struct booking *room; /* for each holder, and for each scope that each waiter needs */
 };
 
-/* Where the lineup has identities: the index of a waiter's record in its roster. */
-static inline size_t record_of(const struct lineup *lineup, const struct waiter *waiter)
+/* Where the queue has identities: the index of a waiter's record in its roster. */
+static inline size_t record_of(const struct queue *queue, const struct waiter *waiter)
 {
-	return lineup->identities[waiter->identity].record;
+	return queue->identities[waiter->identity].record;
 }
 
-#define for_each_ask(each, lineup, waiter)                                    \
-	for (const struct ask *(each) = (lineup)->asks + (waiter)->first_ask; \
-	     (each) < (lineup)->asks + (waiter)->first_ask + (waiter)->ask_count; (each)++)
+#define for_each_want(each, queue, waiter)                                      \
+	for (const struct want *(each) = (queue)->wants + (waiter)->first_want; \
+	     (each) < (queue)->wants + (waiter)->first_want + (waiter)->want_count; (each)++)
 
 /* order.c: who comes first. Rank the waiters, then sort them with the comparison. */
 
-void gpulock_rank(struct lineup *lineup);
+void gpulock_rank(struct queue *queue);
 int gpulock_compare_waiters(const void *first, const void *second);
 
 /* plan.c: who may start now, and when the others should. */
 
 /* What the plan leaves open to one waiter. */
 struct opening {
-	const struct waiter *blocker; /* who has a better right to the pool, or NULL */
-	int64_t window; /* the longest span that would pass the blocker now, or 0 */
+	const struct waiter *blocker; /* who has a better right to the scope, or NULL */
+	int64_t window; /* the longest duration that would pass the blocker now, or 0 */
 	bool has_room;
 };
 
 struct viewpoint {
 	const struct waiter *self;
 	bool impatient; /* those before it who could start have not, so they count as blocked */
-	struct opening openings[MAX_KEYS]; /* one for each of its asks */
-	int ahead; /* how many come before it, in the pool where those are most */
+	struct opening openings[MAX_KEYS]; /* one for each of its wants */
+	int ahead; /* how many come before it, in the scope where those are most */
 };
 
 /* Gives every waiter its verdict. `viewpoint` may be NULL. */
-void gpulock_plan(struct lineup *lineup, struct viewpoint *viewpoint);
-/* After that, the longest span with which its waiter would start now, or 0. */
-int64_t gpulock_longest_span(const struct viewpoint *viewpoint);
+void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint);
+/* After that, the longest duration with which its waiter would start now, or 0. */
+int64_t gpulock_longest_duration(const struct viewpoint *viewpoint);
 /* Also after that, sets each one's `start`: NEVER where it depends on a job with no limit. */
-void gpulock_forecast(struct lineup *lineup);
+void gpulock_forecast(struct queue *queue);
 
 /* deadlock.c */
 
 /*
  * Would `self` wait for ever, in a circle that leads back through something that it holds? True as
- * well where the lineup shows too little to rule that out. It needs the plan, and spoils it.
+ * well where the queue shows too little to rule that out. It needs the plan, and spoils it.
  */
-bool gpulock_is_deadlocked(struct lineup *lineup, struct waiter *self);
+bool gpulock_is_deadlocked(struct queue *queue, struct waiter *self);
 
 #endif

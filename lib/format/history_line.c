@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "format/history.h"
+#include "format/history_line.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 /* What the policy makes of a snapshot, by the same plan that the waiters follow. */
 #include "format/offsets.h"
 #include "monitor/snapshot.h"
-#include "queue/lineup.h"
+#include "queue/build.h"
 
 static enum state state_of(const struct roster *roster, const struct resource *resource)
 {
@@ -20,22 +20,22 @@ static enum state state_of(const struct roster *roster, const struct resource *r
 
 void gpulock_snapshot_plan(struct snapshot *snapshot)
 {
-	struct lineup *lineup = &snapshot->roster.lineup;
+	struct queue *queue = &snapshot->roster.queue;
 	struct directory dir;
 	bool opened = !gpulock_directory_open(&dir, false);
 
-	gpulock_plan(lineup, NULL);
-	gpulock_forecast(lineup);
+	gpulock_plan(queue, NULL);
+	gpulock_forecast(queue);
 	for (size_t i = 0; i < snapshot->resource_count; i++) {
 		struct resource *resource = &snapshot->resources[i];
-		const struct pool *pool =
-			gpulock_lineup_find_pool(lineup, gpulock_hash(resource->key));
+		const struct scope_state *scope =
+			gpulock_queue_find_scope(queue, gpulock_hash(resource->key));
 
 		if (opened)
 			gpulock_disabling_read(&dir, resource->key, &resource->disabling);
-		if (pool && !resource->holder_count)
-			resource->promised_to = pool->notes.fill.holders ? pool->notes.starter
-									 : pool->notes.kept_for;
+		if (scope && !resource->holder_count)
+			resource->promised_to = scope->notes.fill.holders ? scope->notes.starter
+									  : scope->notes.kept_for;
 		resource->state = state_of(&snapshot->roster, resource);
 	}
 	gpulock_directory_close(&dir);

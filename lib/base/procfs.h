@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading /proc and files like it. Nothing here sets the message. */
-#ifndef GPULOCK_BASE_PROC_H
-#define GPULOCK_BASE_PROC_H
+#ifndef GPULOCK_BASE_PROCFS_H
+#define GPULOCK_BASE_PROCFS_H
 
 #include <stdbool.h>
 #include <stdint.h>

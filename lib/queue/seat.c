@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Joining and leaving. */
-#include "queue/queue.h"
+#include "queue/seat.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,20 +15,20 @@
 /* Newcomers take the lowest seats, so the files of these stay until the queue has emptied. */
 #define REUSED_SEATS 128
 
-void gpulock_queue_init(struct position *position, struct board *board, const struct directory *dir)
+void gpulock_seat_init(struct position *position, struct facts *facts, const struct directory *dir)
 {
-	*position = (struct position){ .board = board, .ticket = NO_TICKET };
+	*position = (struct position){ .facts = facts, .ticket = NO_TICKET };
 	gpulock_table_init(&position->table, dir);
 }
 
-void gpulock_queue_describe(struct position *position, const struct demand *demand, uint32_t kind,
-			    const char *name, const struct record *record)
+void gpulock_seat_describe(struct position *position, const struct demand *demand, uint32_t kind,
+			   const char *name, const struct record *record)
 {
 	struct row *row = &position->row;
 
-	for_each_candidate (candidate, position->board)
+	for_each_candidate (candidate, position->facts)
 		if (!candidate->unfit)
-			kind = kind_with(kind, candidate->scope, candidate->weight);
+			kind = kind_with(kind, candidate->scope_id, candidate->weight);
 	position->aside = !demand->needed;
 	position->kind_count = 0;
 	if (!row->flags)
@@ -36,21 +36,22 @@ void gpulock_queue_describe(struct position *position, const struct demand *dema
 				     .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
 				     .uid = record->uid,
 				     .since = (uint32_t)record->since,
-				     .span = (uint32_t)(demand->span / ROW_TIME_MS) };
+				     .duration = (uint32_t)(demand->duration / ROW_TIME_MS) };
 	row->kind = kind;
 }
 
-static struct queue queue_of(const struct position *position, const struct candidate *candidate)
+static struct mark_queue queue_of(const struct position *position,
+				  const struct candidate *candidate)
 {
-	return gpulock_mark_queue(position->table.file.dir, candidate->scope);
+	return gpulock_mark_queue(position->table.file.dir, candidate->scope_id);
 }
 
 static int draw_number(struct position *position)
 {
 	uint32_t *number = &position->ticket.number;
-	int ret = gpulock_queue_next_number(position, number);
+	int ret = gpulock_seat_next_number(position, number);
 
-	for_each_candidate (candidate, position->board)
+	for_each_candidate (candidate, position->facts)
 		if (!ret && !candidate->unfit)
 			ret = gpulock_marked_raise(queue_of(position, candidate), number);
 	return !ret && *number >= MAX_NUMBER ? -EAGAIN : ret;
@@ -79,7 +80,7 @@ static int set_marks(struct position *position)
 {
 	int ret = 0;
 
-	for_each_candidate (candidate, position->board) {
+	for_each_candidate (candidate, position->facts) {
 		if (ret || candidate->unfit || !has_marks_to_set(position))
 			continue;
 		ret = gpulock_mark_waiter(queue_of(position, candidate), place_of(position));
@@ -88,7 +89,7 @@ static int set_marks(struct position *position)
 	return ret;
 }
 
-int gpulock_queue_mark(struct position *position)
+int gpulock_seat_mark(struct position *position)
 {
 	int ret;
 
@@ -116,9 +117,9 @@ static void leave(struct position *position, bool tidy)
 	gpulock_ticket_leave(&position->ticket, tidy);
 }
 
-static int join_afresh(struct position *position, struct ticket_text *text)
+static int join_afresh(struct position *position, struct ticket *text)
 {
-	struct ticket *ticket = &position->ticket;
+	struct seat_files *ticket = &position->ticket;
 	int ret;
 
 	leave(position, true);
@@ -131,18 +132,18 @@ static int join_afresh(struct position *position, struct ticket_text *text)
 	if (!ret)
 		write_row(position);
 	if (!ret && !position->has_row)
-		ret = gpulock_queue_mark(position);
+		ret = gpulock_seat_mark(position);
 	/* Last, because this is what lists it, and a waiter that is listed must have its place. */
 	if (!ret)
 		ret = gpulock_ticket_write(ticket, text);
 	if (ret)
-		gpulock_queue_quit(position);
+		gpulock_seat_quit(position);
 	return is_out_of_space(ret) ? -EAGAIN : ret;
 }
 
-int gpulock_queue_join(struct position *position, struct ticket_text *text)
+int gpulock_seat_join(struct position *position, struct ticket *text)
 {
-	struct ticket old = position->ticket;
+	struct seat_files old = position->ticket;
 	uint32_t front = position->row.front;
 	int ret;
 
@@ -163,7 +164,7 @@ int gpulock_queue_join(struct position *position, struct ticket_text *text)
 	return join_afresh(position, text);
 }
 
-void gpulock_queue_publish(struct position *position, unsigned int state)
+void gpulock_seat_publish(struct position *position, unsigned int state)
 {
 	uint16_t flags = (uint16_t)((position->row.flags & ~(ROW_HELD_UP | ROW_LOOKING)) | state);
 
@@ -174,7 +175,7 @@ void gpulock_queue_publish(struct position *position, unsigned int state)
 		write_row(position);
 }
 
-int gpulock_queue_refresh(struct position *position, bool thorough)
+int gpulock_seat_refresh(struct position *position, bool thorough)
 {
 	struct table *table = &position->table;
 	int ret = gpulock_ticket_refresh(&position->ticket, thorough);
@@ -189,10 +190,10 @@ int gpulock_queue_refresh(struct position *position, bool thorough)
 		return 0;
 	}
 	write_row(position);
-	return position->has_row ? 0 : gpulock_queue_mark(position);
+	return position->has_row ? 0 : gpulock_seat_mark(position);
 }
 
-void gpulock_queue_quit(struct position *position)
+void gpulock_seat_quit(struct position *position)
 {
 	leave(position, true);
 	position->ticket.number = MAX_NUMBER;
@@ -208,16 +209,16 @@ static void tidy(struct table *table)
 			gpulock_ticket_clear_seat(table->file.dir, seat, NULL);
 }
 
-void gpulock_queue_give_up(struct position *position)
+void gpulock_seat_give_up(struct position *position)
 {
 	bool queued = is_queued(position);
 
-	gpulock_queue_quit(position);
+	gpulock_seat_quit(position);
 	if (queued)
 		tidy(&position->table);
 }
 
-struct leavings gpulock_queue_finish(struct position *position)
+struct leavings gpulock_seat_finish(struct position *position)
 {
 	struct table *table = &position->table;
 	struct leavings leavings = { .waited = is_queued(position),
@@ -231,7 +232,7 @@ struct leavings gpulock_queue_finish(struct position *position)
 	return leavings;
 }
 
-void gpulock_queue_clear_up(const struct directory *dir, struct leavings leavings)
+void gpulock_seat_clear_up(const struct directory *dir, struct leavings leavings)
 {
 	struct table table;
 
@@ -246,7 +247,7 @@ void gpulock_queue_clear_up(const struct directory *dir, struct leavings leaving
 	gpulock_table_free(&table);
 }
 
-void gpulock_queue_free(struct position *position)
+void gpulock_seat_free(struct position *position)
 {
 	gpulock_table_free(&position->table);
 	free(position->kinds);

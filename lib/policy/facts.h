@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* All that a decision rests on, as plain data. Whoever asks fills it in, as far as it is needed. */
-#ifndef GPULOCK_POLICY_BOARD_H
-#define GPULOCK_POLICY_BOARD_H
+#ifndef GPULOCK_POLICY_FACTS_H
+#define GPULOCK_POLICY_FACTS_H
 
-#include "policy/lineup.h"
+#include "policy/queue.h"
 #include "policy/topology.h"
 
 #define NOBODY INT64_C(-1) /* in place of a waiter's place */
@@ -11,13 +11,13 @@
 /* What can be found out, cheapest first. */
 enum fact {
 	/* About a candidate. */
-	FACT_TURN = 0x1, /* `ahead` and `watches`; and the board's `rivals` and `passers` */
+	FACT_TURN = 0x1, /* `ahead` and `watches`; and the facts's `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
 	FACT_OUTSIDERS = 0x4, /* `outsiders`; the same look at the driver shows health and links */
-	/* About the board. */
+	/* About the facts. */
 	FACT_POLICY = 0x8,
-	FACT_LINEUP = 0x10, /* `lineup` and `self` */
-	FACT_TIES = 0x20, /* `everyone` and `self_among_everyone` */
+	FACT_QUEUE = 0x10, /* `queue` and `self` */
+	FACT_ANCESTRY = 0x20, /* `everyone` and `self_among_everyone` */
 };
 
 /* A device or name that the request could take. */
@@ -27,7 +27,7 @@ struct candidate {
 	struct claim *claim;
 
 	struct site site; /* with no links for a name */
-	uint64_t scope; /* the id of where it is asked for */
+	uint64_t scope_id; /* the id of where it is asked for */
 	uint32_t weight; /* how much of that */
 	bool unfit; /* it can never hold the request, or is unhealthy: it is not queued for */
 	bool disabled; /* and the request does not force it */
@@ -64,7 +64,7 @@ struct demand {
 	size_t needed; /* how many of the candidates; 0 while too many are disabled */
 	enum idleness idleness;
 	enum packing packing;
-	int64_t span; /* see struct waiter */
+	int64_t duration; /* see struct waiter */
 	bool nice;
 	bool examine; /* have the driver look at the cards before taking any */
 	bool for_devices; /* some candidate is a device itself, not a name or part of a holding */
@@ -72,7 +72,7 @@ struct demand {
 	bool impatient; /* see struct viewpoint */
 };
 
-struct board {
+struct facts {
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;
 
@@ -80,14 +80,14 @@ struct board {
 	bool rivals; /* others are waiting */
 	bool passers; /* some of them have a time limit */
 	struct policy policy;
-	struct lineup *lineup;
-	struct waiter *self; /* in the lineup, with an ask for each usable candidate */
-	struct lineup *everyone; /* in the whole directory, with their identities */
+	struct queue *queue;
+	struct waiter *self; /* in the queue, with a want for each usable candidate */
+	struct queue *everyone; /* in the whole directory, with their identities */
 	struct waiter *self_among_everyone; /* or NULL */
 };
 
-#define for_each_candidate(each, board)                       \
-	for (struct candidate * (each) = (board)->candidates; \
-	     (each) < (board)->candidates + (board)->candidate_count; (each)++)
+#define for_each_candidate(each, facts)                       \
+	for (struct candidate * (each) = (facts)->candidates; \
+	     (each) < (facts)->candidates + (facts)->candidate_count; (each)++)
 
 #endif

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Each user's ended jobs, in two files of their own. Nothing here can fail or delay a job. */
-#ifndef GPULOCK_QUEUE_HISTORY_H
-#define GPULOCK_QUEUE_HISTORY_H
+#ifndef GPULOCK_STORE_HISTORY_H
+#define GPULOCK_STORE_HISTORY_H
 
-#include "format/history.h"
+#include "format/history_line.h"
 #include "lock/file.h"
 
 /* When the current file is this long it replaces the old one. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One line of a user's history: a job that has ended. See gpulock(5). */
-#ifndef GPULOCK_FORMAT_HISTORY_H
-#define GPULOCK_FORMAT_HISTORY_H
+#ifndef GPULOCK_FORMAT_HISTORY_LINE_H
+#define GPULOCK_FORMAT_HISTORY_LINE_H
 
 #include "base/buffer.h"
 #include "format/record.h"
