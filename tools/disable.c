@@ -11,6 +11,7 @@
 #include "command.h"
 #include "gpulock.h"
 #include "lock/disabled.h"
+#include "lock/mark.h"
 #include "queue/roster.h"
 #include "queue/ticket.h"
 #include "store/settings.h"
@@ -188,15 +189,14 @@ static int enable(const struct order *order, const struct target *target)
 /* Those far back in the queue would not look for themselves. */
 static void tell_waiters(const struct directory *dir)
 {
-	struct table_scan scan;
 	const struct row *row;
 	struct table table;
 
 	gpulock_table_init(&table, dir);
-	gpulock_table_scan(&table, O_RDONLY, &scan);
-	while ((row = table_next(&scan)))
+	gpulock_table_scan(&table, O_RDONLY);
+	while ((row = gpulock_table_next(&table)))
 		if (!row->family)
-			gpulock_ticket_nudge(dir, PLACE(row->number, scan.seat));
+			gpulock_ticket_nudge(dir, PLACE(row->number, table.seat));
 	gpulock_table_free(&table);
 }
 

@@ -124,7 +124,7 @@ static int take_devices(const struct gpulock_request *request, struct goal goal,
 /* A card that falls off the bus ends its job, and so comes free. It can also renumber the rest. */
 static bool was_spoilt_by_wait(const struct gpulock_request *request, struct gpulock_lock *lock)
 {
-	if (!lock->grant.leavings.waited || !gpulock_pci_find_lost("", &lock->inventory))
+	if (!lock->grant.waited || !gpulock_pci_find_lost("", &lock->inventory))
 		return false;
 	gpulock_inventory_forget();
 	for (size_t i = 0; i < lock->selection.count; i++)

@@ -76,7 +76,7 @@ static void put_request(struct buffer *out, const struct snapshot *snapshot,
 	struct roster_entry entry = *snapshot->parties[record_of(queue, waiter)].entry;
 	bool named = entry.key[0] == KEY_NAMED;
 
-	entry.needed = waiter->needed ? waiter->needed : waiter->asked;
+	entry.needed = waiter->needed ? waiter->needed : waiter->count;
 	put_entry(out, snapshot, &entry);
 	json_put(out, "devices", "[");
 	for (size_t i = 0; !named && i < waiter->listed; i++)

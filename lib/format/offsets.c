@@ -36,12 +36,6 @@ int64_t gpulock_offset_of_holders(uint64_t scope)
 	return (int64_t)(scope >> 32) * HOLDERS_WIDTH;
 }
 
-int64_t gpulock_offset_of_waiters(uint64_t scope)
-{
-	/* The last queue would end past the last offset. */
-	return WAITER_MARKS + (int64_t)MIN(scope >> 36, (1U << 28) - 2) * LAST_PLACE;
-}
-
 /* The path is hashed in, so a token that was altered grants nothing. */
 int64_t gpulock_offset_of_grant(const struct scope *scope, uint64_t grant)
 {

@@ -14,8 +14,6 @@ uint64_t gpulock_scope_id(const struct scope *scope);
 
 /* The start of the HOLDERS_WIDTH bytes in which a scope's holders mark their slots. */
 int64_t gpulock_offset_of_holders(uint64_t scope);
-/* The start of the LAST_PLACE bytes in which its waiters mark their places. */
-int64_t gpulock_offset_of_waiters(uint64_t scope);
 int64_t gpulock_offset_of_grant(const struct scope *scope, uint64_t grant);
 
 #endif

@@ -11,23 +11,29 @@
 #define ROW_HELD_UP 0x4U /* outsiders keep it from starting */
 #define ROW_LOOKING 0x8U /* it is waiting for the driver */
 
+#define ROW_RESTORED 0x10U /* it had to be written again after a deletion */
+#define ROW_MS_SHIFT 6 /* the rest of the flags are the milliseconds of `since` */
 #define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 
 /* In the machine's byte order, at 32 times its seat. */
 struct row {
 	uint16_t flags;
-	uint16_t marks; /* how many it has set */
+	uint16_t unused;
 	uint32_t number;
 	uint32_t family; /* 0 for devices; for a name, the low bits of its key's hash, made odd */
 	uint32_t kind; /* the same for those who ask for the same */
 	uint32_t uid;
 	uint32_t since; /* in seconds since 1970 */
 	uint32_t duration;
-	uint32_t front; /* one more than how long after `since` it came to the front, or 0. Others
-			   set it */
+	uint32_t front; /* others set it: 1 + how long after `since` it came to the front */
 };
 
 _Static_assert(sizeof(struct row) == 32, "rows are part of the format");
+
+static inline int64_t row_since_ms(const struct row *row)
+{
+	return row->since * INT64_C(1000) + (row->flags >> ROW_MS_SHIFT);
+}
 
 static inline uint32_t kind_start(unsigned int needed, bool all, bool force)
 {

@@ -18,22 +18,22 @@ static void format_ancestry(const struct ancestry *ancestry, struct buffer *out)
 	gpulock_buffer_printf(out, "\n");
 }
 
-void gpulock_ticket_format(const struct ticket *text, struct buffer *out)
+void gpulock_ticket_format(const struct ticket *ticket, struct buffer *out)
 {
 	char head[RECORD_SIZE];
 
-	gpulock_record_format(&text->record, head);
+	gpulock_record_format(&ticket->record, head);
 	gpulock_buffer_add(out, head, sizeof(head));
-	gpulock_buffer_printf(out, "number=%07u\ncount=%u\n", text->number, text->needed);
-	for (const struct wanted_key *want = text->wants; want < text->wants + text->want_count;
-	     want++) {
+	gpulock_buffer_printf(out, "number=%07u\ncount=%u\n", ticket->number, ticket->count);
+	for (const struct wanted_key *want = ticket->wants;
+	     want < ticket->wants + ticket->want_count; want++) {
 		gpulock_buffer_printf(out, "want=%s:%u:%u", want->key, want->depth, want->weight);
 		gpulock_buffer_printf(out, want->depth ? ":%" PRIx64 "\n" : "\n", want->scope_id);
 	}
-	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\nall=%d\nforce=%d\n", text->duration,
-			      text->nice, text->all, text->force);
-	if (text->ancestry.known)
-		format_ancestry(&text->ancestry, out);
+	gpulock_buffer_printf(out, "span=%" PRId64 "\nnice=%d\nall=%d\nforce=%d\n",
+			      ticket->duration, ticket->nice, ticket->all, ticket->force);
+	if (ticket->ancestry.known)
+		format_ancestry(&ticket->ancestry, out);
 }
 
 static bool read_number(const char *text, const char *key, uint64_t max, uint64_t *value)
@@ -95,23 +95,23 @@ uint32_t gpulock_ticket_parse_number(const char *lines)
 								      : MAX_NUMBER;
 }
 
-bool gpulock_ticket_parse(const char *raw, struct ticket *text)
+bool gpulock_ticket_parse(const char *raw, struct ticket *ticket)
 {
 	const char *at = raw + RECORD_SIZE;
 	uint64_t needed, value;
 
-	text->number = gpulock_ticket_parse_number(at);
-	if (!gpulock_record_parse(raw, &text->record) || text->number == MAX_NUMBER ||
+	ticket->number = gpulock_ticket_parse_number(at);
+	if (!gpulock_record_parse(raw, &ticket->record) || ticket->number == MAX_NUMBER ||
 	    !read_number(at, "count=", MAX_KEYS, &needed))
 		return false;
-	text->needed = (unsigned int)needed;
-	text->duration = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : -1;
-	text->nice = read_number(at, "nice=", 1, &value) && value;
-	text->all = read_number(at, "all=", 1, &value) && value;
-	text->force = read_number(at, "force=", 1, &value) && value;
-	parse_ancestry(at, &text->ancestry);
-	text->want_count = 0;
-	while (text->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
-		text->want_count += parse_want(at, &text->wants[text->want_count]);
-	return text->needed && text->want_count;
+	ticket->count = (unsigned int)needed;
+	ticket->duration = read_number(at, "span=", 2 * MAX_LIMIT_MS, &value) ? (int64_t)value : 0;
+	ticket->nice = read_number(at, "nice=", 1, &value) && value;
+	ticket->all = read_number(at, "all=", 1, &value) && value;
+	ticket->force = read_number(at, "force=", 1, &value) && value;
+	parse_ancestry(at, &ticket->ancestry);
+	ticket->want_count = 0;
+	while (ticket->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
+		ticket->want_count += parse_want(at, &ticket->wants[ticket->want_count]);
+	return ticket->count && ticket->want_count;
 }

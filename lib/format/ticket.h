@@ -21,7 +21,7 @@ struct wanted_key {
 
 /* Whose jobs a waiter is part of, and so who may be waiting for it in turn. */
 struct ancestry {
-	bool known; /* false for release 1.0.0, and where there are too many to list */
+	bool known; /* false where there are too many to list */
 	unsigned int parent_count, within_count;
 	pid_t parents[MAX_ANCESTORS]; /* its ancestors, in its own PID namespace */
 	uint64_t within[MAX_ANCESTORS]; /* the ids of the scopes that its token admits it to */
@@ -31,8 +31,8 @@ struct ticket {
 	struct record record;
 	struct ancestry ancestry;
 	uint32_t number;
-	unsigned int needed; /* how many of the wants */
-	int64_t duration; /* its time limit and time to end in ms; 0 if it has none; -1 from 1.0.0
+	unsigned int count; /* how many of the wants */
+	int64_t duration; /* its time limit and time to end in ms; 0 if it has none
 			   */
 	bool nice;
 	bool all; /* it needs those that are enabled, however few */
@@ -41,17 +41,9 @@ struct ticket {
 	struct wanted_key wants[MAX_KEYS];
 };
 
-/* How many a request needs while only so many are usable. 0: it has to wait for more. */
-static inline unsigned int needed_of(unsigned int needed, bool all, unsigned int usable)
-{
-	if (all)
-		return usable;
-	return usable < needed ? 0 : needed;
-}
-
-void gpulock_ticket_format(const struct ticket *text, struct buffer *out);
+void gpulock_ticket_format(const struct ticket *ticket, struct buffer *out);
 /* `raw` is at least RECORD_SIZE bytes, and ends with a NUL after that. False for junk. */
-bool gpulock_ticket_parse(const char *raw, struct ticket *text);
+bool gpulock_ticket_parse(const char *raw, struct ticket *ticket);
 /* The number alone, from the lines that follow the record. MAX_NUMBER for junk. */
 uint32_t gpulock_ticket_parse_number(const char *lines);
 

@@ -55,14 +55,14 @@
  *
  *   holder   0 | scope:32 | slot:10 | 0:20        weight + 1 bytes long
  *   grant   10 | grant, key and path:61           one byte
- *   waiter  11 | scope:28 | number:20 | seat:13   one byte
+ *   unused  11 | anything that an earlier release has set
  */
 #define SLOT_WIDTH (INT64_C(1) << 20)
 #define HOLDERS_WIDTH (MAX_HOLDERS * SLOT_WIDTH)
 #define GRANT_MARKS (INT64_C(2) << 61)
-#define WAITER_MARKS (INT64_C(3) << 61)
+#define END_OF_MARKS (INT64_C(3) << 61)
 
 _Static_assert(WEIGHT_EXCLUSIVE + 1 < SLOT_WIDTH, "neighbouring marks must not touch");
-_Static_assert(HOLDERS_WIDTH == INT64_C(1) << 30 && LAST_PLACE == INT64_C(1) << 33, "see above");
+_Static_assert(HOLDERS_WIDTH == INT64_C(1) << 30, "see above");
 
 #endif

@@ -251,8 +251,8 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 		return ret;
 	/* `disable` makes its marker first and reads the marks second, so one of us sees the other.
 	 */
-	if (!claim->force && !claim->scope.within.depth &&
-	    gpulock_is_disabled(claim->file.dir, claim->scope.key))
+	if (!claim->force &&
+	    is_disabled_at(claim->file.dir, claim->scope.key, claim->scope.within.depth))
 		return -EAGAIN;
 
 	/* 4. Reap the records of processes that are gone, and count the rest. */

@@ -14,6 +14,13 @@ struct disabling {
 };
 
 bool gpulock_is_disabled(const struct directory *dir, const char *key);
+
+/* A job that holds a disabled device may finish, so locks nested within it go on as before. */
+static inline bool is_disabled_at(const struct directory *dir, const char *key, unsigned int depth)
+{
+	return !depth && gpulock_is_disabled(dir, key);
+}
+
 /* The same, with the details. */
 bool gpulock_disabling_read(const struct directory *dir, const char *key,
 			    struct disabling *disabling);

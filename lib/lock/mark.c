@@ -84,38 +84,5 @@ int gpulock_mark_is_granted(const struct directory *dir, const struct scope *sco
 
 int gpulock_mark_clear_holder(const struct directory *dir)
 {
-	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct byte_range){ 0, WAITER_MARKS });
-}
-
-struct mark_queue gpulock_mark_queue(const struct directory *dir, uint64_t scope)
-{
-	return (struct mark_queue){ dir, gpulock_offset_of_waiters(scope) };
-}
-
-int gpulock_mark_waiter(struct mark_queue queue, int64_t place)
-{
-	return set(queue.dir, queue.start + place, 1);
-}
-
-int gpulock_mark_find_waiter(struct mark_queue queue, int64_t from, int64_t to, int64_t *place)
-{
-	struct byte_range bytes = { queue.start + from, queue.start + to };
-	int ret = gpulock_bytes_find(queue.dir->fd, bytes, &bytes);
-
-	if (ret > 0)
-		*place = bytes.start - queue.start;
-	return ret;
-}
-
-int gpulock_mark_clear_waiter(const struct directory *dir)
-{
-	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct byte_range){ WAITER_MARKS, INT64_MAX });
-}
-
-bool gpulock_mark_all_clear(const struct directory *dir, uint64_t scope, int64_t place)
-{
-	struct byte_range bytes = { gpulock_offset_of_holders(scope),
-				    gpulock_offset_of_waiters(scope) + place };
-
-	return !gpulock_bytes_find(dir->fd, bytes, NULL);
+	return gpulock_bytes_lock(dir->fd, F_UNLCK, (struct byte_range){ 0, END_OF_MARKS });
 }

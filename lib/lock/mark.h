@@ -24,25 +24,7 @@ int gpulock_mark_grant(const struct directory *dir, const struct scope *scope, u
 /* 1, 0 or an error. */
 int gpulock_mark_is_granted(const struct directory *dir, const struct scope *scope, uint64_t grant);
 
-/* Drops a holder's marks, pins and grants in one step. */
+/* Drops a holder's marks and grants in one step. */
 int gpulock_mark_clear_holder(const struct directory *dir);
-
-/* Waiters: one mark at their place, in the queue of each scope that they could use. */
-struct mark_queue {
-	const struct directory *dir;
-	int64_t start;
-};
-
-struct mark_queue gpulock_mark_queue(const struct directory *dir, uint64_t scope);
-int gpulock_mark_waiter(struct mark_queue queue, int64_t place);
-/* Some waiter whose place is from `from` up to but not including `to`: 1, 0 or an error. */
-int gpulock_mark_find_waiter(struct mark_queue queue, int64_t from, int64_t to, int64_t *place);
-int gpulock_mark_clear_waiter(const struct directory *dir);
-
-/*
- * True only if the scope has no holder, and no waiter before `place`. It takes one question, and
- * marks of other scopes can make it false.
- */
-bool gpulock_mark_all_clear(const struct directory *dir, uint64_t scope, int64_t place);
 
 #endif

@@ -41,15 +41,8 @@ void gpulock_bell_nudge(struct file *bell)
 	gpulock_file_close(bell);
 }
 
-static void close_expired(struct watch *watch)
-{
-	while (watch->expired)
-		gpulock_fd_close(&watch->fds[--watch->expired].fd);
-}
-
 static void add(struct watch *watch, int fd, short events, uint64_t bell)
 {
-	close_expired(watch);
 	if (fd < 0 || watch->count == MAX_WATCHED) {
 		gpulock_fd_close(&fd);
 		watch->blind = true;
@@ -67,8 +60,6 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell)
 	for (size_t i = 0; i < watch->count; i++)
 		if (watch->bells[i] == hash)
 			return;
-	/* While we have it open it keeps a nudge's bytes, which would hide the end of file. */
-	close_expired(watch);
 	/* A keeper that left before we opened it will never ring. Then read() gives end of file. */
 	if (!gpulock_file_open(bell, S_IFIFO, O_RDONLY) && !read(bell->fd, &byte, 1))
 		gpulock_file_close(bell);
@@ -92,17 +83,12 @@ void gpulock_watch_process(struct watch *watch, pid_t pid)
 	add(watch, gpulock_proc_pidfd(pid), POLLIN, 0);
 }
 
-void gpulock_watch_expire(struct watch *watch)
-{
-	watch->expired += watch->count;
-	watch->count = watch->extras = 0;
-	watch->blind = watch->quiet = false;
-}
-
 void gpulock_watch_clear(struct watch *watch)
 {
-	gpulock_watch_expire(watch);
-	close_expired(watch);
+	while (watch->count)
+		gpulock_fd_close(&watch->fds[--watch->count].fd);
+	watch->extras = 0;
+	watch->blind = watch->quiet = false;
 }
 
 int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int own_bell, int64_t until,
@@ -113,7 +99,6 @@ int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int own_bell, int64_
 	char bytes[16 * NUDGE_SIZE];
 	int ready;
 
-	close_expired(watch);
 	*cancel = (struct pollfd){ .fd = cancel_fd, .events = POLLIN };
 	cancel[1] = (struct pollfd){ .fd = own_bell, .events = POLLIN };
 	ready = ppoll(watch->fds, watch->count + 2, &left, mask);

@@ -29,7 +29,6 @@ struct watch {
 	bool quiet; /* the last sleep ran its full time */
 	bool nudged; /* it ended with a nudge */
 	size_t count, extras;
-	size_t expired; /* descriptors that are still to be closed; `count` is then 0 */
 	struct pollfd fds[MAX_WATCHED + 2]; /* and those to be cancelled and nudged by */
 	uint64_t bells[MAX_WATCHED]; /* hashes of names, so that none is opened twice */
 };
@@ -40,8 +39,6 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell);
 void gpulock_watch_extra(struct watch *watch, struct file *bell);
 void gpulock_watch_process(struct watch *watch, pid_t pid);
 void gpulock_watch_clear(struct watch *watch);
-/* The same, but leaves the closing until the watch is next used, so that a winner does it later. */
-void gpulock_watch_expire(struct watch *watch);
 
 /* Returns 0 once woken or at `until`, -EINTR, -ECANCELED or an error. `mask` may be NULL. */
 int gpulock_watch_sleep(struct watch *watch, int cancel_fd, int own_bell, int64_t until,

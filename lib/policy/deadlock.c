@@ -57,12 +57,6 @@ static void find_stuck_holders(struct queue *queue, const struct waiter *self)
 	}
 }
 
-/* One that waits for outsiders may wait for any process. Release 1.0.0 does not say if it does. */
-static bool is_inscrutable(const struct waiter *waiter)
-{
-	return waiter->held_up || (waiter->by_marks && waiter->verdict == VERDICT_STARTS);
-}
-
 /* False if nobody more could be served. */
 static bool strike_off_waiters(struct queue *queue)
 {
@@ -78,7 +72,8 @@ static bool strike_off_waiters(struct queue *queue)
 			available +=
 				!queue->scopes[want->scope].notes.kept_for &&
 				fill_admits(queue->scopes[want->scope].notes.fill, want->weight);
-		waiter->stuck = available < waiter->needed || is_inscrutable(waiter);
+		/* An outsider may be anyone, so a waiter that is held up by one counts as stuck. */
+		waiter->stuck = available < waiter->needed || waiter->held_up;
 		progress |= !waiter->stuck;
 		if (waiter->stuck)
 			for_each_want (want, queue, waiter)
@@ -138,7 +133,7 @@ static bool leads_back(struct queue *queue, struct waiter *self)
 		reach_earlier_waiters(queue);
 	}
 	for (size_t i = 0; i < queue->waiter_count; i++)
-		if (queue->waiters[i].reached && is_inscrutable(&queue->waiters[i]))
+		if (queue->waiters[i].reached && queue->waiters[i].held_up)
 			return true;
 	return false;
 }

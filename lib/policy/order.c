@@ -3,7 +3,6 @@
  * The order of service. Waiters fall into bands, and within a band the one whose user will have
  * used least goes first, then the one that came first. The arrival policy counts no use.
  */
-#include <limits.h>
 
 #include "format/history_line.h"
 #include "policy/queue.h"
@@ -11,22 +10,49 @@
 /* After so many times the patience, a waiter goes before all who came later. */
 #define OVERDUE 60
 
-/* One that cannot do without a disabled device asks for nothing meanwhile, and holds up nobody. */
-static void leave_out_disabled(struct queue *queue, struct waiter *waiter, bool any)
+int64_t gpulock_arrival_order(bool nice, int64_t place)
+{
+	return nice ? LAST_PLACE + 1 + place : place;
+}
+
+bool gpulock_has_overtaken(const struct row *own, int64_t own_place, const struct row *other,
+			   int64_t other_place)
+{
+	return other->flags & ROW_RESTORED && own_place < other_place &&
+	       row_since_ms(other) < row_since_ms(own);
+}
+
+unsigned int gpulock_needed(unsigned int count, bool all, bool force, size_t listed,
+			    const bool *disabled, bool *usable)
+{
+	unsigned int found = 0;
+
+	for (size_t i = 0; i < listed; i++)
+		found += usable[i] = force || !disabled[i];
+	if (all)
+		return found;
+	return found < count ? 0 : count;
+}
+
+/* Moves the usable wants to the front. A waiter with too few has none, and so holds up nobody. */
+static void leave_out_disabled(struct queue *queue, struct waiter *waiter)
 {
 	struct want *wants = queue->wants + waiter->first_want;
-	unsigned int usable = any && !waiter->force ? 0 : waiter->listed;
+	bool disabled[MAX_KEYS], usable[MAX_KEYS];
 
-	for (unsigned int i = usable; i < waiter->listed; i++) {
+	for (unsigned int i = 0; i < waiter->listed; i++)
+		disabled[i] = queue->scopes[wants[i].scope].disabled;
+	waiter->needed = gpulock_needed(waiter->count, waiter->all, waiter->force, waiter->listed,
+					disabled, usable);
+	waiter->want_count = 0;
+	for (unsigned int i = 0; waiter->needed && i < waiter->listed; i++) {
 		struct want want = wants[i];
 
-		if (queue->scopes[want.scope].disabled)
+		if (!usable[i])
 			continue;
-		wants[i] = wants[usable];
-		wants[usable++] = want;
+		wants[i] = wants[waiter->want_count];
+		wants[waiter->want_count++] = want;
 	}
-	waiter->needed = needed_of(waiter->asked, waiter->all, usable);
-	waiter->want_count = waiter->needed ? usable : 0;
 }
 
 static bool wants_a_device(const struct queue *queue, const struct waiter *waiter)
@@ -71,20 +97,6 @@ static double projected_use(const struct queue *queue, const struct waiter *wait
 }
 
 /*
- * A waiter of release 1.0.0 waits for everyone who came before it. One of those who let it go first
- * would deadlock with it, so it divides the queue: all of them are in earlier bands than it is.
- */
-static unsigned int old_waiters_up_to(const struct queue *queue, int64_t place)
-{
-	unsigned int count = 0;
-
-	for (size_t i = 0; i < queue->waiter_count; i++)
-		count += queue->waiters[i].by_marks && !stands_aside(&queue->waiters[i]) &&
-			 queue->waiters[i].place <= place;
-	return count;
-}
-
-/*
  * Cards that are kept for a job would be wasted on a smaller one, so it goes before all of those.
  * But a job at least as large can use them just as well, and takes the front if it has used less.
  */
@@ -108,26 +120,23 @@ static void outrank_smaller_jobs(const struct queue *queue, struct waiter *waite
 void gpulock_rank(struct queue *queue)
 {
 	const struct policy *policy = &queue->policy;
-	bool any_disabled = false, any_old;
 
-	for (size_t i = 0; i < queue->scope_count; i++)
-		any_disabled |= queue->scopes[i].disabled;
-	for (size_t i = 0; i < queue->waiter_count; i++)
-		leave_out_disabled(queue, &queue->waiters[i], any_disabled);
-	any_old = old_waiters_up_to(queue, LAST_PLACE);
 	count_running_jobs(queue);
 	for (size_t i = 0; i < queue->waiter_count; i++) {
 		struct waiter *waiter = &queue->waiters[i];
+		bool last;
 
-		waiter->rank =
-			(struct rank){ .band = waiter->nice || !waiter->needed ? UINT_MAX : 0 };
+		leave_out_disabled(queue, waiter);
+		last = waiter->nice || !waiter->needed;
+		waiter->rank = (struct rank){ .arrival = gpulock_arrival_order(last, waiter->place),
+					      .band = last ? BAND_LAST : BAND_PLAIN };
 		waiter->keeps = true;
 		if (!policy->fair || waiter->nice || !wants_a_device(queue, waiter))
 			continue;
-		waiter->rank.band = 1 + 2 * (any_old ? old_waiters_up_to(queue, waiter->place) : 0);
-		if (waiter->by_marks || queue->now - waiter->since >= OVERDUE * policy->patience)
+		waiter->rank.band = BAND_OVERDUE;
+		if (queue->now - waiter->since >= OVERDUE * policy->patience)
 			continue;
-		waiter->rank.band++;
+		waiter->rank.band = BAND_BY_USE;
 		waiter->rank.use = waiter->rank.own_use = projected_use(queue, waiter);
 		waiter->keeps =
 			waiter->front_since && queue->now - waiter->front_since >= policy->patience;
@@ -140,7 +149,10 @@ void gpulock_rank(struct queue *queue)
 int gpulock_compare_waiters(const void *first, const void *second)
 {
 	const struct waiter *a = first, *b = second;
+	int by_arrival = (a->rank.arrival > b->rank.arrival) - (a->rank.arrival < b->rank.arrival);
 
+	if (a->rank.band == BAND_LAST || b->rank.band == BAND_LAST)
+		return by_arrival;
 	if (a->rank.band != b->rank.band)
 		return a->rank.band < b->rank.band ? -1 : 1;
 	if (a->rank.use != b->rank.use)
@@ -149,5 +161,5 @@ int gpulock_compare_waiters(const void *first, const void *second)
 		return a->rank.use < a->rank.own_use ? -1 : 1;
 	if (a->rank.own_use != b->rank.own_use)
 		return a->rank.own_use < b->rank.own_use ? -1 : 1;
-	return (a->place > b->place) - (a->place < b->place);
+	return by_arrival;
 }

@@ -64,12 +64,6 @@ static int64_t end_of(const struct planner *planner, const struct waiter *waiter
 	return waiter->start + waiter->duration;
 }
 
-/* It starts only where nobody before it waits, whatever the policy allows. */
-static bool never_passes(const struct waiter *waiter)
-{
-	return waiter->nice || waiter->by_marks;
-}
-
 /* Gives a waiter the scopes that will be free first. */
 static void schedule(struct planner *planner, struct waiter *waiter)
 {
@@ -84,7 +78,7 @@ static void schedule(struct planner *planner, struct waiter *waiter)
 		const struct scope_notes *scope = &queue->scopes[want->scope].notes;
 		int64_t time = free_at(scope, want->weight);
 
-		if (never_passes(waiter))
+		if (waiter->nice)
 			time = MAX(time, scope->wanted_until);
 		for (at = count++; at && soonest[at - 1].time > time; at--)
 			soonest[at] = soonest[at - 1];
@@ -119,7 +113,7 @@ static struct opening opening_in(const struct queue *queue, const struct scope_n
 {
 	int64_t window;
 
-	if (never_passes(waiter))
+	if (waiter->nice)
 		return (struct opening){ .blocker = scope->blocked };
 	if (!scope->kept_for)
 		return (struct opening){ .blocker = NULL };

@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "format/policy.h"
+#include "format/row.h"
 #include "format/ticket.h"
 
 #define NO_INDEX SIZE_MAX
@@ -65,8 +66,8 @@ enum verdict_kind {
 struct waiter {
 	int64_t place;
 	size_t first_want;
-	unsigned int listed,
-		asked; /* how many asks its ticket has, and how many of those it needs */
+	unsigned int listed; /* how many wants its ticket has */
+	unsigned int count; /* how many of those it asks for */
 	bool all, force; /* see struct ticket */
 	size_t identity; /* an index, where the queue has identities */
 	uid_t uid;
@@ -74,13 +75,19 @@ struct waiter {
 	int64_t since; /* when it began to wait */
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
-	bool by_marks; /* of release 1.0.0, which waits for every mark before its own */
 	bool held_up; /* it says that outsiders keep it from starting */
 	bool looking; /* it says that it is waiting for the driver */
 
-	unsigned int want_count, needed; /* the same for those that it can use; these come first */
+	unsigned int want_count; /* the wants that it can use now, which come first */
+	unsigned int needed; /* how many of those it needs; 0 while too many are disabled */
 	struct rank {
-		unsigned int band;
+		int64_t arrival;
+		enum {
+			BAND_PLAIN,
+			BAND_OVERDUE,
+			BAND_BY_USE,
+			BAND_LAST
+		} band;
 		double use, own_use; /* the first may be borrowed from a smaller job */
 	} rank;
 	enum verdict_kind verdict;
@@ -141,7 +148,26 @@ static inline size_t record_of(const struct queue *queue, const struct waiter *w
 	for (const struct want *(each) = (queue)->wants + (waiter)->first_want; \
 	     (each) < (queue)->wants + (waiter)->first_want + (waiter)->want_count; (each)++)
 
-/* order.c: who comes first. Rank the waiters, then sort them with the comparison. */
+/* order.c: who comes first. */
+
+/* The order of arrival, in which nice waiters come after all the others. Lower goes first. */
+int64_t gpulock_arrival_order(bool nice, int64_t place);
+
+/*
+ * Is the waiter at `own_place` ahead of one that came before it? That happens to a waiter that drew
+ * its number while the table was deleted, and it must then draw again.
+ */
+bool gpulock_has_overtaken(const struct row *own, int64_t own_place, const struct row *other,
+			   int64_t other_place);
+
+/*
+ * How many keys a request needs, given which of its `listed` are disabled; 0 if it has to wait for
+ * more to be enabled. Sets which it can use.
+ */
+unsigned int gpulock_needed(unsigned int count, bool all, bool force, size_t listed,
+			    const bool *disabled, bool *usable);
+
+/* Rank the waiters, then sort them with the comparison. */
 
 void gpulock_rank(struct queue *queue);
 int gpulock_compare_waiters(const void *first, const void *second);

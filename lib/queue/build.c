@@ -73,14 +73,13 @@ int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, ui
 	*waiter = (struct waiter){ .place = PLACE(ticket->number, seat),
 				   .first_want = queue->want_count,
 				   .listed = (unsigned int)ticket->want_count,
-				   .asked = ticket->needed,
+				   .count = ticket->count,
 				   .all = ticket->all,
 				   .force = ticket->force,
 				   .uid = ticket->record.uid,
 				   .since = ticket->record.since * 1000,
-				   .duration = MAX(ticket->duration, 0),
-				   .nice = ticket->nice,
-				   .by_marks = ticket->duration < 0 };
+				   .duration = ticket->duration,
+				   .nice = ticket->nice };
 	for (size_t i = 0; !ret && i < ticket->want_count; i++) {
 		const struct wanted_key *want = &ticket->wants[i];
 
@@ -122,7 +121,7 @@ int gpulock_queue_order(struct queue *queue)
 
 	for (size_t i = 0; i < queue->waiter_count; i++)
 		bookings +=
-			queue->waiters[i].all ? queue->waiters[i].listed : queue->waiters[i].asked;
+			queue->waiters[i].all ? queue->waiters[i].listed : queue->waiters[i].count;
 	free(queue->room);
 	queue->room = malloc(bookings * sizeof(struct booking));
 	if (!queue->room)

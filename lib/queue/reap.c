@@ -68,16 +68,14 @@ static int sweep_entry(void *data, const char *name)
 /* A row goes once its seat can be locked, which shows that nobody sits there. */
 static int sweep_table(const struct directory *dir)
 {
-	struct table_scan scan;
 	struct table table;
 
 	gpulock_table_init(&table, dir);
-	gpulock_table_scan(&table, O_RDWR, &scan);
-	while (table_next(&scan))
-		gpulock_ticket_clear_seat(dir, scan.seat, &table);
-	gpulock_table_tidy(&table);
+	gpulock_table_scan(&table, O_RDWR);
+	while (gpulock_table_next(&table))
+		gpulock_ticket_clear_seat(dir, table.seat, &table);
 	gpulock_table_free(&table);
-	return scan.error;
+	return table.error;
 }
 
 int gpulock_reap(void (*report)(void *data, const char *name), void *data)

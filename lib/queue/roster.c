@@ -8,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "lock/disabled.h"
+#include "lock/mark.h"
 #include "lock/slot.h"
 #include "queue/build.h"
 #include "queue/ticket.h"
@@ -136,7 +137,7 @@ static int line_up(struct roster *roster, const struct table *table, const struc
 	struct row row;
 	int ret = gpulock_queue_add_wants(queue, ticket, seat, &waiter);
 
-	if (!waiter.by_marks && gpulock_table_find(table, waiter.place, &row))
+	if (gpulock_table_find(table, waiter.place, &row))
 		gpulock_queue_apply_row(&waiter, &row);
 	waiter.stopped = stopped;
 	waiter.identity = queue->identity_count;
@@ -149,27 +150,28 @@ static int line_up(struct roster *roster, const struct table *table, const struc
 
 static int add_waiter(struct roster *roster, const struct table *table, uint32_t seat)
 {
-	struct ticket ticket;
-	bool fresh;
-	int ret = gpulock_ticket_read(table->file.dir, seat, &ticket, &fresh);
+	struct ticket *ticket;
+	int ret = gpulock_ticket_read(table->file.dir, seat, &ticket);
+	bool fresh = ret == TICKET_FRESH;
 
 	if (ret <= 0)
 		return ret;
-	ret = add_record(roster, &ticket.record);
+	ret = add_record(roster, &ticket->record);
 	if (!ret)
-		ret = line_up(roster, table, &ticket, seat, !fresh);
-	for (size_t i = 0; !ret && i < ticket.want_count; i++) {
+		ret = line_up(roster, table, ticket, seat, !fresh);
+	for (size_t i = 0; !ret && i < ticket->want_count; i++) {
 		struct roster_entry entry = {
 			.waiting = true,
 			.stopped = !fresh,
-			.weight = ticket.wants[i].weight,
-			.depth = ticket.wants[i].depth,
-			.needed = ticket.needed,
-			.order = PLACE(ticket.number, seat),
+			.weight = ticket->wants[i].weight,
+			.depth = ticket->wants[i].depth,
+			.needed = ticket->count,
+			.order = PLACE(ticket->number, seat),
 		};
 
-		ret = add_entry(roster, ticket.wants[i].key, entry);
+		ret = add_entry(roster, ticket->wants[i].key, entry);
 	}
+	free(ticket);
 	return ret;
 }
 

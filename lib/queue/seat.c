@@ -1,254 +1,223 @@
 // SPDX-License-Identifier: MIT
-/* Joining and leaving. */
 #include "queue/seat.h"
 
+#include <fcntl.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "queue/marked.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "format/offsets.h"
 
-/*
- * The kernel keeps a directory's marks in one list, and walks it for every question. Only release
- * 1.0.0 needs waiters' marks, so once there are this many, newcomers set none.
- */
-#define MOST_MARKS 128
-/* Newcomers take the lowest seats, so the files of these stay until the queue has emptied. */
-#define REUSED_SEATS 128
+#define GUESSES 13 /* the last of which may skip half the seats */
 
-void gpulock_seat_init(struct position *position, struct facts *facts, const struct directory *dir)
+void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct directory *dir,
+		       const struct demand *demand, const char *name, int64_t since_ms)
 {
-	*position = (struct position){ .facts = facts, .ticket = NO_TICKET };
-	gpulock_table_init(&position->table, dir);
+	*seat = (struct seat){ .facts = facts, .ticket.fd = -1, .bell.fd = -1 };
+	seat->row = (struct row){ .flags = (uint16_t)(ROW_TAKEN | (demand->nice ? ROW_NICE : 0) |
+						      since_ms % 1000 << ROW_MS_SHIFT),
+				  .number = MAX_NUMBER,
+				  .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
+				  .uid = geteuid(),
+				  .since = (uint32_t)(since_ms / 1000),
+				  .duration = (uint32_t)(demand->duration / ROW_TIME_MS) };
+	gpulock_table_init(&seat->table, dir);
 }
 
-void gpulock_seat_describe(struct position *position, const struct demand *demand, uint32_t kind,
-			   const char *name, const struct record *record)
+void gpulock_seat_free(struct seat *seat)
 {
-	struct row *row = &position->row;
+	gpulock_table_free(&seat->table);
+	free(seat->kinds);
+}
 
-	for_each_candidate (candidate, position->facts)
+void gpulock_seat_describe(struct seat *seat, uint32_t kind)
+{
+	for_each_candidate (candidate, seat->facts)
 		if (!candidate->unfit)
 			kind = kind_with(kind, candidate->scope_id, candidate->weight);
-	position->aside = !demand->needed;
-	position->kind_count = 0;
-	if (!row->flags)
-		*row = (struct row){ .flags = ROW_TAKEN | (demand->nice ? ROW_NICE : 0),
-				     .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
-				     .uid = record->uid,
-				     .since = (uint32_t)record->since,
-				     .duration = (uint32_t)(demand->duration / ROW_TIME_MS) };
-	row->kind = kind;
+	seat->row.kind = kind;
+	seat->kind_count = 0;
 }
 
-static struct mark_queue queue_of(const struct position *position,
-				  const struct candidate *candidate)
+/* Gives up a seat's row and files. Closing the bell wakes the waiter behind. */
+static void vacate(struct table *table, uint32_t index, struct file *ticket, struct file *bell)
 {
-	return gpulock_mark_queue(position->table.file.dir, candidate->scope_id);
-}
-
-static int draw_number(struct position *position)
-{
-	uint32_t *number = &position->ticket.number;
-	int ret = gpulock_seat_next_number(position, number);
-
-	for_each_candidate (candidate, position->facts)
-		if (!ret && !candidate->unfit)
-			ret = gpulock_marked_raise(queue_of(position, candidate), number);
-	return !ret && *number >= MAX_NUMBER ? -EAGAIN : ret;
-}
-
-static void write_row(struct position *position)
-{
-	struct row stored;
-
-	/* The last field is for others to set. */
-	if (position->has_row &&
-	    gpulock_table_read_row(&position->table, position->ticket.seat, &stored) &&
-	    stored.number == position->row.number && stored.front)
-		position->row.front = stored.front;
-	position->has_row =
-		gpulock_table_write_row(&position->table, position->ticket.seat, &position->row);
-}
-
-/* Release 1.0.0 waits for every mark, so one that lets others pass must have none. */
-static bool has_marks_to_set(const struct position *position)
-{
-	return !position->aside && !(position->row.flags & ROW_NICE);
-}
-
-static int set_marks(struct position *position)
-{
-	int ret = 0;
-
-	for_each_candidate (candidate, position->facts) {
-		if (ret || candidate->unfit || !has_marks_to_set(position))
-			continue;
-		ret = gpulock_mark_waiter(queue_of(position, candidate), place_of(position));
-		position->row.marks++;
+	/* If the ticket was deleted, the seat may be someone else's by now. */
+	if (ticket->fd >= 0 && !gpulock_file_recheck(ticket)) {
+		gpulock_table_clear_row(table, index);
+		gpulock_ticket_remove(ticket, index);
 	}
+	gpulock_file_unlock(ticket);
+	gpulock_file_close(bell);
+}
+
+static void leave(struct seat *seat)
+{
+	vacate(&seat->table, seat->index, &seat->ticket, &seat->bell);
+}
+
+void gpulock_seat_quit(struct seat *seat)
+{
+	leave(seat);
+	seat->row.number = MAX_NUMBER;
+	seat->row.front = 0;
+}
+
+static int try_seat(struct seat *seat, uint32_t index)
+{
+	const struct directory *dir = seat->table.file.dir;
+	int ret = gpulock_ticket_lock(&seat->ticket, dir, index);
+
+	if (ret)
+		return ret;
+	seat->index = index;
+	gpulock_file_init(&seat->bell, dir, FILE_SEAT_BELL, NULL, index);
+	ret = gpulock_bell_is_watched(&seat->bell) ? -EAGAIN : gpulock_bell_keep(&seat->bell);
+
+	/* A dead waiter's ticket must not pass for ours. */
+	if (!ret && seat->ticket.stat.st_size && ftruncate(seat->ticket.fd, 0))
+		ret = failure_errno("cannot empty %s/%s", dir->path, seat->ticket.name);
+	if (ret)
+		leave(seat);
 	return ret;
 }
 
-int gpulock_seat_mark(struct position *position)
+/* The seat that follows so many others that are free in the table. */
+static uint32_t free_seat(const struct table *table, uint32_t skipped)
 {
+	uint32_t index = 0;
+
+	while (index < MAX_WAITERS && (table_has_seat(table, index) || skipped--))
+		index++;
+	return index % MAX_WAITERS;
+}
+
+/* Guesses within a range that doubles, since a high seat makes the table long; then tries all. */
+static int sit_down(struct seat *seat)
+{
+	struct table *table = &seat->table;
+
+	for (uint32_t i = 0; i < GUESSES + MAX_WAITERS; i++) {
+		uint32_t index = i < GUESSES
+					 ? free_seat(table, (uint32_t)gpulock_random() % (1U << i))
+					 : MAX_WAITERS - 1 - (i - GUESSES);
+		int ret = try_seat(seat, index);
+
+		if (ret != -EAGAIN && ret != -EEXIST)
+			return ret;
+		/* Many may have come since the last scan. */
+		if (i == 1)
+			for (gpulock_table_scan(table, O_RDWR); gpulock_table_next(table);)
+				continue;
+	}
+	return failure(EUSERS, "%d requests are already waiting in %s, which is the limit",
+		       MAX_WAITERS, table->file.dir->path);
+}
+
+static int draw_number(struct seat *seat)
+{
+	uint32_t number;
+	int ret = gpulock_seat_next_number(seat, &number);
+
+	if (ret || number >= MAX_NUMBER)
+		return ret ? ret : -EAGAIN;
+	seat->row.number = number;
+	seat->unsure_until = gpulock_clock_now() + TICKET_LIFE;
+	return 0;
+}
+
+static int write_ticket(const struct seat *seat, struct ticket *ticket)
+{
+	struct buffer text = { 0 };
 	int ret;
 
-	if (position->row.marks || !has_marks_to_set(position))
-		return 0;
-	ret = set_marks(position);
-	write_row(position);
+	ticket->number = seat->row.number;
+	gpulock_ticket_format(ticket, &text);
+	ret = text.failed ? failure_memory()
+			  : gpulock_file_write(&seat->ticket, text.data, text.length, 0);
+	free(text.data);
 	return ret;
 }
 
-static bool has_room_for_marks(const struct table *table, size_t count)
+static int take_seat(struct seat *seat, struct ticket *ticket)
 {
-	return table->marks + count <= MAX(MOST_MARKS, 2 * count);
-}
+	int ret = sit_down(seat);
 
-static void leave(struct position *position, bool tidy)
-{
-	/* Should these fail, they count for nothing once the ticket is gone or silent. */
-	if (position->row.marks)
-		gpulock_mark_clear_waiter(position->table.file.dir);
-	if (position->has_row)
-		gpulock_table_clear_row(&position->table, position->ticket.seat);
-	position->row.marks = 0;
-	position->has_row = false;
-	gpulock_ticket_leave(&position->ticket, tidy);
-}
-
-static int join_afresh(struct position *position, struct ticket *text)
-{
-	struct seat_files *ticket = &position->ticket;
-	int ret;
-
-	leave(position, true);
-	ret = gpulock_ticket_seat(ticket, &position->table);
-	if (!ret && ticket->number == MAX_NUMBER)
-		ret = draw_number(position);
-	text->number = position->row.number = ticket->number;
-	if (!ret && has_room_for_marks(&position->table, text->want_count))
-		ret = set_marks(position);
+	if (!ret && seat->row.number == MAX_NUMBER)
+		ret = draw_number(seat);
 	if (!ret)
-		write_row(position);
-	if (!ret && !position->has_row)
-		ret = gpulock_seat_mark(position);
+		ret = gpulock_table_write_row(&seat->table, seat->index, &seat->row);
 	/* Last, because this is what lists it, and a waiter that is listed must have its place. */
 	if (!ret)
-		ret = gpulock_ticket_write(ticket, text);
+		ret = write_ticket(seat, ticket);
 	if (ret)
-		gpulock_seat_quit(position);
+		leave(seat);
 	return is_out_of_space(ret) ? -EAGAIN : ret;
 }
 
-int gpulock_seat_join(struct position *position, struct ticket *text)
+int gpulock_seat_join(struct seat *seat, struct ticket *ticket)
 {
-	struct seat_files old = position->ticket;
-	uint32_t front = position->row.front;
-	int ret;
+	struct file old_ticket = seat->ticket, old_bell = seat->bell;
+	uint32_t old_index = seat->index;
+	int ret = -EAGAIN;
 
-	if (!position->has_row || position->table.taken_count == MAX_WAITERS ||
-	    gpulock_file_recheck(&old.file))
-		return join_afresh(position, text);
 	/* Those behind wake when the old seat is given up, and must find us in the new one. */
-	position->ticket.file.fd = position->ticket.bell.fd = -1;
-	position->has_row = false;
-	ret = join_afresh(position, text);
-	gpulock_table_clear_row(&position->table, old.seat);
-	gpulock_ticket_leave(&old, true);
-	if (!ret)
-		return 0;
-	/* There may have been no room for both. */
-	position->ticket.number = old.number;
-	position->row.front = front;
-	return join_afresh(position, text);
+	seat->ticket.fd = seat->bell.fd = -1;
+	if (old_ticket.fd >= 0 && seat->table.taken_count < MAX_WAITERS)
+		ret = take_seat(seat, ticket);
+	vacate(&seat->table, old_index, &old_ticket, &old_bell);
+
+	/* Also if there was no room for both. */
+	if (ret)
+		ret = take_seat(seat, ticket);
+	if (ret)
+		gpulock_seat_quit(seat);
+	return ret;
 }
 
-void gpulock_seat_publish(struct position *position, unsigned int state)
+/* Writes the row unless the table has it already. */
+static int update_row(struct seat *seat)
 {
-	uint16_t flags = (uint16_t)((position->row.flags & ~(ROW_HELD_UP | ROW_LOOKING)) | state);
+	struct row stored = { 0 };
+	int ret = gpulock_table_open(&seat->table, O_RDWR);
 
-	if (flags == position->row.flags)
-		return;
-	position->row.flags = flags;
-	if (is_queued(position))
-		write_row(position);
-}
-
-int gpulock_seat_refresh(struct position *position, bool thorough)
-{
-	struct table *table = &position->table;
-	int ret = gpulock_ticket_refresh(&position->ticket, thorough);
-	struct row stored;
-
-	if (ret || !thorough)
+	if (ret)
 		return ret;
-	if (table->file.fd >= 0 && !gpulock_file_recheck(&table->file) &&
-	    gpulock_table_read_row(table, position->ticket.seat, &stored) &&
-	    !memcmp(&stored, &position->row, offsetof(struct row, front))) {
-		position->row.front = stored.front;
+	if (!gpulock_table_find(&seat->table, place_of(seat), &stored))
+		seat->row.flags |= ROW_RESTORED;
+	else if (stored.front)
+		seat->row.front = stored.front;
+	if (!memcmp(&stored, &seat->row, sizeof(stored)))
 		return 0;
-	}
-	write_row(position);
-	return position->has_row ? 0 : gpulock_seat_mark(position);
+	return gpulock_table_write_row(&seat->table, seat->index, &seat->row);
 }
 
-void gpulock_seat_quit(struct position *position)
+void gpulock_seat_publish(struct seat *seat, unsigned int state)
 {
-	leave(position, true);
-	position->ticket.number = MAX_NUMBER;
-	position->row.front = 0;
-}
+	uint16_t flags = (uint16_t)((seat->row.flags & ~(ROW_HELD_UP | ROW_LOOKING)) | state);
 
-static void tidy(struct table *table)
-{
-	uint32_t seats = gpulock_table_tidy(table);
-
-	for (uint32_t seat = 0; seat < MIN(seats, REUSED_SEATS); seat++)
-		if (gpulock_ticket_exists(table->file.dir, seat))
-			gpulock_ticket_clear_seat(table->file.dir, seat, NULL);
-}
-
-void gpulock_seat_give_up(struct position *position)
-{
-	bool queued = is_queued(position);
-
-	gpulock_seat_quit(position);
-	if (queued)
-		tidy(&position->table);
-}
-
-struct leavings gpulock_seat_finish(struct position *position)
-{
-	struct table *table = &position->table;
-	struct leavings leavings = { .waited = is_queued(position),
-				     .has_twin = position->has_twin,
-				     .seat = position->ticket.seat };
-
-	leave(position, false);
-	leavings.was_last = !table->taken_count;
-	if (!leavings.waited && leavings.was_last && table->file.fd >= 0)
-		tidy(table);
-	return leavings;
-}
-
-void gpulock_seat_clear_up(const struct directory *dir, struct leavings leavings)
-{
-	struct table table;
-
-	if (!leavings.waited)
+	if (flags == seat->row.flags)
 		return;
-	if (leavings.was_last || leavings.seat >= REUSED_SEATS)
-		gpulock_ticket_clear_seat(dir, leavings.seat, NULL);
-	if (!leavings.was_last)
-		return;
-	gpulock_table_init(&table, dir);
-	tidy(&table);
-	gpulock_table_free(&table);
+	seat->row.flags = flags;
+	if (is_queued(seat) && !gpulock_file_recheck(&seat->ticket))
+		update_row(seat);
 }
 
-void gpulock_seat_free(struct position *position)
+int gpulock_seat_refresh(struct seat *seat)
 {
-	gpulock_table_free(&position->table);
-	free(position->kinds);
+	int ret = gpulock_file_recheck(&seat->ticket);
+
+	if (ret == -EAGAIN)
+		seat->row.flags |= ROW_RESTORED;
+	if (!ret)
+		ret = gpulock_file_recheck(&seat->bell);
+	if (!ret && futimens(seat->ticket.fd, NULL))
+		ret = failure_errno("cannot refresh %s/%s", seat->ticket.dir->path,
+				    seat->ticket.name);
+	if (!ret)
+		ret = update_row(seat);
+	return is_out_of_space(ret) ? 0 : ret;
 }

@@ -1,108 +1,110 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One request's position in the order of arrival. It has the same number in the queue of every
- * scope that it could use, so no two waiters can each be ahead of the other. A fault here can cost
- * fairness, never safety.
+ * One request's own seat in the queue. It has one number for all that it could use, so no two
+ * waiters can each be ahead of the other. A fault here can cost fairness, never safety.
  */
 #ifndef GPULOCK_QUEUE_SEAT_H
 #define GPULOCK_QUEUE_SEAT_H
 
+#include <sys/param.h>
+
 #include "policy/facts.h"
-#include "queue/leavings.h"
 #include "queue/roster.h"
 #include "queue/ticket.h"
 
-/* Beyond so many waiters, each takes short cuts. */
-#define SHORT_QUEUE 64
-
-/* A set of the facts's candidates. */
+/* A bit for each of the request's candidates. */
 struct candidate_set {
 	uint64_t bits[MAX_KEYS / 64];
 };
 
-struct position {
+struct seat {
 	struct facts *facts;
-	struct seat_files ticket;
+	uint32_t index;
+	struct file ticket, bell;
 	struct table table;
-	struct row row; /* its own. Before it joins, all but the number is filled in */
-	bool aside; /* it waits for a device to be enabled, and sets no marks */
-	bool has_twin; /* as of the last scan; see struct leavings */
-	bool has_row; /* without one it is known by its marks alone */
-	/* Which candidates each kind of waiter wants too. */
+	struct row row; /* its own; the number is MAX_NUMBER until it has drawn one */
+	int64_t unsure_until; /* till then, rows that were deleted before it drew may come back */
+	bool has_overtaken; /* as of the last scan, so it must draw again */
+	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
+
+	/* Which of our candidates each kind of waiter lists, and which of those it can use now. */
 	struct known_kind {
 		uint32_t kind;
-		struct candidate_set listed,
-			cover; /* the second is what it can use while some are disabled */
+		struct candidate_set listed, usable;
 	} * kinds;
 	size_t kind_count, last_kind;
 };
 
-static inline bool is_queued(const struct position *position)
+static inline bool is_queued(const struct seat *seat)
 {
-	return position->ticket.file.fd >= 0;
+	return seat->ticket.fd >= 0;
 }
 
 /* LAST_PLACE until it has a number. */
-static inline int64_t place_of(const struct position *position)
+static inline int64_t place_of(const struct seat *seat)
 {
-	return MIN(PLACE(position->ticket.number, position->ticket.seat), LAST_PLACE);
+	return MIN(PLACE(seat->row.number, seat->index), LAST_PLACE);
 }
 
-/* Is it another waiter's row, for the same name or for devices? */
-static inline bool is_rival(const struct position *position, const struct row *row, uint32_t seat)
+/* Is the row that the scan has just reached another waiter's, for the same name or for devices? */
+static inline bool is_rival(const struct seat *seat, const struct row *row)
 {
-	return row->family == position->row.family &&
-	       !(is_queued(position) && seat == position->ticket.seat);
+	return row->family == seat->row.family &&
+	       !(is_queued(seat) && seat->table.seat == seat->index);
 }
 
-/* queue.c */
+/* Does a waiter whose ticket is in that state keep its turn? */
+static inline bool defers_to(const struct seat *seat, int state)
+{
+	return state == TICKET_FRESH ||
+	       (state == TICKET_SILENT && gpulock_clock_now() < seat->lenient_until);
+}
 
-void gpulock_seat_init(struct position *position, struct facts *facts, const struct directory *dir);
+/* seat.c: joining and leaving. */
+
+/* `name` is the key of a named lock, or NULL. */
+void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct directory *dir,
+		       const struct demand *demand, const char *name, int64_t since_ms);
+void gpulock_seat_free(struct seat *seat);
+
 /* Says what is asked for, `kind` being from kind_start(). It comes before each attempt. */
-void gpulock_seat_describe(struct position *position, const struct demand *demand, uint32_t kind,
-			   const char *name, const struct record *record);
+void gpulock_seat_describe(struct seat *seat, uint32_t kind);
+
 /*
  * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are
- * used up, which lasts until those who have one are served, or while the disk is full.
+ * used up, which lasts until those who have one are served, or while there is no room to write.
  */
-int gpulock_seat_join(struct position *position, struct ticket *text);
-/* Sets its marks if it has none. Whoever is first must, to hold back release 1.0.0. */
-int gpulock_seat_mark(struct position *position);
+int gpulock_seat_join(struct seat *seat, struct ticket *ticket);
 /* Tells others ROW_HELD_UP or ROW_LOOKING, or with 0 neither. */
-void gpulock_seat_publish(struct position *position, unsigned int state);
-/* Shows that it is not stopped. `thorough` checks its bell and row too. -EAGAIN: join again. */
-int gpulock_seat_refresh(struct position *position, bool thorough);
+void gpulock_seat_publish(struct seat *seat, unsigned int state);
+/* Shows that it is not stopped, and restores its row if need be. -EAGAIN: join again. */
+int gpulock_seat_refresh(struct seat *seat);
 /* Leaves and gives up the number. Harmless if it is not queued. */
-void gpulock_seat_quit(struct position *position);
-/* The same for good. The last to leave removes what the queue has left in the directory. */
-void gpulock_seat_give_up(struct position *position);
-/* The same for one that has won. */
-struct leavings gpulock_seat_finish(struct position *position);
-void gpulock_seat_free(struct position *position);
+void gpulock_seat_quit(struct seat *seat);
 
-/* turn.c */
+/* turn.c: who is ahead. */
 
 /* Fills in FACT_TURN for every candidate, and watches those who are ahead. */
-int gpulock_seat_find_turn(struct position *position, int64_t deadline, struct watch *watch);
+int gpulock_seat_find_turn(struct seat *seat, int64_t deadline, struct watch *watch);
 /* Gives a number above those of all who want any of the same. */
-int gpulock_seat_next_number(struct position *position, uint32_t *number);
-/* How many came earlier for a candidate. In a long queue, some who have left may count. */
-int gpulock_seat_count_ahead(struct position *position, const struct candidate *candidate);
-/* Reads the ticket behind a row: 1; 0 after blanking a row that has none; or an error. */
-int gpulock_seat_read_kind(struct position *position, const struct row *row, uint32_t seat,
-			   struct ticket *text);
-/* Does the waiter at `place` count? 1, 0 or an error. It clears a dead one away. */
-int gpulock_seat_verify(struct position *position, int64_t place);
+int gpulock_seat_next_number(struct seat *seat, uint32_t *number);
+/* How many came earlier for a candidate. A killed waiter counts until the next has woken. */
+int gpulock_seat_count_ahead(struct seat *seat, const struct candidate *candidate);
 
-/* gather.c */
+/* As gpulock_ticket_read(), for the ticket behind a row. A row that has none is cleared. */
+int gpulock_seat_read_kind(struct seat *seat, const struct row *row, uint32_t index,
+			   struct ticket **ticket);
+/* Does the waiter at `place` keep its turn? 1, 0 or an error. It clears a dead one away. */
+int gpulock_seat_verify(struct seat *seat, int64_t place);
+
+/* gather.c: the whole queue. */
 
 /*
- * Fills an empty roster's queue from the table, for the facts's policy, with `self` in it. Holders
- * of `other_keys` are added, whose use counts too. Only waiters that the plan turns on are
- * verified. Unless `whole`, it is good for a decision but not for a count or a forecast.
+ * Fills an empty roster's queue from the table, with `self` in it. Holders of `other_keys` are
+ * added, whose use counts too. Only waiters that the plan turns on are verified. Unless `whole`,
+ * it is good for a decision but not for a count or a forecast.
  */
-int gpulock_seat_gather(struct position *position, const struct ticket *self,
-			const char *const *other_keys, size_t other_count, bool whole,
-			struct roster *roster);
+int gpulock_seat_gather(struct seat *seat, const struct ticket *self, const char *const *other_keys,
+			size_t other_count, bool whole, struct roster *roster);
 
 #endif

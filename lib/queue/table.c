@@ -2,10 +2,10 @@
 #include "queue/table.h"
 
 #include <fcntl.h>
+#include <stddef.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
-
-#include "base/error.h"
 
 void gpulock_table_init(struct table *table, const struct directory *dir)
 {
@@ -18,20 +18,17 @@ void gpulock_table_free(struct table *table)
 	gpulock_file_close(&table->file);
 }
 
-/* Leaves the file closed if it has been deleted, and otherwise learns its size. */
-static void follow_name(struct file *file)
-{
-	if (file->fd >= 0 && gpulock_file_recheck(file))
-		gpulock_file_close(file);
-}
-
 int gpulock_table_open(struct table *table, int access)
 {
 	int ret;
 
-	follow_name(&table->file);
-	ret = table->file.fd < 0 ? gpulock_file_open_rare(&table->file, S_IFREG, access) : 0;
-	return file_is_absent(ret) ? 0 : ret;
+	/* This also learns its size. */
+	if (table->file.fd >= 0 && !gpulock_file_recheck(&table->file))
+		return 0;
+	gpulock_file_close(&table->file);
+	ret = gpulock_file_open(&table->file, S_IFREG, access);
+	/* One that is still being made has no rows either. */
+	return ret == -ENOENT || ret == -EAGAIN ? 0 : ret;
 }
 
 static off_t offset_of(uint32_t seat)
@@ -39,56 +36,63 @@ static off_t offset_of(uint32_t seat)
 	return (off_t)(seat * sizeof(struct row));
 }
 
-void gpulock_table_scan(struct table *table, int access, struct table_scan *scan)
+static bool is_taken(const struct row *row)
+{
+	return row->flags & ROW_TAKEN && row->number < MAX_NUMBER;
+}
+
+void gpulock_table_scan(struct table *table, int access)
 {
 	off_t size;
 
-	if (table->taken_count)
-		memset(table->taken, 0, sizeof(table->taken));
-	table->taken_count = table->marks = 0;
-	scan->table = table;
-	scan->error = gpulock_table_open(table, access);
+	memset(table->taken, 0, sizeof(table->taken));
+	table->taken_count = 0;
+	table->error = gpulock_table_open(table, access);
 	size = table->file.fd < 0 ? 0 : MIN(table->file.stat.st_size, offset_of(MAX_WAITERS));
-	scan->seat = scan->first = (uint32_t)(size / (off_t)sizeof(struct row));
+	table->seat = table->first = (uint32_t)(size / (off_t)sizeof(struct row));
 }
 
-bool gpulock_table_read_more(struct table_scan *scan)
+static bool read_more(struct table *table)
 {
-	uint32_t count = MIN(scan->first, (uint32_t)COUNT_OF(scan->rows));
-	ssize_t ret = gpulock_file_read(&scan->table->file, scan->rows, count * sizeof(struct row),
-					offset_of(scan->first - count));
+	uint32_t count = MIN(table->first, (uint32_t)COUNT_OF(table->rows));
+	ssize_t ret;
 
-	if (ret < 0)
-		scan->error = (int)ret;
-	else
-		scan->first -= count;
+	table->first -= count;
+	ret = gpulock_file_read(&table->file, table->rows, count * sizeof(struct row),
+				offset_of(table->first));
+	table->error = (int)MIN(ret, 0);
 	return ret >= 0;
+}
+
+const struct row *gpulock_table_next(struct table *table)
+{
+	while (table->seat && (table->seat > table->first || read_more(table))) {
+		const struct row *row = &table->rows[--table->seat - table->first];
+
+		if (!is_taken(row))
+			continue;
+		table->taken[table->seat / 64] |= UINT64_C(1) << table->seat % 64;
+		table->taken_count++;
+		return row;
+	}
+	return NULL;
 }
 
 bool gpulock_table_find(const struct table *table, int64_t place, struct row *row)
 {
-	return table->file.fd >= 0 && gpulock_table_read_row(table, SEAT_OF(place), row) &&
-	       row_is_taken(row) && row->number == NUMBER_OF(place);
+	return table->file.fd >= 0 &&
+	       pread(table->file.fd, row, sizeof(*row), offset_of(SEAT_OF(place))) ==
+		       sizeof(*row) &&
+	       is_taken(row) && row->number == NUMBER_OF(place);
 }
 
-bool gpulock_table_read_row(const struct table *table, uint32_t seat, struct row *row)
+int gpulock_table_write_row(struct table *table, uint32_t seat, const struct row *row)
 {
-	return pread(table->file.fd, row, sizeof(*row), offset_of(seat)) == sizeof(*row);
-}
+	int ret = gpulock_table_open(table, O_RDWR);
 
-bool gpulock_table_write_row(struct table *table, uint32_t seat, const struct row *row)
-{
-	/* Twice, in case it is tidied away in between. */
-	for (int tries = 0; tries < 2; tries++) {
-		if (table->file.fd < 0 && gpulock_file_create(&table->file, S_IFREG))
-			continue;
-		if (gpulock_file_write(&table->file, row, sizeof(*row), offset_of(seat)))
-			return false;
-		follow_name(&table->file);
-		if (table->file.fd >= 0)
-			return true;
-	}
-	return false;
+	if (!ret && table->file.fd < 0)
+		ret = gpulock_file_create(&table->file, S_IFREG);
+	return ret ? ret : gpulock_file_write(&table->file, row, sizeof(*row), offset_of(seat));
 }
 
 void gpulock_table_clear_row(struct table *table, uint32_t seat)
@@ -100,7 +104,7 @@ void gpulock_table_clear_row(struct table *table, uint32_t seat)
 		table->taken_count--;
 	}
 	if (table->file.fd >= 0)
-		(void)!pwrite(table->file.fd, &blank, sizeof(blank), offset_of(seat));
+		gpulock_file_write(&table->file, &blank, sizeof(blank), offset_of(seat));
 }
 
 void gpulock_table_write_front(const struct table *table, int64_t place, int64_t now)
@@ -110,21 +114,6 @@ void gpulock_table_write_front(const struct table *table, int64_t place, int64_t
 	if (!gpulock_table_find(table, place, &row))
 		return;
 	row.front = (uint32_t)(MAX(now - row.since * INT64_C(1000), 0) / ROW_TIME_MS + 1);
-	(void)!pwrite(table->file.fd, &row.front, sizeof(row.front),
-		      offset_of(SEAT_OF(place)) + (off_t)offsetof(struct row, front));
-}
-
-/* A row that is written just now may be lost. Its waiter has marks, being first, and mends it. */
-uint32_t gpulock_table_tidy(struct table *table)
-{
-	struct table_scan scan;
-	uint32_t seats;
-
-	gpulock_table_scan(table, O_RDWR, &scan);
-	seats = scan.seat;
-	if (table_next(&scan) || scan.error || table->file.fd < 0)
-		return 0;
-	if (!gpulock_file_unlink(&table->file) && table->file.stat.st_size)
-		(void)!ftruncate(table->file.fd, 0);
-	return seats;
+	gpulock_file_write(&table->file, &row.front, sizeof(row.front),
+			   offset_of(SEAT_OF(place)) + (off_t)offsetof(struct row, front));
 }

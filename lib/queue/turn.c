@@ -1,24 +1,25 @@
 // SPDX-License-Identifier: MIT
 /*
- * Who came just before. Reading the table and a ticket for each kind of request is enough to tell,
- * so this costs little more in a long queue than in a short one.
+ * Who came just before. Reading the table and one ticket for each kind of request is enough to
+ * tell, so this costs little more in a long queue than in a short one.
  */
 #include <fcntl.h>
+#include <stdlib.h>
 
-#include "queue/marked.h"
+#include "lock/disabled.h"
 #include "queue/seat.h"
 
+/* After passing so many stopped or dead waiters, a request checks its timeout before each. */
 #define PASSED_REGARDLESS 64
-#define MOST_COUNTED 100
 
-static bool covers(struct candidate_set cover, size_t index)
+static bool contains(struct candidate_set set, size_t index)
 {
-	return cover.bits[index / 64] >> index % 64 & 1;
+	return set.bits[index / 64] >> index % 64 & 1;
 }
 
-static void add_to(struct candidate_set *cover, size_t index)
+static void add_to(struct candidate_set *set, size_t index)
 {
-	cover->bits[index / 64] |= UINT64_C(1) << index % 64;
+	set->bits[index / 64] |= UINT64_C(1) << index % 64;
 }
 
 static bool overlap(struct candidate_set a, struct candidate_set b)
@@ -26,270 +27,238 @@ static bool overlap(struct candidate_set a, struct candidate_set b)
 	return (a.bits[0] & b.bits[0]) || (a.bits[1] & b.bits[1]);
 }
 
-static struct candidate_set own_cover(const struct facts *facts, bool usable_only)
+static struct known_kind own_kind(const struct seat *seat)
 {
-	struct candidate_set cover = { 0 };
+	struct known_kind own = { .kind = seat->row.kind };
 
-	for (size_t i = 0; i < facts->candidate_count; i++)
-		if (usable_only ? is_usable(&facts->candidates[i]) : !facts->candidates[i].unfit)
-			add_to(&cover, i);
-	return cover;
+	for (size_t i = 0; i < seat->facts->candidate_count; i++) {
+		if (!seat->facts->candidates[i].unfit)
+			add_to(&own.listed, i);
+		if (is_usable(&seat->facts->candidates[i]))
+			add_to(&own.usable, i);
+	}
+	return own;
 }
 
-static struct candidate_set cover_of(const struct facts *facts, const struct ticket *text)
+static void compare_wants(const struct seat *seat, const struct ticket *ticket,
+			  struct known_kind *known)
 {
-	struct candidate_set cover = { 0 };
+	bool disabled[MAX_KEYS], usable[MAX_KEYS], waits;
 
-	for (size_t i = 0; i < facts->candidate_count; i++)
-		for (size_t j = 0; j < text->want_count && !covers(cover, i); j++)
-			if (text->wants[j].scope_id == facts->candidates[i].scope_id)
-				add_to(&cover, i);
-	return cover;
+	for (size_t i = 0; i < ticket->want_count; i++)
+		disabled[i] = is_disabled_at(seat->table.file.dir, ticket->wants[i].key,
+					     ticket->wants[i].depth);
+	waits = gpulock_needed(ticket->count, ticket->all, ticket->force, ticket->want_count,
+			       disabled, usable);
+	for (size_t own = 0; own < seat->facts->candidate_count; own++) {
+		for (size_t i = 0; i < ticket->want_count; i++) {
+			if (ticket->wants[i].scope_id != seat->facts->candidates[own].scope_id)
+				continue;
+			add_to(&known->listed, own);
+			if (waits && usable[i])
+				add_to(&known->usable, own);
+		}
+	}
 }
 
 /* If the seat is taken after all, as by one who is just joining, the row stays. */
-static void drop_row(struct table *table, uint32_t seat)
+static void drop_row(struct table *table, uint32_t index)
 {
-	gpulock_ticket_clear_seat(table->file.dir, seat, table);
+	gpulock_ticket_clear_seat(table->file.dir, index, table);
 }
 
-int gpulock_seat_read_kind(struct position *position, const struct row *row, uint32_t seat,
-			   struct ticket *text)
+static uint32_t kind_of(const struct ticket *ticket)
 {
-	uint32_t kind = 0;
-	bool fresh;
-	int ret = gpulock_ticket_read(position->table.file.dir, seat, text, &fresh);
+	uint32_t kind = kind_start(ticket->count, ticket->all, ticket->force);
 
-	if (ret < 0)
-		return ret;
-	for (size_t i = 0; ret && i < text->want_count; i++)
-		kind = kind_with(i ? kind : kind_start(text->needed, text->all, text->force),
-				 text->wants[i].scope_id, text->wants[i].weight);
-	if (ret && text->number == row->number && kind == row->kind)
-		return 1;
-	drop_row(&position->table, seat);
-	return 0;
+	for (size_t i = 0; i < ticket->want_count; i++)
+		kind = kind_with(kind, ticket->wants[i].scope_id, ticket->wants[i].weight);
+	return kind;
 }
 
-int gpulock_seat_verify(struct position *position, int64_t place)
+int gpulock_seat_read_kind(struct seat *seat, const struct row *row, uint32_t index,
+			   struct ticket **ticket)
 {
-	int state = gpulock_ticket_state(position->table.file.dir, place, true);
+	int state = gpulock_ticket_read(seat->table.file.dir, index, ticket);
+
+	if (state < 0 ||
+	    (*ticket && (*ticket)->number == row->number && kind_of(*ticket) == row->kind))
+		return state;
+	free(*ticket);
+	*ticket = NULL;
+	drop_row(&seat->table, index);
+	return TICKET_MISSING;
+}
+
+int gpulock_seat_verify(struct seat *seat, int64_t place)
+{
+	int state = gpulock_ticket_state(seat->table.file.dir, place);
 	struct row row;
 
-	if (state == TICKET_MISSING && gpulock_table_find(&position->table, place, &row))
-		drop_row(&position->table, SEAT_OF(place));
-	return state < 0 ? state : gpulock_ticket_defers(&position->ticket, state);
+	if (state == TICKET_MISSING && gpulock_table_find(&seat->table, place, &row))
+		drop_row(&seat->table, SEAT_OF(place));
+	return state < 0 ? state : defers_to(seat, state);
 }
 
-static int learn_kind(struct position *position, const struct row *row, uint32_t seat)
+static int learn_kind(struct seat *seat, const struct row *row)
 {
-	const struct facts *facts = position->facts;
-	struct known_kind known = { row->kind, own_cover(facts, false), own_cover(facts, true) };
-	struct ticket text;
+	struct known_kind known = { .kind = row->kind };
+	struct ticket *ticket;
 	int ret;
 
-	if (row->kind != position->row.kind) {
-		ret = gpulock_seat_read_kind(position, row, seat, &text);
-		if (ret <= 0)
+	if (row->kind == seat->row.kind) {
+		known = own_kind(seat);
+	} else {
+		ret = gpulock_seat_read_kind(seat, row, seat->table.seat, &ticket);
+		if (!ticket)
 			return ret;
-		known.listed = cover_of(facts, &text);
-		gpulock_ticket_drop_disabled(position->table.file.dir, &text);
-		known.cover = cover_of(facts, &text);
+		compare_wants(seat, ticket, &known);
+		free(ticket);
 	}
-	ret = array_append(position->kinds, position->kind_count, known);
-	return ret ? ret : 1;
+	return array_append(seat->kinds, seat->kind_count, known);
 }
 
-/* Makes the row's kind the last one: 1, 0 if the row is junk, or an error. */
-static inline int find_kind(struct position *position, const struct row *row, uint32_t seat)
+/* What the row that the scan has reached wants. Nothing if it is junk, or if the scan has failed.
+ */
+static const struct known_kind *wants_of(struct seat *seat, const struct row *row)
 {
-	size_t *at = &position->last_kind;
+	static const struct known_kind nothing;
+	size_t *at = &seat->last_kind;
 
-	if (*at < position->kind_count && position->kinds[*at].kind == row->kind)
-		return 1;
-	for (*at = 0; *at < position->kind_count; ++*at)
-		if (position->kinds[*at].kind == row->kind)
-			return 1;
-	return learn_kind(position, row, seat);
+	if (*at >= seat->kind_count || seat->kinds[*at].kind != row->kind)
+		for (*at = 0; *at < seat->kind_count && seat->kinds[*at].kind != row->kind;)
+			++*at;
+	if (*at == seat->kind_count)
+		seat->table.error = learn_kind(seat, row);
+	return *at < seat->kind_count ? &seat->kinds[*at] : &nothing;
 }
 
-/* Can the row use any of these? 1, 0 or an error. */
-static inline int wants_any(struct position *position, const struct row *row, uint32_t seat,
-			    struct candidate_set cover)
+/* The next row of a rival, and its place. NULL at the end, or after an error. */
+static const struct row *next_rival(struct seat *seat, int64_t *place)
 {
-	int ret = find_kind(position, row, seat);
+	const struct row *row = NULL;
 
-	return ret <= 0 ? ret : overlap(position->kinds[position->last_kind].cover, cover);
+	while (!seat->table.error && (row = gpulock_table_next(&seat->table))) {
+		*place = PLACE(row->number, seat->table.seat);
+		if (is_rival(seat, row))
+			return row;
+	}
+	return NULL;
 }
 
-/* Nice waiters come after all the others. */
 static int64_t order_of(const struct row *row, int64_t place)
 {
-	return row->flags & ROW_NICE ? LAST_PLACE + place : place;
+	return gpulock_arrival_order(row->flags & ROW_NICE, place);
 }
 
 struct neighbour {
 	int64_t place, order;
-	struct candidate_set cover;
+	struct candidate_set usable;
 };
 
 /*
- * Finds the last row before `below` that wants any of these: 1, 0 or an error. On the way it sees
- * whether the facts has rivals and passers.
+ * Finds the last row before `below` that can use any of `wanted`: 1, 0 or an error. On the way it
+ * notes what else the rows tell.
  */
-static int find_nearest(struct position *position, int64_t below, struct candidate_set cover,
+static int find_nearest(struct seat *seat, int64_t below, struct candidate_set wanted,
 			struct neighbour *nearest)
 {
-	struct facts *facts = position->facts;
-	struct table_scan scan;
+	bool unsure = gpulock_clock_now() < seat->unsure_until;
 	const struct row *row;
+	int64_t place;
 
 	*nearest = (struct neighbour){ .order = -1 };
-	gpulock_table_scan(&position->table, O_RDWR, &scan);
-	/* Later arrivals tend to have higher seats, so few rows need a second look. */
-	while ((row = table_next(&scan))) {
-		int64_t place = PLACE(row->number, scan.seat), order = order_of(row, place);
-		int ret;
+	gpulock_table_scan(&seat->table, O_RDWR);
+	while ((row = next_rival(seat, &place))) {
+		int64_t order = order_of(row, place);
 
-		if (!is_rival(position, row, scan.seat))
-			continue;
-		facts->rivals = true;
-		position->has_twin |= row->kind == position->row.kind && !row->marks;
-		facts->passers |= row->duration && !(row->flags & ROW_NICE);
-		ret = order > nearest->order && order < below
-			      ? wants_any(position, row, scan.seat, cover)
-			      : 0;
-		if (ret < 0)
-			return ret;
-		if (ret)
-			*nearest = (struct neighbour){ place, order,
-						       position->kinds[position->last_kind].cover };
+		seat->facts->rivals = true;
+		seat->facts->passers |= row->duration && !(row->flags & ROW_NICE);
+		if (unsure && gpulock_has_overtaken(&seat->row, place_of(seat), row, place))
+			seat->has_overtaken |= overlap(wants_of(seat, row)->listed, wanted);
+		/* Later arrivals tend to have higher seats, so few rows get past this. */
+		if (order > nearest->order && order < below &&
+		    overlap(wants_of(seat, row)->usable, wanted))
+			*nearest = (struct neighbour){ place, order, wants_of(seat, row)->usable };
 	}
-	return scan.error ? scan.error : nearest->order >= 0;
+	return seat->table.error ? seat->table.error : nearest->order >= 0;
 }
 
-static void watch_row(const struct position *position, int64_t place, struct watch *watch)
+static void watch_waiter(const struct seat *seat, int64_t place, struct watch *watch)
 {
 	struct file bell;
 	struct row row;
 
-	gpulock_file_init(&bell, position->table.file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(place));
+	gpulock_file_init(&bell, seat->table.file.dir, FILE_SEAT_BELL, NULL, SEAT_OF(place));
 	gpulock_watch_bell(watch, &bell);
 	/* If it left before we opened the bell, a later waiter may have its seat and bell now. */
-	watch->blind |= !gpulock_table_find(&position->table, place, &row);
+	watch->blind |= !gpulock_table_find(&seat->table, place, &row);
 }
 
-static int follow_rows(struct position *position, int64_t deadline, struct watch *watch)
+static int find_ahead(struct seat *seat, int64_t deadline, struct watch *watch)
 {
-	struct candidate_set open = own_cover(position->facts, true);
-	int64_t below = order_of(&position->row, place_of(position));
+	struct candidate_set open = own_kind(seat).usable; /* those with nobody ahead so far */
+	int64_t below = order_of(&seat->row, place_of(seat));
 	struct neighbour nearest;
 	int passed = 0, ret = 0;
 
-	while (overlap(open, open) && (ret = find_nearest(position, below, open, &nearest)) > 0) {
-		struct candidate_set cover = nearest.cover;
-		int64_t place = nearest.place;
-
+	while (overlap(open, open) && (ret = find_nearest(seat, below, open, &nearest)) > 0) {
 		below = nearest.order;
-		/* Passing thousands of stopped waiters must not outlast the timeout. */
-		ret = passed++ >= PASSED_REGARDLESS && gpulock_clock_now() >= deadline
-			      ? 1
-			      : gpulock_seat_verify(position, place);
+		if (passed++ < PASSED_REGARDLESS || gpulock_clock_now() < deadline)
+			ret = gpulock_seat_verify(seat, nearest.place);
 		if (ret < 0)
 			break;
 		if (!ret)
 			continue;
-		watch_row(position, place, watch);
-		for (size_t i = 0; i < position->facts->candidate_count; i++)
-			if (covers(open, i) && covers(cover, i))
-				position->facts->candidates[i].ahead = place;
+		watch_waiter(seat, nearest.place, watch);
+		for (size_t i = 0; i < seat->facts->candidate_count; i++)
+			if (contains(open, i) && contains(nearest.usable, i))
+				seat->facts->candidates[i].ahead = nearest.place;
 		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
-			open.bits[i] &= ~cover.bits[i];
+			open.bits[i] &= ~nearest.usable.bits[i];
 	}
 	return MIN(ret, 0);
 }
 
-/* With no row before it, only waiters of release 1.0.0 can be ahead. */
-static int follow_marks(struct position *position, struct candidate *candidate, int64_t deadline,
-			struct watch *watch)
+int gpulock_seat_find_turn(struct seat *seat, int64_t deadline, struct watch *watch)
 {
-	const struct directory *dir = position->table.file.dir;
-	int64_t to = position->row.flags & ROW_NICE ? LAST_PLACE : place_of(position);
+	struct facts *facts = seat->facts;
 	int ret;
 
-	/* Each question costs the kernel a walk over every mark, and one may do for two facts. */
-	if (position->facts->candidate_count == 1 &&
-	    gpulock_mark_all_clear(dir, candidate->scope_id, to)) {
-		candidate->fill = (struct fill){ 0 };
-		candidate->known |= FACT_FILL;
-		return 0;
-	}
-	ret = gpulock_marked_check_turn(&position->ticket,
-					gpulock_mark_queue(dir, candidate->scope_id), to, deadline,
-					watch, &candidate->ahead);
-	position->facts->rivals |= ret == -EBUSY;
-	if (ret != -EBUSY)
-		candidate->ahead = NOBODY;
-	return ret == -EBUSY ? 0 : ret;
-}
-
-int gpulock_seat_find_turn(struct position *position, int64_t deadline, struct watch *watch)
-{
-	struct facts *facts = position->facts;
-	int ret;
-
-	facts->rivals = facts->passers = position->has_twin = false;
+	facts->rivals = facts->passers = seat->has_overtaken = false;
 	for_each_candidate (candidate, facts)
 		candidate->ahead = NOBODY;
-	ret = follow_rows(position, deadline, watch);
+	ret = find_ahead(seat, deadline, watch);
 	for_each_candidate (candidate, facts) {
 		candidate->known |= FACT_TURN;
 		candidate->watches = is_usable(candidate) && candidate->ahead == NOBODY;
-		if (!ret && candidate->watches)
-			ret = follow_marks(position, candidate, deadline, watch);
 	}
 	return ret;
 }
 
-int gpulock_seat_next_number(struct position *position, uint32_t *number)
+int gpulock_seat_next_number(struct seat *seat, uint32_t *number)
 {
-	struct candidate_set own = own_cover(position->facts, false);
-	struct table_scan scan;
+	struct candidate_set own = own_kind(seat).listed;
 	const struct row *row;
-	int ret = 0;
+	int64_t place;
 
 	*number = 0;
-	gpulock_table_scan(&position->table, O_RDWR, &scan);
-	while (ret >= 0 && (row = table_next(&scan)))
-		if (row->number >= *number && is_rival(position, row, scan.seat) &&
-		    (ret = find_kind(position, row, scan.seat)) > 0 &&
-		    overlap(position->kinds[position->last_kind].listed, own))
+	gpulock_table_scan(&seat->table, O_RDWR);
+	while ((row = next_rival(seat, &place)))
+		if (row->number >= *number && overlap(wants_of(seat, row)->listed, own))
 			*number = row->number + 1;
-	return ret < 0 ? ret : scan.error;
+	return seat->table.error;
 }
 
-int gpulock_seat_count_ahead(struct position *position, const struct candidate *candidate)
+int gpulock_seat_count_ahead(struct seat *seat, const struct candidate *candidate)
 {
-	int64_t own = order_of(&position->row, place_of(position));
-	struct candidate_set cover = { 0 };
-	int rows = 0, unmarked = 0;
-	struct table_scan scan;
+	size_t index = (size_t)(candidate - seat->facts->candidates);
+	int64_t own = order_of(&seat->row, place_of(seat)), place;
 	const struct row *row;
+	int count = 0;
 
-	add_to(&cover, (size_t)(candidate - position->facts->candidates));
-	gpulock_table_scan(&position->table, O_RDWR, &scan);
-	while ((row = table_next(&scan))) {
-		if (order_of(row, PLACE(row->number, scan.seat)) < own &&
-		    is_rival(position, row, scan.seat) &&
-		    wants_any(position, row, scan.seat, cover) > 0) {
-			rows++;
-			unmarked += !row->marks;
-		}
-	}
-	/* Marks are the better count, since they include release 1.0.0 and leave out the dead. */
-	if (unmarked > MOST_COUNTED)
-		return rows;
-	return unmarked + gpulock_marked_count(
-				  gpulock_mark_queue(position->table.file.dir, candidate->scope_id),
-				  MIN(own, LAST_PLACE));
+	gpulock_table_scan(&seat->table, O_RDWR);
+	while ((row = next_rival(seat, &place)))
+		count += order_of(row, place) < own && contains(wants_of(seat, row)->usable, index);
+	return count;
 }

@@ -7,9 +7,6 @@
 #include "wait/contender.h"
 
 #define ECHO_TIME (100 * MILLISECOND)
-/* Waiters that wake together find the caches warm, which halves the cost of a tick. */
-#define TICK_GRID (TICK / 20)
-#define THOROUGH_TICKS 4 /* in a long queue, one in so many is */
 
 static int by_key(const void *first, const void *second)
 {
@@ -23,7 +20,7 @@ static void start_patience(struct contender *c, const struct waiter *waiter)
 	const struct queue *queue = c->facts.queue;
 
 	if (queue->policy.fair && waiter->at_front && !waiter->front_since)
-		gpulock_table_write_front(&c->position.table, waiter->place, queue->now);
+		gpulock_table_write_front(&c->seat.table, waiter->place, queue->now);
 }
 
 int gpulock_act_take(struct contender *c, struct decision *decision)
@@ -70,7 +67,7 @@ static void dispatch(struct contender *c)
 		const struct waiter *waiter = &queue->waiters[i];
 
 		start_patience(c, waiter);
-		if (!waiter->goes || waiter == c->facts.self || waiter->by_marks ||
+		if (!waiter->goes || waiter == c->facts.self ||
 		    (echo && waiter->place == c->last_nudged))
 			continue;
 		gpulock_ticket_nudge(&c->hold->dir, waiter->place);
@@ -79,10 +76,10 @@ static void dispatch(struct contender *c)
 	}
 }
 
-/* Joining again, with the same number, drops its marks and wakes those who wait behind it. */
+/* Joining again, with the same number, wakes those who wait behind it. */
 static int stand_aside(struct contender *c)
 {
-	int ret = c->stood_aside || !is_queued(&c->position) ? 0 : gpulock_act_join(c);
+	int ret = c->stood_aside || !is_queued(&c->seat) ? 0 : gpulock_act_join(c);
 
 	c->stood_aside = true;
 	return ret == -EAGAIN ? 0 : ret;
@@ -91,21 +88,18 @@ static int stand_aside(struct contender *c)
 int gpulock_act_wait(struct contender *c, const struct decision *decision)
 {
 	int64_t starter = c->facts.policy.fair ? decision->reason.starter : NOBODY;
-	bool watches = false;
 
 	c->reason = decision->reason;
 	if (starter != c->yielding_to)
 		c->yielding_since = gpulock_clock_now();
 	c->yielding_to = starter;
-	gpulock_seat_publish(&c->position, decision->reason.held_up ? ROW_HELD_UP : 0);
+	gpulock_seat_publish(&c->seat, decision->reason.held_up ? ROW_HELD_UP : 0);
 	if (decision->reason.obstacle == OBSTACLE_DISABLED)
 		return stand_aside(c);
 	c->stood_aside = false;
 	if (decision->planned)
 		dispatch(c);
-	for_each_candidate (candidate, &c->facts)
-		watches |= candidate->watches;
-	return watches && is_queued(&c->position) ? gpulock_seat_mark(&c->position) : 0;
+	return 0;
 }
 
 /* The waiter that came first for a scope, among those that have rows. */
@@ -117,7 +111,7 @@ static int64_t watcher_of(const struct facts *facts, uint64_t id)
 	for (const struct waiter *waiter = queue->waiters;
 	     waiter < queue->waiters + queue->waiter_count; waiter++) {
 		if (waiter == facts->self || waiter->place >= first || waiter->stopped ||
-		    waiter->by_marks || waiter->nice)
+		    waiter->nice)
 			continue;
 		for_each_want (want, queue, waiter)
 			if (queue->scopes[want->scope].id == id)
@@ -142,15 +136,18 @@ void gpulock_act_announce(const struct contender *c)
 
 int gpulock_act_join(struct contender *c)
 {
-	struct ticket text;
+	struct ticket *ticket = gpulock_observe_self(c, false);
+	int ret;
 
-	gpulock_observe_self(c, false, &text);
-	text.ancestry = *gpulock_observe_ancestry(c);
-	text.ancestry.known &= text.ancestry.parent_count < MAX_ANCESTORS;
-	/* A new seat is a new place, with other waiters ahead than those that were watched. */
+	if (!ticket)
+		return failure_memory();
+	ticket->ancestry = *gpulock_observe_ancestry(c);
+	ticket->ancestry.known &= ticket->ancestry.parent_count < MAX_ANCESTORS;
 	gpulock_watch_clear(&c->watch);
-	c->kind = c->position.row.kind;
-	return gpulock_seat_join(&c->position, &text);
+	c->kind = c->seat.row.kind;
+	ret = gpulock_seat_join(&c->seat, ticket);
+	free(ticket);
+	return ret;
 }
 
 int gpulock_act_tick(struct contender *c)
@@ -165,11 +162,10 @@ int gpulock_act_tick(struct contender *c)
 	/* After a suspend, or on a swamped machine, those ahead are as late as we are. */
 	late = now > c->next_tick + TICK;
 	if (late && !c->was_late)
-		c->position.ticket.lenient_until = now + TICKET_LIFE;
+		c->seat.lenient_until = now + TICKET_LIFE;
 	c->was_late = late;
-	c->next_tick = (now + TICK) / TICK_GRID * TICK_GRID;
-	c->light = ++c->ticks % THOROUGH_TICKS && c->position.table.taken_count > SHORT_QUEUE;
-	ret = is_queued(&c->position) ? gpulock_seat_refresh(&c->position, !c->light) : 0;
+	c->next_tick = now + TICK;
+	ret = is_queued(&c->seat) ? gpulock_seat_refresh(&c->seat) : 0;
 	if (ret == -EAGAIN)
 		ret = gpulock_act_join(c);
 	return ret == -EAGAIN ? 0 : ret;

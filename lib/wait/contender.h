@@ -24,15 +24,13 @@ struct contender {
 	struct hold *hold;
 	struct ancestry ancestry;
 	bool parents_read;
-	struct position position;
+	struct seat seat;
 	uint32_t kind; /* what its ticket asks for */
 	int64_t asked_ms; /* when the wait began, by the wall clock */
 	struct watch watch; /* what its next sleep waits for */
 
 	int64_t next_tick;
 	bool ticked; /* this attempt is the first of a tick */
-	unsigned int ticks;
-	bool light; /* this tick leaves out the checks that only damage could fail */
 	bool was_late; /* for its last tick */
 	const struct candidate *ancestor_holds; /* one that it lacks the token for, or NULL */
 	bool stood_aside; /* those behind it know that it waits for a disabled device */
@@ -54,7 +52,7 @@ void gpulock_observe_forget(struct contender *c);
 int gpulock_observe_afresh(struct contender *c);
 const struct ancestry *gpulock_observe_ancestry(struct contender *c);
 /* Its ticket, but for the ancestry. `usable_only` settles what is disabled, as it last saw that. */
-void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket *text);
+struct ticket *gpulock_observe_self(const struct contender *c, bool usable_only);
 int gpulock_observe_queue(struct contender *c, bool whole);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct contender *c, const struct decision *decision);

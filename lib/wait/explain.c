@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finding out who is behind a decision's reason, for people to read. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "store/settings.h"
@@ -81,7 +82,7 @@ void gpulock_explain(struct contender *c, bool thorough, struct report *report)
 	candidate = c->ancestor_holds ? c->ancestor_holds : candidate;
 	*report = (struct report){
 		.title = gpulock_explain_title(c, candidate),
-		.ahead = gpulock_seat_count_ahead(&c->position, candidate),
+		.ahead = gpulock_seat_count_ahead(&c->seat, candidate),
 	};
 	if (c->reason.obstacle == OBSTACLE_OUTSIDER && candidate == c->reason.candidate)
 		memcpy(report->outsiders, c->outsiders[candidate - c->facts.candidates].who,
@@ -97,18 +98,17 @@ static void find_kept(struct contender *c, const struct viewpoint *viewpoint,
 		      struct outlook *outlook)
 {
 	const struct opening *opening = viewpoint->openings;
-	struct ticket text;
-	bool fresh;
+	struct ticket *ticket;
 
 	for_each_candidate (candidate, &c->facts) {
 		const struct opening *own = is_usable(candidate) ? opening++ : NULL;
 
 		if (!own || !own->has_room || !own->blocker ||
-		    gpulock_ticket_read(&c->hold->dir, SEAT_OF(own->blocker->place), &text,
-					&fresh) <= 0)
+		    gpulock_ticket_read(&c->hold->dir, SEAT_OF(own->blocker->place), &ticket) <= 0)
 			continue;
 		outlook->idle = gpulock_explain_title(c, candidate);
-		outlook->kept_for = text.record;
+		outlook->kept_for = ticket->record;
+		free(ticket);
 		return;
 	}
 }

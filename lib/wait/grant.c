@@ -52,8 +52,6 @@ int gpulock_grant_release(struct grant *grant)
 	    (grant->ending != ENDED_RELEASED || now - grant->started_ms > SHORTEST_RECORDED_MS))
 		record(grant, now);
 	ret = gpulock_hold_drop(grant->hold);
-	if (!ret && ours)
-		gpulock_seat_clear_up(&grant->hold->dir, grant->leavings);
 	gpulock_hold_free(grant->hold);
 	return ret;
 }

@@ -5,11 +5,10 @@
 
 #include "format/history_line.h"
 #include "lock/hold.h"
-#include "queue/leavings.h"
 
 struct grant {
 	struct hold *hold; /* claim i is of the selection's device i, and is held if stamped */
-	struct leavings leavings;
+	bool waited;
 	/* For the history. `run` sets how it ended. */
 	int64_t queued_ms, started_ms;
 	char program[64];

@@ -23,8 +23,8 @@ static int keep_place(struct contender *c)
 {
 	int ret = gpulock_act_tick(c);
 
-	gpulock_seat_publish(&c->position, (c->position.row.flags & ROW_HELD_UP) | ROW_LOOKING);
-	if (!ret && c->terms->timeout_ms && !is_queued(&c->position))
+	gpulock_seat_publish(&c->seat, (c->seat.row.flags & ROW_HELD_UP) | ROW_LOOKING);
+	if (!ret && c->terms->timeout_ms && !is_queued(&c->seat))
 		ret = gpulock_act_join(c);
 	/* What was seen before is too old to act on by now. */
 	gpulock_observe_forget(c);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Filling in the facts from the lock directory. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "format/token.h"
 #include "lock/disabled.h"
+#include "lock/mark.h"
 #include "queue/build.h"
 #include "store/settings.h"
 #include "wait/contender.h"
@@ -17,8 +19,8 @@ bool gpulock_observe_no_change(const struct contender *c)
 {
 	int64_t confirmed = NOBODY;
 
-	if (!c->watch.quiet || c->watch.blind || c->position.row.flags & ROW_HELD_UP ||
-	    gpulock_hold_any())
+	if (!c->watch.quiet || c->watch.blind || c->seat.row.flags & ROW_HELD_UP ||
+	    gpulock_hold_any() || gpulock_clock_now() < c->seat.unsure_until)
 		return false;
 	/* Unless it sees that one start, it would take it to have been dawdling ever since. */
 	if (c->yielding_to != NOBODY)
@@ -32,10 +34,8 @@ bool gpulock_observe_no_change(const struct contender *c)
 			return false;
 		if (!is_usable(candidate) || !c->demand.needed || candidate->ahead == confirmed)
 			continue;
-		state = c->light && gpulock_ticket_seems_fresh(&c->hold->dir, candidate->ahead)
-				? TICKET_FRESH
-				: gpulock_ticket_state(&c->hold->dir, candidate->ahead, false);
-		if (state < 0 || !gpulock_ticket_defers(&c->position.ticket, state))
+		state = gpulock_ticket_state(&c->hold->dir, candidate->ahead);
+		if (!defers_to(&c->seat, state))
 			return false;
 		confirmed = candidate->ahead;
 	}
@@ -92,7 +92,7 @@ static int follow_token(struct contender *c)
 	}
 	/* An ancestor has left, so we belong in another queue, where our number means nothing. */
 	if (sum_of_grants(c->hold) != before)
-		gpulock_seat_quit(&c->position);
+		gpulock_seat_quit(&c->seat);
 	return ret;
 }
 
@@ -156,20 +156,21 @@ static int drop_unhealthy(struct contender *c)
 	return unhealthy && possible < c->asked ? gpulock_device_refuse(unhealthy) : 0;
 }
 
-/* A job that holds a disabled device may finish, so locks within it go on as before. */
 static void find_disabled(struct contender *c)
 {
-	unsigned int usable = 0;
+	bool disabled[MAX_KEYS], usable[MAX_KEYS];
+	size_t count = 0;
 
-	for_each_candidate (candidate, &c->facts) {
-		const struct scope *scope = &candidate->claim->scope;
-
-		candidate->disabled = !c->terms->force && !scope->within.depth &&
-				      !candidate->unfit &&
-				      gpulock_is_disabled(&c->hold->dir, scope->key);
-		usable += is_usable(candidate);
-	}
-	c->demand.needed = needed_of(c->asked, c->goal->all, usable);
+	for_each_candidate (candidate, &c->facts)
+		if (!candidate->unfit)
+			disabled[count++] =
+				is_disabled_at(&c->hold->dir, candidate->claim->scope.key,
+					       candidate->claim->scope.within.depth);
+	c->demand.needed =
+		gpulock_needed(c->asked, c->goal->all, c->terms->force, count, disabled, usable);
+	count = 0;
+	for_each_candidate (candidate, &c->facts)
+		candidate->disabled = !candidate->unfit && !usable[count++];
 }
 
 void gpulock_observe_forget(struct contender *c)
@@ -189,14 +190,14 @@ int gpulock_observe_afresh(struct contender *c)
 {
 	int ret;
 
-	gpulock_watch_expire(&c->watch);
+	gpulock_watch_clear(&c->watch);
 	gpulock_observe_forget(c);
 	c->ancestry.known = true;
 	c->ancestry.within_count = 0;
 	c->demand.for_devices = false;
 	c->demand.ticked = c->ticked;
 	c->demand.examine = c->goal->examine &&
-			    (is_queued(&c->position) || !(c->goal->inventory->known & NEED_HEALTH));
+			    (is_queued(&c->seat) || !(c->goal->inventory->known & NEED_HEALTH));
 	/* Waiters can disagree, as when they see different histories. None may yield for ever. */
 	c->demand.impatient =
 		c->yielding_to != NOBODY && gpulock_clock_now() - c->yielding_since >= TICKET_LIFE;
@@ -210,9 +211,7 @@ int gpulock_observe_afresh(struct contender *c)
 	if (ret)
 		return ret;
 	find_disabled(c);
-	gpulock_seat_describe(&c->position, &c->demand,
-			      kind_start(c->asked, c->goal->all, c->terms->force),
-			      c->goal->name ? c->hold->claims->scope.key : NULL, &c->hold->record);
+	gpulock_seat_describe(&c->seat, kind_start(c->asked, c->goal->all, c->terms->force));
 	return 0;
 }
 
@@ -226,14 +225,18 @@ const struct ancestry *gpulock_observe_ancestry(struct contender *c)
 	return &c->ancestry;
 }
 
-void gpulock_observe_self(const struct contender *c, bool usable_only, struct ticket *text)
+struct ticket *gpulock_observe_self(const struct contender *c, bool usable_only)
 {
+	struct ticket *text = malloc(sizeof(*text));
+
+	if (!text)
+		return NULL;
 	text->record = *gpulock_hold_identify(c->hold);
-	text->record.since = c->position.row.since;
+	text->record.since = c->seat.row.since;
 	text->record.ends_ms = 0;
 	text->ancestry.known = false;
-	text->number = c->position.ticket.number;
-	text->needed = usable_only ? (unsigned int)c->demand.needed : c->asked;
+	text->number = c->seat.row.number;
+	text->count = usable_only ? (unsigned int)c->demand.needed : c->asked;
 	text->all = c->goal->all;
 	text->force = c->terms->force || usable_only;
 	text->duration = c->demand.duration;
@@ -248,16 +251,21 @@ void gpulock_observe_self(const struct contender *c, bool usable_only, struct ti
 		memcpy(want->key, candidate->claim->scope.key, KEY_SIZE);
 		text->want_count += usable_only ? is_usable(candidate) : !candidate->unfit;
 	}
+	return text;
 }
 
 static int observe_turn(struct contender *c)
 {
-	int ret = gpulock_seat_find_turn(&c->position, c->goal->deadline, &c->watch);
+	int ret = gpulock_seat_find_turn(&c->seat, c->goal->deadline, &c->watch);
 	bool holds = c->facts.rivals && gpulock_hold_any();
 
 	for_each_candidate (candidate, &c->facts)
 		candidate->may_pass |= holds;
-	return ret;
+	if (ret || !c->seat.has_overtaken)
+		return ret;
+	gpulock_seat_quit(&c->seat);
+	c->seat.row.flags |= ROW_RESTORED;
+	return -EAGAIN;
 }
 
 static int observe_fill(struct contender *c, struct candidate *candidate)
@@ -268,7 +276,7 @@ static int observe_fill(struct contender *c, struct candidate *candidate)
 
 	if (ret && ret != -EBUSY)
 		return ret;
-	if (candidate->watches && is_queued(&c->position))
+	if (candidate->watches && is_queued(&c->seat))
 		gpulock_claim_watch_all(candidate->claim, &occupancy, &c->watch);
 	candidate->fill = occupancy.fill;
 	candidate->unused_ticks = ret ? 0 : candidate->unused_ticks + c->ticked;
@@ -305,19 +313,21 @@ int gpulock_observe_queue(struct contender *c, bool whole)
 	const struct inventory *inventory = c->goal->inventory;
 	size_t count = inventory && c->facts.policy.fair ? inventory->count : 0;
 	const char *keys[MAX_DEVICES];
-	struct ticket self;
+	struct ticket *self = gpulock_observe_self(c, true);
 	int ret;
 
 	for (size_t i = 0; i < count; i++)
 		keys[i] = inventory->devices[i].id;
-	gpulock_observe_self(c, true, &self);
+	if (!self)
+		return failure_memory();
 	gpulock_roster_free(&c->near);
-	ret = gpulock_seat_gather(&c->position, &self, keys, count, whole, &c->near);
+	ret = gpulock_seat_gather(&c->seat, self, keys, count, whole, &c->near);
+	free(self);
 	for_each_candidate (candidate, &c->facts)
 		if (!whole)
 			notice_newcomers(c, candidate);
 	c->facts.queue = &c->near.queue;
-	c->facts.self = gpulock_queue_find_waiter(c->facts.queue, place_of(&c->position));
+	c->facts.self = gpulock_queue_find_waiter(c->facts.queue, place_of(&c->seat));
 	return ret;
 }
 
@@ -328,7 +338,7 @@ static int observe_ancestry(struct contender *c)
 	c->facts.everyone = &c->whole.queue;
 	c->facts.everyone->partial |= gpulock_hold_any_outside(&c->hold->dir);
 	c->facts.self_among_everyone =
-		gpulock_queue_find_waiter(c->facts.everyone, place_of(&c->position));
+		gpulock_queue_find_waiter(c->facts.everyone, place_of(&c->seat));
 	return ret;
 }
 

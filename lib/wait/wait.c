@@ -140,7 +140,7 @@ static int doze(struct wait *wait, bool blind)
 	if (terms->timeout_ms && (!wait->announced || c->ticked) && report(wait))
 		ret = -ECANCELED;
 	else
-		ret = gpulock_watch_sleep(&c->watch, terms->cancel_fd, c->position.ticket.bell.fd,
+		ret = gpulock_watch_sleep(&c->watch, terms->cancel_fd, c->seat.bell.fd,
 					  wake_time(wait, blind), wait->mask);
 	wait->stirred |= !c->watch.quiet;
 	if (ret == -EINTR && !terms->interruptible) {
@@ -157,7 +157,7 @@ static int doze(struct wait *wait, bool blind)
 static int start_afresh(struct contender *c)
 {
 	gpulock_watch_clear(&c->watch);
-	gpulock_seat_quit(&c->position);
+	gpulock_seat_quit(&c->seat);
 	gpulock_directory_close(&c->hold->dir);
 	return gpulock_directory_open(&c->hold->dir, true);
 }
@@ -171,7 +171,7 @@ static int bide(struct wait *wait, bool raced)
 	if (ret)
 		return ret;
 	/* The driver can change what is asked for: a card falls ill, or admits one process. */
-	if (c->terms->timeout_ms && (!is_queued(&c->position) || c->kind != c->position.row.kind)) {
+	if (c->terms->timeout_ms && (!is_queued(&c->seat) || c->kind != c->seat.row.kind)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
 		ret = gpulock_act_join(c);
 		if (ret != -EAGAIN)
@@ -232,7 +232,6 @@ static int set_up(struct contender *c)
 	}
 	if (!c->terms->anonymous)
 		gpulock_hold_identify(c->hold);
-	gpulock_seat_init(&c->position, &c->facts, &c->hold->dir);
 	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &c->facts.candidates[i];
 
@@ -248,6 +247,8 @@ static int set_up(struct contender *c)
 				   goal->inventory ? candidate->device->id : key);
 		candidate->claim->force = c->terms->force;
 	}
+	gpulock_seat_init(&c->seat, &c->facts, &c->hold->dir, &c->demand,
+			  goal->name ? c->hold->claims->scope.key : NULL, c->asked_ms);
 	return 0;
 }
 
@@ -264,10 +265,11 @@ static struct demand demand_of(const struct goal *goal, const struct terms *term
 static void win(struct contender *c, struct grant *grant)
 {
 	*grant = (struct grant){ .hold = c->hold,
-				 .leavings = gpulock_seat_finish(&c->position),
+				 .waited = is_queued(&c->seat),
 				 .queued_ms = c->asked_ms,
 				 .started_ms = gpulock_clock_wall() / MILLISECOND };
 	gpulock_text_program(grant->program, sizeof(grant->program), c->hold->record.command);
+	gpulock_seat_quit(&c->seat);
 	gpulock_act_announce(c);
 	gpulock_hold_remember(c->hold, !c->terms->any_thread);
 }
@@ -278,7 +280,7 @@ static void give_up(struct contender *c)
 	char cause[MESSAGE_SIZE];
 
 	snprintf(cause, sizeof(cause), "%s", gpulock_message());
-	gpulock_seat_give_up(&c->position);
+	gpulock_seat_quit(&c->seat);
 	gpulock_say("%s", cause);
 }
 
@@ -306,7 +308,7 @@ int gpulock_wait(const struct goal *goal, const struct terms *terms, struct gran
 		win(c, grant);
 	gpulock_watch_clear(&c->watch);
 	gpulock_observe_forget(c);
-	gpulock_seat_free(&c->position);
+	gpulock_seat_free(&c->seat);
 	free(c->facts.candidates);
 	free(c->outsiders);
 	if (ret)

@@ -22,7 +22,6 @@ struct setting {
 	char self[PATH_MAX], gpulock[PATH_MAX], doubles[PATH_MAX];
 	const char *python, *peer; /* NULL without filelock */
 	bool has_flock; /* the command */
-	bool has_scheduler; /* release 1.0.0 has none */
 };
 
 extern struct setting setting;

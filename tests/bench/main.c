@@ -37,26 +37,25 @@ static const struct {
 	const char *name;
 	void (*measure)(void);
 	const char *const *table;
-	bool needs_scheduler;
 } rows[] = {
-	{ "cycle", bench_cycle, subjects, false },
-	{ "handover", bench_handover, subjects, false },
-	{ "kill", bench_kill, subjects, false },
-	{ "queue", bench_queue, subjects, false },
-	{ "long-queue", bench_long_queue, subjects, false },
-	{ "run", bench_run, subjects, false },
-	{ "sleep", bench_sleep, subjects, false },
-	{ "busy", bench_busy, subjects, false },
-	{ "mixed", bench_mixed, subjects, false },
+	{ "cycle", bench_cycle, subjects },
+	{ "handover", bench_handover, subjects },
+	{ "kill", bench_kill, subjects },
+	{ "queue", bench_queue, subjects },
+	{ "long-queue", bench_long_queue, subjects },
+	{ "run", bench_run, subjects },
+	{ "sleep", bench_sleep, subjects },
+	{ "busy", bench_busy, subjects },
+	{ "mixed", bench_mixed, subjects },
 	/* Before the crowds make this program large: a child's peak size starts from ours. */
-	{ "status", bench_status, commands, false },
-	{ "reap", bench_reap, commands, false },
-	{ "history", bench_history, commands, true },
-	{ "scale", bench_scale, queues, false },
-	{ "fair-scale", bench_fair_scale, queues, true },
-	{ "waiting", bench_waiting, policies, false },
-	{ "pass", bench_pass, policies, true },
-	{ "driver", bench_driver, driver, false },
+	{ "status", bench_status, commands },
+	{ "reap", bench_reap, commands },
+	{ "history", bench_history, commands },
+	{ "scale", bench_scale, queues },
+	{ "fair-scale", bench_fair_scale, queues },
+	{ "waiting", bench_waiting, policies },
+	{ "pass", bench_pass, policies },
+	{ "driver", bench_driver, driver },
 };
 
 void work_in(const char *folder)
@@ -88,8 +87,7 @@ void use_devices(int count)
 
 void use_policy(bool fair)
 {
-	if (setting.has_scheduler)
-		finish(start(ARGV(setting.gpulock, "policy", fair ? "fair" : "arrival"), -1));
+	finish(start(ARGV(setting.gpulock, "policy", fair ? "fair" : "arrival"), -1));
 }
 
 /* Not fork(), whose cost would be added to both sides of a ratio. */
@@ -161,7 +159,6 @@ static void prepare(const char *build)
 	setenv("LC_ALL", "C", 1);
 	use_doubles(false);
 	setting.has_flock = works(ARGV("flock", "--version"));
-	setting.has_scheduler = works(ARGV(setting.gpulock, "policy", "--help"));
 	setting.peer = variable("PEER");
 	setting.python = setting.peer ? variable("PYTHON") : NULL;
 	if (setting.python && !works(ARGV(setting.python, "-c", "import filelock")))
@@ -255,11 +252,6 @@ int main(int argc, char **argv)
 
 		if (argc > 2 && !chosen[i])
 			continue;
-		if (rows[i].needs_scheduler && !setting.has_scheduler) {
-			fprintf(stderr, "left out %s: this release has no scheduler\n",
-				rows[i].name);
-			continue;
-		}
 		if (table != rows[i].table)
 			table_begin(table = rows[i].table);
 		rows[i].measure();

@@ -15,8 +15,6 @@
 #define LOOKS 3
 #define IDLE_S 3
 #define JOIN_GAP (50 * MILLISECOND)
-/* Release 1.0.0 sets a mark for each waiter and device, and a few times this many swamp Linux. */
-#define MOST_OLD_MARKS 4000
 
 enum column {
 	JOIN,
@@ -169,8 +167,7 @@ static void measure_all(bool fair)
 	work_in(setting.memory);
 	use_policy(fair);
 	for (size_t i = 0; i < COUNT_OF(steps); i++)
-		if (setting.has_scheduler || steps[i].devices * steps[i].length <= MOST_OLD_MARKS)
-			measure(fair, steps[i].devices, steps[i].length);
+		measure(fair, steps[i].devices, steps[i].length);
 	use_policy(false);
 	use_devices(DEVICES);
 }

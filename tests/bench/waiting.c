@@ -50,17 +50,16 @@ static double measure(double *most)
 
 void bench_waiting(void)
 {
-	unsigned int policies = setting.has_scheduler ? 2 : 1;
 	double most[2];
 
 	work_in(setting.memory);
 	table_row("%d waiting `gpulock run`, %% of a core", WAITERS);
-	for (unsigned int fair = 0; fair < policies; fair++) {
+	for (unsigned int fair = 0; fair < 2; fair++) {
 		use_policy(fair);
 		table_value(fair, measure(&most[fair]));
 	}
 	use_policy(false);
 	table_row("  wake-ups a second, of the one with most");
-	for (unsigned int fair = 0; fair < policies; fair++)
+	for (unsigned int fair = 0; fair < 2; fair++)
 		table_value(fair, most[fair]);
 }

@@ -109,19 +109,19 @@ static void look_on(void)
 static void ensure_real(int64_t place)
 {
 	ensure(place == NOBODY || place == LAST_PLACE ||
-	       gpulock_ticket_state(scratch_directory(), place, true) > TICKET_MISSING);
+	       gpulock_ticket_state(scratch_directory(), place) > TICKET_MISSING);
 }
 
 static void arrive(bool whole)
 {
-	static struct ticket self = { .needed = 1, .want_count = DEVICES, .duration = 60000 };
+	static struct ticket self = { .count = 1, .want_count = DEVICES, .duration = 60000 };
 	const struct directory *dir = scratch_directory();
 	struct candidate candidates[DEVICES];
 	struct facts facts = { candidates, DEVICES, .policy = gpulock_settings_policy(dir) };
 	struct demand demand = { .needed = 1, .duration = self.duration, .for_devices = true };
 	struct roster roster = { 0 };
 	struct watch watch = { 0 };
-	struct position position;
+	struct seat seat;
 	uint32_t number;
 
 	for (size_t i = 0; i < DEVICES; i++) {
@@ -130,14 +130,14 @@ static void arrive(bool whole)
 		candidates[i] = (struct candidate){ .scope_id = self.wants[i].scope_id,
 						    .weight = WEIGHT_WHOLE };
 	}
-	gpulock_seat_init(&position, &facts, dir);
-	gpulock_seat_describe(&position, &demand, kind_start(1, false, false), NULL, &self.record);
-	ensure(!gpulock_seat_next_number(&position, &number) && number <= MAX_NUMBER);
-	ensure(gpulock_seat_count_ahead(&position, candidates) <= MOST_ROWS);
-	ensure(!gpulock_seat_find_turn(&position, NEVER, &watch));
+	gpulock_seat_init(&seat, &facts, dir, &demand, NULL, 0);
+	gpulock_seat_describe(&seat, kind_start(1, false, false));
+	ensure(!gpulock_seat_next_number(&seat, &number) && number <= MAX_NUMBER);
+	ensure(gpulock_seat_count_ahead(&seat, candidates) <= MOST_ROWS);
+	ensure(!gpulock_seat_find_turn(&seat, NEVER, &watch));
 	for_each_candidate (candidate, &facts)
 		ensure_real(candidate->ahead);
-	ensure(!gpulock_seat_gather(&position, &self, NULL, 0, whole, &roster));
+	ensure(!gpulock_seat_gather(&seat, &self, NULL, 0, whole, &roster));
 	ensure(gpulock_queue_find_waiter(&roster.queue, LAST_PLACE));
 	ensure_sound_plan(&roster.queue);
 	for (size_t i = 0; i < roster.queue.scope_count; i++) {
@@ -148,7 +148,7 @@ static void arrive(bool whole)
 	}
 	gpulock_roster_free(&roster);
 	gpulock_watch_clear(&watch);
-	gpulock_seat_free(&position);
+	gpulock_seat_free(&seat);
 }
 
 void fuzz(char *text, size_t size)

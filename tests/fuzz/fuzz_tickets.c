@@ -11,7 +11,7 @@ static void ensure_rewritten_alike(const struct ticket *was)
 
 	gpulock_ticket_format(was, &raw);
 	ensure(gpulock_ticket_parse(raw.data, &now));
-	ensure(was->number == now.number && was->needed == now.needed &&
+	ensure(was->number == now.number && was->count == now.count &&
 	       was->duration == now.duration);
 	ensure(was->nice == now.nice && was->all == now.all && was->force == now.force);
 	ensure(was->want_count == now.want_count && was->ancestry.known == now.ancestry.known);
@@ -31,10 +31,10 @@ static void read_ticket(const char *text, size_t size)
 	if (gpulock_ticket_parse(raw, &ticket)) {
 		ensure_sound_record(&ticket.record);
 		ensure(ticket.record.process.pid > 0 && ticket.number < MAX_NUMBER);
-		ensure(ticket.needed <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
+		ensure(ticket.count <= MAX_KEYS && ticket.want_count <= MAX_KEYS);
 		ensure(ticket.ancestry.parent_count <= MAX_ANCESTORS &&
 		       ticket.ancestry.within_count <= MAX_ANCESTORS);
-		ensure(ticket.duration >= -1 && ticket.duration <= 2 * MAX_LIMIT_MS);
+		ensure(ticket.duration >= 0 && ticket.duration <= 2 * MAX_LIMIT_MS);
 		ensure_rewritten_alike(&ticket);
 		for (size_t i = 0; i < ticket.want_count; i++) {
 			const struct wanted_key *want = &ticket.wants[i];

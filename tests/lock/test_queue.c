@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "lock/bytes.h"
-#include "lock/mark.h"
+#include "format/row.h"
 #include "queue/roster.h"
 #include "support/locks.h"
 
@@ -133,35 +133,94 @@ static void waiter_sleeps_between_reports(void **state)
 static void queue_starts_again_when_numbers_run_out(void **state)
 {
 	struct actor *holder = start_holder(NULL, "device=a"), *waiter;
-	struct directory dir;
+	struct actor *last = start_waiter(NULL, "device=a");
+	const uint32_t number = MAX_NUMBER - 1;
+	char line[32];
+	int table = open(lock_path("queue"), O_WRONLY | O_CLOEXEC);
+	int ticket = open(lock_path("+0.ticket"), O_WRONLY | O_CLOEXEC);
 
-	require(!gpulock_directory_open(&dir, false));
-	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, gpulock_hash("a")),
-				     PLACE(MAX_NUMBER - 1, 7)));
+	actor_stop(last);
+	require(pwrite(table, &number, 4, offsetof(struct row, number)) == 4);
+	require(pwrite(ticket, line, (size_t)sprintf(line, "number=%u", number), RECORD_SIZE) > 0);
+	close(table);
+	close(ticket);
 	waiter = start_waiter(NULL, "device=a");
-	actor_stop(waiter);
-	gpulock_directory_close(&dir);
-	actor_continue(waiter);
-	actor_still_waits(waiter);
 	assert_int_equal(count_lock_files(".ticket"), 1);
+	actor_kill(last);
+	actor_still_waits(waiter);
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	assert_contains(gpulock_message(), "1 ahead");
 	actor_release(holder);
 	assert_int_equal(actor_result(waiter), 0);
 }
 
-static void dead_twin_does_not_hide_a_waiter(void **state)
+static void delete_table(void)
 {
-	struct actor *holder = start_holder(NULL, "device=b");
-	struct directory dir;
+	require(!unlink(lock_path("queue")));
+}
 
-	require(!gpulock_directory_open(&dir, false));
-	write_file(lock_path("+0.fifo/keeps the waiter out of seat 0"), "");
-	/* The kernel reports the locks of the oldest owner first. */
-	require(!gpulock_bytes_lock(dir.fd, F_RDLCK, (struct byte_range){ 0, 1 }));
-	start_waiter(NULL, "device=a,b");
-	require(!gpulock_mark_waiter(gpulock_mark_queue(&dir, gpulock_hash("a")), PLACE(0, 0)));
-	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
-	gpulock_directory_close(&dir);
+static bool know_their_places(struct actor **waiters, int count)
+{
+	for (int i = 0; i < count; i++) {
+		actor_still_waits(waiters[i]);
+		if (waiters[i]->last.ahead != i)
+			return false;
+	}
+	return true;
+}
+
+/* Three join before the deletion, and three before any of those can have noticed it. */
+static void assert_order_survives(void (*damage)(void))
+{
+	struct actor *holder = start_holder(NULL, "device=a"), *waiters[6];
+
+	for (size_t i = 0; i < 3; i++)
+		waiters[i] = start_waiter(NULL, "device=a");
+	for (size_t i = 0; i < 3; i++)
+		actor_stop(waiters[i]);
+	damage();
+	for (size_t i = 3; i < 6; i++) {
+		/* Rows tell arrivals apart to the millisecond. */
+		usleep(1000);
+		waiters[i] = start_waiter(NULL, "device=a");
+		assert_int_equal(waiters[i]->last.ahead, i - 3);
+	}
+	for (size_t i = 0; i < 3; i++)
+		actor_continue(waiters[i]);
+	await(know_their_places(waiters, 6));
 	actor_release(holder);
+	for (size_t i = 0; i < 6; i++) {
+		assert_int_equal(actor_result(waiters[i]), 0);
+		actor_release(waiters[i]);
+	}
+}
+
+static void order_survives_deleting_the_table(void **state)
+{
+	assert_order_survives(delete_table);
+}
+
+static void order_survives_deleting_every_file(void **state)
+{
+	assert_order_survives(delete_lock_files);
+}
+
+static void waiters_leave_only_the_table_behind(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a");
+	struct actor *waiter = start_waiter(NULL, "device=a");
+
+	actor_release(holder);
+	assert_int_equal(actor_result(waiter), 0);
+	assert_int_equal(count_lock_files("+"), 0);
+	assert_int_equal(count_lock_files("queue"), 1);
+}
+
+static void table_that_cannot_be_used_is_named(void **state)
+{
+	require(!mkdir(lock_path("queue"), 0755));
+	assert_int_equal(try_words("device=a"), -EEXIST);
+	assert_contains(gpulock_message(), "locks/queue is not a regular file; remove it");
 }
 
 static void order_survives_everyone_being_held_up(void **state)
@@ -235,7 +294,10 @@ int main(void)
 		sandbox_test(waits_can_be_cancelled),
 		sandbox_test(waiter_sleeps_between_reports),
 		sandbox_test(queue_starts_again_when_numbers_run_out),
-		sandbox_test(dead_twin_does_not_hide_a_waiter),
+		sandbox_test(order_survives_deleting_the_table),
+		sandbox_test(order_survives_deleting_every_file),
+		sandbox_test(waiters_leave_only_the_table_behind),
+		sandbox_test(table_that_cannot_be_used_is_named),
 		sandbox_test(order_survives_everyone_being_held_up),
 		sandbox_test(ticket_from_the_future_does_not_stay_fresh),
 		sandbox_test(waiter_that_moves_always_has_a_ticket),

@@ -98,8 +98,8 @@ void sketch_waiter(struct waiting waiting)
 	ticket = (struct ticket){
 		.record = { .uid = waiting.user, .since = (NOW - MINUTES(waiting.waited)) / 1000 },
 		.number = (uint32_t)sketch.waiter_count,
-		.needed = waiting.count ? waiting.count : (unsigned int)count,
-		.duration = waiting.old ? -1 : MINUTES(waiting.duration),
+		.count = waiting.count ? waiting.count : (unsigned int)count,
+		.duration = MINUTES(waiting.duration),
 		.nice = waiting.nice,
 		.all = waiting.all,
 		.force = waiting.force,

@@ -149,17 +149,6 @@ static void one_who_waits_for_outsiders_may_be_waiting_for_anyone(void **state)
 	assert_true(deadlocked());
 }
 
-static void so_may_a_waiter_of_the_first_release_that_could_start_and_does_not(void **state)
-{
-	for (int held = 0; held < 2; held++) {
-		under_arrival();
-		holds(held ? 'a' : 'c');
-		waits('x', "ab", .old = true);
-		waits('s', "b");
-		assert_int_equal(deadlocked(), !held);
-	}
-}
-
 static void where_too_little_is_known_it_passes(void **state)
 {
 	one_holds_half_of_what_another_wants();
@@ -190,8 +179,6 @@ int main(void)
 		cmocka_unit_test(even_after_it_has_left_itself),
 		cmocka_unit_test(one_who_is_only_behind_the_circle_of_others_does_not_pass),
 		cmocka_unit_test(one_who_waits_for_outsiders_may_be_waiting_for_anyone),
-		cmocka_unit_test(
-			so_may_a_waiter_of_the_first_release_that_could_start_and_does_not),
 		cmocka_unit_test(where_too_little_is_known_it_passes),
 	};
 

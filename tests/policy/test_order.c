@@ -101,30 +101,17 @@ static void after_sixty_times_the_patience_use_no_longer_counts(void **state)
 	assert_false(waiter_named('y')->keeps);
 }
 
-static void nobody_crosses_a_waiter_of_the_first_release(void **state)
+static void only_a_restored_row_that_came_earlier_can_have_been_overtaken(void **state)
 {
-	under_fair(60);
-	waits('v', "a", .user = 1);
-	waits('w', "a", .user = 2);
-	waits('O', "a", .user = 1, .old = true);
-	waits('x', "a", .user = 1);
-	waits('y', "a", .user = 2);
-	waits('P', "a", .user = 2, .old = true);
-	waits('z', "a", .user = 2);
-	has_used(1, 1000);
-	assert_order("wvOyxPz");
-}
+	const struct row own = { .flags = 500 << ROW_MS_SHIFT, .since = 10 };
+	struct row other = { .flags = 499 << ROW_MS_SHIFT, .since = 10 };
 
-static void unless_it_is_stopped_or_its_device_disabled(void **state)
-{
-	under_fair(60);
-	waits('x', "a", .user = 1);
-	waits('O', "a", .old = true, .stopped = true);
-	waits('P', "b", .old = true);
-	waits('y', "a", .user = 2);
-	has_used(1, 1000);
-	disable('b');
-	assert_order("OyxP");
+	assert_false(gpulock_has_overtaken(&own, 0, &other, 1));
+	other.flags |= ROW_RESTORED;
+	assert_true(gpulock_has_overtaken(&own, 0, &other, 1));
+	assert_false(gpulock_has_overtaken(&own, 2, &other, 1));
+	other.flags += 1 << ROW_MS_SHIFT;
+	assert_false(gpulock_has_overtaken(&own, 0, &other, 1));
 }
 
 static void cards_are_kept_after_the_patience_at_the_front(void **state)
@@ -231,8 +218,7 @@ int main(void)
 		cmocka_unit_test(a_request_counts_as_its_size_times_its_limit_or_the_patience),
 		cmocka_unit_test(names_and_nested_requests_keep_the_order_of_arrival),
 		cmocka_unit_test(after_sixty_times_the_patience_use_no_longer_counts),
-		cmocka_unit_test(nobody_crosses_a_waiter_of_the_first_release),
-		cmocka_unit_test(unless_it_is_stopped_or_its_device_disabled),
+		cmocka_unit_test(only_a_restored_row_that_came_earlier_can_have_been_overtaken),
 		cmocka_unit_test(cards_are_kept_after_the_patience_at_the_front),
 		cmocka_unit_test(a_job_that_keeps_cards_goes_before_smaller_ones),
 		cmocka_unit_test(but_not_before_one_as_large_whose_user_has_used_less),

@@ -216,18 +216,6 @@ static void under_fair_whatever_fits_passes_until_the_patience_is_over(void **st
 	}
 }
 
-static void but_not_a_waiter_of_the_first_release_which_only_backfill_passes(void **state)
-{
-	under_fair(60);
-	holds('a', .left = 30);
-	waits('x', "abcd", .duration = 5);
-	waits('O', "bcd", .count = 1, .old = true);
-	waits('y', "c");
-	waits('z', "d", .duration = 60);
-	assert_plan("x:held O:queued y:queued z:goes");
-	assert_string_equal(forecast(), "60 65 65 0");
-}
-
 static void one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit(void **state)
 {
 	under_arrival();
@@ -345,7 +333,6 @@ int main(void)
 		cmocka_unit_test(the_longest_duration_is_one_that_enough_cards_allow),
 		cmocka_unit_test(nice_goes_only_where_nobody_else_waits_and_never_backfills),
 		cmocka_unit_test(under_fair_whatever_fits_passes_until_the_patience_is_over),
-		cmocka_unit_test(but_not_a_waiter_of_the_first_release_which_only_backfill_passes),
 		cmocka_unit_test(one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit),
 		cmocka_unit_test(
 			the_impatient_take_a_starter_for_blocked_unless_it_waits_for_the_driver),

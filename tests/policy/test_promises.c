@@ -17,7 +17,7 @@ static struct trace trace = { .tasks = tasks };
 
 /* In jobs out of a hundred. */
 struct mix {
-	int limited, nice, old;
+	int limited, nice;
 	bool exact; /* a job with a limit runs until it */
 };
 
@@ -34,9 +34,8 @@ static void invent(unsigned int seed, struct mix mix)
 		task->length = 1 + rand_r(&seed) % (MINUTE << rand_r(&seed) % 8);
 		task->user = rand_r(&seed) % 2 ? rand_r(&seed) % 2 : task - tasks;
 		task->gpus = sizes[rand_r(&seed) % COUNT_OF(sizes)];
-		task->old = rand_r(&seed) % 100 < mix.old;
-		task->nice = !task->old && rand_r(&seed) % 100 < mix.nice;
-		if (!task->old && rand_r(&seed) % 100 < mix.limited)
+		task->nice = rand_r(&seed) % 100 < mix.nice;
+		if (rand_r(&seed) % 100 < mix.limited)
 			task->limit = task->length * (mix.exact ? 1 : 1 + rand_r(&seed) % 20);
 	}
 }
@@ -68,7 +67,7 @@ static void with_no_new_flag_and_no_policy_the_order_is_that_of_arrival(void **s
 	int64_t starts[JOBS] = { 0 };
 
 	for (unsigned int seed = 0; seed < ROUNDS; seed++) {
-		invent(seed, (struct mix){ .old = seed % 2 * 30 });
+		invent(seed, (struct mix){ 0 });
 		serve_strictly(starts);
 		replay(&trace, arrival);
 		for_each_task (task)
@@ -144,7 +143,7 @@ static void nice_never_goes_while_another_waits(void **state)
 	int passed = 0;
 
 	for (unsigned int seed = 0; seed < ROUNDS; seed++) {
-		invent(seed, (struct mix){ .limited = 50, .nice = 30, .old = seed % 3 * 5 });
+		invent(seed, (struct mix){ .limited = 50, .nice = 30 });
 		replay(&trace, seed % 2 ? fair : arrival);
 		for_each_task (nice)
 			for_each_task (other) {
@@ -176,9 +175,7 @@ static void nobody_starves_under_fair(void **state)
 	int overdue = 0;
 
 	for (unsigned int seed = 0; seed < ROUNDS; seed++) {
-		invent(seed, (struct mix){ .limited = seed % 3 * 50,
-					   .nice = seed % 2 * 10,
-					   .old = seed % 5 ? 0 : 3 });
+		invent(seed, (struct mix){ .limited = seed % 3 * 50, .nice = seed % 2 * 10 });
 		replay(&trace, fair);
 		for_each_task (task) {
 			if (task->nice)

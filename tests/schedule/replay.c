@@ -115,12 +115,11 @@ static void line_up(struct queue *queue)
 		const struct task *task = machine.waiting[i];
 
 		waiter.place = task - machine.trace->tasks;
-		waiter.asked = task->gpus;
+		waiter.count = task->gpus;
 		waiter.uid = task->user;
 		waiter.since = EPOCH + task->submitted;
 		waiter.duration = task->limit;
 		waiter.nice = task->nice;
-		waiter.by_marks = task->old;
 		waiter.front_since = task->front_since;
 		must(!gpulock_queue_add_waiter(queue, &waiter));
 	}
@@ -168,7 +167,7 @@ static void decide_as(struct queue *queue, struct waiter *self)
 				  machine.running[card] ? WEIGHT_EXCLUSIVE : 0 }
 		};
 	gpulock_decide(&demand, &facts, &decision);
-	if (decision.action != DECIDE_TAKE || (task->old && ahead != NOBODY))
+	if (decision.action != DECIDE_TAKE)
 		die("DEADLOCK: job %lld is let go, and does not", (long long)self->place);
 	for (size_t i = 0; i < decision.count; i++)
 		cards |= 1U << (decision.candidates[i] - candidates);

@@ -17,7 +17,7 @@ struct task {
 	int64_t submitted, length;
 	int64_t limit; /* 0 if it declares none */
 	unsigned int user, gpus;
-	bool nice, old; /* `old`: as release 1.0.0 waits */
+	bool nice;
 	/* Filled in by a replay. */
 	int64_t started, front_since;
 	unsigned int cards; /* a bit for each */

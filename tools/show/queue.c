@@ -18,7 +18,7 @@ static const struct party *party_of(const struct snapshot *snapshot, const struc
 
 static bool are_alike(const struct queue *queue, const struct waiter *a, const struct waiter *b)
 {
-	return a->uid == b->uid && a->listed == b->listed && a->asked == b->asked &&
+	return a->uid == b->uid && a->listed == b->listed && a->count == b->count &&
 	       a->duration == b->duration && a->nice == b->nice && a->verdict == b->verdict &&
 	       !memcmp(queue->wants + a->first_want, queue->wants + b->first_want,
 		       a->listed * sizeof(struct want));
@@ -46,8 +46,8 @@ static void write_asks(const struct snapshot *snapshot, const struct waiter *wai
 	char share[CELL_SIZE];
 
 	if (first[0] != KEY_NAMED &&
-	    (waiter->asked < waiter->listed || waiter->all || waiter->listed > 4)) {
-		cell_amount(text, waiter->needed ? waiter->needed : waiter->asked, wants->weight);
+	    (waiter->count < waiter->listed || waiter->all || waiter->listed > 4)) {
+		cell_amount(text, waiter->needed ? waiter->needed : waiter->count, wants->weight);
 		return;
 	}
 	snprintf(text, CELL_SIZE, "%.8s%s%s",
