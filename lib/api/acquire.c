@@ -11,15 +11,13 @@
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
 
-static int acquire_name(const struct gpulock_request *request, struct goal goal,
+static int acquire_name(const struct gpulock_request *request, int64_t deadline,
 			struct gpulock_lock *lock)
 {
-	if (request->devices || request->needed || request->terms.memory ||
-	    request->terms.idleness == IDLE_REQUIRED)
+	if (request->devices || request->count || request->memory ||
+	    request->idleness == IDLE_REQUIRED)
 		return failure(EINVAL, "a named lock has no devices, count, memory or idleness");
-	goal.name = request->name;
-	goal.needed = 1;
-	return gpulock_wait(&goal, &request->terms, &lock->grant);
+	return gpulock_wait(request, lock, deadline);
 }
 
 static int refuse_unknown_memory(const struct inventory *inventory, const struct device *device)
@@ -45,103 +43,78 @@ static int refuse_budget(const struct inventory *inventory, const struct device 
 		       inventory->warning ? inventory->warning : "");
 }
 
-static int check_budget(const struct goal *goal, uint64_t budget)
+static int check_budget(const struct gpulock_lock *lock, size_t needed, uint64_t budget)
 {
-	const struct inventory *inventory = goal->inventory;
-	size_t count = goal->selection->count, large = count;
+	const struct inventory *inventory = &lock->inventory;
+	size_t count = lock->selection.count, large = count;
 
 	for (size_t i = 0; inventory->kind != DEVICE_PLACEHOLDER && i < count; i++) {
-		const struct device *device = &inventory->devices[goal->selection->indices[i]];
+		const struct device *device = &inventory->devices[lock->selection.indices[i]];
 
 		if (!device->memory)
 			return refuse_unknown_memory(inventory, device);
-		if (device->memory < budget && --large < goal->needed)
+		if (device->memory < budget && --large < needed)
 			return refuse_budget(inventory, device, budget);
 	}
 	return 0;
 }
 
-static void keep_only_held(struct gpulock_lock *lock)
-{
-	struct selection *selection = &lock->selection;
-	size_t held = 0;
-
-	for (size_t i = 0; i < selection->count; i++)
-		if (lock->grant.hold->claims[i].stamped)
-			selection->indices[held++] = selection->indices[i];
-	selection->count = held;
-}
-
-/* Only `gpulock run` has a listener. */
-static bool is_for_command(const struct gpulock_request *request)
-{
-	return request->terms.listener;
-}
-
 /*
- * Health costs a process one start of the driver, which a plain lock on given devices is spared.
- * The command's wait asks for itself, along with its look for outsiders, once it could go.
+ * Learning about health starts the driver, so a plain lock on listed devices goes without. A wait
+ * for a job asks later, in the same look as for outsiders.
  */
 static unsigned int needs_of(const struct gpulock_request *request)
 {
-	bool chooses = request->needed > 0 || (!request->needed && !request->devices);
-	bool all_that_work = request->needed == GPULOCK_ALL && !request->devices;
-	bool shares = request->terms.weight != WEIGHT_EXCLUSIVE;
-	unsigned int needs = is_for_command(request) ? KEEP_ORDINALS : 0;
+	bool chooses = request->count > 0 || (!request->count && !request->devices);
+	bool all_that_work = request->count == GPULOCK_ALL && !request->devices;
+	bool shares = request->weight != WEIGHT_EXCLUSIVE;
+	unsigned int needs = request->for_job ? KEEP_ORDINALS : 0;
 
-	if (request->terms.memory)
+	if (request->memory)
 		needs |= NEED_MEMORY;
 	if (chooses)
 		needs |= NEED_LINKS;
-	if (all_that_work || (!is_for_command(request) && (chooses || shares)))
+	if (all_that_work || (!request->for_job && (chooses || shares)))
 		needs |= NEED_HEALTH;
 	return needs;
 }
 
-static int take_devices(const struct gpulock_request *request, struct goal goal,
+static int take_devices(const struct gpulock_request *request, int64_t deadline,
 			struct gpulock_lock *lock)
 {
-	struct search search = { "", needs_of(request), goal.deadline, request->terms.cancel_fd };
+	struct search search = { "", needs_of(request), deadline, request->cancel_fd };
 	int ret = gpulock_inventory_search(&lock->inventory, request->devices, search,
 					   &lock->selection);
+	size_t needed;
 
-	goal.inventory = &lock->inventory;
-	goal.selection = &lock->selection;
-	goal.all = request->needed == GPULOCK_ALL;
-	goal.listed = request->devices;
-	goal.examine = !ret && is_for_command(request) && lock->inventory.kind == DEVICE_NVIDIA;
 	if (!ret)
-		ret = gpulock_request_count(request, lock, &goal.needed);
-	if (!ret && request->terms.memory)
-		ret = check_budget(&goal, request->terms.memory);
-	if (!ret)
-		ret = gpulock_wait(&goal, &request->terms, &lock->grant);
-	if (!ret)
-		keep_only_held(lock);
-	return ret;
+		ret = gpulock_keep_healthy(request, lock, &needed);
+	if (!ret && request->memory)
+		ret = check_budget(lock, needed, request->memory);
+	return ret ? ret : gpulock_wait(request, lock, deadline);
 }
 
 /* A card that falls off the bus ends its job, and so comes free. It can also renumber the rest. */
-static bool was_spoilt_by_wait(const struct gpulock_request *request, struct gpulock_lock *lock)
+static bool lost_a_card(const struct gpulock_request *request, struct gpulock_lock *lock)
 {
-	if (!lock->grant.waited || !gpulock_pci_find_lost("", &lock->inventory))
+	if (!lock->waited || !gpulock_pci_find_lost("", &lock->inventory))
 		return false;
 	gpulock_inventory_forget();
 	for (size_t i = 0; i < lock->selection.count; i++)
 		if (lock->inventory.devices[lock->selection.indices[i]].health)
 			return true;
-	return request->devices && !is_for_command(request);
+	return request->devices && !request->for_job;
 }
 
-static int acquire_devices(const struct gpulock_request *request, struct goal goal,
+static int acquire_devices(const struct gpulock_request *request, int64_t deadline,
 			   struct gpulock_lock *lock)
 {
-	int ret = take_devices(request, goal, lock);
+	int ret = take_devices(request, deadline, lock);
 
-	while (!ret && was_spoilt_by_wait(request, lock)) {
-		ret = gpulock_grant_release(&lock->grant);
+	while (!ret && lost_a_card(request, lock)) {
+		ret = gpulock_lock_drop(lock);
 		if (!ret)
-			ret = take_devices(request, goal, lock);
+			ret = take_devices(request, deadline, lock);
 	}
 	return ret;
 }
@@ -150,7 +123,7 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 {
 	DEFER_CANCELLATION;
 	struct gpulock_lock *won;
-	struct goal goal = { 0 };
+	int64_t deadline;
 	int ret;
 
 	if (lock)
@@ -165,11 +138,10 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 	memcpy(won->name, request->name, sizeof(won->name));
 	won->by_uuid = request->by_uuid;
 	/* A request that does not queue still has to hear from the driver. */
-	goal.deadline = request->terms.timeout_ms
-				? gpulock_clock_deadline(request->terms.timeout_ms)
-				: NEVER;
+	deadline = request->timeout_ms ? gpulock_clock_deadline(request->timeout_ms) : NEVER;
 
-	ret = won->name[0] ? acquire_name(request, goal, won) : acquire_devices(request, goal, won);
+	ret = won->name[0] ? acquire_name(request, deadline, won)
+			   : acquire_devices(request, deadline, won);
 	if (ret)
 		free(won);
 	else

@@ -52,16 +52,16 @@ int gpulock_lock_set_pid(struct gpulock_lock *lock, pid_t pid)
 {
 	DEFER_CANCELLATION;
 
-	return lock ? gpulock_hold_set_pid(lock->grant.hold, pid, true) : failure_null();
+	return lock ? gpulock_hold_set_pid(lock->hold, pid, true) : failure_null();
 }
 
 pid_t gpulock_lock_fork(struct gpulock_lock *lock)
 {
 	DEFER_CANCELLATION;
-	pid_t pid = lock ? gpulock_hold_fork(lock->grant.hold) : failure_null();
+	pid_t pid = lock ? gpulock_hold_fork(lock->hold) : failure_null();
 
 	/* Should this fail, the kernel lock holds all the same. */
 	if (!pid)
-		gpulock_hold_set_pid(lock->grant.hold, getpid(), false);
+		gpulock_hold_set_pid(lock->hold, getpid(), false);
 	return pid;
 }

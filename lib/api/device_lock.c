@@ -16,7 +16,7 @@ static int take(int device, int64_t timeout_ms, struct gpulock_lock **lock)
 	snprintf(list, sizeof(list), "%d", device);
 	gpulock_request_init(&request);
 	request.devices = list;
-	request.terms.timeout_ms = timeout_ms;
+	request.timeout_ms = timeout_ms;
 	return gpulock_acquire(&request, lock);
 }
 

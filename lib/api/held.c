@@ -14,7 +14,7 @@ int gpulock_release(struct gpulock_lock *lock)
 
 	if (!lock)
 		return 0;
-	ret = gpulock_grant_release(&lock->grant);
+	ret = gpulock_lock_drop(lock);
 	free(lock->variables.data);
 	free(lock->changes);
 	free(lock);
@@ -88,7 +88,7 @@ static int write_variables(struct gpulock_lock *lock, struct buffer *variables)
 	if (!lock->name[0])
 		add_devices(lock, &devices);
 	ret = devices.failed ? failure_memory()
-			     : gpulock_hold_export(lock->grant.hold, &devices, variables);
+			     : gpulock_hold_export(lock->hold, &devices, variables);
 	free(devices.data);
 	return !ret && variables->failed ? failure_memory() : ret;
 }

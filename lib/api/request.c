@@ -15,11 +15,11 @@
 void gpulock_request_init(struct gpulock_request *request)
 {
 	*request = (struct gpulock_request){
-		.terms = { .weight = WEIGHT_EXCLUSIVE,
-			   .idle_memory = DEFAULT_IDLE_MEMORY,
-			   .timeout_ms = -1,
-			   .kill_after_ms = DEFAULT_KILL_AFTER_MS,
-			   .cancel_fd = -1 },
+		.weight = WEIGHT_EXCLUSIVE,
+		.idle_memory = DEFAULT_IDLE_MEMORY,
+		.timeout_ms = -1,
+		.kill_after_ms = DEFAULT_KILL_AFTER_MS,
+		.cancel_fd = -1,
 	};
 }
 
@@ -62,7 +62,7 @@ int gpulock_request_set_count(struct gpulock_request *request, int count)
 	if (count != GPULOCK_ALL && (count < 1 || count > MAX_DEVICES))
 		return failure(EINVAL, "cannot take %d devices: the count is from 1 to %d", count,
 			       MAX_DEVICES);
-	request->needed = count;
+	request->count = count;
 	return 0;
 }
 
@@ -83,8 +83,8 @@ static int set_share(struct gpulock_request *request, uint32_t weight, uint64_t 
 {
 	if (!request)
 		return failure_null();
-	request->terms.weight = weight;
-	request->terms.memory = memory;
+	request->weight = weight;
+	request->memory = memory;
 	return 0;
 }
 
@@ -116,7 +116,7 @@ int gpulock_request_set_timeout(struct gpulock_request *request, int64_t timeout
 {
 	if (!request)
 		return failure_null();
-	request->terms.timeout_ms = timeout_ms;
+	request->timeout_ms = timeout_ms;
 	return 0;
 }
 
@@ -128,7 +128,7 @@ int gpulock_request_set_label(struct gpulock_request *request, const char *label
 		return failure_null();
 	if (!gpulock_text_clean(clean, sizeof(clean), label))
 		return failure(EINVAL, "the label is longer than %d bytes", LABEL_SIZE - 1);
-	snprintf(request->terms.label, LABEL_SIZE, "%s", clean);
+	snprintf(request->label, LABEL_SIZE, "%s", clean);
 	return 0;
 }
 
@@ -138,7 +138,7 @@ int gpulock_request_set_cancel_fd(struct gpulock_request *request, int fd)
 		return failure_null();
 	if (fd < -1)
 		return failure(EBADF, "%d is not a descriptor", fd);
-	request->terms.cancel_fd = fd;
+	request->cancel_fd = fd;
 	return 0;
 }
 
@@ -147,8 +147,8 @@ int gpulock_request_set_progress(struct gpulock_request *request, gpulock_progre
 {
 	if (!request)
 		return failure_null();
-	request->terms.progress = progress;
-	request->terms.progress_data = data;
+	request->progress = progress;
+	request->progress_data = data;
 	return 0;
 }
 
@@ -161,16 +161,16 @@ int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flag
 			       flags & ~KNOWN_FLAGS);
 	if (flags & GPULOCK_PACK && flags & GPULOCK_SPREAD)
 		return failure(EINVAL, "a request cannot both pack and spread");
-	request->terms.packing = flags & GPULOCK_PACK ? PACK : PACK_BY_POLICY;
+	request->packing = flags & GPULOCK_PACK ? PACK : PACK_BY_POLICY;
 	if (flags & GPULOCK_SPREAD)
-		request->terms.packing = SPREAD;
-	request->terms.nice = flags & GPULOCK_NICE;
+		request->packing = SPREAD;
+	request->nice = flags & GPULOCK_NICE;
 	request->by_uuid = flags & GPULOCK_UUID_MASK;
-	request->terms.idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
+	request->idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
 	if (flags & GPULOCK_REQUIRE_IDLE)
-		request->terms.idleness = IDLE_REQUIRED;
-	request->terms.any_thread = flags & GPULOCK_ANY_THREAD;
-	request->terms.interruptible = flags & GPULOCK_INTERRUPTIBLE;
+		request->idleness = IDLE_REQUIRED;
+	request->any_thread = flags & GPULOCK_ANY_THREAD;
+	request->interruptible = flags & GPULOCK_INTERRUPTIBLE;
 	return 0;
 }
 
@@ -178,6 +178,6 @@ int gpulock_request_set_idle_memory(struct gpulock_request *request, uint64_t by
 {
 	if (!request)
 		return failure_null();
-	request->terms.idle_memory = bytes;
+	request->idle_memory = bytes;
 	return 0;
 }

@@ -37,7 +37,6 @@ struct decision {
 	struct candidate *candidates[MAX_KEYS];
 };
 
-void gpulock_decide(const struct demand *demand, const struct facts *facts,
-		    struct decision *decision);
+void gpulock_decide(struct facts *facts, struct decision *decision);
 
 #endif

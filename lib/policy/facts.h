@@ -11,10 +11,10 @@
 /* What can be found out, cheapest first. */
 enum fact {
 	/* About a candidate. */
-	FACT_TURN = 0x1, /* `ahead` and `watches`; and the facts's `rivals` and `passers` */
+	FACT_TURN = 0x1, /* `ahead` and `watches`; also `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
 	FACT_OUTSIDERS = 0x4, /* `outsiders`; the same look at the driver shows health and links */
-	/* About the facts. */
+	/* About everyone else. */
 	FACT_POLICY = 0x8,
 	FACT_QUEUE = 0x10, /* `queue` and `self` */
 	FACT_ANCESTRY = 0x20, /* `everyone` and `self_among_everyone` */
@@ -31,7 +31,7 @@ struct candidate {
 	uint32_t weight; /* how much of that */
 	bool unfit; /* it can never hold the request, or is unhealthy: it is not queued for */
 	bool disabled; /* and the request does not force it */
-	bool may_pass; /* the requester holds something that earlier waiters may be waiting for */
+	bool may_pass; /* the caller holds something that earlier waiters may be waiting for */
 	bool lost; /* it looked free, but could not be claimed */
 
 	unsigned int known; /* the facts that are filled in */
@@ -39,7 +39,11 @@ struct candidate {
 	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
 	struct fill fill;
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
-	unsigned int unused_ticks; /* how many times running it has had room */
+	unsigned int unused_ticks; /* how many ticks in a row it has had room */
+
+	/* The policy sets these. */
+	int64_t blocker; /* who has a better right to it, or NOBODY */
+	bool blocker_starts; /* that waiter is about to take its lock */
 };
 
 static inline bool is_usable(const struct candidate *candidate)
@@ -59,31 +63,31 @@ enum packing {
 	SPREAD,
 };
 
-/* One request. */
-struct demand {
+struct facts {
+	/* The request. */
 	size_t needed; /* how many of the candidates; 0 while too many are disabled */
 	enum idleness idleness;
 	enum packing packing;
 	int64_t duration; /* see struct waiter */
 	bool nice;
 	bool examine; /* have the driver look at the cards before taking any */
-	bool for_devices; /* some candidate is a device itself, not a name or part of a holding */
+	bool for_devices; /* some candidate is a device itself, not a name or a nested scope */
 	bool ticked; /* a tick has come since it last asked */
 	bool impatient; /* see struct viewpoint */
-};
-
-struct facts {
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;
 
-	unsigned int known; /* the facts about it that are filled in */
+	/* Everyone else. */
+	unsigned int known; /* the facts about them that are filled in */
 	bool rivals; /* others are waiting */
 	bool passers; /* some of them have a time limit */
 	struct policy policy;
 	struct queue *queue;
 	struct waiter *self; /* in the queue, with a want for each usable candidate */
-	struct queue *everyone; /* in the whole directory, with their identities */
+	struct queue *everyone; /* in the whole directory, with their ancestry */
 	struct waiter *self_among_everyone; /* or NULL */
+
+	bool deadlocked; /* the policy sets it if only going out of turn can end the wait */
 };
 
 #define for_each_candidate(each, facts)                       \

@@ -64,7 +64,7 @@ static inline bool defers_to(const struct seat *seat, int state)
 
 /* `name` is the key of a named lock, or NULL. */
 void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct directory *dir,
-		       const struct demand *demand, const char *name, int64_t since_ms);
+		       const char *name, int64_t since_ms);
 void gpulock_seat_free(struct seat *seat);
 
 /* Says what is asked for, `kind` being from kind_start(). It comes before each attempt. */

@@ -4,19 +4,15 @@
 #include <string.h>
 
 #include "store/settings.h"
-#include "wait/contender.h"
+#include "wait/steps.h"
 
-struct title gpulock_explain_title(const struct contender *c, const struct candidate *candidate)
-{
-	if (candidate->device)
-		return gpulock_title_of(c->goal->inventory, candidate->device);
-	return (struct title){ .key = candidate->claim->scope.key };
-}
+/* An outlook is used for this many reports, which halves the cost of a long queue. */
+#define OUTLOOK_REPEATS 10
 
-static bool is_ancestor(struct contender *c, const struct roster_entry *entry,
+static bool is_ancestor(struct wait *wait, const struct roster_entry *entry,
 			const struct record *record)
 {
-	const struct ancestry *ancestry = gpulock_observe_ancestry(c);
+	const struct ancestry *ancestry = gpulock_own_ancestry(wait);
 	bool found = false;
 
 	for (unsigned int i = 0; i < ancestry->parent_count; i++)
@@ -24,11 +20,11 @@ static bool is_ancestor(struct contender *c, const struct roster_entry *entry,
 			 ancestry->parents[i] == record->keeper;
 	/* No token would help with one that has lost its keeper. */
 	return found && !entry->lingering &&
-	       record->process.pid_ns == gpulock_hold_identify(c->hold)->process.pid_ns;
+	       record->process.pid_ns == gpulock_hold_identify(wait->hold)->process.pid_ns;
 }
 
 /* If the roster cannot be read, we say less. */
-static void find_holders(struct contender *c, const struct claim *claim, bool brief,
+static void find_holders(struct wait *wait, const struct claim *claim, bool brief,
 			 struct report *report)
 {
 	struct roster roster = { .brief = brief };
@@ -45,7 +41,7 @@ static void find_holders(struct contender *c, const struct claim *claim, bool br
 			continue;
 		/* A sharer that leaves room for us is not the cause, whoever it is. */
 		ancestor = !fill_admits((struct fill){ 1, step->weight }, claim->weight) &&
-			   is_ancestor(c, entry, record);
+			   is_ancestor(wait, entry, record);
 		/* Those nested within a holder are part of its job. */
 		report->holders += first || step == &record->path.steps[record->path.depth - 1];
 		if (!first && (report->ancestor || (!ancestor && !entry->keeper_stopped)))
@@ -60,96 +56,135 @@ static void find_holders(struct contender *c, const struct claim *claim, bool br
 	gpulock_roster_free(&roster);
 }
 
-void gpulock_explain(struct contender *c, bool thorough, struct report *report)
+/* Who is in the way. `thorough` looks for an ancestor on every candidate. */
+static void explain(struct wait *wait, bool thorough, struct report *report)
 {
-	const struct candidate *candidate = c->reason.candidate;
+	const struct candidate *candidate = wait->reason.candidate;
 
-	if (c->reason.obstacle == OBSTACLE_DISABLED) {
-		*report = (struct report){ .title = gpulock_explain_title(c, candidate) };
-		gpulock_disabling_read(&c->hold->dir, report->title.key, &report->disabling);
+	if (wait->reason.obstacle == OBSTACLE_DISABLED) {
+		*report = (struct report){ .title = gpulock_candidate_title(wait, candidate) };
+		gpulock_disabling_read(&wait->hold->dir, report->title.key, &report->disabling);
 		return;
 	}
 	if (thorough) {
-		for_each_candidate (other, &c->facts) {
+		for_each_candidate (other, &wait->facts) {
 			struct report trial = { 0 };
 
-			if (other != c->reason.candidate && !c->ancestor_holds && !other->unfit)
-				find_holders(c, other->claim, true, &trial);
+			if (other != wait->reason.candidate && !wait->ancestor_holds &&
+			    !other->unfit)
+				find_holders(wait, other->claim, true, &trial);
 			if (trial.ancestor)
-				c->ancestor_holds = other;
+				wait->ancestor_holds = other;
 		}
 	}
-	candidate = c->ancestor_holds ? c->ancestor_holds : candidate;
+	candidate = wait->ancestor_holds ? wait->ancestor_holds : candidate;
 	*report = (struct report){
-		.title = gpulock_explain_title(c, candidate),
-		.ahead = gpulock_seat_count_ahead(&c->seat, candidate),
+		.title = gpulock_candidate_title(wait, candidate),
+		.ahead = gpulock_seat_count_ahead(&wait->seat, candidate),
 	};
-	if (c->reason.obstacle == OBSTACLE_OUTSIDER && candidate == c->reason.candidate)
-		memcpy(report->outsiders, c->outsiders[candidate - c->facts.candidates].who,
+	if (wait->reason.obstacle == OBSTACLE_OUTSIDER && candidate == wait->reason.candidate)
+		memcpy(report->outsiders, wait->outsiders[candidate - wait->facts.candidates].who,
 		       sizeof(report->outsiders));
 	else
-		find_holders(c, candidate->claim, false, report);
+		find_holders(wait, candidate->claim, false, report);
 	if (!report->ancestor)
-		c->ancestor_holds = NULL;
+		wait->ancestor_holds = NULL;
 }
 
 /* Names the waiter for whom the first candidate that has room is kept. */
-static void find_kept(struct contender *c, const struct viewpoint *viewpoint,
-		      struct outlook *outlook)
+static void find_kept(struct wait *wait, const struct viewpoint *viewpoint, struct outlook *outlook)
 {
 	const struct opening *opening = viewpoint->openings;
 	struct ticket *ticket;
 
-	for_each_candidate (candidate, &c->facts) {
+	for_each_candidate (candidate, &wait->facts) {
 		const struct opening *own = is_usable(candidate) ? opening++ : NULL;
 
 		if (!own || !own->has_room || !own->blocker ||
-		    gpulock_ticket_read(&c->hold->dir, SEAT_OF(own->blocker->place), &ticket) <= 0)
+		    gpulock_ticket_read(&wait->hold->dir, SEAT_OF(own->blocker->place), &ticket) <=
+			    0)
 			continue;
-		outlook->idle = gpulock_explain_title(c, candidate);
+		outlook->idle = gpulock_candidate_title(wait, candidate);
 		outlook->kept_for = ticket->record;
 		free(ticket);
 		return;
 	}
 }
 
-void gpulock_explain_outlook(struct contender *c, struct outlook *outlook)
+/* What the whole queue means for this request, which is slower to find out. */
+static void explain_outlook(struct wait *wait, struct outlook *outlook)
 {
 	struct viewpoint viewpoint = { 0 };
 	const struct waiter *self;
 
 	*outlook = (struct outlook){ 0 };
-	if (!c->demand.needed)
+	if (!wait->facts.needed)
 		return;
-	if (c->demand.for_devices)
-		c->facts.policy = gpulock_settings_policy(&c->hold->dir);
-	if (gpulock_observe_queue(c, true))
+	if (wait->facts.for_devices)
+		wait->facts.policy = gpulock_settings_policy(&wait->hold->dir);
+	if (gpulock_observe_queue(wait, true))
 		return;
-	self = viewpoint.self = c->facts.self;
-	gpulock_plan(c->facts.queue, &viewpoint);
-	find_kept(c, &viewpoint, outlook);
+	self = viewpoint.self = wait->facts.self;
+	gpulock_plan(wait->facts.queue, &viewpoint);
+	find_kept(wait, &viewpoint, outlook);
 	if (self->verdict == VERDICT_QUEUED)
 		outlook->longest_ms =
-			gpulock_longest_duration(&viewpoint) - c->terms->kill_after_ms;
-	outlook->reordered = c->facts.policy.fair;
+			gpulock_longest_duration(&viewpoint) - wait->request->kill_after_ms;
+	outlook->reordered = wait->facts.policy.fair;
 	outlook->ahead = viewpoint.ahead;
-	gpulock_forecast(c->facts.queue);
+	gpulock_forecast(wait->facts.queue);
 	if (self->verdict != VERDICT_STARTS && self->start != NEVER)
 		outlook->start_ms = self->start;
 	/* A long queue's queue is too large for each of its waiters to keep. */
-	gpulock_roster_free(&c->near);
+	gpulock_roster_free(&wait->rivals);
 }
 
-int gpulock_explain_failure(struct contender *c, int error, const char *prefix)
+/* Explaining is most of the cost of a tick, so those far back hear the same for a while. */
+static void update_report(struct wait *wait)
+{
+	struct outlook outlook = wait->report.outlook;
+	bool first = !wait->reported;
+
+	if (!wait->report_due && ++wait->repeats <= wait->report.ahead / 20)
+		return;
+	wait->repeats = 0;
+	wait->reported = true;
+	explain(wait, first, &wait->report);
+	if (!wait->request->skip_outlook &&
+	    (++wait->outlook_repeats >= OUTLOOK_REPEATS ||
+	     (wait->watch_fired && wait->report.ahead < NEAR_THE_FRONT))) {
+		explain_outlook(wait, &outlook);
+		wait->outlook_repeats = 0;
+		wait->watch_fired = false;
+	}
+	wait->report.outlook = outlook;
+}
+
+int gpulock_explain_progress(struct wait *wait)
+{
+	const struct gpulock_request *request = wait->request;
+	int64_t waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
+	char text[MESSAGE_SIZE];
+
+	if (!request->progress && !request->on_report)
+		return 0;
+	update_report(wait);
+	if (request->on_report)
+		return request->on_report(request->progress_data, waited, &wait->report);
+	gpulock_report_write(&wait->report, MESSAGE_SIZE, text);
+	return request->progress(request->progress_data, waited, report_ahead(&wait->report), text);
+}
+
+int gpulock_explain_failure(struct wait *wait, int error, const char *prefix)
 {
 	char text[MESSAGE_SIZE];
 	struct report report;
 
-	gpulock_explain(c, error == EBUSY || error == ETIMEDOUT, &report);
-	/* One that gives up of its own accord does not care, and a sweep may do so all at once. */
-	if (!c->terms->terse &&
+	explain(wait, error == EBUSY || error == ETIMEDOUT, &report);
+	/* Not for a cancelled wait: a whole sweep may be cancelled at once, and nobody reads it. */
+	if (!wait->request->skip_outlook &&
 	    (error == EBUSY || (error == ETIMEDOUT && report.ahead < NEAR_THE_FRONT)))
-		gpulock_explain_outlook(c, &report.outlook);
+		explain_outlook(wait, &report.outlook);
 	gpulock_report_write(&report, MESSAGE_SIZE, text);
 	return failure(error, "%s%s", prefix, text);
 }

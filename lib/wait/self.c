@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Waits that can never end, because the waiter is itself what is in the way. */
 #include "queue/roster.h"
-#include "wait/contender.h"
+#include "wait/steps.h"
 
 /* An enclosing job whose keeper was killed holds on by its record, but can grant nothing. */
 static bool is_behind_own_job(const struct claim *claim)
@@ -22,18 +22,18 @@ static bool is_behind_own_job(const struct claim *claim)
 	return !fill_admits(occupancy.fill, claim->weight);
 }
 
-int gpulock_check_self(struct contender *c)
+int gpulock_check_self(struct wait *wait)
 {
 	const char *why = "this thread would wait for ever on its own lock: ";
 	size_t possible = 0;
 
-	if (!c->orphaned && !gpulock_hold_any())
+	if (!wait->orphaned && !gpulock_hold_any())
 		return 0;
-	for_each_candidate (candidate, &c->facts) {
-		if (c->orphaned && is_behind_own_job(candidate->claim))
+	for_each_candidate (candidate, &wait->facts) {
+		if (wait->orphaned && is_behind_own_job(candidate->claim))
 			why = "the enclosing lock has lost its keeper, and cannot be entered: ";
 		else
 			possible += !candidate->unfit && !gpulock_hold_blocks(candidate->claim);
 	}
-	return possible < c->goal->needed ? gpulock_explain_failure(c, EDEADLK, why) : 0;
+	return possible < wait->count ? gpulock_explain_failure(wait, EDEADLK, why) : 0;
 }

@@ -294,7 +294,7 @@ static void fill_history(void)
 
 static void end_as_a_job(struct gpulock_lock *lock)
 {
-	lock->grant.ending = ENDED_EXITED;
+	lock->ending = ENDED_EXITED;
 }
 
 static void play_history(const struct gpulock_request *request)

@@ -117,8 +117,12 @@ static void arrive(bool whole)
 	static struct ticket self = { .count = 1, .want_count = DEVICES, .duration = 60000 };
 	const struct directory *dir = scratch_directory();
 	struct candidate candidates[DEVICES];
-	struct facts facts = { candidates, DEVICES, .policy = gpulock_settings_policy(dir) };
-	struct demand demand = { .needed = 1, .duration = self.duration, .for_devices = true };
+	struct facts facts = { .needed = 1,
+			       .duration = self.duration,
+			       .for_devices = true,
+			       .candidates = candidates,
+			       .candidate_count = DEVICES,
+			       .policy = gpulock_settings_policy(dir) };
 	struct roster roster = { 0 };
 	struct watch watch = { 0 };
 	struct seat seat;
@@ -130,7 +134,7 @@ static void arrive(bool whole)
 		candidates[i] = (struct candidate){ .scope_id = self.wants[i].scope_id,
 						    .weight = WEIGHT_WHOLE };
 	}
-	gpulock_seat_init(&seat, &facts, dir, &demand, NULL, 0);
+	gpulock_seat_init(&seat, &facts, dir, NULL, 0);
 	gpulock_seat_describe(&seat, kind_start(1, false, false));
 	ensure(!gpulock_seat_next_number(&seat, &number) && number <= MAX_NUMBER);
 	ensure(gpulock_seat_count_ahead(&seat, candidates) <= MOST_ROWS);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The decision, driven with no lock directory: by a table, and by seeded random boards. */
+/* The decision, driven with no lock directory: by a table, and by seeded random facts. */
 #include <stdio.h>
 
 #include "policy/decide.h"
@@ -28,13 +28,12 @@ static struct candidate candidate_from(char letter, uint32_t weight)
 }
 
 /* Answers each look. Returns the facts that were asked for. */
-static unsigned int settle(const struct demand *demand, const struct facts *facts,
-			   struct decision *decision)
+static unsigned int settle(struct facts *facts, struct decision *decision)
 {
 	unsigned int asked = 0;
 
-	for (gpulock_decide(demand, facts, decision); decision->action == DECIDE_LOOK;
-	     gpulock_decide(demand, facts, decision)) {
+	for (gpulock_decide(facts, decision); decision->action == DECIDE_LOOK;
+	     gpulock_decide(facts, decision)) {
 		require(decision->count && !(asked & decision->fact));
 		asked |= decision->fact;
 		for (size_t i = 0; i < decision->count; i++)
@@ -46,7 +45,7 @@ static unsigned int settle(const struct demand *demand, const struct facts *fact
 static void the_table(void **state)
 {
 	static const struct {
-		const char *facts;
+		const char *cards;
 		size_t needed;
 		uint32_t weight;
 		enum idleness idleness;
@@ -70,16 +69,17 @@ static void the_table(void **state)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct demand demand = { .needed = cases[i].needed, .idleness = cases[i].idleness };
 		struct candidate candidates[8];
-		struct facts facts = { .candidates = candidates,
-				       .candidate_count = strlen(cases[i].facts) };
+		struct facts facts = { .needed = cases[i].needed,
+				       .idleness = cases[i].idleness,
+				       .candidates = candidates,
+				       .candidate_count = strlen(cases[i].cards) };
 		struct decision decision;
 		char result[16] = "";
 
 		for (size_t j = 0; j < facts.candidate_count; j++)
-			candidates[j] = candidate_from(cases[i].facts[j], cases[i].weight);
-		assert_int_equal(settle(&demand, &facts, &decision), cases[i].asked);
+			candidates[j] = candidate_from(cases[i].cards[j], cases[i].weight);
+		assert_int_equal(settle(&facts, &decision), cases[i].asked);
 		if (decision.action == DECIDE_WAIT)
 			snprintf(result, sizeof(result), "%c%d", " HPO"[decision.reason.obstacle],
 				 (int)(decision.reason.candidate - candidates));
@@ -98,28 +98,27 @@ static void it_takes_what_is_needed_whenever_that_is_there(void **state)
 		struct facts facts = { .candidates = candidates,
 				       .candidate_count =
 					       1 + rand_r(&seed) % (round % 50 ? 6 : MAX_KEYS) };
-		struct demand demand = { .needed = 1 + rand_r(&seed) % facts.candidate_count,
-					 .idleness = rand_r(&seed) % 3 };
 		uint32_t weight = rand_r(&seed) % 2 ? HALF : WEIGHT_EXCLUSIVE;
 		bool usable[MAX_KEYS];
 		struct decision decision;
 		size_t available = 0;
 
+		facts.needed = 1 + rand_r(&seed) % facts.candidate_count;
+		facts.idleness = rand_r(&seed) % 3;
 		for (size_t i = 0; i < facts.candidate_count; i++) {
 			char letter = "....HhPOL"[rand_r(&seed) % 9];
 
 			candidates[i] = candidate_from(letter, weight);
 			usable[i] = letter == '.' || (letter == 'h' && weight == HALF) ||
-				    (letter == 'O' && demand.idleness != IDLE_REQUIRED);
+				    (letter == 'O' && facts.idleness != IDLE_REQUIRED);
 			available += usable[i];
 		}
-		settle(&demand, &facts, &decision);
-		require(decision.action ==
-			(available >= demand.needed ? DECIDE_TAKE : DECIDE_WAIT));
+		settle(&facts, &decision);
+		require(decision.action == (available >= facts.needed ? DECIDE_TAKE : DECIDE_WAIT));
 		if (decision.action == DECIDE_WAIT)
 			require(!usable[decision.reason.candidate - candidates]);
 		else
-			require(decision.count == demand.needed);
+			require(decision.count == facts.needed);
 		for (size_t i = 0; i < decision.count; i++) {
 			require(usable[decision.candidates[i] - candidates]);
 			usable[decision.candidates[i] - candidates] = false;

@@ -6,7 +6,6 @@
 #define CHEAP (FACT_TURN | FACT_FILL)
 
 static struct candidate candidates[8];
-static struct demand demand;
 static struct facts facts;
 static struct decision decision;
 static unsigned int asked; /* the facts that the last decision needed */
@@ -50,11 +49,11 @@ static void observe(const char *keys)
 	order();
 	self = waiter_named('s');
 	own_keys = keys;
-	demand = (struct demand){ .needed = self->needed,
-				  .duration = self->duration,
-				  .nice = self->nice,
-				  .for_devices = scope_of(*keys)->is_device };
-	facts = (struct facts){ .candidates = candidates,
+	facts = (struct facts){ .needed = self->needed,
+				.duration = self->duration,
+				.nice = self->nice,
+				.for_devices = scope_of(*keys)->is_device,
+				.candidates = candidates,
 				.candidate_count = strlen(keys),
 				.rivals = sketch.waiter_count > 1 };
 	for (size_t i = 0; i < sketch.waiter_count; i++)
@@ -88,7 +87,7 @@ static const char *decide(void)
 	static const char *const obstacles[] = { "", "holder", "waiter", "outsider", "disabled" };
 	static char text[32];
 
-	for (asked = 0; gpulock_decide(&demand, &facts, &decision), decision.action == DECIDE_LOOK;)
+	for (asked = 0; gpulock_decide(&facts, &decision), decision.action == DECIDE_LOOK;)
 		answer(decision.fact);
 	text[0] = '\0';
 	if (decision.action == DECIDE_WAIT)
@@ -138,7 +137,7 @@ static void shares_spread_under_arrival_and_pack_under_fair_unless_they_say(void
 			holds('c', .weight = HALF);
 			waits('s', "abcd", .count = 1, .weight = HALF);
 			observe("abcd");
-			demand.packing = packing;
+			facts.packing = packing;
 			assert_string_equal(decide(), (packing ? packing == PACK : fair)
 							      ? "takes c"
 							      : "takes d");
@@ -154,7 +153,7 @@ static void plain_sharers_go_by_their_number(void **state)
 		holds('c', .weight = PLAIN);
 		waits('s', "abc", .count = 1, .weight = PLAIN);
 		observe("abc");
-		demand.packing = packing;
+		facts.packing = packing;
 		assert_string_equal(decide(), packing == PACK ? "takes c" : "takes b");
 	}
 }
@@ -240,7 +239,7 @@ static void under_fair_a_full_machine_is_planned_once_a_tick_by_the_first(void *
 			waits(first ? 's' : 'x', "a");
 			waits(first ? 'x' : 's', "a");
 			observe("a");
-			demand.ticked = ticked;
+			facts.ticked = ticked;
 			assert_decides(first ? "holder a" : "waiter a",
 				       CHEAP | FACT_POLICY | (first && ticked ? FACT_QUEUE : 0));
 		}
@@ -315,7 +314,7 @@ static void it_says_when_only_outsiders_hold_it_up(void **state)
 		under_arrival();
 		waits('s', "a");
 		observe("a");
-		demand.idleness = IDLE_REQUIRED;
+		facts.idleness = IDLE_REQUIRED;
 		candidates[0].outsiders = outsiders;
 		assert_decides(outsiders ? "outsider a" : "takes a", CHEAP | FACT_OUTSIDERS);
 		assert_int_equal(decision.reason.held_up, outsiders);
@@ -329,7 +328,7 @@ static void cards_are_examined_only_once_it_could_take_them(void **state)
 		holds(held ? 'a' : 'b');
 		waits('s', "a");
 		observe("a");
-		demand.examine = true;
+		facts.examine = true;
 		assert_decides(held ? "holder a" : "takes a", CHEAP | (held ? 0 : FACT_OUTSIDERS));
 	}
 }

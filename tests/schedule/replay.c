@@ -144,10 +144,6 @@ static int64_t nearest_ahead(const struct task *task)
 static void decide_as(struct queue *queue, struct waiter *self)
 {
 	struct task *task = &machine.trace->tasks[self->place];
-	struct demand demand = { .needed = task->gpus,
-				 .duration = task->limit,
-				 .nice = task->nice,
-				 .for_devices = true };
 	struct candidate candidates[CARDS];
 	struct facts facts = {
 		candidates,	CARDS,	     .known = ~0U, .rivals = true, .policy = machine.policy,
@@ -166,7 +162,7 @@ static void decide_as(struct queue *queue, struct waiter *self)
 			.fill = { !!machine.running[card],
 				  machine.running[card] ? WEIGHT_EXCLUSIVE : 0 }
 		};
-	gpulock_decide(&demand, &facts, &decision);
+	gpulock_decide(&facts, &decision);
 	if (decision.action != DECIDE_TAKE)
 		die("DEADLOCK: job %lld is let go, and does not", (long long)self->place);
 	for (size_t i = 0; i < decision.count; i++)

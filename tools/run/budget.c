@@ -193,7 +193,7 @@ static bool stop_preallocation(void)
 
 static void gather(struct budget *budget)
 {
-	const struct hold *hold = budget->lock->grant.hold;
+	const struct hold *hold = budget->lock->hold;
 	size_t count = 0;
 	struct path path;
 

@@ -36,7 +36,7 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	setsid();
 	/* `cancel` looks for this name as soon as the record leads it here. */
 	prctl(PR_SET_NAME, KEEPER_NAME);
-	error = gpulock_hold_set_pid(lock->grant.hold, pid, false);
+	error = gpulock_hold_set_pid(lock->hold, pid, false);
 	job->unrecorded = is_out_of_space(error);
 	job->stamped = !error || job->unrecorded;
 	if (!job->stamped)
@@ -133,7 +133,7 @@ static void name_survivor(struct gpulock_lock *lock, const struct job *job)
 {
 	struct family family;
 
-	if (gpulock_process_liveness(&lock->grant.hold->record.process) != PROCESS_GONE)
+	if (gpulock_process_liveness(&lock->hold->record.process) != PROCESS_GONE)
 		return;
 	family_find(&family, job->sentry, NULL);
 	for (size_t i = 0; i < family.count; i++)
@@ -216,11 +216,11 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 		sentry_stop(job);
 	if (left && attend_workers(lock, job))
 		attend_job(lock, job);
-	lock->grant.status = job->status;
-	lock->grant.ending = WIFSIGNALED(lock->grant.status) ? ENDED_SIGNALLED : ENDED_EXITED;
+	lock->status = job->status;
+	lock->ending = WIFSIGNALED(lock->status) ? ENDED_SIGNALLED : ENDED_EXITED;
 	catch_up(job);
 	if (job->out_of_time || job->cancelled)
-		lock->grant.ending = job->out_of_time ? ENDED_OUT_OF_TIME : ENDED_CANCELLED;
+		lock->ending = job->out_of_time ? ENDED_OUT_OF_TIME : ENDED_CANCELLED;
 	gpulock_release(lock);
 	sentry_stop(job);
 	_exit(0);

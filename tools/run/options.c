@@ -233,15 +233,15 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		complain("--force needs -d, to say which devices");
 		return false;
 	}
-	request->terms.force = given[OPT_FORCE];
+	request->force = given[OPT_FORCE];
 	options->cap = given[OPT_CAP];
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
-	request->terms.terse = options->quiet;
+	request->skip_outlook = options->quiet;
 	options->verbose = given['v'];
-	request->terms.limit_ms = options->limit_ms;
+	request->limit_ms = options->limit_ms;
 	/* A record that says 0 is taken to say nothing. */
-	request->terms.kill_after_ms = MAX(options->kill_after_ms, 1);
+	request->kill_after_ms = MAX(options->kill_after_ms, 1);
 	options->skip_no_gpu = given[OPT_SKIP];
 	if (given['s'])
 		gpulock_request_set_shared(request);

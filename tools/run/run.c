@@ -86,9 +86,9 @@ static int acquire(struct gpulock_request *request, struct waiting *waiting,
 	if (waiting->signals < 0)
 		return failure_errno("cannot watch for signals");
 	gpulock_request_set_cancel_fd(request, waiting->signals);
-	request->terms.anonymous = true;
-	request->terms.listener = on_progress;
-	request->terms.progress_data = waiting;
+	request->for_job = true;
+	request->on_report = on_progress;
+	request->progress_data = waiting;
 	error = gpulock_acquire(request, lock);
 	progress_clear(&waiting->progress);
 	if (error && read(waiting->signals, &info, sizeof(info)) > 0)

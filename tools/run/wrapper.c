@@ -30,7 +30,7 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	/* Then the limit is ours to keep, and the command may stop us the moment it starts. */
 	signal_continue_at(job->deadline);
 	if (!keeper)
-		keeper = gpulock_hold_fork(lock->grant.hold);
+		keeper = gpulock_hold_fork(lock->hold);
 	if (!keeper)
 		keeper_run(lock, job);
 	if (keeper < 0)

@@ -23,7 +23,7 @@ static BOOL WINAPI outlast_command(DWORD event)
 /* The command inherits our environment, and the marks, which keep others out while it dies. */
 static int bequeath(struct gpulock_lock *lock)
 {
-	const struct hold *hold = lock->grant.hold;
+	const struct hold *hold = lock->hold;
 	const char *const *change;
 	int error = gpulock_lock_environment(lock, &change);
 

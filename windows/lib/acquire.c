@@ -16,13 +16,13 @@ static int check_ported(const struct gpulock_request *request)
 	if (ret)
 		return ret;
 	plain->devices = request->devices;
-	plain->needed = request->needed;
+	plain->count = request->count;
 	memcpy(plain->name, request->name, sizeof(plain->name));
 	plain->by_uuid = request->by_uuid;
-	plain->terms.timeout_ms = request->terms.timeout_ms;
-	plain->terms.any_thread = request->terms.any_thread;
-	memcpy(plain->terms.label, request->terms.label, sizeof(plain->terms.label));
-	if (request->terms.weight != plain->terms.weight)
+	plain->timeout_ms = request->timeout_ms;
+	plain->any_thread = request->any_thread;
+	memcpy(plain->label, request->label, sizeof(plain->label));
+	if (request->weight != plain->weight)
 		ret = failure(ENOTSUP, "locks cannot be shared on Windows");
 	/* NOLINTNEXTLINE(*-memory-comparison): one function made both, padding and all. */
 	else if (memcmp(request, plain, sizeof(*plain)))
@@ -39,10 +39,10 @@ static int acquire_name(const struct gpulock_request *request, int64_t deadline,
 	char key[KEY_SIZE];
 	const char *keys[] = { key };
 
-	if (request->devices || request->needed)
+	if (request->devices || request->count)
 		return failure(EINVAL, "a named lock has no devices or count");
 	snprintf(key, sizeof(key), "%c%s", KEY_NAMED, request->name);
-	return gpulock_hold_take(keys, 1, 1, &request->terms, deadline, &lock->grant.hold);
+	return gpulock_hold_take(keys, 1, 1, request, deadline, &lock->hold);
 }
 
 static int acquire_devices(const struct gpulock_request *request, int64_t deadline,
@@ -55,16 +55,16 @@ static int acquire_devices(const struct gpulock_request *request, int64_t deadli
 	size_t count, needed;
 
 	if (!ret)
-		ret = gpulock_request_count(request, lock, &needed);
+		ret = gpulock_keep_healthy(request, lock, &needed);
 	if (ret)
 		return ret;
 	count = selection->count;
 	for (size_t i = 0; i < count; i++)
 		keys[i] = lock->inventory.devices[selection->indices[i]].id;
-	ret = gpulock_hold_take(keys, count, needed, &request->terms, deadline, &lock->grant.hold);
+	ret = gpulock_hold_take(keys, count, needed, request, deadline, &lock->hold);
 	selection->count = 0;
 	for (size_t i = 0; !ret && i < count; i++)
-		if (lock->grant.hold->claims[i].mark)
+		if (lock->hold->claims[i].mark)
 			selection->indices[selection->count++] = selection->indices[i];
 	return ret;
 }
@@ -86,8 +86,7 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 	memcpy(won->name, request->name, sizeof(won->name));
 	won->by_uuid = request->by_uuid;
 	/* A request that does not wait still has to hear from the driver. */
-	deadline = request->terms.timeout_ms ? gpulock_clock_deadline(request->terms.timeout_ms)
-					     : NEVER;
+	deadline = request->timeout_ms ? gpulock_clock_deadline(request->timeout_ms) : NEVER;
 	ret = (won->name[0] ? acquire_name : acquire_devices)(request, deadline, won);
 	if (ret)
 		free(won);
@@ -96,8 +95,8 @@ int gpulock_acquire(const struct gpulock_request *request, struct gpulock_lock *
 	return ret;
 }
 
-int gpulock_grant_release(struct grant *grant)
+int gpulock_lock_drop(struct gpulock_lock *lock)
 {
-	gpulock_hold_release(grant->hold);
+	gpulock_hold_release(lock->hold);
 	return 0;
 }

@@ -105,9 +105,9 @@ static int await_answer(const struct hold *hold, bool waited)
 }
 
 int gpulock_hold_take(const char *const *keys, size_t count, size_t needed,
-		      const struct terms *terms, int64_t deadline, struct hold **result)
+		      const struct gpulock_request *request, int64_t deadline, struct hold **result)
 {
-	bool waits = terms->timeout_ms != 0;
+	bool waits = request->timeout_ms != 0;
 	int ret = check_possible(keys, count, needed, waits && deadline == NEVER);
 	struct hold *hold;
 
@@ -116,7 +116,7 @@ int gpulock_hold_take(const char *const *keys, size_t count, size_t needed,
 	hold = calloc(1, sizeof(*hold) + count * sizeof(struct claim));
 	if (!hold)
 		return failure_memory();
-	hold->thread = terms->any_thread ? 0 : this_thread();
+	hold->thread = request->any_thread ? 0 : this_thread();
 	hold->deadline = waits ? deadline : 0;
 	hold->needed = needed;
 	hold->count = count;

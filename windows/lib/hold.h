@@ -23,7 +23,8 @@ struct hold {
 
 /* Takes `needed` of the keys, or nothing. `deadline` counts unless the timeout is 0. */
 int gpulock_hold_take(const char *const *keys, size_t count, size_t needed,
-		      const struct terms *terms, int64_t deadline, struct hold **result);
+		      const struct gpulock_request *request, int64_t deadline,
+		      struct hold **result);
 void gpulock_hold_release(struct hold *hold);
 
 /* token.c */
