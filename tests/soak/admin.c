@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "soak/admin.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "soak/board.h"
 #include "soak/command.h"
 
-/* Release 1.0.0 sees that a card is enabled only at its next tick, and holds up the rest. */
 #define DEEDS_PER_DISABLING 16
 #define LONGEST_PAUSE (200 * MILLISECOND)
 #define LONGEST_DWELL (20 * MILLISECOND)
@@ -24,14 +19,11 @@ enum phase {
 	PHASES,
 };
 
-static struct card {
-	atomic_uint phase;
-	atomic_uint trespass; /* the last DRAINED in which someone was inside */
-} * cards;
+static atomic_uint *phases; /* of each card */
 
 void admin_open(void)
 {
-	cards = shared_memory(DEVICES * sizeof(*cards));
+	phases = shared_memory(DEVICES * sizeof(*phases));
 }
 
 struct outset admin_outset(void)
@@ -39,7 +31,7 @@ struct outset admin_outset(void)
 	struct outset outset = { .time = gpulock_clock_now() };
 
 	for_each_key (key, ALL_DEVICES)
-		outset.phases[key] = cards[key].phase;
+		outset.phases[key] = phases[key];
 	return outset;
 }
 
@@ -48,22 +40,23 @@ static bool stayed(const struct outset *outset, int key, enum phase first, enum 
 {
 	unsigned int then = outset->phases[key];
 
-	return then % PHASES >= first && cards[key].phase <= then - then % PHASES + last;
+	return then % PHASES >= first && phases[key] <= then - then % PHASES + last;
 }
 
-bool admin_was_out_of_service(const struct outset *outset, unsigned int keys)
+unsigned int admin_disabled(void)
 {
-	for_each_key (key, keys & ALL_DEVICES)
-		if (!stayed(outset, key, IN_SERVICE, IN_SERVICE))
-			return true;
-	return false;
+	unsigned int keys = 0;
+
+	for_each_key (key, ALL_DEVICES)
+		keys |= (phases[key] % PHASES >= DISABLED) << key;
+	return keys;
 }
 
 void admin_check_count(const struct outset *outset, const struct plan *plan, unsigned int held)
 {
 	must(plan->all ? held != 0 : __builtin_popcount(held) == plan->count);
 	for_each_key (key, plan->all ? ALL_DEVICES & ~held : 0)
-		if (!admin_was_out_of_service(outset, 1U << key))
+		if (stayed(outset, key, IN_SERVICE, IN_SERVICE))
 			die("ALL: %c is in service, and was left out", 'a' + key);
 }
 
@@ -80,43 +73,24 @@ static bool is_draining(unsigned int phase)
 	return phase % PHASES == DISABLING || phase % PHASES == DISABLED;
 }
 
-void admin_check_stay(const struct outset *outset, const struct visit *visit)
+void admin_check_stay(const struct visit *visit)
 {
-	for_each_key (key, visit->keys & ALL_DEVICES) {
+	for_each_key (key, visit->keys & ~visit->undrainable & ALL_DEVICES) {
 		int64_t until = gpulock_clock_now() + LINGERING;
 		unsigned int phase;
 
 		/* Or there would seldom be anyone for `disable --wait` to wait for. */
-		while (is_draining(phase = cards[key].phase) && gpulock_clock_now() < until)
+		while (is_draining(phase = phases[key]) && gpulock_clock_now() < until)
 			sleep_for(MILLISECOND);
-		/* A claim that was under way may have read a file that the guard is not in. */
-		if (phase % PHASES == DRAINED && ledger_is_inside(visit->id) &&
-		    !board_deleted_since(1U << key, outset->time))
-			cards[key].trespass = phase;
+		if (phase % PHASES == DRAINED && ledger_is_inside(visit->id))
+			die("DRAINED: someone is inside %c after 'disable --wait'", 'a' + key);
 	}
-}
-
-/* A deletion removes the guard, and so does release 1.0.0 from another PID namespace. */
-static bool is_guarded(int key)
-{
-	static const char line[] = "\nguard=1\n";
-	char text[64 * 1024];
-	ssize_t length;
-	int fd;
-
-	snprintf(text, sizeof(text), LOCKS "/%c.lock", 'a' + key);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return false;
-	length = read(fd, text, sizeof(text));
-	close(fd);
-	return length > 0 && memmem(text, (size_t)length, line, strlen(line));
 }
 
 static void advance(unsigned int keys)
 {
 	for_each_key (key, keys)
-		cards[key].phase++;
+		phases[key]++;
 }
 
 static void order(const char *verb, const char *operand)
@@ -125,16 +99,6 @@ static void order(const char *verb, const char *operand)
 
 	if (command_run(&command, "%s %s", verb, operand))
 		die("'%s %s' failed: %s", verb, operand, command.said);
-}
-
-/* It gives up after a second on a lock file that a stopped worker has locked. */
-static void enable(const char *list)
-{
-	struct command command;
-
-	while (command_run(&command, "enable %s", list))
-		if (!strstr(command.said, "another process keeps"))
-			die("'enable %s' failed: %s", list, command.said);
 }
 
 static void take_out_of_service(void)
@@ -151,14 +115,7 @@ static void take_out_of_service(void)
 	advance(keys);
 	sleep_for(pick(LONGEST_DWELL));
 	advance(keys);
-	for_each_key (key, keys) {
-		if (!is_guarded(key))
-			continue;
-		if (cards[key].trespass == cards[key].phase - 1)
-			die("DRAINED: someone was inside %c after 'disable --wait'", 'a' + key);
-		board->guarded++;
-	}
-	enable(list);
+	order("enable", list);
 	advance(keys);
 	board->disablings++;
 }

@@ -16,13 +16,13 @@ void admin_open(void);
 void admin_act(int member);
 
 struct outset admin_outset(void);
-/* Has any of these been, at any time since? */
-bool admin_was_out_of_service(const struct outset *outset, unsigned int keys);
+/* The cards for which `disable` has returned, and `enable` has not. */
+unsigned int admin_disabled(void);
 /* Ends the process if `held` is too few or too many keys. `all` may leave out disabled cards. */
 void admin_check_count(const struct outset *outset, const struct plan *plan, unsigned int held);
-/* For this release: ends the process if a card was disabled all through the request. */
+/* Ends the process if a card was disabled all through the request. */
 void admin_check_grant(const struct outset *outset, const struct visit *visit);
-/* Stays a while on a card that is draining, and tells the administrator if it has drained. */
-void admin_check_stay(const struct outset *outset, const struct visit *visit);
+/* Stays a while on a card that is draining, and ends the process if it has drained. */
+void admin_check_stay(const struct visit *visit);
 
 #endif

@@ -25,7 +25,7 @@ extern struct board {
 	atomic_ulong grants, nested, nice, under_fair; /* those that the ledger has checked */
 	atomic_ulong refusals, withdrawals, deletions;
 	atomic_ulong runs, out_of_time, cancelled_waiters, cancelled_holders, killed_wrappers;
-	atomic_ulong policies, disablings, guarded;
+	atomic_ulong policies, disablings;
 } * board;
 
 void board_open(const char *gpulock);

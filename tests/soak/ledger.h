@@ -38,6 +38,7 @@ struct chain {
 struct visit {
 	uint64_t id;
 	unsigned int keys; /* a bit for each that it holds */
+	unsigned int undrainable; /* those that `disable --wait` may miss; inherited too */
 	struct chain chains[KEYS]; /* those of other keys are as it inherited them */
 	char token[1024]; /* if not empty, others may lock within it */
 };

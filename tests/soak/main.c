@@ -32,7 +32,7 @@
 #define ROUNDS_PER_LONG_STOP 20
 #define LONG_STOP (4200 * MILLISECOND)
 
-/* Far more than the reusable seats and slots of so few workers come to. */
+/* Far more than the seats and slots of so few workers come to. */
 #define MOST_FILES 1000
 #define MOST_BYTES (2 << 20)
 
@@ -42,14 +42,15 @@ static int most_files;
 
 /* Which files to count. */
 enum kinds {
-	PASSING, /* all but the policy and the history, which are there to stay */
+	PASSING, /* all but the policy, the table and the history, which are there to stay */
 	DELETABLE, /* all but those whose loss would enable a card, or fail a change of policy */
 };
 
 static bool is_of(enum kinds kinds, const char *name)
 {
 	if (kinds == PASSING)
-		return strcmp(name, "policy") != 0 && !strstr(name, "history");
+		return strcmp(name, "policy") != 0 && strcmp(name, "queue") != 0 &&
+		       !strstr(name, "history");
 	return !strstr(name, ".disabled") && !strstr(name, "draft.");
 }
 
@@ -182,8 +183,8 @@ static void report(int64_t elapsed)
 	       "%lu holders cancelled\n",
 	       board->runs, board->out_of_time, board->killed_wrappers, board->cancelled_waiters,
 	       board->cancelled_holders);
-	printf("        %lu changes of policy, %lu disablings, %lu guards kept to the end\n",
-	       board->policies, board->disablings, board->guarded);
+	printf("        %lu changes of policy, %lu disablings\n", board->policies,
+	       board->disablings);
 	fflush(stdout);
 }
 
@@ -191,7 +192,7 @@ static bool has_tried_everything(void)
 {
 	return kills && stops && board->deletions && board->nested && board->nice &&
 	       board->under_fair && board->out_of_time && board->cancelled_waiters &&
-	       board->cancelled_holders && board->guarded;
+	       board->cancelled_holders && board->disablings;
 }
 
 static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)

@@ -102,7 +102,7 @@ static bool enter(struct run *run)
 	admin_check_count(&run->outset, &run->plan, visit->keys);
 	admin_check_grant(&run->outset, visit);
 	board_enter(visit, run->plan.nice);
-	admin_check_stay(&run->outset, visit);
+	admin_check_stay(visit);
 	board->runs++;
 	return true;
 }

@@ -138,8 +138,10 @@ static void stay(struct gpulock_lock *lock, const struct plan *plan, const struc
 	admin_check_count(outset, plan, held);
 	visit->keys = held;
 	depth = extend_chains(visit, plan->share);
-	if (!old)
-		admin_check_grant(outset, visit);
+	admin_check_grant(outset, visit);
+	/* Release 1.1.0 looks for the disabled marker only before it claims. */
+	if (old)
+		visit->undrainable |= admin_disabled() & held;
 	visit->token[0] = '\0';
 	if (visit->keys == held && one_in(depth > 1 ? 3 : 8))
 		invite(lock, visit);
@@ -147,7 +149,7 @@ static void stay(struct gpulock_lock *lock, const struct plan *plan, const struc
 	deleted = one_in(depth > 1 ? 10 : 100) && delete_lock_file(pick_key(held));
 	/* Longer where others need time to come in, rightly or wrongly. */
 	sleep_for(pick(visit->token[0] || deleted ? 2 * MILLISECOND : 100 * MICROSECOND));
-	admin_check_stay(outset, visit);
+	admin_check_stay(visit);
 	ledger_leave((int)(visit->id % VISITORS));
 }
 
@@ -167,16 +169,12 @@ static void make_request(int worker)
 	}
 	visit.id = ledger_new_id(worker);
 	plan = plan_choose(nested && !one_in(8) ? visit.keys : ~0U, nested);
-	plan.nice &= !old;
 	must(!library.request_new(&request));
 	set_keys(request, &plan);
 	set_share(request, &plan);
 	refusal = choose_patience(request, plan.nice ? GPULOCK_NICE : 0);
 	ret = library.acquire(request, &lock);
 	library.request_free(request);
-	/* Release 1.0.0 takes a guard, which names PID 1, for an ancestor that lost its keeper. */
-	if (ret == -EDEADLK && old && nested && admin_was_out_of_service(&outset, plan.keys))
-		ret = -(refusal = EBUSY);
 	if (ret && ret != -refusal)
 		die("worker %d got error %d: %s", worker, ret, library.message());
 	board->refusals += ret == -EBUSY || ret == -ETIMEDOUT;

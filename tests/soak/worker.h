@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* A signal handler interrupts some of its waits. `is_old`: its library is release 1.0.0. */
+/* A signal handler interrupts some of its waits. `is_old`: its library is release 1.1.0. */
 _Noreturn void work(int worker, bool is_old);
 
 #endif
