@@ -145,10 +145,17 @@ static void decide_as(struct queue *queue, struct waiter *self)
 {
 	struct task *task = &machine.trace->tasks[self->place];
 	struct candidate candidates[CARDS];
-	struct facts facts = {
-		candidates,	CARDS,	     .known = ~0U, .rivals = true, .policy = machine.policy,
-		.queue = queue, .self = self
-	};
+	struct facts facts = { .needed = task->gpus,
+			       .duration = task->limit,
+			       .nice = task->nice,
+			       .for_devices = true,
+			       .candidates = candidates,
+			       .candidate_count = CARDS,
+			       .known = ~0U,
+			       .rivals = true,
+			       .policy = machine.policy,
+			       .queue = queue,
+			       .self = self };
 	int64_t ahead = nearest_ahead(task);
 	struct decision decision;
 	unsigned int cards = 0;
