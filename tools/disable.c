@@ -205,18 +205,16 @@ static int drain(const struct directory *dir, const struct target *target)
 {
 	for (; gpulock_is_disabled(dir, target->key); poll(NULL, 0, DRAIN_PAUSE_MS)) {
 		int held = gpulock_mark_is_held(dir, gpulock_hash(target->key)), error;
-		struct roster recorded;
+		struct roster recorded = { 0 };
 		size_t count;
 
 		if (held < 0)
 			return held;
-		error = gpulock_roster_read_holders(dir, target->key, &recorded);
-		if (error)
-			return error;
-		count = (size_t)held + recorded.count;
+		error = gpulock_roster_add_holders(&recorded, dir, target->key);
+		count = (size_t)held + recorded.holder_count;
 		gpulock_roster_free(&recorded);
-		if (!count)
-			return 0;
+		if (error || !count)
+			return error;
 	}
 	return failure(ECANCELED, "%s was enabled again before it had drained", target->title);
 }

@@ -22,67 +22,73 @@ static void put_share(struct buffer *out, uint32_t weight)
 }
 
 /* Leaves the object open. */
-static void put_entry(struct buffer *out, const struct snapshot *snapshot,
-		      const struct roster_entry *entry)
+static void put_entry(struct buffer *out, const struct roster_entry *entry, uint32_t weight,
+		      unsigned int depth)
 {
-	const struct record *record = &snapshot->roster.records[entry->record];
-	const struct party *party = &snapshot->parties[entry->record];
+	const struct record *record = &entry->record;
 
 	json_put(out, NULL, "{");
-	json_nonzero(out, "pid", party->pid);
-	json_nonzero(out, "foreign_pid", party->foreign ? record->process.pid : 0);
-	put_user(out, record->uid, party->user);
+	json_nonzero(out, "pid", entry->pid);
+	json_nonzero(out, "foreign_pid", entry->foreign ? record->process.pid : 0);
+	put_user(out, record->uid, entry->user);
 	json_text(out, "label", record->label);
 	json_text(out, "command", record->command);
 	json_nonzero(out, "since", record->since);
-	put_share(out, entry->weight);
-	json_number(out, "depth", entry->depth);
-	json_bool(out, "stopped",
-		  entry->stopped || party->stopped || entry->keeper_stopped ||
-			  party->keeper_stopped);
-	if (entry->waiting) {
-		json_number(out, "count", entry->needed);
-	} else {
-		json_nonzero(out, "keeper",
-			     entry->lingering || record->keeper == record->process.pid
-				     ? 0
-				     : party->keeper);
-		json_nonzero(out, "ends", record->ends_ms / 1000);
-	}
+	put_share(out, weight);
+	json_number(out, "depth", depth);
+	json_bool(out, "stopped", entry->stopped || entry->keeper_stopped);
 }
 
-static void put_entries(struct buffer *out, const char *key, const struct snapshot *snapshot,
-			const struct roster_entry *entries, size_t count)
+static void put_holder(struct buffer *out, const struct roster_entry *holder)
 {
-	json_put(out, key, "[");
-	for (size_t i = 0; i < count; i++) {
-		put_entry(out, snapshot, &entries[i]);
-		json_end(out, "}");
-	}
-	json_end(out, "]");
+	bool has_keeper = !holder->lingering && holder->record.keeper != holder->record.process.pid;
+
+	put_entry(out, holder, holder->weight, holder->depth);
+	json_nonzero(out, "keeper", has_keeper ? holder->keeper : 0);
+	json_nonzero(out, "ends", holder->record.ends_ms / 1000);
+	json_end(out, "}");
 }
 
 static void put_locks(struct buffer *out, const struct snapshot *snapshot,
 		      const struct resource *resource)
 {
-	put_entries(out, "holders", snapshot, resource->holders, resource->holder_count);
-	put_entries(out, "waiters", snapshot, resource->waiters, resource->waiter_count);
+	const struct roster *roster = &snapshot->roster;
+
+	json_put(out, "holders", "[");
+	for (size_t i = 0; i < resource->holder_count; i++)
+		put_holder(out, &resource->holders[i]);
+	json_end(out, "]");
+
+	json_put(out, "waiters", "[");
+	for (size_t i = 0; i < roster->waiter_count; i++) {
+		const struct roster_entry *entry = &roster->waiters[i];
+		const struct want *want =
+			gpulock_queue_find_want(&roster->queue, entry->waiter, resource->key);
+
+		if (!want)
+			continue;
+		put_entry(out, entry, want->weight, roster->queue.scopes[want->scope].depth);
+		json_number(out, "count", entry->waiter->count);
+		json_end(out, "}");
+	}
+	json_end(out, "]");
 }
 
 static void put_request(struct buffer *out, const struct snapshot *snapshot,
 			const struct waiter *waiter)
 {
 	const struct queue *queue = &snapshot->roster.queue;
-	struct roster_entry entry = *snapshot->parties[record_of(queue, waiter)].entry;
-	bool named = entry.key[0] == KEY_NAMED;
+	const struct want *first = &queue->wants[waiter->first_want];
+	const struct scope_state *scope = &queue->scopes[first->scope];
+	bool named = scope->key[0] == KEY_NAMED;
 
-	entry.needed = waiter->needed ? waiter->needed : waiter->count;
-	put_entry(out, snapshot, &entry);
+	put_entry(out, entry_of(&snapshot->roster, waiter), first->weight, scope->depth);
+	json_number(out, "count", waiter->needed ? waiter->needed : waiter->count);
 	json_put(out, "devices", "[");
 	for (size_t i = 0; !named && i < waiter->listed; i++)
 		json_text(out, NULL, queue->scopes[queue->wants[waiter->first_want + i].scope].key);
 	json_end(out, "]");
-	json_text(out, "name", named ? gpulock_key_name(entry.key) : "");
+	json_text(out, "name", named ? gpulock_key_name(scope->key) : "");
 	json_bool(out, "nice", waiter->nice);
 	json_text(out, "reason", gpulock_reason_name(waiter));
 	json_number(out, "expected_start", waiter->start == NEVER ? UNKNOWN : waiter->start / 1000);

@@ -110,6 +110,8 @@ bool gpulock_ticket_parse(const char *raw, struct ticket *ticket)
 	ticket->all = read_number(at, "all=", 1, &value) && value;
 	ticket->force = read_number(at, "force=", 1, &value) && value;
 	parse_ancestry(at, &ticket->ancestry);
+	ticket->ancestry.pid = ticket->record.process.pid;
+	ticket->ancestry.pid_ns = ticket->record.process.pid_ns;
 	ticket->want_count = 0;
 	while (ticket->want_count < MAX_KEYS && (at = gpulock_text_field(at, "want=")))
 		ticket->want_count += parse_want(at, &ticket->wants[ticket->want_count]);

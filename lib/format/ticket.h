@@ -22,8 +22,10 @@ struct wanted_key {
 /* Whose jobs a waiter is part of, and so who may be waiting for it in turn. */
 struct ancestry {
 	bool known; /* false where there are too many to list */
+	pid_t pid; /* the waiter itself, as in its record */
+	uint64_t pid_ns;
 	unsigned int parent_count, within_count;
-	pid_t parents[MAX_ANCESTORS]; /* its ancestors, in its own PID namespace */
+	pid_t parents[MAX_ANCESTORS]; /* its ancestors, in that PID namespace */
 	uint64_t within[MAX_ANCESTORS]; /* the ids of the scopes that its token admits it to */
 };
 

@@ -5,17 +5,8 @@
 
 #include "queue/roster.h"
 
-/* A record's processes as the caller numbers them; 0 for one that cannot be found. */
-struct party {
-	pid_t pid, keeper;
-	bool foreign; /* the record is from another PID namespace */
-	bool stopped, keeper_stopped; /* only for a foreign one: the roster knows the rest */
-	const struct roster_entry *entry; /* one of those that have this record */
-	char user[USER_SIZE]; /* empty if unknown */
-};
-
-/* One party for each of the roster's records. The caller frees them. */
-int gpulock_parties_find(const struct roster *roster, struct party **parties);
+/* Fills in each entry's PIDs, as the caller numbers them, and its user's name. */
+void gpulock_roster_locate(struct roster *roster);
 
 /* A process and its ancestors, nearest first. Starts zeroed, and is read only when needed. */
 struct lineage {
@@ -25,7 +16,6 @@ struct lineage {
 
 /* The holder whose job `pid` is part of: its nearest such ancestor. NULL for an outsider. */
 const struct roster_entry *gpulock_job_find(const struct roster_entry *holders, size_t count,
-					    const struct party *parties, pid_t pid,
-					    struct lineage *lineage);
+					    pid_t pid, struct lineage *lineage);
 
 #endif

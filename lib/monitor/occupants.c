@@ -24,7 +24,7 @@ static bool are_entitled(const struct roster_entry *holders, size_t count, int64
 
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,
-			     const struct party *parties, int64_t memory)
+			     int64_t memory)
 {
 	struct lineage lineage = { 0 };
 	bool recognised = false;
@@ -33,9 +33,9 @@ void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 	for (struct occupant *occupant = occupants; occupant < occupants + count; occupant++) {
 		const struct use *use = occupant->use;
 
-		occupant->holder = use->foreign ? NULL
-						: gpulock_job_find(holders, holder_count, parties,
-								   use->pid, &lineage);
+		occupant->holder =
+			use->foreign ? NULL
+				     : gpulock_job_find(holders, holder_count, use->pid, &lineage);
 		occupant->outsider = !occupant->holder;
 		if (use->foreign)
 			foreign = gpulock_amount_add(foreign, use->memory);

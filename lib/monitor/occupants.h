@@ -15,6 +15,6 @@ struct occupant {
 /* Fills in the rest of each occupant of one device, given its use. `memory` is the device's. */
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,
-			     const struct party *parties, int64_t memory);
+			     int64_t memory);
 
 #endif

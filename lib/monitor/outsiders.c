@@ -44,21 +44,21 @@ static void count_outsider(struct tally *tally, const struct use *use)
 }
 
 static int count_uses(const struct reading *reading, size_t device, const struct roster *holders,
-		      const struct party *parties, struct tally *tally)
+		      struct tally *tally)
 {
 	struct occupant *occupants = calloc(reading->count + 1, sizeof(*occupants));
 	size_t count = 0;
 
 	if (!occupants)
 		return failure_memory();
-	tally->accounted_for = holders->count;
+	tally->accounted_for = holders->holder_count;
 	for (const struct use *use = reading->uses; use < reading->uses + reading->count; use++) {
 		if (use->device == device && use->pid == getpid() && !use->foreign)
 			tally->accounted_for = true;
 		else if (use->device == device)
 			occupants[count++].use = use;
 	}
-	gpulock_occupants_judge(occupants, count, holders->entries, holders->count, parties,
+	gpulock_occupants_judge(occupants, count, holders->holders, holders->holder_count,
 				reading->meters[device].memory_total);
 	for (size_t i = 0; i < count; i++)
 		if (occupants[i].outsider)
@@ -121,10 +121,9 @@ static int read_holders(const char *key, struct roster *holders)
 	struct directory dir;
 	int error = gpulock_directory_open(&dir, false);
 
-	*holders = (struct roster){ 0 };
 	if (error)
 		return error == -ENOENT ? 0 : error;
-	error = gpulock_roster_read_holders(&dir, key, holders);
+	error = gpulock_roster_add_holders(holders, &dir, key);
 	gpulock_directory_close(&dir);
 	return error;
 }
@@ -133,19 +132,15 @@ static int examine(const struct reading *reading, const struct inventory *invent
 		   uint64_t idle_memory, struct outsiders *result)
 {
 	struct tally tally = { .idle_memory = idle_memory };
-	struct party *parties = NULL;
-	struct roster holders;
+	struct roster holders = { 0 };
 	int error = read_holders(inventory->devices[device].id, &holders);
 
-	if (error)
-		return error;
-	error = gpulock_parties_find(&holders, &parties);
+	gpulock_roster_locate(&holders);
 	if (!error)
-		error = count_uses(reading, device, &holders, parties, &tally);
+		error = count_uses(reading, device, &holders, &tally);
 	if (!error)
 		judge(&tally, &reading->meters[device], gpulock_reading_unlisted(reading, device),
 		      result);
-	free(parties);
 	gpulock_roster_free(&holders);
 	return error;
 }

@@ -85,47 +85,54 @@ static void add_devices(struct snapshot *snapshot, const struct reading *telemet
 	}
 }
 
-static struct resource *resource_for(struct snapshot *snapshot, const char *key)
+static struct resource *resource_for(const struct snapshot *snapshot, const char *key)
 {
-	for (size_t i = 0; i < snapshot->inventory.count; i++)
+	for (size_t i = 0; i < snapshot->resource_count; i++)
 		if (!strcmp(snapshot->resources[i].key, key))
 			return &snapshot->resources[i];
-	return add_resource(snapshot, key);
+	return NULL;
 }
 
-static void add_locks(struct snapshot *snapshot, bool named)
+/* Devices before names. */
+static int by_key(const void *first, const void *second)
 {
-	struct resource *resource = NULL;
+	const struct resource *a = first, *b = second;
+	int named = (a->key[0] == KEY_NAMED) - (b->key[0] == KEY_NAMED);
 
-	for (size_t i = 0; i < snapshot->roster.count; i++) {
-		const struct roster_entry *entry = &snapshot->roster.entries[i];
+	return named ? named : strcmp(a->key, b->key);
+}
 
-		if ((entry->key[0] == KEY_NAMED) != named)
-			continue;
-		if (!resource || strcmp(resource->key, entry->key)) {
-			resource = resource_for(snapshot, entry->key);
-			resource->holders = entry;
-		}
-		resource->holder_count += !entry->waiting;
-		resource->waiter_count += entry->waiting;
-		resource->waiters = resource->holders + resource->holder_count;
+static void add_locks(struct snapshot *snapshot)
+{
+	const struct roster *roster = &snapshot->roster;
+	const struct queue *queue = &roster->queue;
+	size_t known = snapshot->inventory.count;
+
+	for (size_t i = 0; i < queue->scope_count; i++)
+		if (!resource_for(snapshot, queue->scopes[i].key))
+			add_resource(snapshot, queue->scopes[i].key);
+	qsort(snapshot->resources + known, snapshot->resource_count - known,
+	      sizeof(struct resource), by_key);
+	for (size_t i = 0; i < snapshot->resource_count; i++)
+		snapshot->device_count += snapshot->resources[i].key[0] != KEY_NAMED;
+
+	for (size_t i = 0; i < roster->holder_count; i++) {
+		struct resource *resource = resource_for(snapshot, roster->holders[i].key);
+
+		if (!resource->holder_count++)
+			resource->holders = &roster->holders[i];
 	}
 }
 
 static int list_resources(struct snapshot *snapshot, const struct reading *telemetry)
 {
-	const struct roster *roster = &snapshot->roster;
-	size_t most = snapshot->inventory.count + 1;
+	size_t most = snapshot->inventory.count + snapshot->roster.queue.scope_count + 1;
 
-	for (size_t i = 1; i < roster->count; i++)
-		most += !!strcmp(roster->entries[i].key, roster->entries[i - 1].key);
 	snapshot->resources = calloc(most, sizeof(struct resource));
 	if (!snapshot->resources)
 		return failure_memory();
 	add_devices(snapshot, telemetry);
-	add_locks(snapshot, false);
-	snapshot->device_count = snapshot->resource_count;
-	add_locks(snapshot, true);
+	add_locks(snapshot);
 	return 0;
 }
 
@@ -169,11 +176,10 @@ static void judge_occupants(struct snapshot *snapshot, struct resource *resource
 		use->active = MAX(use->active, 0);
 	}
 	gpulock_occupants_judge(resource->occupants, resource->occupant_count, resource->holders,
-				resource->holder_count, snapshot->parties,
-				resource->meter.memory_total);
+				resource->holder_count, resource->meter.memory_total);
 }
 
-static int seat_occupants(struct snapshot *snapshot)
+static int place_occupants(struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->use_count; i++) {
 		const struct use *use = &snapshot->uses[i];
@@ -215,16 +221,15 @@ static int fill(struct snapshot *snapshot, const struct survey *survey)
 	for (size_t i = 0; i < REPORTER_COUNT; i++)
 		snapshot->sources[i] = survey->reporters[i].outcome;
 	read_locks(snapshot);
-	error = gpulock_parties_find(&snapshot->roster, &snapshot->parties);
-	if (!error)
-		error = list_resources(snapshot, telemetry);
+	gpulock_roster_locate(&snapshot->roster);
+	error = list_resources(snapshot, telemetry);
 	if (!error)
 		gpulock_snapshot_plan(snapshot);
 	if (!error)
 		error = merge_readings(snapshot, survey);
 	if (!error)
 		error = copy_ports(snapshot, &survey->reporters[SOURCE_RDMA]);
-	return error ? error : seat_occupants(snapshot);
+	return error ? error : place_occupants(snapshot);
 }
 
 int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot)
@@ -268,7 +273,6 @@ void gpulock_snapshot_free(struct snapshot *snapshot)
 	free(snapshot->unplaced.occupants);
 	free(snapshot->rdma.ports);
 	free(snapshot->uses);
-	free(snapshot->parties);
 	gpulock_roster_free(&snapshot->roster);
 	free(snapshot);
 }

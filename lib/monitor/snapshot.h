@@ -8,6 +8,7 @@
 #include "lock/disabled.h"
 #include "monitor/occupants.h"
 #include "monitor/survey.h"
+#include "queue/build.h"
 
 enum state {
 	STATE_FREE,
@@ -23,8 +24,8 @@ struct resource {
 	const char *key;
 	const struct device *device; /* NULL if it is not in the inventory */
 	struct meter meter;
-	const struct roster_entry *holders, *waiters;
-	size_t holder_count, waiter_count;
+	const struct roster_entry *holders;
+	size_t holder_count;
 	struct occupant *occupants; /* by PID */
 	size_t occupant_count;
 	enum state state;
@@ -47,7 +48,6 @@ struct snapshot {
 	/* What the above point into. */
 	struct inventory inventory;
 	struct roster roster; /* its queue has the verdicts and expected starts */
-	struct party *parties; /* by record */
 	struct use *uses;
 	size_t use_count;
 };

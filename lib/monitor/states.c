@@ -4,7 +4,7 @@
 #include "monitor/snapshot.h"
 #include "queue/build.h"
 
-static enum state state_of(const struct roster *roster, const struct resource *resource)
+static enum state state_of(const struct resource *resource)
 {
 	if (resource->device && resource->device->health)
 		return STATE_UNHEALTHY;
@@ -13,9 +13,8 @@ static enum state state_of(const struct roster *roster, const struct resource *r
 	if (!resource->holder_count)
 		return resource->promised_to ? STATE_PROMISED : STATE_FREE;
 	/* The first step of a nested holder's path is what it keeps others out with. */
-	return roster->records[resource->holders->record].path.steps[0].weight > WEIGHT_WHOLE
-		       ? STATE_HELD
-		       : STATE_SHARED;
+	return resource->holders->record.path.steps[0].weight > WEIGHT_WHOLE ? STATE_HELD
+									     : STATE_SHARED;
 }
 
 void gpulock_snapshot_plan(struct snapshot *snapshot)
@@ -36,7 +35,7 @@ void gpulock_snapshot_plan(struct snapshot *snapshot)
 		if (scope && !resource->holder_count)
 			resource->promised_to = scope->notes.fill.holders ? scope->notes.starter
 									  : scope->notes.kept_for;
-		resource->state = state_of(&snapshot->roster, resource);
+		resource->state = state_of(resource);
 	}
 	gpulock_directory_close(&dir);
 }

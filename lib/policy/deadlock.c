@@ -11,29 +11,26 @@ static bool is_process_of(const struct holder *holder, pid_t pid)
 }
 
 /* `unseen` is the answer where there is no telling. */
-static bool is_part_of(const struct identity *waiter, const struct holder *holder, bool unseen)
+static bool is_part_of(const struct ancestry *ancestry, const struct holder *holder, bool unseen)
 {
-	const struct ancestry *ancestry = &waiter->ancestry;
-
 	if (!holder->pid)
 		return false;
 	for (unsigned int i = 0; i < ancestry->within_count; i++)
 		if (ancestry->within[i] == holder->inside)
 			return true;
-	if (waiter->pid_ns != holder->pid_ns)
+	if (ancestry->pid_ns != holder->pid_ns)
 		return unseen;
 	for (unsigned int i = 0; i < ancestry->parent_count; i++)
 		if (is_process_of(holder, ancestry->parents[i]))
 			return true;
-	return is_process_of(holder, waiter->pid) || (unseen && !ancestry->known);
+	return is_process_of(holder, ancestry->pid) || (unseen && !ancestry->known);
 }
 
-/* Others may be part of any job that we cannot see into. What we hold ourselves, we know. */
-static bool waits_for(const struct queue *queue, const struct holder *holder,
-		      const struct waiter *waiter, const struct waiter *self)
+/* Where there is no telling, another waiter is taken to be part of the job, and we are not. */
+static bool waits_for(const struct holder *holder, const struct waiter *waiter,
+		      const struct waiter *self)
 {
-	return waiter->stuck &&
-	       is_part_of(&queue->identities[waiter->identity], holder, waiter != self);
+	return waiter->stuck && is_part_of(waiter->ancestry, holder, waiter != self);
 }
 
 /* Leaves in the scopes only those holders that wait for a stuck waiter. */
@@ -47,7 +44,7 @@ static void find_stuck_holders(struct queue *queue, const struct waiter *self)
 		struct holder *holder = &queue->holders[i];
 
 		for (size_t j = 0; !holder->stuck && j < queue->waiter_count; j++)
-			holder->stuck = waits_for(queue, holder, &queue->waiters[j], self);
+			holder->stuck = waits_for(holder, &queue->waiters[j], self);
 		if (!holder->stuck)
 			continue;
 		queue->scopes[holder->scope].notes.fill.holders++;
@@ -125,11 +122,10 @@ static bool leads_back(struct queue *queue, struct waiter *self)
 	self->reached = true;
 	reach_earlier_waiters(queue);
 	while ((holder = reach_holder(queue))) {
-		if (waits_for(queue, holder, self, self))
+		if (waits_for(holder, self, self))
 			return true;
 		for (size_t i = 0; i < queue->waiter_count; i++)
-			queue->waiters[i].reached |=
-				waits_for(queue, holder, &queue->waiters[i], self);
+			queue->waiters[i].reached |= waits_for(holder, &queue->waiters[i], self);
 		reach_earlier_waiters(queue);
 	}
 	for (size_t i = 0; i < queue->waiter_count; i++)
@@ -140,7 +136,7 @@ static bool leads_back(struct queue *queue, struct waiter *self)
 
 bool gpulock_is_deadlocked(struct queue *queue, struct waiter *self)
 {
-	if (!self || queue->partial || !queue->identities[self->identity].ancestry.known)
+	if (!self || queue->partial || !self->ancestry->known)
 		return true;
 	for (size_t i = 0; i < queue->waiter_count; i++) {
 		queue->waiters[i].stuck = !stands_aside(&queue->waiters[i]);

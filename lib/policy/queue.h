@@ -18,6 +18,7 @@
 struct scope_state {
 	uint64_t id;
 	char key[KEY_SIZE];
+	unsigned int depth; /* how many holders it is within */
 	bool is_device; /* and not a name, or the inside of a holder */
 	bool disabled;
 
@@ -69,7 +70,8 @@ struct waiter {
 	unsigned int listed; /* how many wants its ticket has */
 	unsigned int count; /* how many of those it asks for */
 	bool all, force; /* see struct ticket */
-	size_t identity; /* an index, where the queue has identities */
+	size_t entry; /* an index into its roster */
+	const struct ancestry *ancestry; /* NULL unless every ticket was read */
 	uid_t uid;
 	int64_t duration; /* its time limit and its time to end, or 0 */
 	int64_t since; /* when it began to wait */
@@ -103,13 +105,6 @@ static inline bool stands_aside(const struct waiter *waiter)
 	return waiter->stopped || !waiter->needed;
 }
 
-struct identity {
-	pid_t pid;
-	uint64_t pid_ns;
-	struct ancestry ancestry;
-	size_t record; /* an index into the records of the roster that it was read with */
-};
-
 /* A user's ended jobs, in GPU-milliseconds, decayed to now. */
 struct usage {
 	uid_t uid;
@@ -132,17 +127,10 @@ struct queue {
 	struct holder *holders; /* each after its parent */
 	struct waiter *waiters; /* in the order of service */
 	struct want *wants;
-	struct identity *identities; /* NULL unless every ticket was read */
 	struct usage *usages; /* one for each waiter's user, under the fair policy */
-	size_t scope_count, holder_count, waiter_count, want_count, identity_count, usage_count;
+	size_t scope_count, holder_count, waiter_count, want_count, usage_count;
 	struct booking *room; /* for each holder, and for each scope that each waiter needs */
 };
-
-/* Where the queue has identities: the index of a waiter's record in its roster. */
-static inline size_t record_of(const struct queue *queue, const struct waiter *waiter)
-{
-	return queue->identities[waiter->identity].record;
-}
 
 #define for_each_want(each, queue, waiter)                                      \
 	for (const struct want *(each) = (queue)->wants + (waiter)->first_want; \

@@ -19,7 +19,9 @@ static int find_scope(struct queue *queue, const char *key, unsigned int depth, 
 			return 0;
 	}
 	*index = queue->scope_count;
-	scope = (struct scope_state){ .id = id, .is_device = !depth && key[0] != KEY_NAMED };
+	scope = (struct scope_state){ .id = id,
+				      .depth = depth,
+				      .is_device = !depth && key[0] != KEY_NAMED };
 	memcpy(scope.key, key, strlen(key) + 1);
 	return array_append(queue->scopes, queue->scope_count, scope);
 }
@@ -149,13 +151,21 @@ const struct scope_state *gpulock_queue_find_scope(const struct queue *queue, ui
 	return NULL;
 }
 
+const struct want *gpulock_queue_find_want(const struct queue *queue, const struct waiter *waiter,
+					   const char *key)
+{
+	for (size_t i = waiter->first_want; i < waiter->first_want + waiter->listed; i++)
+		if (!strcmp(queue->scopes[queue->wants[i].scope].key, key))
+			return &queue->wants[i];
+	return NULL;
+}
+
 void gpulock_queue_free(struct queue *queue)
 {
 	free(queue->scopes);
 	free(queue->holders);
 	free(queue->waiters);
 	free(queue->wants);
-	free(queue->identities);
 	free(queue->usages);
 	free(queue->room);
 	*queue = (struct queue){ 0 };

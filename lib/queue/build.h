@@ -21,6 +21,10 @@ int gpulock_queue_order(struct queue *queue);
 
 struct waiter *gpulock_queue_find_waiter(const struct queue *queue, int64_t place);
 const struct scope_state *gpulock_queue_find_scope(const struct queue *queue, uint64_t id);
+/* The waiter's want for a key, usable or not, or NULL. */
+const struct want *gpulock_queue_find_want(const struct queue *queue, const struct waiter *waiter,
+					   const char *key);
+
 void gpulock_queue_free(struct queue *queue);
 
 #endif

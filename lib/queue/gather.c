@@ -157,12 +157,6 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 
 	free(g.samples);
 	roster->brief = true;
-	for (size_t i = 0; !ret && i < g.queue->scope_count; i++) {
-		char key[KEY_SIZE];
-
-		ret = gpulock_roster_add_holders(roster, dir,
-						 memcpy(key, g.queue->scopes[i].key, KEY_SIZE));
-	}
 	for (size_t i = 0; !ret && i < other_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);
 	if (!ret)

@@ -15,24 +15,12 @@
 #include "store/history.h"
 #include "store/settings.h"
 
-static int add_record(struct roster *roster, const struct record *record)
-{
-	return array_append(roster->records, roster->record_count, *record);
-}
-
-/* The entry belongs to the record that was added last. */
-static int add_entry(struct roster *roster, const char *key, struct roster_entry entry)
-{
-	memcpy(entry.key, key, strlen(key) + 1);
-	entry.record = roster->record_count - 1;
-	return array_append(roster->entries, roster->count, entry);
-}
-
 static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 		      const struct record *record, bool lingering)
 {
 	const struct process *process = &record->process;
 	struct roster_entry entry = {
+		.record = *record,
 		.stopped = !roster->brief && process->pid &&
 			   gpulock_process_liveness(process) == PROCESS_STOPPED,
 		.keeper_stopped = !roster->brief && !lingering && record->keeper != process->pid &&
@@ -40,13 +28,12 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 		.lingering = lingering,
 		.weight = record->path.steps[record->path.depth - 1].weight,
 		.depth = record->path.depth - 1,
-		.order = (uint64_t)record->since * MAX_HOLDERS + slot,
+		.order = record->since * MAX_HOLDERS + slot,
 	};
-	int ret = add_record(roster, record);
+	int ret = gpulock_queue_add_holder(&roster->queue, key, record, lingering);
 
-	if (!ret)
-		ret = gpulock_queue_add_holder(&roster->queue, key, record, lingering);
-	return ret ? ret : add_entry(roster, key, entry);
+	memcpy(entry.key, key, strlen(key) + 1);
+	return ret ? ret : array_append(roster->holders, roster->holder_count, entry);
 }
 
 static int is_locked(const struct file *file, uint32_t slot)
@@ -128,79 +115,23 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	return ret;
 }
 
-static int line_up(struct roster *roster, const struct table *table, const struct ticket *ticket,
-		   uint32_t seat, bool stopped)
-{
-	const struct process *process = &ticket->record.process;
-	struct queue *queue = &roster->queue;
-	struct waiter waiter;
-	struct row row;
-	int ret = gpulock_queue_add_wants(queue, ticket, seat, &waiter);
-
-	if (gpulock_table_find(table, waiter.place, &row))
-		gpulock_queue_apply_row(&waiter, &row);
-	waiter.stopped = stopped;
-	waiter.identity = queue->identity_count;
-	if (!ret)
-		ret = array_append(queue->identities, queue->identity_count,
-				   { process->pid, process->pid_ns, ticket->ancestry,
-				     roster->record_count - 1 });
-	return ret ? ret : gpulock_queue_add_waiter(queue, &waiter);
-}
-
-static int add_waiter(struct roster *roster, const struct table *table, uint32_t seat)
-{
-	struct ticket *ticket;
-	int ret = gpulock_ticket_read(table->file.dir, seat, &ticket);
-	bool fresh = ret == TICKET_FRESH;
-
-	if (ret <= 0)
-		return ret;
-	ret = add_record(roster, &ticket->record);
-	if (!ret)
-		ret = line_up(roster, table, ticket, seat, !fresh);
-	for (size_t i = 0; !ret && i < ticket->want_count; i++) {
-		struct roster_entry entry = {
-			.waiting = true,
-			.stopped = !fresh,
-			.weight = ticket->wants[i].weight,
-			.depth = ticket->wants[i].depth,
-			.needed = ticket->count,
-			.order = PLACE(ticket->number, seat),
-		};
-
-		ret = add_entry(roster, ticket->wants[i].key, entry);
-	}
-	free(ticket);
-	return ret;
-}
-
-static int compare_entries(const void *first, const void *second)
+static int by_order(const void *first, const void *second)
 {
 	const struct roster_entry *a = first, *b = second;
 	int keys = strcmp(a->key, b->key);
 
-	if (keys || a->waiting != b->waiting)
-		return keys ? keys : a->waiting - b->waiting;
-	return (a->order > b->order) - (a->order < b->order);
+	return keys ? keys : (a->order > b->order) - (a->order < b->order);
 }
 
-void gpulock_roster_sort(struct roster *roster)
+static void sort(struct roster_entry *entries, size_t count)
 {
-	if (roster->count)
-		qsort(roster->entries, roster->count, sizeof(*roster->entries), compare_entries);
-}
-
-static int finish(struct roster *roster, int ret)
-{
-	if (ret)
-		gpulock_roster_free(roster);
-	gpulock_roster_sort(roster);
-	return ret;
+	if (count)
+		qsort(entries, count, sizeof(*entries), by_order);
 }
 
 int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key)
 {
+	size_t before = roster->holder_count;
 	uint64_t id = gpulock_hash(key);
 	int ret;
 
@@ -208,7 +139,11 @@ int gpulock_roster_add_holders(struct roster *roster, const struct directory *di
 		if (roster->keys_read[i] == id)
 			return 0;
 	ret = array_append(roster->keys_read, roster->keys_read_count, id);
-	return ret ? ret : add_holders(roster, dir, key);
+	if (!ret)
+		ret = add_holders(roster, dir, key);
+	if (roster->holder_count > before)
+		sort(roster->holders + before, roster->holder_count - before);
+	return ret;
 }
 
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
@@ -216,6 +151,14 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 {
 	struct queue *queue = &roster->queue;
 
+	for (size_t i = 0; i < queue->scope_count; i++) {
+		char key[KEY_SIZE]; /* a copy, as adding holders moves the scopes */
+		int ret = gpulock_roster_add_holders(roster, dir,
+						     memcpy(key, queue->scopes[i].key, KEY_SIZE));
+
+		if (ret)
+			return ret;
+	}
 	queue->now = gpulock_clock_wall() / MILLISECOND;
 	queue->policy = policy;
 	for (size_t i = 0; i < queue->scope_count; i++)
@@ -226,54 +169,87 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 	return gpulock_queue_order(queue);
 }
 
-struct listing {
-	const struct directory *dir;
+struct directory_scan {
 	struct roster *roster;
 	struct table table;
 };
 
+static int add_waiter(struct roster *roster, const struct table *table, uint32_t seat)
+{
+	struct ticket *ticket;
+	int state = gpulock_ticket_read(table->file.dir, seat, &ticket), ret;
+	struct waiter waiter;
+	struct row row;
+
+	if (!ticket)
+		return state;
+	ret = gpulock_queue_add_wants(&roster->queue, ticket, seat, &waiter);
+	if (gpulock_table_find(table, waiter.place, &row))
+		gpulock_queue_apply_row(&waiter, &row);
+	waiter.stopped = state == TICKET_SILENT;
+	waiter.entry = roster->waiter_count;
+	if (!ret)
+		ret = gpulock_queue_add_waiter(&roster->queue, &waiter);
+	if (!ret)
+		ret = array_append(roster->waiters, roster->waiter_count,
+				   { .record = ticket->record,
+				     .order = waiter.place,
+				     .stopped = waiter.stopped,
+				     .ancestry = ticket->ancestry });
+	free(ticket);
+	return ret;
+}
+
 static int add_file(void *data, const char *name)
 {
-	struct listing *listing = data;
-	struct roster *roster = listing->roster;
-	size_t first = roster->count, scopes = roster->queue.scope_count;
+	struct directory_scan *scan = data;
 	enum file_kind kind;
 	char key[KEY_SIZE];
 	uint32_t seat;
-	int ret;
 
 	if (!gpulock_name_parse(name, &kind, key, &seat))
 		return 0;
-	if (kind != FILE_TICKET)
-		return kind == FILE_LOCK ? gpulock_roster_add_holders(roster, listing->dir, key)
-					 : 0;
-	ret = add_waiter(roster, &listing->table, seat);
-	if (scopes == roster->queue.scope_count)
-		return ret;
-	/* It waits for something new, whose lock file may have been deleted. */
-	for (size_t i = first, end = roster->count; !ret && i < end; i++)
-		ret = gpulock_roster_add_holders(roster, listing->dir,
-						 memcpy(key, roster->entries[i].key, KEY_SIZE));
-	return ret;
+	if (kind == FILE_LOCK)
+		return gpulock_roster_add_holders(scan->roster, scan->table.file.dir, key);
+	return kind == FILE_TICKET ? add_waiter(scan->roster, &scan->table, seat) : 0;
+}
+
+/* Sorts the entries, and has each waiter and its entry point at each other. */
+static void link_entries(struct roster *roster)
+{
+	struct queue *queue = &roster->queue;
+
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		roster->waiters[queue->waiters[i].entry].waiter = &queue->waiters[i];
+	sort(roster->holders, roster->holder_count);
+	sort(roster->waiters, roster->waiter_count);
+	for (size_t i = 0; i < roster->waiter_count; i++) {
+		roster->waiters[i].waiter->entry = i;
+		roster->waiters[i].waiter->ancestry = &roster->waiters[i].ancestry;
+	}
 }
 
 int gpulock_roster_read_in(const struct directory *dir, const char *const *keys, size_t key_count,
 			   struct roster *roster)
 {
-	struct listing listing = { .dir = dir, .roster = roster };
+	struct directory_scan scan = { .roster = roster };
 	int ret;
 
 	*roster = (struct roster){ 0 };
-	gpulock_table_init(&listing.table, dir);
-	ret = gpulock_table_open(&listing.table, O_RDONLY);
+	gpulock_table_init(&scan.table, dir);
+	ret = gpulock_table_open(&scan.table, O_RDONLY);
 	for (size_t i = 0; !ret && i < key_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, keys[i]);
 	if (!ret)
-		ret = gpulock_directory_list(dir, add_file, &listing);
-	gpulock_table_free(&listing.table);
+		ret = gpulock_directory_list(dir, add_file, &scan);
+	gpulock_table_free(&scan.table);
 	if (!ret)
 		ret = gpulock_roster_complete(roster, dir, gpulock_settings_policy(dir));
-	return finish(roster, ret);
+	if (ret)
+		gpulock_roster_free(roster);
+	else
+		link_entries(roster);
+	return ret;
 }
 
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster)
@@ -289,16 +265,10 @@ int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster
 	return ret;
 }
 
-int gpulock_roster_read_holders(const struct directory *dir, const char *key, struct roster *roster)
-{
-	*roster = (struct roster){ 0 };
-	return finish(roster, add_holders(roster, dir, key));
-}
-
 void gpulock_roster_free(struct roster *roster)
 {
-	free(roster->entries);
-	free(roster->records);
+	free(roster->holders);
+	free(roster->waiters);
 	free(roster->keys_read);
 	gpulock_queue_free(&roster->queue);
 	*roster = (struct roster){ 0 };

@@ -3,34 +3,40 @@
 #ifndef GPULOCK_QUEUE_ROSTER_H
 #define GPULOCK_QUEUE_ROSTER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "lock/directory.h"
 #include "policy/queue.h"
 
-/* One holder's or waiter's interest in one key. */
+/* A waiter, or a holder of one key. */
 struct roster_entry {
-	char key[KEY_SIZE];
-	bool waiting;
+	struct record record;
+	int64_t order; /* a waiter's place; for a holder, lower is older */
 	bool stopped; /* a holder in state T, or a waiter that is being passed over */
-	bool keeper_stopped; /* the lock cannot be released until its keeper goes on */
-	bool lingering; /* a holder by its record alone, with no kernel lock */
+
+	/* A holder's. */
+	char key[KEY_SIZE];
 	uint32_t weight;
 	unsigned int depth; /* how many holders it is nested within */
-	unsigned int needed; /* how many of the keys that it waits for a waiter needs */
-	uint64_t order;
-	size_t record; /* an index into the roster's records */
+	bool keeper_stopped; /* the lock cannot be released until its keeper goes on */
+	bool lingering; /* it holds by its record alone, with no kernel lock */
+
+	/* A waiter's. */
+	struct waiter *waiter; /* in the roster's queue; NULL for a holder */
+	struct ancestry ancestry;
+
+	/* As the caller knows it, after gpulock_roster_locate(). */
+	pid_t pid, keeper; /* 0 if they cannot be found */
+	bool foreign; /* the record is from another PID namespace */
+	char user[USER_SIZE]; /* empty if unknown */
 };
 
-/* Sorted by key; then holders, oldest first; then waiters, in queue order. */
+/* Starts zeroed. */
 struct roster {
-	struct roster_entry *entries;
-	size_t count;
-	struct record *records;
-	size_t record_count;
+	struct roster_entry *holders; /* by key, and then oldest first */
+	struct roster_entry *waiters; /* in the order of arrival */
+	size_t holder_count, waiter_count;
 	struct queue queue; /* the same people, as the policy sees them */
-	bool brief; /* set beforehand, to spare finding out who is stopped */
+
+	bool brief; /* set beforehand, to skip finding out who is stopped */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;
 };
@@ -41,17 +47,27 @@ struct roster {
  */
 int gpulock_roster_read_in(const struct directory *dir, const char *const *keys, size_t key_count,
 			   struct roster *roster);
+
 /* The same for the lock directory. A missing one is empty. */
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster);
-/* The holders of one key, without listing the directory. */
-int gpulock_roster_read_holders(const struct directory *dir, const char *key,
-				struct roster *roster);
-/* Adds the holders of a key, unless they are there, and leaves the entries unsorted. */
+
+/* Adds the holders of one key, unless they are there, without listing the directory. */
 int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key);
-void gpulock_roster_sort(struct roster *roster);
-/* Gives the queue the time, the policy, what is disabled and who has used what, and sorts it. */
+
+/*
+ * Gives the queue the holders of all that is waited for, the time, the policy, what is disabled and
+ * who has used what, and sorts it.
+ */
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 			    struct policy policy);
+
 void gpulock_roster_free(struct roster *roster);
+
+/* For a roster of the whole directory. */
+static inline const struct roster_entry *entry_of(const struct roster *roster,
+						  const struct waiter *waiter)
+{
+	return &roster->waiters[waiter->entry];
+}
 
 #endif

@@ -9,9 +9,9 @@
 /* An outlook is used for this many reports, which halves the cost of a long queue. */
 #define OUTLOOK_REPEATS 10
 
-static bool is_ancestor(struct wait *wait, const struct roster_entry *entry,
-			const struct record *record)
+static bool is_ancestor(struct wait *wait, const struct roster_entry *entry)
 {
+	const struct record *record = &entry->record;
 	const struct ancestry *ancestry = gpulock_own_ancestry(wait);
 	bool found = false;
 
@@ -30,10 +30,9 @@ static void find_holders(struct wait *wait, const struct claim *claim, bool brie
 	struct roster roster = { .brief = brief };
 
 	gpulock_roster_add_holders(&roster, claim->file.dir, claim->scope.key);
-	gpulock_roster_sort(&roster);
-	for (size_t i = 0; i < roster.count; i++) {
-		const struct roster_entry *entry = &roster.entries[i];
-		const struct record *record = &roster.records[entry->record];
+	for (size_t i = 0; i < roster.holder_count; i++) {
+		const struct roster_entry *entry = &roster.holders[i];
+		const struct record *record = &entry->record;
 		const struct step *step = gpulock_path_step_in(&record->path, &claim->scope.within);
 		bool first = !report->holders, ancestor;
 
@@ -41,7 +40,7 @@ static void find_holders(struct wait *wait, const struct claim *claim, bool brie
 			continue;
 		/* A sharer that leaves room for us is not the cause, whoever it is. */
 		ancestor = !fill_admits((struct fill){ 1, step->weight }, claim->weight) &&
-			   is_ancestor(wait, entry, record);
+			   is_ancestor(wait, entry);
 		/* Those nested within a holder are part of its job. */
 		report->holders += first || step == &record->path.steps[record->path.depth - 1];
 		if (!first && (report->ancestor || (!ancestor && !entry->keeper_stopped)))

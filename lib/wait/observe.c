@@ -81,8 +81,8 @@ static void notice_newcomers(struct wait *wait, struct candidate *candidate)
 	if (!(candidate->known & FACT_FILL) || candidate->claim->scope.within.depth ||
 	    !fill_admits(candidate->fill, candidate->weight))
 		return;
-	for (size_t i = 0; i < wait->rivals.count; i++) {
-		const struct roster_entry *entry = &wait->rivals.entries[i];
+	for (size_t i = 0; i < wait->rivals.holder_count; i++) {
+		const struct roster_entry *entry = &wait->rivals.holders[i];
 
 		if (entry->lingering || entry->depth ||
 		    strcmp(entry->key, candidate->claim->scope.key))

@@ -7,14 +7,14 @@
 static bool is_behind_own_job(const struct claim *claim)
 {
 	struct occupancy occupancy = { 0 };
-	struct roster holders;
+	struct roster holders = { 0 };
 
-	gpulock_roster_read_holders(claim->file.dir, claim->scope.key, &holders);
-	for (size_t i = 0; i < holders.count; i++) {
-		const struct record *record = &holders.records[holders.entries[i].record];
+	gpulock_roster_add_holders(&holders, claim->file.dir, claim->scope.key);
+	for (size_t i = 0; i < holders.holder_count; i++) {
+		const struct record *record = &holders.holders[i].record;
 		const struct step *step = gpulock_path_step_in(&record->path, &claim->scope.within);
 
-		if (step && holders.entries[i].lingering &&
+		if (step && holders.holders[i].lingering &&
 		    gpulock_proc_is_ancestor(record->process.pid))
 			gpulock_occupancy_add(&occupancy, *step);
 	}

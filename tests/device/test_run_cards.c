@@ -30,7 +30,7 @@ static void an_unhealthy_card_is_passed_over_at_one_start_of_the_driver(void)
 	enter_with(3, "gpu recovery=1; gpu mode=2; gpu");
 	assert_string_equal(output_of(GPULOCK("run", "-g1", SHOW_IDS), 0), GPU_ID(2) "\n");
 	assert_int_equal(machine_calls("nvmlInit"), 1);
-	assert_contains(output_of(GPULOCK("run", "-g2", "true"), 125), "prohibited compute mode");
+	assert_contains(output_of(GPULOCK("run", "-g2", "true"), 125), "needs a reset");
 	assert_contains(output_of(GPULOCK("run", "-d0", "true"), 125), "needs a reset");
 }
 

@@ -137,11 +137,10 @@ static void expect_stamp(bool may_be_nameless)
 	bool found = false;
 
 	require(!gpulock_roster_read(NULL, 0, &roster));
-	for (size_t i = 0; i < roster.count; i++) {
-		pid_t pid = roster.records[roster.entries[i].record].process.pid;
+	for (size_t i = 0; i < roster.holder_count; i++) {
+		pid_t pid = roster.holders[i].record.process.pid;
 
-		found |=
-			!roster.entries[i].waiting && (may_be_nameless || (pid && pid != getpid()));
+		found |= may_be_nameless || (pid && pid != getpid());
 	}
 	gpulock_roster_free(&roster);
 	expect(found, "the subject's stamp cannot be found");

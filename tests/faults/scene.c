@@ -241,9 +241,9 @@ static void play_roster(const struct gpulock_request *request)
 	struct roster roster;
 
 	(void)request;
-	/* One holder, and one waiter for two: an error must not pass for an empty list. */
+	/* One holderand one waiter: an error must not pass for an empty list. */
 	if (report(gpulock_roster_read((const char *[]){ "a", "b" }, 2, &roster)))
-		require(roster.count == 3);
+		require(roster.holder_count == 1 && roster.waiter_count == 1);
 	gpulock_roster_free(&roster);
 }
 

@@ -66,19 +66,19 @@ static void old_files_are_read_whole(void **state)
 
 	hold_sample("a.lock", (struct byte_range){ 16, 2064 });
 	hold_sample("+3.ticket", WHOLE_FILE);
-	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 3);
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.holder_count == 2 &&
+		roster.waiter_count == 1);
 	for (uint32_t slot = 0; slot < 2; slot++) {
 		char text[RECORD_SIZE];
 
-		gpulock_record_format(&roster.records[roster.entries[slot].record], text);
+		gpulock_record_format(&roster.holders[slot].record, text);
 		assert_memory_equal(text, sample("a.lock") + 16 + slot * 1024, 1024);
 	}
-	assert_int_equal(roster.entries[1].depth, 1);
-	assert_int_equal(roster.entries[1].weight, WEIGHT_WHOLE / 2);
-	record = &roster.records[roster.entries[2].record];
-	assert_string_equal(roster.entries[2].key, "b");
-	assert_true(roster.entries[2].waiting);
-	assert_int_equal(roster.entries[2].order, 5 * 8192 + 3);
+	assert_int_equal(roster.holders[1].depth, 1);
+	assert_int_equal(roster.holders[1].weight, WEIGHT_WHOLE / 2);
+	record = &roster.waiters->record;
+	assert_string_equal(roster.queue.scopes[roster.queue.wants->scope].key, "b");
+	assert_int_equal(roster.waiters->order, 5 * 8192 + 3);
 	assert_int_equal(record->process.pid, 4300);
 	assert_string_equal(record->label, "bench");
 	gpulock_roster_free(&roster);
@@ -240,10 +240,10 @@ static void a_holders_limit_is_read(void **state)
 	struct roster roster;
 
 	hold_later_sample("a.lock", (struct byte_range){ 16, 1040 });
-	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 1);
-	assert_int_equal(roster.records->ends_ms, 1798197510000);
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.holder_count == 1);
+	assert_int_equal(roster.holders->record.ends_ms, 1798197510000);
 	assert_int_equal(roster.queue.holders->gone, 1798197520000);
-	gpulock_record_format(roster.records, text);
+	gpulock_record_format(&roster.holders->record, text);
 	assert_memory_equal(text, later_sample("a.lock").data + 16, 1024);
 	gpulock_roster_free(&roster);
 }
@@ -259,7 +259,7 @@ static void a_marker_disables_and_its_guard_is_no_holder(void **state)
 	assert_string_equal(disabling.reason, "fan is loud");
 	assert_int_equal(try_words("device=c wait=0"), -EBUSY);
 	require(!gpulock_roster_read(NULL, 0, &roster));
-	assert_int_equal(roster.count, 0);
+	assert_int_equal(roster.holder_count, 0);
 	gpulock_roster_free(&roster);
 	require(!unlink(lock_path("c.disabled")));
 	assert_int_equal(try_words("device=c wait=0"), 0);

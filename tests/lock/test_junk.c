@@ -134,8 +134,8 @@ static void deleting_the_files_admits_nobody(void **state)
 
 	delete_lock_files();
 	assert_int_equal(gpulock_roster_read(keys, 2, &roster), 0);
-	assert_int_equal(roster.count, 2);
-	assert_int_equal(roster.entries[1].weight, WEIGHT_WHOLE / 2);
+	assert_int_equal(roster.holder_count, 2);
+	assert_int_equal(roster.holders[1].weight, WEIGHT_WHOLE / 2);
 	gpulock_roster_free(&roster);
 	assert_int_equal(try_words(TRY_A), -EBUSY);
 	assert_contains(gpulock_message(), "record is missing");

@@ -58,8 +58,8 @@ static void stopped_waiter_is_passed_over_and_keeps_its_place(void **state)
 	actor_stop(stopped);
 	actor_release(holder);
 	assert_int_equal(actor_result(passer), 0);
-	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count >= 3);
-	assert_true(roster.entries[1].waiting && roster.entries[1].stopped);
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.waiter_count >= 2);
+	assert_true(roster.waiters->stopped);
 	gpulock_roster_free(&roster);
 	actor_continue(stopped);
 	actor_still_waits(stopped);

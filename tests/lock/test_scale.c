@@ -147,7 +147,7 @@ static long growth_from_use(void)
 	getrusage(RUSAGE_SELF, &before);
 	require(!acquire_words("device=a", &lock));
 	require(try_words("device=a wait=10ms") == -ETIMEDOUT);
-	require(!gpulock_roster_read(NULL, 0, &roster) && roster.count == 1);
+	require(!gpulock_roster_read(NULL, 0, &roster) && roster.holder_count == 1);
 	gpulock_roster_free(&roster);
 	require(!gpulock_reap(ignore_name, NULL) && !gpulock_release(lock));
 	getrusage(RUSAGE_SELF, &after);

@@ -73,19 +73,20 @@ static uint64_t inside_of(const struct record *holder)
 				   holder->path.depth);
 }
 
-static void add_identity(const struct waiting *waiting)
+static const struct ancestry *ancestry_of(const struct waiting *waiting)
 {
-	struct identity identity = {
-		.pid = waiting->pid ? waiting->pid : 3000 + (pid_t)sketch.identity_count,
-		.pid_ns = waiting->pid_ns,
-		.ancestry = { !waiting->ancestry_unknown,
-			      !!waiting->parent,
-			      !!waiting->token,
-			      { waiting->parent },
-			      { waiting->token ? inside_of(waiting->token) : 0 } },
-	};
+	static struct ancestry all[MOST];
 
-	require(!array_append(sketch.identities, sketch.identity_count, identity));
+	all[sketch.waiter_count] = (struct ancestry){
+		.known = !waiting->ancestry_unknown,
+		.pid = waiting->pid ? waiting->pid : 3000 + (pid_t)sketch.waiter_count,
+		.pid_ns = waiting->pid_ns,
+		.parent_count = !!waiting->parent,
+		.within_count = !!waiting->token,
+		.parents = { waiting->parent },
+		.within = { waiting->token ? inside_of(waiting->token) : 0 },
+	};
+	return &all[sketch.waiter_count];
 }
 
 void sketch_waiter(struct waiting waiting)
@@ -119,9 +120,8 @@ void sketch_waiter(struct waiting waiting)
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
 	waiter.looking = waiting.looking;
-	waiter.identity = sketch.identity_count;
+	waiter.ancestry = ancestry_of(&waiting);
 	names[ticket.number] = waiting.name;
-	add_identity(&waiting);
 	require(!gpulock_queue_add_waiter(&sketch, &waiter));
 }
 

@@ -24,9 +24,8 @@ static const char help[] =
 
 static bool any_in_transit(const struct roster *roster)
 {
-	for (size_t i = 0; i < roster->count; i++)
-		if (!roster->entries[i].waiting &&
-		    is_in_transit(&roster->records[roster->entries[i].record]))
+	for (size_t i = 0; i < roster->holder_count; i++)
+		if (is_in_transit(&roster->holders[i].record))
 			return true;
 	return false;
 }
@@ -44,11 +43,11 @@ static int read_round(struct cancel *cancel, bool holders, struct round *round)
 		poll(NULL, 0, 1);
 	}
 	if (!error)
-		error = gpulock_parties_find(roster, &round->parties);
+		gpulock_roster_locate(roster);
 	/* One that is stuck may yet be a process of ours. The proof will tell. */
-	for (size_t i = 0; !error && i < roster->record_count; i++)
-		if (is_in_transit(&roster->records[i]))
-			round->parties[i].pid = roster->records[i].process.pid;
+	for (size_t i = 0; !error && i < roster->holder_count; i++)
+		if (is_in_transit(&roster->holders[i].record))
+			roster->holders[i].pid = roster->holders[i].record.process.pid;
 	return error;
 }
 
@@ -69,15 +68,13 @@ static int play(struct cancel *cancel, bool holders)
 
 		if (ended || relative_is_gone(&round.victims.members[at]))
 			printf("%s %s\n", cancel->dry_run ? "would cancel" : "cancelled",
-			       round_describe(&round, &round.roster.entries[round.chosen[at]],
-					      who));
+			       round_describe(round.chosen[at], who));
 	}
 	fflush(stdout);
 	family_free(&round.victims);
 	family_free(&round.wrappers);
 	free(round.chosen);
 	free(round.graces);
-	free(round.parties);
 	gpulock_roster_free(&round.roster);
 	return error;
 }

@@ -126,11 +126,11 @@ static int find_job(pid_t pid, struct proof *proof)
 		       proof->locker.members->pid);
 }
 
-int proof_find(const struct directory *dir, const struct roster_entry *entry,
-	       const struct record *record, const struct party *party, struct proof *proof)
+int proof_find(const struct directory *dir, const struct roster_entry *entry, struct proof *proof)
 {
+	const struct record *record = &entry->record;
 	uint32_t slot = record->path.steps[record->path.depth - 1].slot;
-	pid_t locker = entry->waiting || !party->keeper ? party->pid : party->keeper;
+	pid_t locker = entry->waiter || !entry->keeper ? entry->pid : entry->keeper;
 	struct file file;
 	int ret;
 
@@ -139,14 +139,14 @@ int proof_find(const struct directory *dir, const struct roster_entry *entry,
 		return failure(ESRCH, "it is in another PID namespace");
 	if (entry->lingering)
 		return failure(ESRCH, "it holds by its record alone, which proves nothing");
-	gpulock_file_init(&file, dir, entry->waiting ? FILE_TICKET : FILE_LOCK, entry->key,
+	gpulock_file_init(&file, dir, entry->waiter ? FILE_TICKET : FILE_LOCK, entry->key,
 			  SEAT_OF(entry->order));
-	ret = find_locker(&file, entry->waiting ? WHOLE_FILE : gpulock_slot_bytes(slot), locker,
+	ret = find_locker(&file, entry->waiter ? WHOLE_FILE : gpulock_slot_bytes(slot), locker,
 			  proof);
-	if (ret || entry->waiting)
+	if (ret || entry->waiter)
 		return ret;
-	if (locker != party->pid)
-		ret = find_job(party->pid, proof);
+	if (locker != entry->pid)
+		ret = find_job(entry->pid, proof);
 	proof->by_keeper = is_keeper(proof->locker.members);
 	if (!proof->by_keeper)
 		return ret;

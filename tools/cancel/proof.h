@@ -16,8 +16,7 @@ struct proof {
 };
 
 /* 0; -ENOENT if it has left meanwhile; or another error, with the reason as the message. */
-int proof_find(const struct directory *dir, const struct roster_entry *entry,
-	       const struct record *record, const struct party *party, struct proof *proof);
+int proof_find(const struct directory *dir, const struct roster_entry *entry, struct proof *proof);
 /* Is it the locker, the job or the wrapper? */
 bool proof_names(const struct proof *proof, pid_t pid);
 void proof_free(struct proof *proof);

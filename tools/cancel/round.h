@@ -21,10 +21,9 @@ struct cancel {
 
 struct round {
 	struct roster roster;
-	struct party *parties;
 	struct family victims; /* the chosen, then their descendants */
 	struct family wrappers; /* which end by themselves */
-	size_t *chosen; /* an index into the roster for each of the first victims */
+	const struct roster_entry **chosen; /* one for each of the first victims */
 	size_t chosen_count;
 	int64_t *graces; /* in milliseconds, for as many victims as have been given one */
 	size_t grace_count;
@@ -32,8 +31,7 @@ struct round {
 
 /* choose.c */
 
-char *round_describe(const struct round *round, const struct roster_entry *entry,
-		     char text[MESSAGE_SIZE]);
+char *round_describe(const struct roster_entry *entry, char text[MESSAGE_SIZE]);
 /* Says so, and makes the command fail in the end. */
 void cancel_refuse(struct cancel *cancel, const char *who, const char *why);
 int round_choose_waiters(struct cancel *cancel, struct round *round);

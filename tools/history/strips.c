@@ -81,12 +81,11 @@ static int add_jobs(struct strips *all, const struct chronicle *chronicle)
 	int error = gpulock_roster_read(NULL, 0, &roster);
 	char key[KEY_SIZE];
 
-	for (size_t i = 0; !error && i < roster.count; i++) {
-		const struct roster_entry *entry = &roster.entries[i];
-		const struct record *record = &roster.records[entry->record];
+	for (size_t i = 0; !error && i < roster.holder_count; i++) {
+		const struct roster_entry *entry = &roster.holders[i];
+		const struct record *record = &entry->record;
 
-		if (!entry->waiting && !entry->depth && record->since &&
-		    chronicle_includes(chronicle, record->uid))
+		if (!entry->depth && record->since && chronicle_includes(chronicle, record->uid))
 			error = add_use(all, entry->key, entry->weight, record->since * 1000,
 					all->to);
 	}

@@ -29,15 +29,14 @@ static bool restore(const struct directory *dir, const char *note)
 /* A job whose keeper was killed has no grant, but holds on by its record. */
 static bool encloses_us(const struct directory *dir, const struct token_entry *entry)
 {
-	struct roster holders;
+	struct roster holders = { 0 };
 	bool found = gpulock_mark_is_granted(dir, &entry->scope, entry->grant);
 
-	if (found || gpulock_roster_read_holders(dir, entry->scope.key, &holders))
-		return found;
-	for (size_t i = 0; i < holders.count; i++)
-		found |= holders.entries[i].lingering &&
-			 gpulock_proc_is_ancestor(
-				 holders.records[holders.entries[i].record].process.pid);
+	if (!found)
+		gpulock_roster_add_holders(&holders, dir, entry->scope.key);
+	for (size_t i = 0; i < holders.holder_count; i++)
+		found |= holders.holders[i].lingering &&
+			 gpulock_proc_is_ancestor(holders.holders[i].record.process.pid);
 	gpulock_roster_free(&holders);
 	return found;
 }

@@ -122,9 +122,8 @@ static void add_process(struct pen *pen, const struct use *use, enum style style
 static void add_holder(struct pen *pen, const struct roster_entry *holder)
 {
 	const struct snapshot *snapshot = pen->sheet->snapshot;
-	const struct record *record = &snapshot->roster.records[holder->record];
-	const struct party *party = &snapshot->parties[holder->record];
-	struct line line = { STYLE_HELD, holder->depth ? " nested" : " holder", party->user,
+	const struct record *record = &holder->record;
+	struct line line = { STYLE_HELD, holder->depth ? " nested" : " holder", holder->user,
 			     job_name(record), .pid = "-" };
 	int64_t memory = UNKNOWN, load = UNKNOWN, now = snapshot->time / SECOND;
 
@@ -136,18 +135,17 @@ static void add_holder(struct pen *pen, const struct roster_entry *holder)
 	}
 	set_usage(&line, memory, load);
 	cell_share(line.share, holder->weight);
-	if (party->pid)
-		snprintf(line.pid, sizeof(line.pid), "%d", party->pid);
-	else if (party->foreign)
+	if (holder->pid)
+		snprintf(line.pid, sizeof(line.pid), "%d", holder->pid);
+	else if (holder->foreign)
 		remark(&line, "[foreign] ");
 	if (record->since)
 		gpulock_format_age(line.age, now - record->since);
-	line.alarming = holder->stopped || party->stopped || holder->keeper_stopped ||
-			party->keeper_stopped;
-	if (holder->stopped || party->stopped)
+	line.alarming = holder->stopped || holder->keeper_stopped;
+	if (holder->stopped)
 		remark(&line, "[stopped] ");
-	if (holder->keeper_stopped || party->keeper_stopped)
-		remark(&line, "[keeper %d stopped] ", party->keeper);
+	if (holder->keeper_stopped)
+		remark(&line, "[keeper %d stopped] ", holder->keeper);
 	if (record->ends_ms / 1000 >= now)
 		gpulock_format_age(line.left, record->ends_ms / 1000 - now);
 	add_line(pen, line);
@@ -183,8 +181,7 @@ static void add_workers(struct pen *pen, const struct roster_entry *holder)
 	for (size_t i = 0; i < pen->resource->occupant_count; i++) {
 		const struct occupant *occupant = &pen->resource->occupants[i];
 
-		if (occupant->holder == holder &&
-		    occupant->use->pid != pen->sheet->snapshot->parties[holder->record].pid)
+		if (occupant->holder == holder && occupant->use->pid != holder->pid)
 			add_process(pen, occupant->use, STYLE_FAINT, "  worker");
 	}
 }
@@ -210,11 +207,9 @@ static void add_notice(struct pen *pen)
 			 *disabling->reason ? ": " : "", disabling->reason);
 		line.text = notice;
 	} else if (resource->promised_to) {
-		snprintf(
-			notice, sizeof(notice), "to %s, number %td in the queue",
-			snapshot->parties[record_of(&snapshot->roster.queue, resource->promised_to)]
-				.user,
-			resource->promised_to - snapshot->roster.queue.waiters + 1);
+		snprintf(notice, sizeof(notice), "to %s, number %td in the queue",
+			 entry_of(&snapshot->roster, resource->promised_to)->user,
+			 resource->promised_to - snapshot->roster.queue.waiters + 1);
 		line.text = notice;
 	}
 	add_line(pen, line);
@@ -239,7 +234,7 @@ static void add_lines(struct pen *pen)
 		add_notice(pen);
 	for (const struct roster_entry *holder = resource->holders;
 	     holder < resource->holders + resource->holder_count; holder++) {
-		if (!is_shown(sheet, sheet->snapshot->roster.records[holder->record].uid))
+		if (!is_shown(sheet, holder->record.uid))
 			continue;
 		add_holder(pen, holder);
 		if (sheet->all)
@@ -322,8 +317,8 @@ void table_draw_devices(const struct sheet *sheet)
 		pen.meters |=
 			resource->meter.memory_total != UNKNOWN || resource->meter.load != UNKNOWN;
 	}
-	for (size_t i = 0; i < snapshot->roster.record_count; i++)
-		pen.limits |= !!snapshot->roster.records[i].ends_ms;
+	for (size_t i = 0; i < snapshot->roster.holder_count; i++)
+		pen.limits |= !!snapshot->roster.holders[i].record.ends_ms;
 	pen.title_width = MIN(pen.title_width, sheet->all ? KEY_SIZE : sheet->view->width / 4) + 1;
 	draw_line(&pen, &legend);
 	for (size_t i = 0; i < snapshot->resource_count; i++)

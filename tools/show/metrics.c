@@ -31,6 +31,15 @@ static void start_sample(const char *name, const struct resource *resource)
 		printf(",index=\"%d\"", resource->device->ordinal);
 }
 
+static double count_waiters(const struct queue *queue, const char *key)
+{
+	double count = 0;
+
+	for (size_t i = 0; i < queue->waiter_count; i++)
+		count += !!gpulock_queue_find_want(queue, &queue->waiters[i], key);
+	return count;
+}
+
 static double share_of(const struct roster_entry *holder)
 {
 	return holder->depth ? 0 : (double)MIN(holder->weight, WEIGHT_WHOLE) / WEIGHT_WHOLE;
@@ -73,7 +82,7 @@ static void measure(const struct snapshot *snapshot, const struct resource *reso
 		    double values[GAUGE_COUNT])
 {
 	values[HOLDERS] = (double)resource->holder_count;
-	values[WAITERS] = (double)resource->waiter_count;
+	values[WAITERS] = count_waiters(&snapshot->roster.queue, resource->key);
 	values[DISABLED] = resource->disabling.since != 0;
 	values[UNHEALTHY] = resource->state == STATE_UNHEALTHY;
 	values[SENT] = (double)resource->meter.traffic.sent.total;
@@ -139,16 +148,13 @@ static void print_ports(const struct rdma *rdma)
 	}
 }
 
-static bool are_one_series(const struct snapshot *snapshot, const struct roster_entry *a,
-			   const struct roster_entry *b)
+static bool are_one_series(const struct roster_entry *a, const struct roster_entry *b)
 {
-	return !strcmp(snapshot->parties[a->record].user, snapshot->parties[b->record].user) &&
-	       !strcmp(snapshot->roster.records[a->record].label,
-		       snapshot->roster.records[b->record].label);
+	return !strcmp(a->user, b->user) && !strcmp(a->record.label, b->record.label);
 }
 
 /* A series may appear only once, so holders with the same user and label are added up. */
-static void print_holders(const struct snapshot *snapshot, const struct resource *resource)
+static void print_holders(const struct resource *resource)
 {
 	for (size_t i = 0; i < resource->holder_count; i++) {
 		const struct roster_entry *holder = &resource->holders[i];
@@ -156,7 +162,7 @@ static void print_holders(const struct snapshot *snapshot, const struct resource
 		double share = 0;
 
 		for (size_t j = 0; first && j < resource->holder_count; j++) {
-			if (!are_one_series(snapshot, holder, &resource->holders[j]))
+			if (!are_one_series(holder, &resource->holders[j]))
 				continue;
 			first = j >= i;
 			share += share_of(&resource->holders[j]);
@@ -164,8 +170,8 @@ static void print_holders(const struct snapshot *snapshot, const struct resource
 		if (!first)
 			continue;
 		start_sample("holder_share_ratio", resource);
-		print_label(",", "user", snapshot->parties[holder->record].user);
-		print_label(",", "label", snapshot->roster.records[holder->record].label);
+		print_label(",", "user", holder->user);
+		print_label(",", "label", holder->record.label);
 		printf("} %.15g\n", share);
 	}
 }
@@ -180,7 +186,7 @@ void metrics_print(const struct snapshot *snapshot)
 	print_family("holder_share_ratio",
 		     "The part of the device that is locked, by user and label.");
 	for (size_t i = 0; i < snapshot->device_count; i++)
-		print_holders(snapshot, &snapshot->resources[i]);
+		print_holders(&snapshot->resources[i]);
 	for (size_t i = 0; i < queue->waiter_count; i++)
 		oldest = MIN(oldest, queue->waiters[i].since);
 	print_family("queue_length", "Requests that wait, for devices or named locks.");

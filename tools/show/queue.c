@@ -11,11 +11,6 @@
 #define ASKS_WIDTH 15
 #define WHY_WIDTH 10
 
-static const struct party *party_of(const struct snapshot *snapshot, const struct waiter *waiter)
-{
-	return &snapshot->parties[record_of(&snapshot->roster.queue, waiter)];
-}
-
 static bool are_alike(const struct queue *queue, const struct waiter *a, const struct waiter *b)
 {
 	return a->uid == b->uid && a->listed == b->listed && a->count == b->count &&
@@ -63,20 +58,20 @@ static void draw_requests(const struct sheet *sheet, const struct waiter *waiter
 {
 	const struct snapshot *snapshot = sheet->snapshot;
 	const struct queue *queue = &snapshot->roster.queue;
-	const struct party *party = party_of(snapshot, waiter);
+	const struct roster_entry *entry = entry_of(&snapshot->roster, waiter);
 	char pid[16] = "-", asks[CELL_SIZE], text[CELL_SIZE + 24], waited[UNITS_SIZE],
 	     start[UNITS_SIZE] = "-";
 	struct view *view = sheet->view;
 
-	if (party->pid)
-		snprintf(pid, sizeof(pid), "%d", party->pid);
+	if (entry->pid)
+		snprintf(pid, sizeof(pid), "%d", entry->pid);
 	if (waiter->start != NEVER)
 		gpulock_format_age(start, (waiter->start - queue->now + 999) / 1000);
 	write_asks(snapshot, waiter, asks);
 	snprintf(text, sizeof(text), "%zu x %s", count, asks);
 	view_put(view, waiter->uid == geteuid() ? STYLE_TITLE : STYLE_PLAIN, "%4td  ",
 		 waiter - queue->waiters + 1);
-	view_cell(view, STYLE_PLAIN, user_width(view), party->user);
+	view_cell(view, STYLE_PLAIN, user_width(view), entry->user);
 	view_put(view, STYLE_PLAIN, "%7s  ", pid);
 	view_cell(view, STYLE_PLAIN, ASKS_WIDTH, count > 1 ? text : asks);
 	view_put(view, STYLE_PLAIN, "%6s  ",
@@ -84,9 +79,8 @@ static void draw_requests(const struct sheet *sheet, const struct waiter *waiter
 	view_cell(view, stands_aside(waiter) ? STYLE_ALERT : STYLE_WAITING, WHY_WIDTH,
 		  gpulock_reason_name(waiter));
 	view_put(view, STYLE_PLAIN, "%6s  ", start);
-	view_put(view, STYLE_FAINT, "%s", party->foreign && !party->pid ? "[foreign] " : "");
-	view_put(view, STYLE_PLAIN, "%s",
-		 job_name(&snapshot->roster.records[record_of(queue, waiter)]));
+	view_put(view, STYLE_FAINT, "%s", entry->foreign && !entry->pid ? "[foreign] " : "");
+	view_put(view, STYLE_PLAIN, "%s", job_name(&entry->record));
 	view_end_line(view);
 }
 
