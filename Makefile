@@ -29,6 +29,7 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/*/*.c lib/*/*/*.c))
 STATIC := $(BUILD)/libgpulock.a
 SHARED := $(BUILD)/libgpulock.so.$(VERSION)
 COMMAND := $(BUILD)/gpulock
+PRIVATE := $(call objects,$(wildcard tools/private/*.c))
 
 .PHONY: all clean help
 .DELETE_ON_ERROR:

@@ -13,7 +13,7 @@ $(BUILD)/tests/%.o: ALL_CPPFLAGS += -Itests $(CMOCKA_CFLAGS)
 # Every cmocka test takes a state, which few have a use for.
 $(BUILD)/tests/%.o: WARNINGS += -Wno-unused-parameter
 
-$(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c))
+$(TEST_SUPPORT): $(call objects,$(wildcard tests/support/*.c)) $(PRIVATE)
 	$(RM) $@
 	$(AR) qcs $@ $^
 

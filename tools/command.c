@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "gpulock.h"
 
 void complain(const char *format, ...)

@@ -6,8 +6,7 @@
 #include <getopt.h>
 #include <stdbool.h>
 
-#include "base/macros.h"
-#include "base/user.h"
+#include <private.h> /* Windows has its own */
 
 #define EXIT_NOT_OBTAINED 75
 #define EXIT_SKIP 77

@@ -10,12 +10,6 @@
 
 #include "command.h"
 #include "gpulock.h"
-#include "lock/disabled.h"
-#include "lock/mark.h"
-#include "queue/roster.h"
-#include "queue/ticket.h"
-#include "store/settings.h"
-#include "wait/report.h"
 
 #define DRAIN_PAUSE_MS 100
 
@@ -104,52 +98,17 @@ static int add_operand(struct order *order, char *word)
 	return error;
 }
 
-static bool is_junk(struct file *marker, const char *key)
-{
-	return !fstatat(marker->dir->fd, marker->name, &marker->stat, AT_SYMLINK_NOFOLLOW) &&
-	       !gpulock_is_disabled(marker->dir, key);
-}
-
-static int write_marker(const struct order *order, const struct target *target)
-{
-	char text[sizeof(REASON_PREFIX) + LABEL_SIZE];
-	struct file marker;
-	int error;
-
-	gpulock_file_init(&marker, &order->dir, FILE_DISABLED, target->key, 0);
-	/* What has the name but is no marker must not keep a device in service. */
-	if (is_junk(&marker, target->key) && !gpulock_file_unlink(&marker))
-		unlinkat(order->dir.fd, marker.name, AT_REMOVEDIR);
-	error = gpulock_file_create_private(&marker, O_WRONLY);
-	/* Or whoever came first could put back what root has taken out. */
-	if (error && !geteuid() && !gpulock_file_open(&marker, S_IFREG, O_WRONLY)) {
-		if (marker.stat.st_uid && !fchown(marker.fd, 0, 0) &&
-		    !fchmod(marker.fd, PRIVATE_FILE_MODE))
-			error = ftruncate(marker.fd, 0) ? error : 0;
-		if (error)
-			gpulock_file_close(&marker);
-	}
-	if (error)
-		return error;
-	/* On a full disk the reason is lost, but the device is disabled all the same. */
-	snprintf(text, sizeof(text), REASON_PREFIX "%s\n", order->reason);
-	if (gpulock_file_write(&marker, text, strlen(text), 0))
-		complain("%s", gpulock_message());
-	fsync(marker.fd);
-	fsync(order->dir.fd);
-	gpulock_file_close(&marker);
-	return 0;
-}
-
 static int disable(const struct order *order, const struct target *target)
 {
-	int error = write_marker(order, target);
+	int error = private_disable(&order->dir, target->key, order->reason);
 	struct disabling earlier;
 	char user[USER_SIZE];
 
-	if (error && !gpulock_disabling_read(&order->dir, target->key, &earlier))
+	if (error > 0)
+		complain("%s", gpulock_message());
+	if (error < 0 && !gpulock_disabling_read(&order->dir, target->key, &earlier))
 		return error;
-	if (error) {
+	if (error < 0) {
 		gpulock_user_name(earlier.uid, user);
 		printf("%s was already disabled by %s%s%s\n", target->title, user,
 		       earlier.reason[0] ? ": " : "", earlier.reason);
@@ -162,59 +121,25 @@ static int disable(const struct order *order, const struct target *target)
 static int enable(const struct order *order, const struct target *target)
 {
 	struct disabling disabling;
-	char user[USER_SIZE];
-	struct file marker;
-	int allowed;
+	int error;
 
 	if (!gpulock_disabling_read(&order->dir, target->key, &disabling)) {
 		printf("%s was not disabled\n", target->title);
 		return 0;
 	}
-	gpulock_user_name(disabling.uid, user);
-	allowed =
-		disabling.uid == geteuid() ? 1 : gpulock_settings_is_admin(&order->dir, geteuid());
-	if (allowed < 0)
-		return allowed;
-	if (!allowed)
-		return failure(EPERM,
-			       "only %s, who disabled it, root or the owner of %s may enable %s",
-			       user, order->dir.path, target->title);
-	gpulock_file_init(&marker, &order->dir, FILE_DISABLED, target->key, 0);
-	if (!gpulock_file_unlink(&marker) && errno != ENOENT)
-		return failure_errno("cannot remove %s/%s", order->dir.path, marker.name);
-	printf("enabled %s\n", target->title);
-	return 0;
+	error = private_enable(&order->dir, target->key, &disabling, target->title);
+	if (!error)
+		printf("enabled %s\n", target->title);
+	return error;
 }
 
-/* Those far back in the queue would not look for themselves. */
-static void tell_waiters(const struct directory *dir)
-{
-	const struct row *row;
-	struct table table;
-
-	gpulock_table_init(&table, dir);
-	gpulock_table_scan(&table, O_RDONLY);
-	while ((row = gpulock_table_next(&table)))
-		if (!row->family)
-			gpulock_ticket_nudge(dir, PLACE(row->number, table.seat));
-	gpulock_table_free(&table);
-}
-
-/* Marks show one who is on the way in, and records one who is on the way out. */
 static int drain(const struct directory *dir, const struct target *target)
 {
 	for (; gpulock_is_disabled(dir, target->key); poll(NULL, 0, DRAIN_PAUSE_MS)) {
-		int held = gpulock_mark_is_held(dir, gpulock_hash(target->key)), error;
-		struct roster recorded = { 0 };
-		size_t count;
+		int held = private_is_held(dir, target->key);
 
-		if (held < 0)
+		if (held <= 0)
 			return held;
-		error = gpulock_roster_add_holders(&recorded, dir, target->key);
-		count = (size_t)held + recorded.holder_count;
-		gpulock_roster_free(&recorded);
-		if (error || !count)
-			return error;
 	}
 	return failure(ECANCELED, "%s was enabled again before it had drained", target->title);
 }
@@ -229,7 +154,7 @@ static int carry_out(struct order *order, char **words, int word_count)
 	for (size_t i = 0; i < order->count; i++)
 		if ((order->enabling ? enable : disable)(order, &order->targets[i]))
 			status = trouble();
-	tell_waiters(&order->dir);
+	private_wake_waiters(&order->dir);
 	fflush(stdout);
 	for (size_t i = 0; !status && order->wait && i < order->count; i++)
 		if (drain(&order->dir, &order->targets[i]))

@@ -15,10 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/clock.h"
-#include "base/listing.h"
-#include "base/text.h"
+#include "private.h"
 
 #ifndef SYS_pidfd_send_signal
 #define SYS_pidfd_send_signal 424
@@ -113,13 +110,13 @@ static pid_t self_in_proc(void)
 	return readlink("/proc/self", self, sizeof(self) - 1) > 0 ? atoi(self) : 0;
 }
 
-struct search {
+struct family_search {
 	pid_t parent; /* whose children belong, besides those of members; or 0 */
 	pid_t skip;
 	const struct family *strangers;
 };
 
-static void consider(struct family *family, pid_t pid, const struct search *search)
+static void consider(struct family *family, pid_t pid, const struct family_search *search)
 {
 	struct relative *relative;
 
@@ -135,7 +132,7 @@ static void consider(struct family *family, pid_t pid, const struct search *sear
 	relative->is_child &= !family->misnumbered;
 }
 
-static void find(struct family *family, struct search search)
+static void find(struct family *family, struct family_search search)
 {
 	size_t before, passes = 0;
 	struct listing proc;
@@ -157,12 +154,13 @@ void family_find(struct family *family, pid_t skip, const struct family *strange
 
 	*family = (struct family){ .misnumbered = self != getpid() };
 	if (self)
-		find(family, (struct search){ self, family->misnumbered ? 0 : skip, strangers });
+		find(family,
+		     (struct family_search){ self, family->misnumbered ? 0 : skip, strangers });
 }
 
 void family_extend(struct family *family)
 {
-	find(family, (struct search){ .skip = self_in_proc() });
+	find(family, (struct family_search){ .skip = self_in_proc() });
 }
 
 /* The kernel delivers si_errno as it was sent, so that has room for a number of seconds. */

@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-#include "base/procfs.h"
+#include "private.h"
 
 /* Starts zeroed. Parents come before their children. */
 struct family {

@@ -10,8 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "lock/directory.h"
+#include "private.h"
 
 #define OVERLAY_MAGIC 0x794c7630
 #define DEFAULT_PARENT "/var/tmp"

@@ -2,11 +2,8 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "command.h"
 #include "gpulock.h"
-#include "store/settings.h"
 
 static const char help[] =
 	"Usage: gpulock policy [arrival | fair [--patience TIME]]\n"
@@ -60,7 +57,7 @@ static int set(const char *name, const char *patience)
 		error = failure(EINVAL, "--patience must be more than 0, and at most 1000 days");
 	if (error || gpulock_directory_open(&dir, true))
 		return trouble();
-	error = gpulock_settings_write_policy(&dir, policy);
+	error = private_write_policy(&dir, policy);
 	gpulock_directory_close(&dir);
 	if (error)
 		return trouble();

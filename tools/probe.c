@@ -4,9 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/buffer.h"
 #include "command.h"
-#include "device/entry.h"
 #include "gpulock.h"
 
 static const char help[] =

@@ -2,10 +2,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "command.h"
 #include "gpulock.h"
-#include "queue/reap.h"
 
 static const char help[] =
 	"Usage: gpulock reap\n"
@@ -28,7 +26,7 @@ int command_reap(int argc, char **argv)
 
 	if (status != CARRY_ON)
 		return status;
-	if (!gpulock_reap(report, NULL))
+	if (!private_reap(report, NULL))
 		return 0;
 	return trouble();
 }

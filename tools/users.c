@@ -3,10 +3,6 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "base/child.h"
-#include "base/clock.h"
-#include "base/fd.h"
-#include "base/text.h"
 #include "command.h"
 
 /* Well within a tick, so that a directory server that hangs costs no waiter its place. */

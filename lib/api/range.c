@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/owned.h"
 #include "gpulock.h"
 
 #define DEFAULT_BLOCK_SIZE 4096
@@ -22,21 +23,15 @@
 #define BYTES "bytes %" PRIu64 " to %" PRIu64
 
 struct gpulock_range {
+	struct owned owned;
 	int fd;
 	short type; /* F_RDLCK or F_WRLCK */
 	uint64_t first, last;
 	dev_t device;
 	ino_t inode;
-	uint64_t epoch, thread; /* who took it */
-	struct gpulock_range *next, **link;
 };
 
-/* Both are guarded by the global lock. */
-static struct gpulock_range *held;
-static uint64_t threads_seen;
-
-/* Unlike a pthread_t, never given to another thread. */
-static _Thread_local uint64_t this_thread;
+static struct owned *held;
 
 static int widen(struct gpulock_range *range, uint64_t offset, uint64_t size, uint64_t block)
 {
@@ -109,12 +104,12 @@ static bool conflict(const struct gpulock_range *a, const struct gpulock_range *
 
 static bool blocks_itself(const struct gpulock_range *range)
 {
-	const struct gpulock_range *other;
+	const struct owned *other;
 
 	gpulock_global_lock();
 	for (other = held; other; other = other->next)
-		if (other->thread == this_thread && other->epoch == range->epoch &&
-		    conflict(range, other))
+		if (gpulock_owned_by_thread(other) &&
+		    conflict(range, (const struct gpulock_range *)other))
 			break;
 	gpulock_global_unlock();
 	return other;
@@ -157,29 +152,6 @@ static int take(const struct gpulock_range *range, int64_t timeout_ms)
 	return apply(range, F_OFD_SETLKW, range->type);
 }
 
-static void remember(struct gpulock_range *range)
-{
-	gpulock_global_lock();
-	if (!this_thread)
-		this_thread = ++threads_seen;
-	range->thread = this_thread;
-	range->next = held;
-	range->link = &held;
-	if (held)
-		held->link = &range->next;
-	held = range;
-	gpulock_global_unlock();
-}
-
-static void forget(struct gpulock_range *range)
-{
-	gpulock_global_lock();
-	*range->link = range->next;
-	if (range->next)
-		range->next->link = range->link;
-	gpulock_global_unlock();
-}
-
 int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint64_t size,
 		       uint64_t block_size, int64_t timeout_ms, struct gpulock_range **range)
 {
@@ -198,7 +170,7 @@ int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint
 		return failure_memory();
 	*taken = (struct gpulock_range){ .fd = -1,
 					 .type = access == GPULOCK_WRITE ? F_WRLCK : F_RDLCK,
-					 .epoch = gpulock_fd_epoch() };
+					 .owned.epoch = gpulock_fd_epoch() };
 
 	error = widen(taken, offset, size, block_size ? block_size : DEFAULT_BLOCK_SIZE);
 	if (!error)
@@ -209,7 +181,7 @@ int gpulock_range_lock(int fd, enum gpulock_access access, uint64_t offset, uint
 		gpulock_fd_close(&taken->fd);
 		free(taken);
 	} else {
-		remember(taken);
+		gpulock_owned_add(&held, &taken->owned, true);
 		*range = taken;
 	}
 	return error;
@@ -222,9 +194,9 @@ int gpulock_range_unlock(struct gpulock_range *range)
 
 	if (!range)
 		return 0;
-	forget(range);
+	gpulock_owned_remove(&range->owned);
 	/* A forked child has closed the descriptor, and may have reused its number. */
-	if (range->epoch == gpulock_fd_epoch()) {
+	if (gpulock_owned_by_process(&range->owned)) {
 		/* Closing is not enough while a child of posix_spawn() has yet to exec. */
 		error = apply(range, F_OFD_SETLK, F_UNLCK);
 		gpulock_fd_close(&range->fd);

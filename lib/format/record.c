@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 
@@ -14,22 +13,6 @@ void gpulock_record_unknown(struct record *record)
 		.uid = UID_UNKNOWN,
 		.path = { .depth = 1, .steps = { { .weight = WEIGHT_EXCLUSIVE } } },
 	};
-}
-
-void gpulock_record_self(struct record *record, const char *label)
-{
-	gpulock_record_anonymous(record, label);
-	gpulock_process_self(&record->process);
-}
-
-void gpulock_record_anonymous(struct record *record, const char *label)
-{
-	gpulock_record_unknown(record);
-	gpulock_process_command(record->command);
-	gpulock_text_clean(record->label, sizeof(record->label), label);
-	record->keeper = record->process.pid = getpid();
-	record->uid = geteuid();
-	record->since = gpulock_clock_wall() / SECOND;
 }
 
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])

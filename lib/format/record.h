@@ -25,12 +25,8 @@ struct record {
 
 /* An exclusive holder of whom nothing is known. */
 void gpulock_record_unknown(struct record *record);
-/* The caller, as of now. */
-void gpulock_record_self(struct record *record, const char *label);
-/* The same with a PID of no known namespace, so that the record holds nothing by itself. */
-void gpulock_record_anonymous(struct record *record, const char *label);
 
-/* Is its lock on the way to a keeper? One who merely has no /proc knows its serial number. */
+/* Is its lock on the way to a keeper? A record made without /proc has a serial number instead. */
 static inline bool is_in_transit(const struct record *record)
 {
 	const struct process *process = &record->process;

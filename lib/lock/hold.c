@@ -11,16 +11,11 @@
 #include "format/token.h"
 #include "lock/mark.h"
 
-/* Guarded by the global lock. A forked child inherits the list, but owns nothing on it. */
-static struct hold *holds;
-static uint64_t threads_seen;
-
-/* Unlike a pthread_t, never reused. */
-static _Thread_local uint64_t this_thread;
+static struct owned *holds;
 
 bool gpulock_hold_is_ours(const struct hold *hold)
 {
-	return hold->epoch == gpulock_fd_epoch();
+	return gpulock_owned_by_process(&hold->owned);
 }
 
 static int check_ours(const struct hold *hold)
@@ -62,10 +57,13 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 		free(hold);
 		return ret;
 	}
-	gpulock_record_anonymous(&hold->record, label);
-	hold->epoch = gpulock_fd_epoch();
-	hold->link = NULL;
-	hold->thread = 0;
+	/* With no PID namespace, the record holds nothing by itself. */
+	gpulock_record_unknown(&hold->record);
+	gpulock_process_command(hold->record.command);
+	gpulock_text_clean(hold->record.label, LABEL_SIZE, label);
+	hold->record.keeper = hold->record.process.pid = getpid();
+	hold->record.uid = geteuid();
+	hold->owned = (struct owned){ .epoch = gpulock_fd_epoch() };
 	hold->count = count;
 	*result = hold;
 	return 0;
@@ -80,35 +78,14 @@ const struct record *gpulock_hold_identify(struct hold *hold)
 
 void gpulock_hold_remember(struct hold *hold, bool as_thread)
 {
-	gpulock_global_lock();
-	if (!this_thread)
-		this_thread = ++threads_seen;
-	hold->thread = as_thread ? this_thread : 0;
-	hold->next = holds;
-	hold->link = &holds;
-	if (holds)
-		holds->link = &hold->next;
-	holds = hold;
-	gpulock_global_unlock();
-}
-
-static void unlist(struct hold *hold)
-{
-	gpulock_global_lock();
-	if (hold->link) {
-		*hold->link = hold->next;
-		if (hold->next)
-			hold->next->link = hold->link;
-	}
-	hold->link = NULL;
-	gpulock_global_unlock();
+	gpulock_owned_add(&holds, &hold->owned, as_thread);
 }
 
 int gpulock_hold_drop(struct hold *hold)
 {
-	bool won = hold->link;
+	bool won = hold->owned.link;
 
-	unlist(hold);
+	gpulock_owned_remove(&hold->owned);
 	return won && gpulock_hold_is_ours(hold) ? gpulock_claim_drop(hold->claims, hold->count)
 						 : 0;
 }
@@ -224,16 +201,16 @@ pid_t gpulock_hold_fork(struct hold *hold)
 		restamp(hold, &hold->record);
 		return pid;
 	}
-	unlist(hold);
+	gpulock_owned_remove(&hold->owned);
 	if (pid) {
 		for (size_t i = 0; i < hold->count; i++)
 			gpulock_claim_forget(&hold->claims[i]);
 		gpulock_directory_close(&hold->dir);
-		hold->epoch = 0;
+		hold->owned.epoch = 0;
 		return pid;
 	}
-	hold->epoch = gpulock_fd_epoch();
-	gpulock_hold_remember(hold, hold->thread);
+	hold->owned.epoch = gpulock_fd_epoch();
+	gpulock_hold_remember(hold, hold->owned.thread);
 	return 0;
 }
 
@@ -247,8 +224,9 @@ bool gpulock_hold_any_outside(const struct directory *dir)
 	bool any = false;
 
 	gpulock_global_lock();
-	for (const struct hold *hold = holds; hold && !any; hold = hold->next)
-		any = gpulock_hold_is_ours(hold) && (!dir || !same_directory(&hold->dir, dir));
+	for (const struct owned *at = holds; at && !any; at = at->next)
+		any = gpulock_owned_by_process(at) &&
+		      (!dir || !same_directory(&((const struct hold *)at)->dir, dir));
 	gpulock_global_unlock();
 	return any;
 }
@@ -280,9 +258,9 @@ bool gpulock_hold_blocks(const struct claim *claim)
 	struct occupancy occupancy = { 0 };
 
 	gpulock_global_lock();
-	for (const struct hold *hold = holds; hold; hold = hold->next)
-		if (hold->thread && hold->thread == this_thread && gpulock_hold_is_ours(hold))
-			add_own_share(hold, claim, &occupancy);
+	for (const struct owned *at = holds; at; at = at->next)
+		if (gpulock_owned_by_thread(at))
+			add_own_share((const struct hold *)at, claim, &occupancy);
 	gpulock_global_unlock();
 	return !fill_admits(occupancy.fill, claim->weight);
 }

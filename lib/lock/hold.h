@@ -4,12 +4,11 @@
 #define GPULOCK_LOCK_HOLD_H
 
 #include "base/buffer.h"
+#include "base/owned.h"
 #include "lock/claim.h"
 
 struct hold {
-	struct hold *next, **link; /* in the process's list, once it is won */
-	uint64_t epoch; /* of the process that owns it */
-	uint64_t thread; /* that took it; 0 if it belongs to none */
+	struct owned owned; /* it is listed once it is won */
 	struct directory dir;
 	struct record record;
 	char *token; /* as inherited, or NULL */

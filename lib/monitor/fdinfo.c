@@ -10,7 +10,7 @@
 /* A driver may give several measures of the same memory. The first that it gives counts. */
 static const char *const measures[] = { "drm-resident-", "drm-memory-", "drm-total-" };
 
-struct line {
+struct fdinfo_line {
 	char key[64];
 	const char *value;
 };
@@ -24,7 +24,7 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static bool split_line(const char *text, struct line *line)
+static bool split_line(const char *text, struct fdinfo_line *line)
 {
 	size_t length = strcspn(text, ":\n");
 
@@ -58,7 +58,7 @@ static struct engine *add_engine(struct client *client, const char *name)
 	return engine;
 }
 
-static void read_engine(const char *text, const struct line *line, struct client *client)
+static void read_engine(const char *text, const struct fdinfo_line *line, struct client *client)
 {
 	const char *name = after(line->key, "drm-engine-"), *value = line->value;
 	char key[96];
@@ -98,7 +98,7 @@ static int64_t parse_bytes(const char *value)
 	return number > (uint64_t)MAX_AMOUNT >> shift ? UNKNOWN : (int64_t)(number << shift);
 }
 
-static void read_region(const struct line *line, struct regions *regions)
+static void read_region(const struct fdinfo_line *line, struct regions *regions)
 {
 	for (size_t i = 0; i < COUNT_OF(measures); i++) {
 		const char *region = after(line->key, measures[i]);
@@ -125,7 +125,7 @@ bool gpulock_fdinfo_parse(const char *text, int64_t time, struct client *client)
 	struct regions regions = { { UNKNOWN, UNKNOWN, UNKNOWN }, { UNKNOWN, UNKNOWN, UNKNOWN } };
 	const char *id = gpulock_text_field(text, "drm-client-id:");
 	const char *pci = gpulock_text_field(text, "drm-pdev:");
-	struct line line;
+	struct fdinfo_line line;
 
 	*client = (struct client){ .time = time };
 	if (pci)

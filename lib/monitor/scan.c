@@ -42,7 +42,7 @@ static bool is_on_host(int at, const char *path)
 }
 
 /* These keep nodes open on others' behalf. In a container, PID 1 may well be the job. */
-static bool is_caretaker(const struct pass *pass)
+static bool is_service(const struct pass *pass)
 {
 	static const char *const names[] = { "init\n",	  "systemd\n", "systemd-logind\n",
 					     "elogind\n", "seatd\n",   "nvidia-persiste\n" };
@@ -129,7 +129,7 @@ static int visit_node(void *data, struct node node, const char *fdinfo)
 	bool drm = node.kind == NODE_CARD || node.kind == NODE_RENDER, client = false;
 	char text[8192];
 
-	if (is_caretaker(pass))
+	if (is_service(pass))
 		return 1;
 	if (drm || node.kind == NODE_ACCEL) {
 		gpulock_read_file(pass->proc, fdinfo, text, sizeof(text));

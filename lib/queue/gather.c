@@ -13,11 +13,11 @@
 struct gathering {
 	struct seat *seat;
 	struct queue *queue;
-	struct sample {
+	struct kind {
 		uint32_t kind;
 		struct waiter waiter;
-	} * samples;
-	size_t sample_count;
+	} * kinds;
+	size_t kind_count;
 	bool abridged; /* it leaves out those who can change no decision */
 	struct leader {
 		struct row row;
@@ -28,14 +28,14 @@ struct gathering {
 
 static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 {
-	size_t at = g->sample_count;
+	size_t at = g->kind_count;
 	struct ticket *ticket;
 	struct waiter waiter;
 
-	while (at && g->samples[at - 1].kind != row->kind)
+	while (at && g->kinds[at - 1].kind != row->kind)
 		at--;
 	if (at) {
-		waiter = g->samples[at - 1].waiter;
+		waiter = g->kinds[at - 1].waiter;
 	} else {
 		int ret = gpulock_seat_read_kind(g->seat, row, index, &ticket);
 
@@ -44,7 +44,7 @@ static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 		ret = gpulock_queue_add_wants(g->queue, ticket, 0, &waiter);
 		free(ticket);
 		if (!ret)
-			ret = array_append(g->samples, g->sample_count, { row->kind, waiter });
+			ret = array_append(g->kinds, g->kind_count, { row->kind, waiter });
 		if (ret)
 			return ret;
 	}
@@ -155,7 +155,7 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 	struct gathering g = { .seat = seat, .queue = &roster->queue, .abridged = abridged };
 	int ret = add_waiters(&g, self);
 
-	free(g.samples);
+	free(g.kinds);
 	roster->brief = true;
 	for (size_t i = 0; !ret && i < other_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);

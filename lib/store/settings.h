@@ -12,6 +12,5 @@ int gpulock_settings_is_admin(const struct directory *dir, uid_t uid);
 /* Always gives a policy. Returns an error if there is a file that does not count, saying why. */
 int gpulock_settings_read_policy(const struct directory *dir, struct policy *policy);
 struct policy gpulock_settings_policy(const struct directory *dir);
-int gpulock_settings_write_policy(const struct directory *dir, struct policy policy);
 
 #endif

@@ -1,5 +1,6 @@
 #!/bin/sh
-# No layer of the library includes or calls one that comes after it.
+# No layer of the library includes or calls one that comes after it, no files call each other in a
+# circle, and the command keeps to its interface.
 # shellcheck source=tests/support/common.sh
 . "$TEST_SOURCE/tests/support/common.sh"
 
@@ -36,3 +37,19 @@ sed -n 's/.* [^U] //p' symbols >own
 sed -n 's/.* U //p' symbols | grep -Fvxf own |
 	grep -Ev '^(_|mem(cpy|move|set)$)' >called || :
 [ ! -s called ] || fail "the policy calls $(cat called)"
+
+# tsort fails on a circle.
+(cd "$TEST_SOURCE" && find lib tools -name '*.c' ! -path 'tools/top/*' | sed 's/c$/o/') >objects
+(cd "$TEST_BUILD" && xargs nm -g -A) <objects | sed 's/:[0-9a-f]* */ /' >symbols
+awk 'NR == FNR { if ($2 != "U") home[$3] = $1; next }
+	$2 == "U" && $3 in home { print $1, home[$3], $3 }' symbols symbols >calls
+[ -s calls ] || fail "found no calls"
+cut -d ' ' -f 1,2 calls | tsort >/dev/null || fail "files call each other in a circle"
+
+# Outside private/, the command has one header of the library's, and calls only what reads.
+! grep -rE "^#include \"($(echo "$layers" | tr ' ' '|'))/" "$TEST_SOURCE/tools" |
+	grep -v /tools/private || fail "the command includes more than private.h"
+readers='base/|format/|device/|monitor/|api/|lock/(directory|disabled)|store/settings'
+readers="$readers|queue/(roster|build)|wait/report"
+! grep '^tools/' calls | grep -v '^tools/private/' | grep -Ev "^[^ ]* (tools/|lib/($readers))" ||
+	fail "the command reaches past private.h"

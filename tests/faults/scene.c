@@ -12,7 +12,7 @@
 #include "api/request.h"
 #include "faults/company.h"
 #include "faults/trace.h"
-#include "queue/reap.h"
+#include "private.h"
 #include "queue/roster.h"
 #include "store/history.h"
 #include "store/settings.h"
@@ -279,7 +279,7 @@ static void play_policy(const struct gpulock_request *request)
 	(void)request;
 	if (!report(gpulock_directory_open(&dir, true)))
 		return;
-	report(gpulock_settings_write_policy(&dir, (struct policy){ true, DEFAULT_PATIENCE_MS }));
+	report(private_write_policy(&dir, (struct policy){ true, DEFAULT_PATIENCE_MS }));
 	gpulock_directory_close(&dir);
 }
 
@@ -305,7 +305,7 @@ static void play_history(const struct gpulock_request *request)
 static void play_reap(const struct gpulock_request *request)
 {
 	(void)request;
-	report(gpulock_reap(ignore_name, NULL));
+	report(private_reap(ignore_name, NULL));
 }
 
 static void hold_range(void)

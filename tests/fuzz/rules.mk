@@ -8,7 +8,7 @@ FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 FUZZ_TARGETS ?= $(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%)
 FUZZERS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
 
-$(FUZZERS): %: %.o $(call objects,tests/fuzz/fuzz.c tests/fuzz/scratch.c) $(STATIC)
+$(FUZZERS): %: %.o $(call objects,tests/fuzz/fuzz.c tests/fuzz/scratch.c) $(PRIVATE) $(STATIC)
 	$(LINK) -fsanitize=fuzzer -lm
 
 # Parsers that are not in the library.

@@ -11,8 +11,8 @@
 #include "format/offsets.h"
 #include "lock/disabled.h"
 #include "lock/slot.h"
+#include "private.h"
 #include "queue/build.h"
-#include "queue/reap.h"
 #include "queue/roster.h"
 #include "store/history.h"
 #include "store/settings.h"
@@ -196,8 +196,7 @@ static void the_policy_is_read_and_written_alike(void **state)
 	assert_int_equal(gpulock_settings_read_policy(directory(), &policy), 0);
 	assert_true(policy.fair);
 	assert_int_equal(policy.patience, 90 * 60 * 1000);
-	require(!unlink(lock_path("policy")) &&
-		!gpulock_settings_write_policy(directory(), policy));
+	require(!unlink(lock_path("policy")) && !private_write_policy(directory(), policy));
 	written = bytes_of(lock_path("policy"));
 	assert_is_sample("policy", written.data, written.size);
 }
@@ -327,7 +326,7 @@ static void refuse_report(void *data, const char *name)
 static void a_spare_lock_file_is_reaped_in_silence(void **state)
 {
 	copy_later_sample("spare", "a.1000.spare");
-	assert_int_equal(gpulock_reap(refuse_report, NULL), 0);
+	assert_int_equal(private_reap(refuse_report, NULL), 0);
 	assert_int_equal(count_lock_files("a."), 0);
 }
 

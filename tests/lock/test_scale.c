@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "lock/slot.h"
-#include "queue/reap.h"
+#include "private.h"
 #include "queue/roster.h"
 #include "support/locks.h"
 
@@ -149,7 +149,7 @@ static long growth_from_use(void)
 	require(try_words("device=a wait=10ms") == -ETIMEDOUT);
 	require(!gpulock_roster_read(NULL, 0, &roster) && roster.holder_count == 1);
 	gpulock_roster_free(&roster);
-	require(!gpulock_reap(ignore_name, NULL) && !gpulock_release(lock));
+	require(!private_reap(ignore_name, NULL) && !gpulock_release(lock));
 	getrusage(RUSAGE_SELF, &after);
 	return after.ru_maxrss - before.ru_maxrss;
 }

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "queue/reap.h"
+#include "private.h"
 #include "support/locks.h"
 
 #define TRY_A "device=a wait=0"
@@ -193,7 +193,7 @@ static void reaping_removes_only_what_is_stale(void **state)
 	char names[256] = "";
 	struct actor *holder, *waiter;
 
-	assert_int_equal(gpulock_reap(note_name, names), 0);
+	assert_int_equal(private_reap(note_name, names), 0);
 	assert_int_equal(try_words("device=b"), 0);
 	actor_kill(start_holder(NULL, "name=dead"));
 	holder = start_holder(NULL, "device=a");
@@ -203,7 +203,7 @@ static void reaping_removes_only_what_is_stale(void **state)
 	write_file(lock_path("notes.txt"), "mine");
 	require(!mkdir(lock_path("d.lock"), 0755));
 
-	assert_int_equal(gpulock_reap(note_name, names), 0);
+	assert_int_equal(private_reap(note_name, names), 0);
 	assert_contains(names, "@dead.lock ");
 	assert_contains(names, ".ticket ");
 	assert_int_equal(count_lock_files("dead") + count_lock_files("b."), 0);

@@ -7,8 +7,8 @@
 
 #include "device/nvidia/nvidia.h"
 #include "monitor/outsiders.h"
-#include "monitor/sampler.h"
 #include "monitor/traffic.h"
+#include "top/sampler.h"
 
 static struct inventory inventory;
 static struct outsiders found[MAX_DEVICES];
@@ -28,11 +28,11 @@ static void look(const char *list, unsigned int needs)
 
 static void take(void)
 {
-	struct pollfd ready = { .fd = gpulock_sampler_fd(sampler), .events = POLLIN };
+	struct pollfd ready = { .fd = sampler_fd(sampler), .events = POLLIN };
 
 	gpulock_snapshot_free(snapshot);
 	require(poll(&ready, 1, PATIENCE_MS) == 1);
-	require(!gpulock_sampler_take(sampler, &snapshot) && snapshot);
+	require(!sampler_take(sampler, &snapshot) && snapshot);
 }
 
 #define take_until(condition) await((take(), snapshot->device_count && (condition)))
@@ -89,10 +89,10 @@ static void the_sampler_goes_on_without_a_stuck_step(void)
 {
 	scene_enter();
 	scene_describe("gpu nvlink=1; gpu nvlink=1; hang nvmlDeviceGetP2P");
-	require(!gpulock_sampler_start(10 * MILLISECOND, &sampler));
+	require(!sampler_start(10 * MILLISECOND, &sampler));
 	take_until(snapshot->resources[0].meter.traffic.sent.total == 0);
 	assert_int_equal(machine_calls("nvmlDeviceGetP2P"), 1);
-	gpulock_sampler_stop(sampler);
+	sampler_stop(sampler);
 }
 
 static void the_sampler_follows_health_both_ways(void)
@@ -100,7 +100,7 @@ static void the_sampler_follows_health_both_ways(void)
 	const struct device *card;
 
 	scene_enter();
-	require(!gpulock_sampler_start(10 * MILLISECOND, &sampler));
+	require(!sampler_start(10 * MILLISECOND, &sampler));
 	take_until(snapshot->resources[0].meter.load == 0);
 	scene_describe("gpu error=15; gpu mode=2");
 	take_until(snapshot->resources[0].device->health == HEALTH_LOST &&
@@ -112,7 +112,7 @@ static void the_sampler_follows_health_both_ways(void)
 		   !snapshot->resources[1].device->health);
 	scene_describe("gpu; gpu");
 	take_until(!snapshot->resources[0].device->health);
-	gpulock_sampler_stop(sampler);
+	sampler_stop(sampler);
 }
 
 static void a_snapshot_has_links_and_their_traffic(void)

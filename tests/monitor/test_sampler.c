@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "gpulock.h"
-#include "monitor/sampler.h"
+#include "top/sampler.h"
 
 #define QUICKLY (10 * MILLISECOND)
 #define AN_HOUR (3600 * SECOND)
@@ -19,11 +19,11 @@ static struct snapshot *snapshot;
 
 static int take(void)
 {
-	struct pollfd ready = { .fd = gpulock_sampler_fd(sampler), .events = POLLIN };
+	struct pollfd ready = { .fd = sampler_fd(sampler), .events = POLLIN };
 
 	gpulock_snapshot_free(snapshot);
 	require(poll(&ready, 1, PATIENCE_MS) == 1);
-	return gpulock_sampler_take(sampler, &snapshot);
+	return sampler_take(sampler, &snapshot);
 }
 
 #define take_until(condition)                                        \
@@ -35,13 +35,13 @@ static int take(void)
 static void start(int64_t interval)
 {
 	scene_enter();
-	require(!gpulock_sampler_start(interval, &sampler));
+	require(!sampler_start(interval, &sampler));
 	take_until(load_is(0) && snapshot->sources[SOURCE_SCAN].time);
 }
 
 static void stop(void)
 {
-	gpulock_sampler_stop(sampler);
+	sampler_stop(sampler);
 	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
@@ -74,9 +74,9 @@ static void a_new_interval_cuts_the_wait_short(void)
 {
 	start(AN_HOUR);
 	scene_describe("gpu load=30; gpu");
-	gpulock_sampler_set_interval(sampler, QUICKLY);
+	sampler_set_interval(sampler, QUICKLY);
 	take_until(load_is(30));
-	gpulock_sampler_set_interval(sampler, AN_HOUR);
+	sampler_set_interval(sampler, AN_HOUR);
 	stop();
 }
 
@@ -101,7 +101,7 @@ static void stopping_does_not_wait_for_the_driver(void)
 {
 	scene_enter();
 	scene_describe("gpu; gpu; hang nvml");
-	require(!gpulock_sampler_start(AN_HOUR, &sampler));
+	require(!sampler_start(AN_HOUR, &sampler));
 	scene_await_call("nvmlInit", 0);
 	stop();
 }
@@ -138,7 +138,7 @@ static void the_reader_learns_why_the_thread_died(void)
 	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max }));
 	for (int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);; poll(NULL, 0, 1)) {
 		gpulock_snapshot_free(snapshot);
-		error = gpulock_sampler_take(sampler, &snapshot);
+		error = sampler_take(sampler, &snapshot);
 		if (error || gpulock_clock_now() > deadline)
 			break;
 	}

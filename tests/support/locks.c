@@ -57,7 +57,10 @@ struct record record_for(pid_t pid)
 {
 	struct record record;
 
-	gpulock_record_self(&record, "");
+	gpulock_record_unknown(&record);
+	gpulock_process_command(record.command);
+	record.uid = geteuid();
+	record.since = gpulock_clock_wall() / SECOND;
 	gpulock_process_identify(pid, &record.process);
 	record.keeper = pid;
 	return record;

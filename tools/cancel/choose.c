@@ -7,7 +7,6 @@
 
 #include "cancel/round.h"
 #include "command.h"
-#include "wait/wait.h"
 
 char *round_describe(const struct roster_entry *entry, char text[MESSAGE_SIZE])
 {

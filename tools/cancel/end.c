@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cancel/round.h"
-#include "wait/wait.h"
+#include "private.h"
 
 #define PAUSE_MS 10
 /* A keeper has to outlive its job, but any process can take its name. */

@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "base/listing.h"
 #include "command.h"
-#include "lock/slot.h"
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -30,7 +27,7 @@ bool fdinfo_shows_lock(const char *info, int64_t start)
 }
 
 /* 1, 0 or a negative errno. */
-static int has_lock(const struct relative *process, const struct file *file, int64_t start)
+static int has_lock(const struct relative *process, const struct stat *file, int64_t start)
 {
 	struct listing descriptors;
 	int ret = gpulock_listing_open(&descriptors, process->fd, "fd");
@@ -45,34 +42,33 @@ static int has_lock(const struct relative *process, const struct file *file, int
 		ret = gpulock_read_file(process->fd, path, info, sizeof(info)) > 0 &&
 		      fdinfo_shows_lock(info, start) &&
 		      !fstatat(descriptors.fd, descriptors.name, &target, 0) &&
-		      is_same_file(&target, &file->stat);
+		      is_same_file(&target, file);
 	}
 	gpulock_listing_close(&descriptors);
 	return ret;
 }
 
-static int find_locker(struct file *file, struct byte_range bytes, pid_t pid, struct proof *proof)
+static int find_locker(const struct directory *dir, const struct roster_entry *entry, pid_t pid,
+		       struct proof *proof)
 {
-	int ret = gpulock_file_open(file, S_IFREG, O_RDONLY);
-	struct stat owner;
+	struct stat file, owner;
+	int64_t offset;
+	int ret = private_find_lock(dir, entry, &file, &offset);
 
 	if (ret)
 		return ret;
 	ret = family_add(&proof->locker, pid);
 	if (!ret && !fstat(proof->locker.members->fd, &owner)) {
 		proof->uid = owner.st_uid;
-		ret = has_lock(proof->locker.members, file, bytes.start);
+		ret = has_lock(proof->locker.members, &file, offset);
 	}
 	if (ret > 0)
-		ret = 0;
-	else if (!gpulock_bytes_find(file->fd, bytes, NULL))
-		ret = -ENOENT;
-	else if (ret == -EACCES || ret == -EPERM)
-		ret = failure(EPERM, "it belongs to another user");
-	else
-		ret = failure(ESRCH, "nothing shows that this process has the lock");
-	gpulock_file_close(file);
-	return ret;
+		return 0;
+	if (private_find_lock(dir, entry, &file, &offset) == -ENOENT)
+		return -ENOENT;
+	if (ret == -EACCES || ret == -EPERM)
+		return failure(EPERM, "it belongs to another user");
+	return failure(ESRCH, "nothing shows that this process has the lock");
 }
 
 static bool is_called(const struct relative *process, const char *line)
@@ -128,21 +124,15 @@ static int find_job(pid_t pid, struct proof *proof)
 
 int proof_find(const struct directory *dir, const struct roster_entry *entry, struct proof *proof)
 {
-	const struct record *record = &entry->record;
-	uint32_t slot = record->path.steps[record->path.depth - 1].slot;
 	pid_t locker = entry->waiter || !entry->keeper ? entry->pid : entry->keeper;
-	struct file file;
 	int ret;
 
-	*proof = (struct proof){ .uid = record->uid };
+	*proof = (struct proof){ .uid = entry->record.uid };
 	if (!locker)
 		return failure(ESRCH, "it is in another PID namespace");
 	if (entry->lingering)
 		return failure(ESRCH, "it holds by its record alone, which proves nothing");
-	gpulock_file_init(&file, dir, entry->waiter ? FILE_TICKET : FILE_LOCK, entry->key,
-			  SEAT_OF(entry->order));
-	ret = find_locker(&file, entry->waiter ? WHOLE_FILE : gpulock_slot_bytes(slot), locker,
-			  proof);
+	ret = find_locker(dir, entry, locker, proof);
 	if (ret || entry->waiter)
 		return ret;
 	if (locker != entry->pid)

@@ -4,7 +4,7 @@
 #define GPULOCK_TOOLS_CANCEL_PROOF_H
 
 #include "family.h"
-#include "monitor/jobs.h"
+#include "private.h"
 
 /* A holder or waiter. Each family has one member at most. */
 struct proof {

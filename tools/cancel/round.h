@@ -3,8 +3,8 @@
 #ifndef GPULOCK_TOOLS_CANCEL_ROUND_H
 #define GPULOCK_TOOLS_CANCEL_ROUND_H
 
-#include "base/error.h"
 #include "cancel/proof.h"
+#include "private.h"
 
 struct cancel {
 	struct named {

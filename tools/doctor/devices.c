@@ -4,10 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/entry.h"
-#include "device/mask.h"
-#include "device/vendor.h"
 #include "gpulock.h"
+#include "private.h"
 
 #define PROBE_PATIENCE (20 * SECOND)
 #define DIGITS "0123456789"

@@ -11,7 +11,7 @@
 
 #include "gpulock.h"
 #include "isolation.h"
-#include "lock/directory.h"
+#include "private.h"
 
 #define FUSE_MAGIC 0x65735546
 #define LOCAL_DIRECTORY "set GPULOCK_DIR, for every user alike, to a directory on a local disk"

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_DOCTOR_DOCTOR_H
 #define GPULOCK_TOOLS_DOCTOR_DOCTOR_H
 
-#include "monitor/snapshot.h"
+#include "private.h"
 #include "show/view.h"
 
 enum verdict {

@@ -6,9 +6,8 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "base/error.h"
-#include "base/json.h"
 #include "history/history.h"
+#include "private.h"
 
 #define JSON_VERSION 1
 

@@ -5,8 +5,6 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/units.h"
 #include "command.h"
 #include "gpulock.h"
 

@@ -3,8 +3,7 @@
 #ifndef GPULOCK_TOOLS_HISTORY_HISTORY_H
 #define GPULOCK_TOOLS_HISTORY_HISTORY_H
 
-#include "format/history_line.h"
-#include "lock/directory.h"
+#include "private.h"
 #include "show/view.h"
 
 /* Starts zeroed, but for the first two. */

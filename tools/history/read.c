@@ -5,9 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/error.h"
 #include "history/history.h"
-#include "store/history.h"
+#include "private.h"
 
 bool chronicle_includes(const struct chronicle *chronicle, uid_t uid)
 {
@@ -59,26 +58,16 @@ static int read_account(struct chronicle *chronicle, const struct directory *dir
 	struct account *account = &chronicle->accounts[index];
 	int error = 0;
 
+	if (!chronicle_includes(chronicle, account->uid))
+		return 0;
 	for (size_t i = 0; !error && i < COUNT_OF(account->texts); i++) {
-		struct file file;
-		ssize_t length;
+		size_t length;
 
-		if (gpulock_history_open(&file, dir, i ? FILE_HISTORY : FILE_OLD_HISTORY,
-					 account->uid, O_RDONLY))
+		error = private_read_history(dir, account->uid, !i, &account->texts[i], &length);
+		if (error || !account->texts[i])
 			continue;
-		/* A file is a line or two over the limit at most, unless it is junk. */
-		length = MIN(file.stat.st_size, 2 * HISTORY_FILE_SIZE);
-		if (chronicle_includes(chronicle, account->uid)) {
-			gpulock_user_name(account->uid, account->name);
-			account->texts[i] = malloc((size_t)length + 1);
-			error = account->texts[i] ? 0 : failure_memory();
-		}
-		if (account->texts[i])
-			length = gpulock_file_read(&file, account->texts[i], (size_t)length,
-						   file.stat.st_size - length);
-		if (account->texts[i] && length > 0)
-			error = add_jobs(chronicle, index, account->texts[i], (size_t)length);
-		gpulock_file_close(&file);
+		gpulock_user_name(account->uid, account->name);
+		error = add_jobs(chronicle, index, account->texts[i], length);
 	}
 	return error;
 }

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "device/device.h"
 #include "history/history.h"
-#include "queue/roster.h"
+#include "private.h"
 #include "show/cells.h"
 
 #define TITLE_WIDTH 13

@@ -5,9 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "history/history.h"
+#include "private.h"
 #include "show/cells.h"
 
 #define LATEST 10

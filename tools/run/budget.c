@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
+#include "private.h"
 
 #define MILLION 1000000
 #define VALUE_SIZE 32
@@ -21,19 +21,18 @@ struct budget {
 	const struct gpulock_lock *lock;
 	unsigned int depth; /* of the deepest nesting, not counting the lock itself */
 	bool shared;
-	const struct claim *claims[MAX_DEVICES]; /* one for each device that is held */
 };
 
 /* Writes the cap for the lock `outward` levels out from this one. */
 typedef void cap_writer(const struct budget *budget, unsigned int outward, char value[VALUE_SIZE]);
 
 /* The part of a device that is held. A plain share has no size, so it narrows nothing. */
-static double part_of(const struct claim *claim, unsigned int outward)
+static double part_of(const struct gpulock_lock *lock, size_t index, unsigned int outward)
 {
 	struct path path;
 	double part = 1;
 
-	gpulock_claim_path(claim, &path);
+	private_lock_path(lock, index, &path);
 	for (unsigned int i = 0; i + outward < path.depth; i++)
 		if (path.steps[i].weight && path.steps[i].weight < WEIGHT_WHOLE)
 			part = part * path.steps[i].weight / WEIGHT_WHOLE;
@@ -46,7 +45,7 @@ static unsigned int millionths(const struct budget *budget, unsigned int outward
 	double part = 1;
 
 	for (size_t i = 0; i < budget->lock->selection.count; i++)
-		part = MIN(part, part_of(budget->claims[i], outward));
+		part = MIN(part, part_of(budget->lock, i, outward));
 	return MAX((unsigned int)(part * MILLION + 0.5), 1);
 }
 
@@ -69,7 +68,7 @@ static uint64_t megabytes(const struct budget *budget, size_t index, unsigned in
 {
 	const struct gpulock_lock *lock = budget->lock;
 	uint64_t memory = lock->inventory.devices[lock->selection.indices[index]].memory;
-	double part = part_of(budget->claims[index], outward);
+	double part = part_of(lock, index, outward);
 
 	return memory ? MAX((uint64_t)(part * (double)memory / (1 << 20) + 0.5), 1) : 0;
 }
@@ -193,17 +192,11 @@ static bool stop_preallocation(void)
 
 static void gather(struct budget *budget)
 {
-	const struct hold *hold = budget->lock->hold;
-	size_t count = 0;
 	struct path path;
 
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
-	     claim++) {
-		if (!claim->stamped)
-			continue;
-		budget->claims[count++] = claim;
-		budget->depth = MAX(budget->depth, claim->scope.within.depth);
-		gpulock_claim_path(claim, &path);
+	for (size_t index = 0; index < budget->lock->selection.count; index++) {
+		private_lock_path(budget->lock, index, &path);
+		budget->depth = MAX(budget->depth, path.depth - 1);
 		for (unsigned int i = 0; i < path.depth; i++)
 			budget->shared |= path.steps[i].weight != WEIGHT_EXCLUSIVE;
 	}

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_RUN_BUDGET_H
 #define GPULOCK_TOOLS_RUN_BUDGET_H
 
-#include "api/request.h"
+#include "private.h"
 
 /*
  * If the lock is a share, sets the variables that stop frameworks from taking most of a device at

@@ -7,8 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/listing.h"
 #include "command.h"
 #include "run/run.h"
 
@@ -36,7 +34,7 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	setsid();
 	/* `cancel` looks for this name as soon as the record leads it here. */
 	prctl(PR_SET_NAME, KEEPER_NAME);
-	error = gpulock_hold_set_pid(lock->hold, pid, false);
+	error = private_lock_set_job(lock, pid);
 	job->unrecorded = is_out_of_space(error);
 	job->stamped = !error || job->unrecorded;
 	if (!job->stamped)

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/text.h"
-#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
 

@@ -7,8 +7,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
 

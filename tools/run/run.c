@@ -8,10 +8,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/error.h"
-#include "base/process.h"
 #include "command.h"
-#include "device/device.h"
 #include "isolation.h"
 #include "run/budget.h"
 
@@ -161,7 +158,7 @@ static int run(struct gpulock_request *request, struct run_options *options)
 		prctl(PR_SET_PDEATHSIG, SIGCHLD);
 		gpulock_process_identify(getppid(), &options->starter);
 	}
-	if (!options->named && masks_restore())
+	if (!options->named && private_restore_masks())
 		remark(options, "the inherited mask belongs to a lock that is gone; choosing from "
 				"the GPUs that were visible before it");
 	/* Whether there are enough, and the listed ones, comes out when they are asked for. */

@@ -15,8 +15,8 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#include "api/request.h"
 #include "family.h"
+#include "private.h"
 
 /* options.c */
 
@@ -39,11 +39,6 @@ struct run_options {
 /* Describes the lock in `request`. False after a complaint. */
 bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options);
-
-/* masks.c */
-
-/* Undoes the inherited mask if the lock that set it is gone. True if it did. */
-bool masks_restore(void);
 
 /* progress.c */
 

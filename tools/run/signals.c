@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#include "private.h"
 #include "run/run.h"
 
 static sigset_t entry_mask, ignored, fatal;

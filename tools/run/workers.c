@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "monitor/survey.h"
+#include "private.h"
 #include "run/run.h"
 
 /* Less than any CUDA context takes. */

@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/error.h"
-#include "base/units.h"
 #include "command.h"
 #include "run/run.h"
 
@@ -30,7 +28,7 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	/* Then the limit is ours to keep, and the command may stop us the moment it starts. */
 	signal_continue_at(job->deadline);
 	if (!keeper)
-		keeper = gpulock_hold_fork(lock->hold);
+		keeper = private_lock_fork(lock);
 	if (!keeper)
 		keeper_run(lock, job);
 	if (keeper < 0)

@@ -6,8 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/units.h"
-#include "format/v1.h"
+#include "private.h"
 
 char *cell_share(char text[CELL_SIZE], uint32_t weight)
 {

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_SHOW_CELLS_H
 #define GPULOCK_TOOLS_SHOW_CELLS_H
 
-#include "monitor/reading.h"
+#include "private.h"
 
 #define CELL_SIZE 80
 

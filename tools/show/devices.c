@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "private.h"
 #include "show/cells.h"
 #include "show/table.h"
 

@@ -2,7 +2,7 @@
 /* Traffic between cards and over RDMA ports, for those that are in use. */
 #include <stdio.h>
 
-#include "base/units.h"
+#include "private.h"
 #include "show/cells.h"
 #include "show/table.h"
 

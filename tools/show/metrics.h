@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_SHOW_METRICS_H
 #define GPULOCK_TOOLS_SHOW_METRICS_H
 
-#include "monitor/snapshot.h"
+#include "private.h"
 
 void metrics_print(const struct snapshot *snapshot);
 

@@ -3,7 +3,7 @@
 #ifndef GPULOCK_TOOLS_SHOW_TABLE_H
 #define GPULOCK_TOOLS_SHOW_TABLE_H
 
-#include "monitor/snapshot.h"
+#include "private.h"
 #include "show/view.h"
 
 struct sheet {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/macros.h"
+#include "private.h"
 
 enum style {
 	STYLE_PLAIN,

@@ -5,11 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/units.h"
 #include "command.h"
 #include "gpulock.h"
-#include "monitor/sampler.h"
 #include "top/gauges.h"
+#include "top/sampler.h"
 #include "top/screen.h"
 
 static const char help[] =
@@ -70,7 +69,7 @@ static void step_interval(struct top *top, bool longer)
 	while (!longer && step > 0 && intervals[step] >= top->interval_ms)
 		step--;
 	top->interval_ms = intervals[step];
-	gpulock_sampler_set_interval(top->sampler, top->interval_ms * MILLISECOND);
+	sampler_set_interval(top->sampler, top->interval_ms * MILLISECOND);
 }
 
 static void handle_key(struct top *top, int key)
@@ -88,7 +87,7 @@ static void handle_key(struct top *top, int key)
 static int take_news(struct top *top)
 {
 	struct snapshot *snapshot;
-	int error = gpulock_sampler_take(top->sampler, &snapshot);
+	int error = sampler_take(top->sampler, &snapshot);
 
 	if (!snapshot)
 		return error;
@@ -101,7 +100,7 @@ static int take_news(struct top *top)
 static int show(struct top *top)
 {
 	struct pollfd events[] = { { .fd = STDIN_FILENO, .events = POLLIN },
-				   { .fd = gpulock_sampler_fd(top->sampler), .events = POLLIN } };
+				   { .fd = sampler_fd(top->sampler), .events = POLLIN } };
 	sigset_t resize, usual;
 	int error = 0;
 
@@ -133,13 +132,13 @@ int main(int argc, char **argv)
 		return status;
 	if (!screen_open())
 		return EXIT_TROUBLE;
-	error = gpulock_sampler_start(top.interval_ms * MILLISECOND, &top.sampler);
+	error = sampler_start(top.interval_ms * MILLISECOND, &top.sampler);
 	if (!error)
 		error = show(&top);
 	screen_close();
 	if (error)
 		complain("%s", gpulock_message());
-	gpulock_sampler_stop(top.sampler);
+	sampler_stop(top.sampler);
 	gpulock_snapshot_free(top.snapshot);
 	return error ? EXIT_TROUBLE : 0;
 }

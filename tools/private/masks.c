@@ -5,8 +5,8 @@
 #include "format/outer.h"
 #include "format/token.h"
 #include "lock/mark.h"
+#include "private.h"
 #include "queue/roster.h"
-#include "run/run.h"
 
 static bool restore(const struct directory *dir, const char *note)
 {
@@ -59,7 +59,7 @@ static size_t find_notes(const struct directory *dir, const char *token, const c
 	return count;
 }
 
-bool masks_restore(void)
+bool private_restore_masks(void)
 {
 	const char *token = getenv("GPULOCK_TOKEN"), *notes[4 * MAX_DEPTH];
 	struct directory dir;

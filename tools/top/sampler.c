@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/sampler.h"
+#include "top/sampler.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -133,7 +133,7 @@ static void destroy(struct sampler *sampler)
 	free(sampler);
 }
 
-int gpulock_sampler_start(int64_t interval, struct sampler **sampler)
+int sampler_start(int64_t interval, struct sampler **sampler)
 {
 	int error;
 
@@ -149,7 +149,7 @@ int gpulock_sampler_start(int64_t interval, struct sampler **sampler)
 	return error;
 }
 
-void gpulock_sampler_stop(struct sampler *sampler)
+void sampler_stop(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
@@ -161,7 +161,7 @@ void gpulock_sampler_stop(struct sampler *sampler)
 	destroy(sampler);
 }
 
-void gpulock_sampler_set_interval(struct sampler *sampler, int64_t interval)
+void sampler_set_interval(struct sampler *sampler, int64_t interval)
 {
 	pthread_mutex_lock(&sampler->mutex);
 	sampler->interval = interval;
@@ -169,12 +169,12 @@ void gpulock_sampler_set_interval(struct sampler *sampler, int64_t interval)
 	eventfd_write(sampler->wake, 1);
 }
 
-int gpulock_sampler_fd(const struct sampler *sampler)
+int sampler_fd(const struct sampler *sampler)
 {
 	return sampler->ready;
 }
 
-int gpulock_sampler_take(struct sampler *sampler, struct snapshot **snapshot)
+int sampler_take(struct sampler *sampler, struct snapshot **snapshot)
 {
 	const struct outcome *death = &sampler->death;
 	eventfd_t count;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "queue/reap.h"
+/* Clearing out what dead processes left. No lock depends on it. */
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,6 +7,7 @@
 
 #include "lock/mark.h"
 #include "lock/tidy.h"
+#include "private.h"
 #include "queue/ticket.h"
 
 struct sweep {
@@ -78,7 +79,7 @@ static int sweep_table(const struct directory *dir)
 	return table.error;
 }
 
-int gpulock_reap(void (*report)(void *data, const char *name), void *data)
+int private_reap(void (*report)(void *data, const char *name), void *data)
 {
 	struct sweep sweep = { .report = report, .data = data };
 	int ret = gpulock_directory_open(&sweep.dir, false);

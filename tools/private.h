@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that the command knows of the library beyond gpulock.h. It shares the library's plumbing, and
+ * reads the machine and the lock directory through the headers below. Whatever changes a lock or a
+ * stored file is a function of this header, and only private/ sees how that is done.
+ */
+#ifndef GPULOCK_TOOLS_PRIVATE_H
+#define GPULOCK_TOOLS_PRIVATE_H
+
+#include "base/child.h"
+#include "base/fd.h"
+#include "base/json.h"
+#include "base/listing.h"
+#include "base/units.h"
+#include "device/entry.h"
+#include "device/mask.h"
+#include "device/vendor.h"
+#include "monitor/snapshot.h"
+#include "store/settings.h"
+#include "wait/wait.h"
+
+/* A job's lock. */
+
+/* As gpulock_lock_fork(), but the record holds nothing by itself until the child names the job. */
+pid_t private_lock_fork(struct gpulock_lock *lock);
+/* As gpulock_lock_set_pid(), for a command that has yet to exec. */
+int private_lock_set_job(struct gpulock_lock *lock, pid_t pid);
+/* The slots and weights by which it holds the device at `index`. */
+void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path);
+/* Undoes the inherited mask if the lock that set it is gone. True if it did. */
+bool private_restore_masks(void);
+
+/* Finds the file, and the offset in it, of an entry's kernel lock. -ENOENT if nobody has that. */
+int private_find_lock(const struct directory *dir, const struct roster_entry *entry,
+		      struct stat *file, int64_t *offset);
+
+/* Taking devices out of service. */
+
+/* 0; 1 if it is disabled but the reason could not be stored, as the message says; or an error. */
+int private_disable(const struct directory *dir, const char *key, const char *reason);
+/* Removes a marker that is there. `title` is for messages. */
+int private_enable(const struct directory *dir, const char *key, const struct disabling *disabling,
+		   const char *title);
+/* Has every waiter for a device look again. */
+void private_wake_waiters(const struct directory *dir);
+/* Does anyone hold the key, or is anyone on the way in or out? 1, 0 or an error. */
+int private_is_held(const struct directory *dir, const char *key);
+
+/* Stored files. */
+
+int private_write_policy(const struct directory *dir, struct policy policy);
+/* One of a user's two files of history, for the caller to free. *text is NULL if there is none. */
+int private_read_history(const struct directory *dir, uid_t uid, bool old, char **text,
+			 size_t *length);
+/*
+ * Removes the lock files, tickets and bells of dead processes, where the caller may, and tells
+ * `report` the names of the first two. A missing directory is not an error.
+ */
+int private_reap(void (*report)(void *data, const char *name), void *data);
+
+#endif
