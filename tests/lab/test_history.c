@@ -96,10 +96,25 @@ static void a_label_stays_text(void **state)
 		{ "1e5", ",\"'1e5\"," },	  { "a,\"b\"", ",\"a,\"\"b\"\"\"," },
 		{ "7b-model", ",\"7b-model\"," }, { "a\033b", ",\"a\\x1bb\"," },
 	};
+	static const char *const values[] = { "TRUE",	   "false ", "Mar-1",	 "SEPT2",
+					      "1 June 26", "$5",     "5 \u20ac", "R$5",
+					      "(5)",	   "#N/A",   "9:30 pm",	 "2026-01-02T03:04",
+					      "007",	   "1/2" };
+	static const char *const words[] = {
+		"true-run", "march", "marker-1", "a1", "run 5", "1_2"
+	};
 
 	for (size_t i = 0; i < COUNT_OF(labels); i++) {
 		add_history(geteuid(), 1000, labels[i][0]);
 		assert_contains(HISTORY("--csv"), labels[i][1]);
+	}
+	for (size_t i = 0; i < COUNT_OF(values); i++) {
+		add_history(geteuid(), 1000, values[i]);
+		assert_contains(HISTORY("--csv"), text_of(",\"'%s\",", values[i]));
+	}
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		add_history(geteuid(), 1000, words[i]);
+		assert_contains(HISTORY("--csv"), text_of(",\"%s\",", words[i]));
 	}
 	assert_null(strchr(output_of(GPULOCK("history"), 0), '\033'));
 	assert_contains(HISTORY("--json"), "\"a,\\\"b\\\"\"");

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -10,6 +11,7 @@
 #include "private.h"
 
 #define JSON_VERSION 1
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
 static int exit_of(const struct history_entry *entry)
 {
@@ -79,7 +81,42 @@ int chronicle_print_json(const struct chronicle *chronicle)
 	return 0;
 }
 
-/* A spreadsheet runs what looks like a formula, and converts what looks like a number or date. */
+/* Could this word be part of a date, a time, a number such as 1e5, or a price such as R$5? */
+static bool is_numeric_word(const char *word, size_t length, bool follows_digit)
+{
+	static const char *const months[] = { "january",   "february", "march",	   "april",
+					      "may",	   "june",     "july",	   "august",
+					      "september", "october",  "november", "december" };
+	static const char *const suffixes[] = { "e", "t", "z", "a", "p", "am", "pm" };
+
+	for (size_t i = 0; length >= 3 && i < COUNT_OF(months); i++)
+		if (!strncasecmp(word, months[i], length))
+			return true;
+	for (size_t i = 0; follows_digit && i < COUNT_OF(suffixes); i++)
+		if (!strncasecmp(word, suffixes[i], length))
+			return true;
+	return word[length] == '$';
+}
+
+/* A spreadsheet runs what looks like a formula, and converts what looks like any kind of value. */
+static bool would_be_converted(const char *text)
+{
+	const char *digit = strpbrk(text, "0123456789");
+	char copy[WORD_SIZE];
+
+	text += strspn(text, " ");
+	if ((*text && strchr("=+-@#", *text)) ||
+	    !strcasecmp(gpulock_text_word(copy, text), "true") ||
+	    !strcasecmp(gpulock_text_word(copy, text), "false"))
+		return true;
+	for (size_t length; digit && (text = strpbrk(text, LETTERS)); text += length) {
+		length = strspn(text, LETTERS);
+		if (!is_numeric_word(text, length, text > digit))
+			return false;
+	}
+	return digit;
+}
+
 static void print_text(const char *raw)
 {
 	static char text[MAX_ENTRY_LENGTH];
@@ -87,9 +124,7 @@ static void print_text(const char *raw)
 
 	gpulock_text_clean(text, sizeof(text), raw);
 	putchar_unlocked('"');
-	if (*text &&
-	    (strchr("=+-@", text[strspn(text, " ")]) ||
-	     (strchr(" .0123456789", *text) && !text[strspn(text, " 0123456789.,:/%+-eE")])))
+	if (would_be_converted(text))
 		putchar_unlocked('\'');
 	for (; *at; at++) {
 		if (*at == '"')
