@@ -10,6 +10,7 @@
 
 #include "command.h"
 #include "gpulock.h"
+#include "show/cells.h"
 
 #define DRAIN_PAUSE_MS 100
 
@@ -32,12 +33,12 @@ struct order {
 	char reason[LABEL_SIZE];
 	struct directory dir;
 	struct target {
-		char key[KEY_SIZE], title[TITLE_SIZE];
+		char key[KEY_SIZE], title[TITLE_SIZE + 32];
 	} * targets;
 	size_t count;
 };
 
-static int add_target(struct order *order, struct title title)
+static int add_target(struct order *order, struct title title, int card)
 {
 	struct target target;
 
@@ -46,6 +47,9 @@ static int add_target(struct order *order, struct title title)
 			return 0;
 	snprintf(target.key, KEY_SIZE, "%s", title.key);
 	gpulock_title_write(title, target.title);
+	if (card >= 0)
+		gpulock_text_append(target.title, sizeof(target.title), " [card %d of the machine]",
+				    card);
 	return array_append(order->targets, order->count, target);
 }
 
@@ -57,10 +61,12 @@ static int add_devices(struct order *order, const char *list)
 	int error = gpulock_inventory_select(&inventory, list, NEED_ORDINALS | KEEP_ORDINALS, NEVER,
 					     &selection);
 
-	for (size_t i = 0; !error && i < selection.count; i++)
-		error = add_target(
-			order,
-			gpulock_title_of(&inventory, &inventory.devices[selection.indices[i]]));
+	for (size_t i = 0; !error && i < selection.count; i++) {
+		const struct device *device = &inventory.devices[selection.indices[i]];
+
+		error = add_target(order, gpulock_title_of(&inventory, device),
+				   renumbered_card(&inventory, device));
+	}
 	return error;
 }
 
@@ -69,7 +75,7 @@ static int add_if_disabled(struct order *order, const char *key)
 {
 	if (!gpulock_text_is_name(key) || !gpulock_is_disabled(&order->dir, key))
 		return 0;
-	return add_target(order, (struct title){ .key = key, .ordinal = -1 });
+	return add_target(order, (struct title){ .key = key, .ordinal = -1 }, -1);
 }
 
 static int add_marker(void *order, const char *name)
@@ -162,6 +168,26 @@ static int carry_out(struct order *order, char **words, int word_count)
 	return status;
 }
 
+/*
+ * A number after an option is easily meant for that option, as in "0 --wait 1" or "0 --reason fan
+ * 2", and would disable a second card. `previous` is the option before `word`.
+ */
+static bool is_ambiguous(const char *word, int previous, int devices_so_far, bool more_follow)
+{
+	int64_t time;
+
+	if (previous == 'w' && (devices_so_far || more_follow) && !gpulock_parse_time(word, &time))
+		complain(
+			"'--wait %s' is ambiguous: --wait takes no time; put the devices before it",
+			word);
+	else if (previous != OPERAND && devices_so_far)
+		complain("'%s' is ambiguous: put the devices together, and a reason in quotes",
+			 word);
+	else
+		return false;
+	return true;
+}
+
 static int command(int argc, char **argv, struct order order)
 {
 	static const struct option options[] = {
@@ -170,7 +196,7 @@ static int command(int argc, char **argv, struct order order)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	int option, words = 0, status;
+	int option, previous = OPERAND, words = 0, status;
 
 	while ((option = next_argument(argc, argv, "h", options + 2 * order.enabling)) != -1) {
 		if (option == 'h')
@@ -182,8 +208,12 @@ static int command(int argc, char **argv, struct order order)
 		}
 		if (option == '?')
 			return EXIT_TROUBLE;
+		if (option == OPERAND &&
+		    is_ambiguous(optarg, previous, words, optind < argc && argv[optind][0] != '-'))
+			return EXIT_TROUBLE;
 		if (option == OPERAND)
 			argv[++words] = optarg;
+		previous = option;
 		order.wait |= option == 'w';
 	}
 	if (!words) {

@@ -47,6 +47,29 @@ static void bad_input_changes_nothing(void **state)
 	assert_int_equal(count_lock_files(".disabled"), 0);
 }
 
+static void a_word_that_may_belong_to_an_option_is_refused(void **state)
+{
+	assert_contains(output_of(GPULOCK("disable", "0", "--wait", "1"), 125), "takes no time");
+	assert_contains(output_of(GPULOCK("disable", "0", "--wait", "5m"), 125), "takes no time");
+	assert_contains(output_of(GPULOCK("disable", "--wait", "1", "0"), 125), "ambiguous");
+	assert_contains(output_of(GPULOCK("disable", "0", "--reason", "fan", "2"), 125), "quotes");
+	assert_int_equal(count_lock_files(".disabled"), 0);
+	assert_string_equal(DISABLE("--wait", "1", "--reason", "fan"), "disabled GPU 1 (b)\n");
+	DISABLE("0", "2", "--wait");
+	assert_int_equal(count_lock_files(".disabled"), 3);
+}
+
+static void inside_a_job_the_machines_own_number_is_given_too(void **state)
+{
+	const char *gpulock = build_path("gpulock");
+
+	assert_contains(output_of(RUN("-d3", gpulock, "status"), 0), "0 d [card 3] held");
+	assert_contains(output_of(RUN("-d3", gpulock, "history"), 0), "0 [card 3]");
+	assert_string_equal(output_of(RUN("-d3", gpulock, "disable", "0"), 0),
+			    "disabled GPU 0 (d) [card 3 of the machine]\n");
+	assert_null(strstr(output_of(GPULOCK("status"), 0), "card"));
+}
+
 static void its_job_finishes_and_wait_returns_then(void **state)
 {
 	struct actor *holder = start_holder(NULL, "device=a"),
@@ -210,6 +233,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		wrapper_test(a_disabled_card_is_not_handed_out),
 		wrapper_test(bad_input_changes_nothing),
+		wrapper_test(a_word_that_may_belong_to_an_option_is_refused),
+		wrapper_test(inside_a_job_the_machines_own_number_is_given_too),
 		wrapper_test(its_job_finishes_and_wait_returns_then),
 		wrapper_test(one_that_needs_it_holds_up_nobody_and_keeps_its_place),
 		wrapper_test(waiters_use_the_others_and_then_it_in_their_order),

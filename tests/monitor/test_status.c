@@ -39,7 +39,7 @@ static void unknown_is_null_and_looking_creates_nothing(void **state)
 			"\"holders\": [], \"waiters\": [], \"processes\": []}, ",
 			"{\"index\": 0, \"id\": \"b\", ", "\"memory_total\": null, ",
 			"\"names\": [], \"queue\": [], \"rdma\": []");
-	assert_in_order(status(), "\n- a free", " 1G", "\n0 b free");
+	assert_in_order(status(), "\n- a          free", " 1G", "\n0 b [card 1] free");
 	assert_int_equal(access(scratch_path("locks"), F_OK), -1);
 }
 

@@ -68,8 +68,11 @@ static void add_inventory(struct strips *all)
 	for (const struct device *device = inventory.devices;
 	     device < inventory.devices + inventory.count; device++) {
 		struct strip *strip = strip_of(all, device->id);
+		int card = renumbered_card(&inventory, device);
 
-		if (strip && device->ordinal >= 0)
+		if (strip && card >= 0)
+			snprintf(strip->title, CELL_SIZE, "%d [card %d]", device->ordinal, card);
+		else if (strip && device->ordinal >= 0)
 			snprintf(strip->title, CELL_SIZE, "GPU %d", device->ordinal);
 	}
 }

@@ -63,6 +63,18 @@ char *cell_date(char text[CELL_SIZE], int64_t milliseconds)
 	return text;
 }
 
+int renumbered_card(const struct inventory *inventory, const struct device *device)
+{
+	int card = 0;
+
+	if (inventory->kind == DEVICE_PLACEHOLDER || device->ordinal < 0)
+		return -1;
+	/* A card's MIG instances are listed together. */
+	for (const struct device *each = inventory->devices; each < device; each++)
+		card += !each->parent[0] || strcmp(each->parent, each[1].parent);
+	return card == device->ordinal ? -1 : card;
+}
+
 bool cells_have_blocks(void)
 {
 	return !strcmp(nl_langinfo(CODESET), "UTF-8");

@@ -16,6 +16,12 @@ char *cell_memory(char text[CELL_SIZE], const struct meter *meter);
 /* "2026-12-26 09:30", in local time. */
 char *cell_date(char text[CELL_SIZE], int64_t milliseconds);
 
+/*
+ * The machine's own number for the card that a device is or is part of, if this process calls the
+ * device by another number, as it does under a mask. Otherwise -1.
+ */
+int renumbered_card(const struct inventory *inventory, const struct device *device);
+
 /* Can the locale show block characters? */
 bool cells_have_blocks(void);
 /* One character for a level from 0 to 1. */

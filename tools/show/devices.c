@@ -253,6 +253,7 @@ static char *write_title(const struct sheet *sheet, const struct resource *resou
 	const struct device *device = resource->device;
 	bool uuid = device && has_driver(&sheet->snapshot->inventory);
 	int shown = uuid ? SHORT_UUID : KEY_SIZE;
+	int card = device ? renumbered_card(&sheet->snapshot->inventory, device) : -1;
 
 	if (resource->key[0] == KEY_NAMED)
 		snprintf(title, CELL_SIZE, "%s", resource->key);
@@ -262,6 +263,8 @@ static char *write_title(const struct sheet *sheet, const struct resource *resou
 		snprintf(title, CELL_SIZE, "%d", device->ordinal);
 	else
 		snprintf(title, CELL_SIZE, "%d %.*s", device->ordinal, shown, resource->key);
+	if (card >= 0)
+		gpulock_text_append(title, CELL_SIZE, " [card %d]", card);
 	return title;
 }
 
