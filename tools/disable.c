@@ -28,7 +28,7 @@ static const char enable_help[] =
 	"root and the owner of the lock directory.\n\n"
 	"  -h, --help  show this help\n";
 
-struct order {
+struct arguments {
 	bool enabling, wait;
 	char reason[LABEL_SIZE];
 	struct directory dir;
@@ -38,23 +38,23 @@ struct order {
 	size_t count;
 };
 
-static int add_target(struct order *order, struct title title, int card)
+static int add_target(struct arguments *args, struct title title, int card)
 {
 	struct target target;
 
-	for (size_t i = 0; i < order->count; i++)
-		if (!strcmp(order->targets[i].key, title.key))
+	for (size_t i = 0; i < args->count; i++)
+		if (!strcmp(args->targets[i].key, title.key))
 			return 0;
 	snprintf(target.key, KEY_SIZE, "%s", title.key);
 	gpulock_title_write(title, target.title);
 	if (card >= 0)
 		gpulock_text_append(target.title, sizeof(target.title), " [card %d of the machine]",
 				    card);
-	return array_append(order->targets, order->count, target);
+	return array_append(args->targets, args->count, target);
 }
 
 /* Those in a list or, for NULL, all that are visible. */
-static int add_devices(struct order *order, const char *list)
+static int add_devices(struct arguments *args, const char *list)
 {
 	static struct inventory inventory;
 	struct selection selection;
@@ -64,21 +64,21 @@ static int add_devices(struct order *order, const char *list)
 	for (size_t i = 0; !error && i < selection.count; i++) {
 		const struct device *device = &inventory.devices[selection.indices[i]];
 
-		error = add_target(order, gpulock_title_of(&inventory, device),
+		error = add_target(args, gpulock_title_of(&inventory, device),
 				   renumbered_card(&inventory, device));
 	}
 	return error;
 }
 
 /* A card that has been taken out of the machine is still known by its marker. */
-static int add_if_disabled(struct order *order, const char *key)
+static int add_if_disabled(struct arguments *args, const char *key)
 {
-	if (!gpulock_text_is_name(key) || !gpulock_is_disabled(&order->dir, key))
+	if (!gpulock_text_is_name(key) || !gpulock_is_disabled(&args->dir, key))
 		return 0;
-	return add_target(order, (struct title){ .key = key, .ordinal = -1 }, -1);
+	return add_target(args, (struct title){ .key = key, .ordinal = -1 }, -1);
 }
 
-static int add_marker(void *order, const char *name)
+static int add_marker(void *args, const char *name)
 {
 	const char *suffix = strrchr(name, '.');
 	char key[KEY_SIZE];
@@ -86,33 +86,33 @@ static int add_marker(void *order, const char *name)
 	if (!suffix || strcmp(suffix, DISABLED_SUFFIX))
 		return 0;
 	snprintf(key, sizeof(key), "%.*s", (int)(suffix - name), name);
-	return add_if_disabled(order, key);
+	return add_if_disabled(args, key);
 }
 
-static int add_operand(struct order *order, char *word)
+static int add_operand(struct arguments *args, char *word)
 {
-	size_t before = order->count;
+	size_t before = args->count;
 	int error;
 
 	word = gpulock_text_trim(word);
 	if (!strcasecmp(word, "all"))
-		return order->enabling ? gpulock_directory_list(&order->dir, add_marker, order)
-				       : add_devices(order, NULL);
-	error = add_devices(order, word);
-	if (error && order->enabling && !add_if_disabled(order, word) && order->count > before)
+		return args->enabling ? gpulock_directory_list(&args->dir, add_marker, args)
+				      : add_devices(args, NULL);
+	error = add_devices(args, word);
+	if (error && args->enabling && !add_if_disabled(args, word) && args->count > before)
 		return 0;
 	return error;
 }
 
-static int disable(const struct order *order, const struct target *target)
+static int disable(const struct arguments *args, const struct target *target)
 {
-	int error = private_disable(&order->dir, target->key, order->reason);
+	int error = private_disable(&args->dir, target->key, args->reason);
 	struct disabling earlier;
 	char user[USER_SIZE];
 
 	if (error > 0)
 		complain("%s", gpulock_message());
-	if (error < 0 && !gpulock_disabling_read(&order->dir, target->key, &earlier))
+	if (error < 0 && !gpulock_disabling_read(&args->dir, target->key, &earlier))
 		return error;
 	if (error < 0) {
 		gpulock_user_name(earlier.uid, user);
@@ -124,16 +124,16 @@ static int disable(const struct order *order, const struct target *target)
 	return 0;
 }
 
-static int enable(const struct order *order, const struct target *target)
+static int enable(const struct arguments *args, const struct target *target)
 {
 	struct disabling disabling;
 	int error;
 
-	if (!gpulock_disabling_read(&order->dir, target->key, &disabling)) {
+	if (!gpulock_disabling_read(&args->dir, target->key, &disabling)) {
 		printf("%s was not disabled\n", target->title);
 		return 0;
 	}
-	error = private_enable(&order->dir, target->key, &disabling, target->title);
+	error = private_enable(&args->dir, target->key, &disabling, target->title);
 	if (!error)
 		printf("enabled %s\n", target->title);
 	return error;
@@ -150,20 +150,20 @@ static int drain(const struct directory *dir, const struct target *target)
 	return failure(ECANCELED, "%s was enabled again before it had drained", target->title);
 }
 
-static int carry_out(struct order *order, char **words, int word_count)
+static int apply(struct arguments *args, char **words, int word_count)
 {
 	int status = 0;
 
 	for (int i = 0; i < word_count; i++)
-		if (add_operand(order, words[i]))
+		if (add_operand(args, words[i]))
 			return trouble();
-	for (size_t i = 0; i < order->count; i++)
-		if ((order->enabling ? enable : disable)(order, &order->targets[i]))
+	for (size_t i = 0; i < args->count; i++)
+		if ((args->enabling ? enable : disable)(args, &args->targets[i]))
 			status = trouble();
-	private_wake_waiters(&order->dir);
+	private_wake_waiters(&args->dir);
 	fflush(stdout);
-	for (size_t i = 0; !status && order->wait && i < order->count; i++)
-		if (drain(&order->dir, &order->targets[i]))
+	for (size_t i = 0; !status && args->wait && i < args->count; i++)
+		if (drain(&args->dir, &args->targets[i]))
 			status = trouble();
 	return status;
 }
@@ -188,7 +188,7 @@ static bool is_ambiguous(const char *word, int previous, int devices_so_far, boo
 	return true;
 }
 
-static int command(int argc, char **argv, struct order order)
+static int command(int argc, char **argv, struct arguments args)
 {
 	static const struct option options[] = {
 		{ "reason", required_argument, NULL, 'r' },
@@ -198,11 +198,11 @@ static int command(int argc, char **argv, struct order order)
 	};
 	int option, previous = OPERAND, words = 0, status;
 
-	while ((option = next_argument(argc, argv, "h", options + 2 * order.enabling)) != -1) {
+	while ((option = next_argument(argc, argv, "h", options + 2 * args.enabling)) != -1) {
 		if (option == 'h')
-			return fputs(order.enabling ? enable_help : disable_help, stdout) < 0;
+			return fputs(args.enabling ? enable_help : disable_help, stdout) < 0;
 		if (option == 'r' &&
-		    !gpulock_text_clean(order.reason, LABEL_SIZE, gpulock_text_trim(optarg))) {
+		    !gpulock_text_clean(args.reason, LABEL_SIZE, gpulock_text_trim(optarg))) {
 			complain("--reason can be at most %d bytes", LABEL_SIZE - 1);
 			return EXIT_TROUBLE;
 		}
@@ -214,26 +214,26 @@ static int command(int argc, char **argv, struct order order)
 		if (option == OPERAND)
 			argv[++words] = optarg;
 		previous = option;
-		order.wait |= option == 'w';
+		args.wait |= option == 'w';
 	}
 	if (!words) {
 		complain("name a device, or 'all'; see 'gpulock %s --help'", argv[0]);
 		return EXIT_TROUBLE;
 	}
-	if (gpulock_directory_open(&order.dir, true))
+	if (gpulock_directory_open(&args.dir, true))
 		return trouble();
-	status = carry_out(&order, argv + 1, words);
-	gpulock_directory_close(&order.dir);
-	free(order.targets);
+	status = apply(&args, argv + 1, words);
+	gpulock_directory_close(&args.dir);
+	free(args.targets);
 	return status;
 }
 
 int command_disable(int argc, char **argv)
 {
-	return command(argc, argv, (struct order){ .enabling = false });
+	return command(argc, argv, (struct arguments){ .enabling = false });
 }
 
 int command_enable(int argc, char **argv)
 {
-	return command(argc, argv, (struct order){ .enabling = true });
+	return command(argc, argv, (struct arguments){ .enabling = true });
 }

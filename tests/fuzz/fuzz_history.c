@@ -27,18 +27,18 @@ static void ensure_rewritten_alike(const struct history_entry *entry)
 }
 
 /* No label can add a line, or reach a terminal with a control code. */
-static void ensure_listed(int (*print)(const struct chronicle *), const struct chronicle *chronicle)
+static void ensure_listed(int (*print)(const struct job_list *), const struct job_list *list)
 {
 	FILE *real = stdout;
 	size_t length, lines = 0;
 	char *text;
 
 	stdout = open_memstream(&text, &length);
-	ensure(stdout && !print(chronicle) && !fclose(stdout));
+	ensure(stdout && !print(list) && !fclose(stdout));
 	stdout = real;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest; lines++)
 		ensure(is_printable(line, (size_t)(rest - line)));
-	ensure(lines == chronicle->job_count + 1);
+	ensure(lines == list->job_count + 1);
 	free(text);
 }
 
@@ -50,24 +50,24 @@ static void write_printable(struct view *view, enum style style, const char *tex
 static size_t count_jobs(bool show)
 {
 	struct view view = { .width = 80, .write = write_printable };
-	struct chronicle chronicle = { 0 };
+	struct job_list list = { 0 };
 
-	ensure(!chronicle_read(&chronicle, scratch_directory()));
-	for (size_t i = 0; show && i < chronicle.job_count; i++) {
-		const struct history_entry *entry = &chronicle.jobs[i].entry;
+	ensure(!job_list_read(&list, scratch_directory()));
+	for (size_t i = 0; show && i < list.job_count; i++) {
+		const struct history_entry *entry = &list.jobs[i].entry;
 
 		ensure(entry->queued >= 0 && entry->queued <= entry->started);
 		ensure(entry->started <= entry->ended && entry->ending < ENDING_COUNT);
-		ensure(!i || chronicle.jobs[i - 1].entry.ended <= entry->ended);
+		ensure(!i || list.jobs[i - 1].entry.ended <= entry->ended);
 		ensure_rewritten_alike(entry);
 	}
 	if (show) {
-		ensure_listed(chronicle_print_json, &chronicle);
-		ensure_listed(chronicle_print_csv, &chronicle);
-		ensure(!chronicle_summarise(&chronicle, &view));
+		ensure_listed(job_list_print_json, &list);
+		ensure_listed(job_list_print_csv, &list);
+		ensure(!job_list_summarise(&list, &view));
 	}
-	chronicle_free(&chronicle);
-	return chronicle.job_count;
+	job_list_free(&list);
+	return list.job_count;
 }
 
 void fuzz(char *text, size_t size)

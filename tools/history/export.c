@@ -62,15 +62,14 @@ static void put_job(struct buffer *out, const struct account *account,
 	json_end(out, "}");
 }
 
-int chronicle_print_json(const struct chronicle *chronicle)
+int job_list_print_json(const struct job_list *list)
 {
 	struct buffer line = { 0 };
 
 	printf("{\"version\": %d, \"jobs\": [", JSON_VERSION);
-	for (size_t i = 0; i < chronicle->job_count && !line.failed; i++) {
+	for (size_t i = 0; i < list->job_count && !line.failed; i++) {
 		line.length = 0;
-		put_job(&line, &chronicle->accounts[chronicle->jobs[i].account],
-			&chronicle->jobs[i].entry);
+		put_job(&line, &list->accounts[list->jobs[i].account], &list->jobs[i].entry);
 		if (!line.failed)
 			printf("%s\n%s", i ? "," : "", line.data);
 	}
@@ -145,13 +144,13 @@ static void print_time(int64_t milliseconds)
 	printf("%s.%03dZ,", text, (int)(milliseconds % 1000));
 }
 
-int chronicle_print_csv(const struct chronicle *chronicle)
+int job_list_print_csv(const struct job_list *list)
 {
 	puts("user,uid,label,program,devices,name,shared,fraction,queued,started,ended,outcome,"
 	     "exit,signal");
-	for (size_t i = 0; i < chronicle->job_count; i++) {
-		const struct account *account = &chronicle->accounts[chronicle->jobs[i].account];
-		const struct history_entry *entry = &chronicle->jobs[i].entry;
+	for (size_t i = 0; i < list->job_count; i++) {
+		const struct account *account = &list->accounts[list->jobs[i].account];
+		const struct history_entry *entry = &list->jobs[i].entry;
 
 		print_text(account->name);
 		printf("%u,", account->uid);

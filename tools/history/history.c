@@ -17,7 +17,7 @@ static const char help[] =
 	"      --csv         the same, for a spreadsheet\n"
 	"  -h, --help        show this help\n";
 
-static int parse(int argc, char **argv, struct chronicle *chronicle, int *form)
+static int parse(int argc, char **argv, struct job_list *list, int *form)
 {
 	static const struct option options[] = {
 		{ "since", required_argument, NULL, 's' }, { "user", required_argument, NULL, 'u' },
@@ -33,9 +33,9 @@ static int parse(int argc, char **argv, struct chronicle *chronicle, int *form)
 		if (option == '?')
 			return EXIT_TROUBLE;
 		if (option == 'u') {
-			chronicle->only = gpulock_text_trim(optarg);
+			list->only = gpulock_text_trim(optarg);
 		} else if (option == 's' && !gpulock_parse_time(optarg, &span)) {
-			chronicle->since = now - MIN(span, now);
+			list->since = now - MIN(span, now);
 		} else if (option == 's') {
 			complain("--since says how long ago: %s", gpulock_message());
 			return EXIT_TROUBLE;
@@ -51,23 +51,22 @@ static int parse(int argc, char **argv, struct chronicle *chronicle, int *form)
 
 int command_history(int argc, char **argv)
 {
-	struct chronicle chronicle = { 0 };
+	struct job_list list = { 0 };
 	struct view view = view_of_stdout();
 	struct directory dir;
-	int form = 0, error = parse(argc, argv, &chronicle, &form);
+	int form = 0, error = parse(argc, argv, &list, &form);
 
 	if (error != CARRY_ON)
 		return error;
 	setlocale(LC_CTYPE, "");
 	error = gpulock_directory_open(&dir, false);
 	if (!error)
-		error = chronicle_read(&chronicle, &dir);
+		error = job_list_read(&list, &dir);
 	gpulock_directory_close(&dir);
 	if (form && (!error || error == -ENOENT))
-		error = form == 'j' ? chronicle_print_json(&chronicle)
-				    : chronicle_print_csv(&chronicle);
+		error = form == 'j' ? job_list_print_json(&list) : job_list_print_csv(&list);
 	else if (!error || error == -ENOENT)
-		error = chronicle_summarise(&chronicle, &view);
-	chronicle_free(&chronicle);
+		error = job_list_summarise(&list, &view);
+	job_list_free(&list);
 	return error ? trouble() : 0;
 }

@@ -6,8 +6,8 @@
 #include "private.h"
 #include "show/view.h"
 
-/* Starts zeroed, but for the first two. */
-struct chronicle {
+/* The jobs that have ended. The caller sets `since` and `only`, and zeroes the rest. */
+struct job_list {
 	int64_t since; /* jobs that ended before this are left out */
 	const char *only; /* the name or number of the one user to include, or NULL */
 
@@ -23,7 +23,7 @@ struct chronicle {
 	size_t account_count, job_count;
 };
 
-/* Not a named lock, nor within another job. Plain sharing leaves no way to tell the second. */
+/* Leaves out named locks and nested jobs, except plain sharers, which do not record nesting. */
 static inline bool is_on_devices(const struct history_entry *entry)
 {
 	return entry->keys[0] != KEY_NAMED && (entry->total || !entry->weight);
@@ -31,19 +31,19 @@ static inline bool is_on_devices(const struct history_entry *entry)
 
 /* read.c */
 
-int chronicle_read(struct chronicle *chronicle, const struct directory *dir);
-bool chronicle_includes(const struct chronicle *chronicle, uid_t uid);
-void chronicle_free(struct chronicle *chronicle);
+int job_list_read(struct job_list *list, const struct directory *dir);
+bool job_list_includes(const struct job_list *list, uid_t uid);
+void job_list_free(struct job_list *list);
 
 /* export.c */
 
-int chronicle_print_json(const struct chronicle *chronicle);
-int chronicle_print_csv(const struct chronicle *chronicle);
+int job_list_print_json(const struct job_list *list);
+int job_list_print_csv(const struct job_list *list);
 
 /* summary.c and strips.c */
 
-int chronicle_summarise(const struct chronicle *chronicle, struct view *view);
+int job_list_summarise(const struct job_list *list, struct view *view);
 /* How busy each device was from `from` until now, counting the jobs that are running too. */
-int strips_draw(const struct chronicle *chronicle, int64_t from, struct view *view);
+int strips_draw(const struct job_list *list, int64_t from, struct view *view);
 
 #endif

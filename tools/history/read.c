@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reading every user's history. A file or line that is no good costs only itself. */
+/* Reading every user's history. A damaged file or line is skipped. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 #include "history/history.h"
 #include "private.h"
 
-bool chronicle_includes(const struct chronicle *chronicle, uid_t uid)
+bool job_list_includes(const struct job_list *list, uid_t uid)
 {
-	const char *only = chronicle->only;
+	const char *only = list->only;
 	char name[USER_SIZE];
 	uint64_t number;
 
@@ -23,7 +23,7 @@ bool chronicle_includes(const struct chronicle *chronicle, uid_t uid)
 
 static int add_account(void *data, const char *name)
 {
-	struct chronicle *chronicle = data;
+	struct job_list *list = data;
 	struct account account = { 0 };
 	const char *rest = name + strlen(HISTORY_PREFIX);
 	uint64_t uid;
@@ -31,14 +31,14 @@ static int add_account(void *data, const char *name)
 	if (strncmp(name, HISTORY_PREFIX, strlen(HISTORY_PREFIX)) ||
 	    !gpulock_text_number(&rest, 10, UINT32_MAX, &uid))
 		return 0;
-	for (size_t i = 0; i < chronicle->account_count; i++)
-		if (chronicle->accounts[i].uid == uid)
+	for (size_t i = 0; i < list->account_count; i++)
+		if (list->accounts[i].uid == uid)
 			return 0;
 	account.uid = (uid_t)uid;
-	return array_append(chronicle->accounts, chronicle->account_count, account);
+	return array_append(list->accounts, list->account_count, account);
 }
 
-static int add_jobs(struct chronicle *chronicle, size_t account, char *text, size_t length)
+static int add_jobs(struct job_list *list, size_t account, char *text, size_t length)
 {
 	int error = 0;
 
@@ -47,18 +47,18 @@ static int add_jobs(struct chronicle *chronicle, size_t account, char *text, siz
 
 		length -= (size_t)(end + 1 - text);
 		*end = '\0';
-		if (gpulock_history_parse(text, &job.entry) && job.entry.ended >= chronicle->since)
-			error = array_append(chronicle->jobs, chronicle->job_count, job);
+		if (gpulock_history_parse(text, &job.entry) && job.entry.ended >= list->since)
+			error = array_append(list->jobs, list->job_count, job);
 	}
 	return error;
 }
 
-static int read_account(struct chronicle *chronicle, const struct directory *dir, size_t index)
+static int read_account(struct job_list *list, const struct directory *dir, size_t index)
 {
-	struct account *account = &chronicle->accounts[index];
+	struct account *account = &list->accounts[index];
 	int error = 0;
 
-	if (!chronicle_includes(chronicle, account->uid))
+	if (!job_list_includes(list, account->uid))
 		return 0;
 	for (size_t i = 0; !error && i < COUNT_OF(account->texts); i++) {
 		size_t length;
@@ -67,7 +67,7 @@ static int read_account(struct chronicle *chronicle, const struct directory *dir
 		if (error || !account->texts[i])
 			continue;
 		gpulock_user_name(account->uid, account->name);
-		error = add_jobs(chronicle, index, account->texts[i], length);
+		error = add_jobs(list, index, account->texts[i], length);
 	}
 	return error;
 }
@@ -81,23 +81,23 @@ static int by_end(const void *first, const void *second)
 	return (a->started > b->started) - (a->started < b->started);
 }
 
-int chronicle_read(struct chronicle *chronicle, const struct directory *dir)
+int job_list_read(struct job_list *list, const struct directory *dir)
 {
-	int error = gpulock_directory_list(dir, add_account, chronicle);
+	int error = gpulock_directory_list(dir, add_account, list);
 
-	for (size_t i = 0; !error && i < chronicle->account_count; i++)
-		error = read_account(chronicle, dir, i);
-	if (chronicle->job_count)
-		qsort(chronicle->jobs, chronicle->job_count, sizeof(struct past_job), by_end);
+	for (size_t i = 0; !error && i < list->account_count; i++)
+		error = read_account(list, dir, i);
+	if (list->job_count)
+		qsort(list->jobs, list->job_count, sizeof(struct past_job), by_end);
 	return error;
 }
 
-void chronicle_free(struct chronicle *chronicle)
+void job_list_free(struct job_list *list)
 {
-	for (size_t i = 0; i < chronicle->account_count; i++) {
-		free(chronicle->accounts[i].texts[0]);
-		free(chronicle->accounts[i].texts[1]);
+	for (size_t i = 0; i < list->account_count; i++) {
+		free(list->accounts[i].texts[0]);
+		free(list->accounts[i].texts[1]);
 	}
-	free(chronicle->accounts);
-	free(chronicle->jobs);
+	free(list->accounts);
+	free(list->jobs);
 }

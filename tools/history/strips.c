@@ -56,7 +56,7 @@ static int add_use(struct strips *all, const char *key, uint32_t weight, int64_t
 	return error ? error : array_append(strip->changes, strip->change_count, { end, -part });
 }
 
-/* A card that was never used is part of the answer too. */
+/* Every card gets a strip, even one that no job has used. */
 static void add_inventory(struct strips *all)
 {
 	static struct inventory inventory;
@@ -77,7 +77,7 @@ static void add_inventory(struct strips *all)
 	}
 }
 
-static int add_jobs(struct strips *all, const struct chronicle *chronicle)
+static int add_jobs(struct strips *all, const struct job_list *list)
 {
 	struct roster roster;
 	int error = gpulock_roster_read(NULL, 0, &roster);
@@ -87,13 +87,13 @@ static int add_jobs(struct strips *all, const struct chronicle *chronicle)
 		const struct roster_entry *entry = &roster.holders[i];
 		const struct record *record = &entry->record;
 
-		if (!entry->depth && record->since && chronicle_includes(chronicle, record->uid))
+		if (!entry->depth && record->since && job_list_includes(list, record->uid))
 			error = add_use(all, entry->key, entry->weight, record->since * 1000,
 					all->to);
 	}
 	gpulock_roster_free(&roster);
-	for (size_t i = 0; i < chronicle->job_count; i++) {
-		const struct history_entry *entry = &chronicle->jobs[i].entry;
+	for (size_t i = 0; i < list->job_count; i++) {
+		const struct history_entry *entry = &list->jobs[i].entry;
 
 		for (const char *keys = entry->keys; !error && *keys && is_on_devices(entry);)
 			error = add_use(all, gpulock_history_next_key(&keys, key), entry->weight,
@@ -141,7 +141,7 @@ static void draw_strip(const struct strips *all, struct strip *strip, int column
 	view_end_line(view);
 }
 
-int strips_draw(const struct chronicle *chronicle, int64_t from, struct view *view)
+int strips_draw(const struct job_list *list, int64_t from, struct view *view)
 {
 	int columns = MIN(MAX(view->width - TITLE_WIDTH - 5, 20), MOST_COLUMNS), error;
 	static struct strips all;
@@ -150,7 +150,7 @@ int strips_draw(const struct chronicle *chronicle, int64_t from, struct view *vi
 	all.to = gpulock_clock_wall() / MILLISECOND;
 	all.from = MIN(from, all.to - 1);
 	add_inventory(&all);
-	error = add_jobs(&all, chronicle);
+	error = add_jobs(&all, list);
 	if (!error && all.count) {
 		view_put(view, STYLE_FAINT, "%-*s%-*snow BUSY", TITLE_WIDTH, "DEVICE", columns - 3,
 			 cell_date(date, all.from));

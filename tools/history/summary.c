@@ -36,21 +36,20 @@ static int by_hours(const void *first, const void *second)
 }
 
 /* `waits` has room for every job. */
-static struct total add_up(const struct chronicle *chronicle, size_t account, int64_t *waits)
+static struct total add_up(const struct job_list *list, size_t account, int64_t *waits)
 {
 	struct total total = { .name = account == EVERYONE ? "(all)"
-							   : chronicle->accounts[account].name };
+							   : list->accounts[account].name };
 
-	for (size_t i = 0; i < chronicle->job_count; i++) {
-		const struct history_entry *entry = &chronicle->jobs[i].entry;
+	for (size_t i = 0; i < list->job_count; i++) {
+		const struct history_entry *entry = &list->jobs[i].entry;
 
-		if ((account != EVERYONE && chronicle->jobs[i].account != account) ||
+		if ((account != EVERYONE && list->jobs[i].account != account) ||
 		    !is_on_devices(entry))
 			continue;
 		waits[total.jobs++] = entry->started - entry->queued;
 		total.hours += (double)entry->total / WEIGHT_WHOLE *
-			       (double)(entry->ended - MAX(entry->started, chronicle->since)) /
-			       3600000;
+			       (double)(entry->ended - MAX(entry->started, list->since)) / 3600000;
 	}
 	qsort(waits, total.jobs, sizeof(*waits), ascending);
 	for (size_t i = 0; total.jobs && i < COUNT_OF(total.waits); i++)
@@ -71,20 +70,20 @@ static void draw_total(struct view *view, const struct total *total)
 	view_end_line(view);
 }
 
-static int draw_totals(const struct chronicle *chronicle, struct view *view)
+static int draw_totals(const struct job_list *list, struct view *view)
 {
-	struct total *totals = calloc(chronicle->account_count + 1, sizeof(*totals));
-	int64_t *waits = calloc(chronicle->job_count, sizeof(*waits));
+	struct total *totals = calloc(list->account_count + 1, sizeof(*totals));
+	int64_t *waits = calloc(list->job_count, sizeof(*waits));
 	int error = totals && waits ? 0 : failure_memory();
 	size_t count = 0;
 
-	for (size_t i = 0; !error && i < chronicle->account_count; i++) {
-		totals[count] = add_up(chronicle, i, waits);
+	for (size_t i = 0; !error && i < list->account_count; i++) {
+		totals[count] = add_up(list, i, waits);
 		count += !!totals[count].jobs;
 	}
 	if (count) {
 		qsort(totals, count, sizeof(*totals), by_hours);
-		totals[count] = add_up(chronicle, EVERYONE, waits);
+		totals[count] = add_up(list, EVERYONE, waits);
 		view_put(view, STYLE_FAINT, "%-*s%7s %10s %12s %12s %12s", USER_WIDTH, "USER",
 			 "JOBS", "GPU-HOURS", "MEDIAN WAIT", "95% WAIT", "LONGEST");
 		view_end_line(view);
@@ -128,16 +127,16 @@ static void draw_job(struct view *view, const char *user, const struct history_e
 	view_end_line(view);
 }
 
-static void draw_latest(const struct chronicle *chronicle, struct view *view)
+static void draw_latest(const struct job_list *list, struct view *view)
 {
-	size_t first = chronicle->job_count - MIN(chronicle->job_count, LATEST);
+	size_t first = list->job_count - MIN(list->job_count, LATEST);
 
 	view_put(view, STYLE_FAINT, "%-13s%-9s%-11s %6s %6s  %-12s%s", "ENDED", "USER", "HAD",
 		 "WAITED", "RAN", "OUTCOME", "JOB");
 	view_end_line(view);
-	for (const struct past_job *job = chronicle->jobs + first;
-	     job < chronicle->jobs + chronicle->job_count; job++)
-		draw_job(view, chronicle->accounts[job->account].name, &job->entry);
+	for (const struct past_job *job = list->jobs + first; job < list->jobs + list->job_count;
+	     job++)
+		draw_job(view, list->accounts[job->account].name, &job->entry);
 	if (first) {
 		view_put(view, STYLE_FAINT, "and %zu earlier; --csv and --json list them all",
 			 first);
@@ -145,23 +144,23 @@ static void draw_latest(const struct chronicle *chronicle, struct view *view)
 	}
 }
 
-int chronicle_summarise(const struct chronicle *chronicle, struct view *view)
+int job_list_summarise(const struct job_list *list, struct view *view)
 {
 	int64_t from = NEVER;
 	int error;
 
-	if (!chronicle->job_count) {
+	if (!list->job_count) {
 		view_wrap(view, STYLE_PLAIN, 0,
-			  chronicle->since || chronicle->only ? "No job that has ended matches."
-							      : "No job has ended yet.");
+			  list->since || list->only ? "No job that has ended matches."
+						    : "No job has ended yet.");
 		return 0;
 	}
-	for (size_t i = 0; i < chronicle->job_count; i++)
-		from = MIN(from, chronicle->jobs[i].entry.started);
-	error = draw_totals(chronicle, view);
+	for (size_t i = 0; i < list->job_count; i++)
+		from = MIN(from, list->jobs[i].entry.started);
+	error = draw_totals(list, view);
 	if (!error)
-		error = strips_draw(chronicle, MAX(from, chronicle->since), view);
+		error = strips_draw(list, MAX(from, list->since), view);
 	if (!error)
-		draw_latest(chronicle, view);
+		draw_latest(list, view);
 	return error;
 }

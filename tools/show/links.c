@@ -52,9 +52,9 @@ static void draw_port(struct view *view, bool *headed, const struct rdma_port *p
 	view_end_line(view);
 }
 
-void table_draw_links(const struct sheet *sheet)
+void table_draw_links(const struct status_table *table)
 {
-	const struct snapshot *snapshot = sheet->snapshot;
+	const struct snapshot *snapshot = table->snapshot;
 	const struct rdma *rdma = &snapshot->rdma;
 	char title[CELL_SIZE];
 	bool headed = false;
@@ -62,20 +62,21 @@ void table_draw_links(const struct sheet *sheet)
 	for (size_t i = 0; i < snapshot->inventory.count; i++) {
 		const struct resource *card = &snapshot->resources[i];
 
-		/* A job whose links are silent is what people look here for. */
+		/* A held card is shown even with no traffic, since that may be the fault being
+		 * sought. */
 		if (card->meter.traffic.sent.total == UNKNOWN ||
-		    !(sheet->all || card->holder_count || is_moving(&card->meter.traffic)))
+		    !(table->all || card->holder_count || is_moving(&card->meter.traffic)))
 			continue;
 		snprintf(title, sizeof(title), "GPU %d", card->device->ordinal);
-		draw_link(sheet->view, &headed, card->device->ordinal < 0 ? card->key : title,
+		draw_link(table->view, &headed, card->device->ordinal < 0 ? card->key : title,
 			  &card->meter.traffic);
-		view_end_line(sheet->view);
+		view_end_line(table->view);
 	}
 	for (size_t i = 0; i < rdma->count; i++) {
 		const struct rdma_port *port = &rdma->ports[i];
 
-		if (sheet->all || port->owner_count || port->errors.rate > 0 ||
+		if (table->all || port->owner_count || port->errors.rate > 0 ||
 		    is_moving(&port->traffic))
-			draw_port(sheet->view, &headed, port);
+			draw_port(table->view, &headed, port);
 	}
 }

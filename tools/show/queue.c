@@ -54,14 +54,15 @@ static void write_asks(const struct snapshot *snapshot, const struct waiter *wai
 	}
 }
 
-static void draw_requests(const struct sheet *sheet, const struct waiter *waiter, size_t count)
+static void draw_requests(const struct status_table *table, const struct waiter *waiter,
+			  size_t count)
 {
-	const struct snapshot *snapshot = sheet->snapshot;
+	const struct snapshot *snapshot = table->snapshot;
 	const struct queue *queue = &snapshot->roster.queue;
 	const struct roster_entry *entry = entry_of(&snapshot->roster, waiter);
 	char pid[16] = "-", asks[CELL_SIZE], text[CELL_SIZE + 24], waited[UNITS_SIZE],
 	     start[UNITS_SIZE] = "-";
-	struct view *view = sheet->view;
+	struct view *view = table->view;
 
 	if (entry->pid)
 		snprintf(pid, sizeof(pid), "%d", entry->pid);
@@ -84,9 +85,9 @@ static void draw_requests(const struct sheet *sheet, const struct waiter *waiter
 	view_end_line(view);
 }
 
-static void draw_legend(const struct sheet *sheet)
+static void draw_legend(const struct status_table *table)
 {
-	struct view *view = sheet->view;
+	struct view *view = table->view;
 
 	view_end_line(view);
 	view_put(view, STYLE_FAINT, "NEXT  %-*s%7s  %-*s%6s  %-*s%6s  JOB", user_width(view),
@@ -94,9 +95,9 @@ static void draw_legend(const struct sheet *sheet)
 	view_end_line(view);
 }
 
-void table_draw_queue(const struct sheet *sheet)
+void table_draw_queue(const struct status_table *table)
 {
-	const struct queue *queue = &sheet->snapshot->roster.queue;
+	const struct queue *queue = &table->snapshot->roster.queue;
 	const uid_t asker = geteuid();
 	size_t lines = 0, omitted = 0, count;
 	bool shown_own = false;
@@ -104,25 +105,25 @@ void table_draw_queue(const struct sheet *sheet)
 	for (size_t at = 0; at < queue->waiter_count; at += count) {
 		const struct waiter *first = &queue->waiters[at];
 
-		for (count = 1; !sheet->all && at + count < queue->waiter_count &&
+		for (count = 1; !table->all && at + count < queue->waiter_count &&
 				are_alike(queue, first, first + count);
 		     count++)
 			continue;
-		if (sheet->mine && first->uid != asker)
+		if (table->mine && first->uid != asker)
 			continue;
 		/* The asker's next request shows, however far back it is. */
-		if (lines >= sheet->most_requests && (shown_own || first->uid != asker)) {
+		if (lines >= table->most_requests && (shown_own || first->uid != asker)) {
 			omitted += count;
 			continue;
 		}
 		if (!lines++)
-			draw_legend(sheet);
-		draw_requests(sheet, first, count);
+			draw_legend(table);
+		draw_requests(table, first, count);
 		shown_own |= first->uid == asker;
 	}
 	if (omitted) {
-		view_put(sheet->view, STYLE_FAINT,
+		view_put(table->view, STYLE_FAINT,
 			 "      and %zu more; 'gpulock status --all' lists them", omitted);
-		view_end_line(sheet->view);
+		view_end_line(table->view);
 	}
 }

@@ -30,21 +30,21 @@ static int print_json(void)
 	return error;
 }
 
-/* As metrics, if there is no sheet. */
-static int print_snapshot(struct sheet *sheet)
+/* As metrics, if there is no table. */
+static int print_snapshot(struct status_table *table)
 {
 	struct snapshot *snapshot;
 	int error = gpulock_snapshot_take(&snapshot);
 
 	if (!error)
 		error = gpulock_snapshot_check(snapshot);
-	if (!error && !sheet) {
+	if (!error && !table) {
 		metrics_print(snapshot);
 	} else if (!error) {
-		sheet->snapshot = snapshot;
-		if (!sheet->all)
-			table_fit(sheet, SCREEN_LINES);
-		table_draw(sheet);
+		table->snapshot = snapshot;
+		if (!table->all)
+			table_fit(table, SCREEN_LINES);
+		table_draw(table);
 	}
 	gpulock_snapshot_free(snapshot);
 	return error;
@@ -58,9 +58,9 @@ int command_status(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' }, { 0 },
 	};
 	struct view view = view_of_stdout();
-	struct sheet sheet = { .view = &view,
-			       .most_details = SIZE_MAX - 1,
-			       .most_requests = SIZE_MAX };
+	struct status_table table = { .view = &view,
+				      .most_details = SIZE_MAX - 1,
+				      .most_requests = SIZE_MAX };
 	bool json = false, metrics = false;
 	int option;
 
@@ -69,16 +69,16 @@ int command_status(int argc, char **argv)
 			return fputs(help, stdout) < 0;
 		if (option == '?')
 			return EXIT_TROUBLE;
-		sheet.mine |= option == 'm';
-		sheet.all |= option == 'a';
+		table.mine |= option == 'm';
+		table.all |= option == 'a';
 		json |= option == 'j';
 		metrics |= option == 'p';
 	}
 	if (arguments_end(argc, argv) != CARRY_ON)
 		return EXIT_TROUBLE;
-	if (json + metrics + sheet.mine > 1) {
+	if (json + metrics + table.mine > 1) {
 		complain("give only one of --mine, --json and --prometheus");
 		return EXIT_TROUBLE;
 	}
-	return (json ? print_json() : print_snapshot(metrics ? NULL : &sheet)) ? trouble() : 0;
+	return (json ? print_json() : print_snapshot(metrics ? NULL : &table)) ? trouble() : 0;
 }

@@ -23,16 +23,16 @@ static void draw_notes(struct view *view, const struct snapshot *snapshot)
 			  "Partial view: other users' or containers' processes may be missing.");
 }
 
-int table_draw(const struct sheet *sheet)
+int table_draw(const struct status_table *table)
 {
-	int before = sheet->view->lines;
+	int before = table->view->lines;
 
-	table_draw_devices(sheet);
-	table_draw_queue(sheet);
-	if (sheet->traffic || sheet->all)
-		table_draw_links(sheet);
-	draw_notes(sheet->view, sheet->snapshot);
-	return sheet->view->lines - before;
+	table_draw_devices(table);
+	table_draw_queue(table);
+	if (table->traffic || table->all)
+		table_draw_links(table);
+	draw_notes(table->view, table->snapshot);
+	return table->view->lines - before;
 }
 
 static void write_nothing(struct view *view, enum style style, const char *text)
@@ -40,28 +40,28 @@ static void write_nothing(struct view *view, enum style style, const char *text)
 	(void)view, (void)style, (void)text;
 }
 
-static bool fits(struct sheet sheet, int height)
+static bool fits(struct status_table table, int height)
 {
-	sheet.view = &(struct view){ .width = sheet.view->width, .write = write_nothing };
-	return table_draw(&sheet) <= height;
+	table.view = &(struct view){ .width = table.view->width, .write = write_nothing };
+	return table_draw(&table) <= height;
 }
 
 /* Raises one of the limits as far as there is room. */
-static void grow(struct sheet *sheet, size_t *limit, int height)
+static void grow(struct status_table *table, size_t *limit, int height)
 {
 	for (size_t step = 64; step; step /= 2) {
 		*limit += step;
-		if (*limit > MOST_LINES || !fits(*sheet, height))
+		if (*limit > MOST_LINES || !fits(*table, height))
 			*limit -= step;
 	}
 }
 
-void table_fit(struct sheet *sheet, int height)
+void table_fit(struct status_table *table, int height)
 {
-	sheet->most_details = 0;
-	sheet->most_requests = QUEUE_HEAD;
-	if (!fits(*sheet, height))
-		sheet->draw_meter = NULL;
-	grow(sheet, &sheet->most_details, height);
-	grow(sheet, &sheet->most_requests, height);
+	table->most_details = 0;
+	table->most_requests = QUEUE_HEAD;
+	if (!fits(*table, height))
+		table->draw_meter = NULL;
+	grow(table, &table->most_details, height);
+	grow(table, &table->most_requests, height);
 }

@@ -6,7 +6,7 @@
 #include "private.h"
 #include "show/view.h"
 
-struct sheet {
+struct status_table {
 	struct view *view;
 	const struct snapshot *snapshot;
 	bool mine; /* leave out what is not the caller's */
@@ -21,15 +21,15 @@ struct sheet {
 /* table.c */
 
 /* Sets the limits, and drops the meters if need be, to take no more than `height` lines. */
-void table_fit(struct sheet *sheet, int height);
+void table_fit(struct status_table *table, int height);
 /* Returns how many lines it took. */
-int table_draw(const struct sheet *sheet);
+int table_draw(const struct status_table *table);
 
 /* devices.c, queue.c and links.c */
 
-void table_draw_devices(const struct sheet *sheet);
-void table_draw_queue(const struct sheet *sheet);
-void table_draw_links(const struct sheet *sheet);
+void table_draw_devices(const struct status_table *table);
+void table_draw_queue(const struct status_table *table);
+void table_draw_links(const struct status_table *table);
 
 static inline int user_width(const struct view *view)
 {

@@ -87,17 +87,17 @@ static bool draw_body(const struct snapshot *snapshot, int *offset)
 {
 	int height = MAX(LINES - 2, 0), lines;
 	struct window window = window_at(1, 0, 0);
-	struct sheet sheet = { .view = &window.view,
-			       .snapshot = snapshot,
-			       .traffic = true,
-			       .draw_meter = gauges_draw };
+	struct status_table table = { .view = &window.view,
+				      .snapshot = snapshot,
+				      .traffic = true,
+				      .draw_meter = gauges_draw };
 
-	table_fit(&sheet, height);
-	lines = table_draw(&sheet);
+	table_fit(&table, height);
+	lines = table_draw(&table);
 	*offset = MAX(MIN(*offset, lines - height), 0);
 	window.height = height;
 	window.line = -*offset;
-	table_draw(&sheet);
+	table_draw(&table);
 	return *offset + height < lines;
 }
 
