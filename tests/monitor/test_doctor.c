@@ -27,6 +27,18 @@ static void a_sound_machine_needs_no_fix(void)
 	assert_null(strstr(command.out.text, "setfacl"));
 }
 
+static void a_policy_that_is_ignored_is_named(void)
+{
+	scene_enter();
+	assert_runs(&command, GPULOCK("policy", "fair"), 0);
+	assert_null(strstr(doctor(0), "policy"));
+	write_file(scratch_path("locks/policy"), "order=fiar\n");
+	assert_in_order(doctor(0), "locks/policy", "arrival", "fix: run");
+	assert_runs(&command, GPULOCK("policy", "fair"), 0);
+	require(!chmod(scratch_path("locks/policy"), 0666));
+	assert_in_order(doctor(0), "anyone", "locks/policy", "fix: run");
+}
+
 static void a_directory_made_by_hand_is_examined(void **state)
 {
 	const char *path = scratch_path("it's/locks");
@@ -180,6 +192,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		machine_test(a_sound_machine_needs_no_fix),
+		machine_test(a_policy_that_is_ignored_is_named),
 		sandbox_test(a_directory_made_by_hand_is_examined),
 		sandbox_test(another_users_directory_is_examined),
 		sandbox_test(a_mangled_or_relative_directory_is_named),

@@ -230,10 +230,6 @@ static void check_inventory(struct doctor *doctor, const struct inventory *inven
 		doctor_prescribes(doctor,
 				  "if it should be yours, ask for access to its nodes in /dev");
 	}
-	if (inventory->warning) {
-		doctor_finds(doctor, VERDICT_WARNING, "%s", inventory->warning);
-		doctor_prescribes(doctor, "%s", remedy_for(-EINVAL));
-	}
 	if (!inventory->count)
 		return;
 	doctor_finds(doctor, VERDICT_OK, "%zu %s%s", inventory->count,

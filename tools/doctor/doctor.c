@@ -26,6 +26,7 @@ int command_doctor(int argc, char **argv)
 		return trouble();
 	doctor.snapshot = snapshot;
 	doctor_check_directory(&doctor);
+	doctor_check_policy(&doctor);
 	doctor_check_devices(&doctor);
 	gpulock_snapshot_free(snapshot);
 	problems = doctor.counts[VERDICT_PROBLEM];
