@@ -80,7 +80,10 @@ static void explain(struct wait *wait, bool thorough, struct report *report)
 	*report = (struct report){
 		.title = gpulock_candidate_title(wait, candidate),
 		.ahead = gpulock_seat_count_ahead(&wait->seat, candidate),
+		.needed = (unsigned int)wait->facts.needed,
 	};
+	for_each_candidate (other, &wait->facts)
+		report->choice += is_usable(other);
 	if (wait->reason.obstacle == OBSTACLE_OUTSIDER && candidate == wait->reason.candidate)
 		memcpy(report->outsiders, wait->outsiders[candidate - wait->facts.candidates].who,
 		       sizeof(report->outsiders));

@@ -17,6 +17,7 @@ enum brevity {
 	WITHOUT_ID,
 	WITHOUT_PID,
 	WITHOUT_AGE,
+	WITHOUT_CHOICE,
 	WITHOUT_KEPT_FOR,
 	WITHOUT_OUTLOOK,
 };
@@ -34,7 +35,7 @@ static char *write_title(struct title title, enum brevity brevity, char text[TIT
 	if (title.key[0] == KEY_NAMED)
 		snprintf(text, TITLE_SIZE, "the lock %s", gpulock_key_name(title.key));
 	else if (title.ordinal < 0)
-		snprintf(text, TITLE_SIZE, "%s", title.key);
+		snprintf(text, TITLE_SIZE, "%.*s", shown, title.key);
 	else if (brevity < WITHOUT_ID)
 		snprintf(text, TITLE_SIZE, "GPU %d (%.*s)", title.ordinal, shown, title.key);
 	else
@@ -62,7 +63,8 @@ static void add_since(char *text, int64_t since, enum brevity brevity)
 		add(text, " (%s)", gpulock_format_age(how_long, age));
 }
 
-static void add_holder(char *text, const struct report *report, enum brevity brevity)
+static void add_holder(char *text, const struct report *report, enum brevity brevity,
+		       const char *job)
 {
 	const struct record *holder = &report->holder;
 	char user[USER_SIZE];
@@ -80,6 +82,8 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 	else if (report->stopped)
 		add(text, " (stopped)");
 	add_since(text, holder->since, brevity);
+	if (*job)
+		add(text, ", running %s", job);
 	if (report->keeper_stopped)
 		add(text, ", whose keeper (pid %d) is stopped", holder->keeper);
 	if (report->ancestor)
@@ -128,8 +132,9 @@ static void add_outlook(char *text, const struct report *report, enum brevity br
 			    (outlook->start_ms - gpulock_clock_wall() / MILLISECOND + 999) / 1000));
 }
 
-/* All that lies between the title and the holder's label. */
-static void write_state(const struct report *report, enum brevity brevity, char *text)
+/* All that follows the title. `note` is the holder's job, or the reason for disabling. */
+static void write_state(const struct report *report, enum brevity brevity, const char *note,
+			char *text)
 {
 	char user[USER_SIZE];
 
@@ -138,6 +143,8 @@ static void write_state(const struct report *report, enum brevity brevity, char 
 		gpulock_user_name(report->disabling.uid, user);
 		add(text, " has been disabled by %s", user);
 		add_since(text, report->disabling.since, brevity);
+		if (*note)
+			add(text, ": %s", note);
 		return;
 	}
 	if (report->outsiders[0]) {
@@ -146,35 +153,56 @@ static void write_state(const struct report *report, enum brevity brevity, char 
 	}
 	if (report->holders) {
 		add(text, " is held by ");
-		add_holder(text, report, brevity);
+		add_holder(text, report, brevity, note);
 	} else {
 		add(text, report_ahead(report) ? " is promised to an earlier request"
 					       : " is locked by another process");
 	}
 	if (report->holders > 1)
-		add(text, " and %u other%s", report->holders - 1, report->holders > 2 ? "s" : "");
+		add(text, ", and %u other%s", report->holders - 1, report->holders > 2 ? "s" : "");
 	if (report_ahead(report))
 		add(text, "; %d ahead", report_ahead(report));
 	if (brevity < WITHOUT_OUTLOOK)
 		add_outlook(text, report, brevity);
 }
 
+/* A request that has a choice says so, and then gives one of the devices as an example. */
+static void write_subject(const struct report *report, enum brevity brevity,
+			  char text[2 * TITLE_SIZE])
+{
+	size_t length = 0;
+
+	if (report->choice > report->needed && brevity < WITHOUT_CHOICE)
+		length =
+			(size_t)(report->needed == 1
+					 ? sprintf(text, "none of %u GPUs is available; ",
+						   report->choice)
+					 : sprintf(text, "fewer than %u of %u GPUs are available; ",
+						   report->needed, report->choice));
+	write_title(report->title, brevity, text + length);
+}
+
 void gpulock_report_write(const struct report *report, size_t width, char text[MESSAGE_SIZE])
 {
-	char title[TITLE_SIZE], state[MESSAGE_SIZE], job[MESSAGE_SIZE], whole[MESSAGE_SIZE] = "";
+	char subject[2 * TITLE_SIZE], state[MESSAGE_SIZE], note[MESSAGE_SIZE], whole[MESSAGE_SIZE];
 	enum brevity brevity = IN_FULL;
 	size_t rest;
 
-	write_job(&report->holder, job);
-	add(job, "%s", report->disabling.reason);
-	/* The job comes last, so it can be cut short to any length. */
+	write_job(&report->holder, note);
+	add(note, "%s", report->disabling.reason);
+	/* Details give way only once the note has been cut to its dots. */
 	do {
-		write_title(report->title, brevity, title);
-		write_state(report, brevity, state);
-		rest = strlen(state) + (*job ? strlen(": ...") : 0);
-	} while (strlen(title) + rest > width && brevity++ < WITHOUT_OUTLOOK);
+		write_subject(report, brevity, subject);
+		write_state(report, brevity, *note ? "..." : "", state);
+		rest = strlen(subject) + strlen(state);
+	} while (rest > width && brevity++ < WITHOUT_OUTLOOK);
 	gpulock_text_clean(
-		whole, MIN(MAX(width - MIN(rest, width), SHORTEST_TITLE) + 1, MESSAGE_SIZE), title);
-	add(whole, "%s%s%s", state, *job ? ": " : "", job);
+		whole, rest > width ? 4 : MIN(width - rest + sizeof("..."), MESSAGE_SIZE), note);
+	write_state(report, brevity, rest > width ? "" : whole, state);
+
+	rest = MIN(strlen(state), width);
+	gpulock_text_clean(whole, MIN(MAX(width - rest, SHORTEST_TITLE) + 1, MESSAGE_SIZE),
+			   subject);
+	add(whole, "%s", state);
 	gpulock_text_clean(text, MIN(width + 1, MESSAGE_SIZE), whole);
 }

@@ -34,6 +34,7 @@ struct outlook {
 struct report {
 	struct title title; /* of the first candidate that it cannot have */
 	int ahead; /* in that queue */
+	unsigned int needed, choice; /* it needs so many out of so many */
 	char outsiders[256]; /* who is using it without a lock, if that is the reason */
 	struct disabling disabling; /* or that */
 	unsigned int holders;

@@ -40,7 +40,7 @@ static void details_give_way_in_order(void **state)
 	size_t gone = 0, width = MESSAGE_SIZE - 1;
 
 	assert_contains(line_of(&report, width), "(pid 42, sweep)");
-	assert_contains(line_of(&report, width), ": train (python)");
+	assert_contains(line_of(&report, width), ", running train (python); 2 ahead");
 	for (; gone < COUNT_OF(least_wanted_first); width--) {
 		const char *line = line_of(&report, width);
 
@@ -72,14 +72,35 @@ static void a_time_that_is_no_date_is_left_out(void **state)
 
 	for (size_t i = 0; i < COUNT_OF(times); i++) {
 		report.holder.since = times[i];
-		assert_contains(line_of(&report, MESSAGE_SIZE - 1), "stopped); 2 ahead");
+		assert_contains(line_of(&report, MESSAGE_SIZE - 1),
+				"stopped), running train (python); 2 ahead");
 	}
+}
+
+static void a_request_for_any_card_says_so(void **state)
+{
+	struct report report = {
+		.title = { CARD, -1, true },
+		.ahead = 39,
+		.needed = 1,
+		.choice = 8,
+		.holders = 1,
+		.holder = { .process.pid = 41, .label = "cfg-8", .command = "train" }
+	};
+
+	assert_string_equal(line_of(&report, MESSAGE_SIZE - 1),
+			    "none of 8 GPUs is available; GPU-01234567 is held by root (pid 41), "
+			    "running cfg-8 (train); 39 ahead");
+	report.needed = 2;
+	assert_contains(line_of(&report, MESSAGE_SIZE - 1),
+			"fewer than 2 of 8 GPUs are available; ");
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(details_give_way_in_order),
+		cmocka_unit_test(a_request_for_any_card_says_so),
 		cmocka_unit_test(a_running_holder_is_not_called_stopped),
 		cmocka_unit_test(a_time_that_is_no_date_is_left_out),
 	};

@@ -92,7 +92,7 @@ static void a_log_gets_few_and_plain_lines(void **state)
 	command_start(&told, RUN("-d", "a", "true"), NULL);
 	command_expect_error(&told, "\n");
 	assert_names(told.err.text, command);
-	assert_contains(told.err.text, ": witness");
+	assert_contains(told.err.text, ", running witness");
 	assert_contains(told.err.text, "2 ahead");
 
 	kill(command, SIGSTOP);
@@ -154,7 +154,7 @@ static void a_holders_arguments_stay_out_of_logs(void **state)
 		      NULL);
 	expect_witness(&holder);
 	assert_runs(&run, RUN("-d", "a", "-w", "1.2", "true"), 75);
-	assert_contains(run.err.text, "): witness\n");
+	assert_contains(run.err.text, "), running witness\n");
 	assert_null(strstr(run.err.text, "ecret"));
 	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
 	assert_null(strstr(gpulock_message(), "ecret"));
