@@ -41,6 +41,9 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# Every call has to fit a thread's stack of 48K. Sanitizers make frames larger.
+$(LIB_OBJECTS): WARNINGS += $(if $(SANITIZE),,-Wframe-larger-than=8192)
+
 $(STATIC): $(LIB_OBJECTS)
 	$(RM) $@
 	$(AR) qcs $@ $^

@@ -22,6 +22,7 @@
 #include "base/procfs.h"
 #include "gpulock.h"
 
+#define CHILD_STACK_SIZE (2 << 20)
 #define TIME_TO_DIE (250 * MILLISECOND)
 #define POLL_WITHOUT_PIDFD (5 * MILLISECOND)
 
@@ -30,6 +31,7 @@
  * lost to a caller that ignores SIGCHLD or collects every child.
  */
 struct answer {
+	child_fn *work;
 	atomic_bool complete;
 	int result;
 	char message[MESSAGE_SIZE];
@@ -114,12 +116,32 @@ static void end(pid_t pid)
 	await_exit(pid, gpulock_clock_now() + TIME_TO_DIE, -1);
 }
 
-static _Noreturn void give_answer(child_fn *work, struct answer *answer)
+/* A child has the stack of the thread that forked it, which may be too small for a driver. */
+static _Noreturn void run_and_exit(void *(*work)(void *), void *data)
 {
-	answer->result = work(answer->data);
+	pthread_attr_t attributes;
+	pthread_t thread;
+	size_t size = 0;
+
+	if (!pthread_getattr_np(pthread_self(), &attributes))
+		pthread_attr_getstacksize(&attributes, &size);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, CHILD_STACK_SIZE);
+	if (size >= CHILD_STACK_SIZE || pthread_create(&thread, &attributes, work, data))
+		work(data);
+	else
+		pthread_join(thread, NULL);
+	_exit(0);
+}
+
+static void *give_answer(void *shared)
+{
+	struct answer *answer = shared;
+
+	answer->result = answer->work(answer->data);
 	snprintf(answer->message, sizeof(answer->message), "%s", gpulock_message());
 	answer->complete = true;
-	_exit(0);
+	return NULL;
 }
 
 static int supervise(const char *what, pid_t pid, const struct answer *answer, int64_t deadline,
@@ -148,10 +170,11 @@ int gpulock_child_run(const char *what, child_fn *work, void *data, size_t size,
 
 	if (answer == MAP_FAILED)
 		return failure_memory();
+	answer->work = work;
 	memcpy(answer->data, data, size);
 	pid = fork_apart(-1);
 	if (!pid)
-		give_answer(work, answer);
+		run_and_exit(give_answer, answer);
 	if (pid < 0)
 		error = failure_errno("cannot start a process to ask %s", what);
 	else
@@ -176,6 +199,20 @@ static int above_stdio(int fd)
 	return moved;
 }
 
+struct service {
+	void (*serve)(void *data, int fd);
+	void *data;
+	int fd;
+};
+
+static void *give_service(void *data)
+{
+	const struct service *service = data;
+
+	service->serve(service->data, service->fd);
+	return NULL;
+}
+
 int gpulock_child_start(struct child *child, void (*serve)(void *data, int fd), void *data)
 {
 	int ends[2], error = 0;
@@ -187,10 +224,8 @@ int gpulock_child_start(struct child *child, void (*serve)(void *data, int fd), 
 	ends[1] = above_stdio(ends[1]);
 	if (child->fd >= 0 && ends[1] >= 0)
 		child->pid = fork_apart(ends[1]);
-	if (!child->pid) {
-		serve(data, ends[1]);
-		_exit(0);
-	}
+	if (!child->pid)
+		run_and_exit(give_service, &(struct service){ serve, data, ends[1] });
 	if (child->pid < 0) {
 		error = failure_errno("cannot start a process");
 		gpulock_child_stop(child);

@@ -53,9 +53,10 @@ bool gpulock_pci_find_lost(const char *root, struct inventory *inventory)
 }
 
 /* The link is like "../../../devices/pci0000:00/ROOT_PORT/BRIDGE/.../CARD". */
-static void find_root_port(const char *root, const struct device *device, char port[PORT_SIZE])
+static void find_root_port(const char *root, const struct device *device, char path[PATH_MAX],
+			   char port[PORT_SIZE])
 {
-	char path[PATH_MAX], target[512];
+	char target[512];
 	ssize_t length =
 		readlink(gpulock_pci_path(root, device, "", path), target, sizeof(target) - 1);
 	const char *at;
@@ -76,7 +77,7 @@ static void find_links(const char *root, struct inventory *inventory)
 		gpulock_pci_path(root, device, "/numa_node", path);
 		gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
 		device->numa_node = gpulock_entry_number(gpulock_text_trim(text));
-		find_root_port(root, device, ports[a]);
+		find_root_port(root, device, path, ports[a]);
 		for (size_t b = 0; b < a; b++) {
 			/* A port takes one device, so two cards behind it share a switch. */
 			if (ports[a][0] && !strcmp(ports[a], ports[b]))

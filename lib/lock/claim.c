@@ -154,6 +154,8 @@ static int reap_slot(const struct file *file, uint32_t slot, struct record *reco
 	ret = gpulock_slot_read(file, slot, record);
 	if (ret > 0)
 		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
+	if (is_out_of_space(ret))
+		ret = STALE;
 	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, bytes))
 		return negative_errno();
 	return ret;
@@ -190,29 +192,30 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 	return ret ? ret : lingering;
 }
 
-/* Decides whether we fit, given the marks and the records that are not stale. */
-static int reap(struct claim *claim, struct occupancy *marked, struct watch *watch)
+/* Decides whether we fit, given the marks in `occupancy` and the records that are not stale. */
+static int reap(struct claim *claim, struct occupancy *occupancy, struct watch *watch)
 {
-	struct occupancy occupancy;
-	int lingering;
+	int lingering = add_records(claim, occupancy, watch), ret;
 
-	memcpy(&occupancy, marked,
-	       (size_t)((char *)&marked->slots[marked->extent] - (char *)marked));
-	lingering = add_records(claim, &occupancy, watch);
 	if (lingering < 0)
 		return lingering;
-	if (fill_admits(occupancy.fill, claim->weight)) {
+	if (fill_admits(occupancy->fill, claim->weight)) {
 		/* Two in one slot would be counted as one. */
-		if (occupancy_at(&occupancy, claim->slot))
+		if (occupancy_at(occupancy, claim->slot))
 			claim->occupied = claim->slot + 1;
 		return claim->occupied > claim->slot ? -EAGAIN : 0;
 	}
 	claim->occupied = 0;
 	if (!lingering)
 		return -EAGAIN;
-	/* Not our own bell, which we are about to ring. */
-	marked->slots[claim->slot] = 0;
-	watch_holders(claim, marked, watch);
+
+	/* Only holders that have marks have bells. Our own we are about to ring. */
+	ret = gpulock_mark_read_holders(claim->file.dir, gpulock_scope_id(&claim->scope),
+					occupancy);
+	if (ret)
+		return ret;
+	occupancy->slots[claim->slot] = 0;
+	watch_holders(claim, occupancy, watch);
 	return -EBUSY;
 }
 
@@ -224,9 +227,12 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record)
 	claim->stamped = true;
 	gpulock_claim_path(claim, &record->path);
 	ret = gpulock_slot_stamp(&claim->file, claim->slot, record);
-	if (is_out_of_space(ret))
-		gpulock_bytes_lock(claim->file.fd, F_WRLCK,
-				   gpulock_slot_bytes(IN_LIEU_OF(claim->slot)));
+	if (!is_out_of_space(ret))
+		return ret;
+	gpulock_bytes_lock(claim->file.fd, F_WRLCK, gpulock_slot_bytes(IN_LIEU_OF(claim->slot)));
+	/* A dead holder's record would pass for ours. */
+	if (ret == -EFBIG)
+		gpulock_slot_blank(&claim->file, claim->slot);
 	return ret;
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -136,8 +137,19 @@ int gpulock_file_recheck(struct file *file)
 	return now.st_nlink == 1 ? 0 : -EAGAIN;
 }
 
+bool gpulock_file_may_grow_to(off_t size)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_FSIZE, &limit) || (rlim_t)size <= limit.rlim_cur;
+}
+
 int gpulock_file_write(const struct file *file, const void *data, size_t size, off_t offset)
 {
+	if (!gpulock_file_may_grow_to(offset + (off_t)size))
+		return failure(EFBIG,
+			       "cannot write %s/%s under this limit on file sizes (ulimit -f)",
+			       file->dir->path, file->name);
 	for (size_t done = 0; done < size;) {
 		ssize_t length = pwrite(file->fd, (const char *)data + done, size - done,
 					offset + (off_t)done);

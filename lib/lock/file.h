@@ -32,7 +32,7 @@ int gpulock_file_open_rare(struct file *file, mode_t type, int access);
 
 static inline bool is_out_of_space(int result)
 {
-	return result == -ENOSPC || result == -EDQUOT;
+	return result == -ENOSPC || result == -EDQUOT || result == -EFBIG;
 }
 
 /* Is that one of the three results that mean there is no file to read? */
@@ -53,7 +53,10 @@ int gpulock_file_create_private(struct file *file, int flags);
 /* -EAGAIN unless the name still leads to the file that is open. */
 int gpulock_file_recheck(struct file *file);
 
-/* Writes all of `data`. */
+/* A write that ended beyond `ulimit -f` would kill the caller with SIGXFSZ. */
+bool gpulock_file_may_grow_to(off_t size);
+
+/* Writes all of `data`, or with -EFBIG none. */
 int gpulock_file_write(const struct file *file, const void *data, size_t size, off_t offset);
 /* Returns the length read, and fills the rest of `data` with NULs. */
 ssize_t gpulock_file_read(const struct file *file, void *data, size_t size, off_t offset);

@@ -105,12 +105,23 @@ int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct reco
 	return write_slot(file, slot, text, record->process.pid);
 }
 
+/* A hole is blank too. Making one needs no space, and is no write to `ulimit -f`. */
+static int punch_if_failed(const struct file *file, uint32_t slot, int ret)
+{
+	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			      gpulock_slot_bytes(slot).start, RECORD_SIZE))
+		return 0;
+	return ret;
+}
+
 int gpulock_slot_blank(const struct file *file, uint32_t slot)
 {
 	char text[RECORD_SIZE];
 
 	blank(text, sizeof(text));
-	return gpulock_file_write(file, text, sizeof(text), gpulock_slot_bytes(slot).start);
+	return punch_if_failed(
+		file, slot,
+		gpulock_file_write(file, text, sizeof(text), gpulock_slot_bytes(slot).start));
 }
 
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
@@ -135,11 +146,7 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot)
 
 	blank(text + HEADER_SIZE, RECORD_SIZE);
 	ret = write_slot(file, slot, text, latest_other_holder(file, slot));
-	/* The record would count while we live. A hole is blank too, and needs no space. */
-	if (ret && !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-			      gpulock_slot_bytes(slot).start, RECORD_SIZE))
-		return 0;
-	return ret;
+	return punch_if_failed(file, slot, ret);
 }
 
 bool gpulock_slot_lingers(const struct record *record)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Who holds RDMA queue pairs, which only netlink tells. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -139,18 +140,20 @@ static bool dump(int fd, uint16_t type, uint32_t index, struct rdma_adapters *ad
 	} request = { { sizeof(request), type, ASK_FOR_DUMP, 0, 0 },
 		      { sizeof(request.attribute) + sizeof(index), ADAPTER_INDEX },
 		      index };
-	char reply[DATAGRAM_SIZE];
+	char *reply;
 	int more = 1;
 
 	if (type == MESSAGE_ADAPTER)
 		request.header.length = sizeof(request.header);
 	if (send(fd, &request, request.header.length, MSG_NOSIGNAL) < 0)
 		return false;
-	while (more > 0) {
-		ssize_t size = recv(fd, reply, sizeof(reply), 0);
+	reply = malloc(DATAGRAM_SIZE);
+	while (reply && more > 0) {
+		ssize_t size = recv(fd, reply, DATAGRAM_SIZE, 0);
 
 		more = gpulock_rdma_parse_reply(reply, (size_t)MAX(size, 0), adapters, rdma);
 	}
+	free(reply);
 	return !more;
 }
 

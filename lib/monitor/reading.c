@@ -24,11 +24,11 @@ static struct reading *reading_in(struct buffer *buffer)
 
 void gpulock_reading_start(struct buffer *buffer)
 {
-	struct reading empty = { 0 };
+	static struct reading empty; /* never written, but too large to be stored as a constant */
 
-	for (size_t i = 0; i < MAX_DEVICES; i++)
-		empty.meters[i] = gpulock_meter_unknown;
 	gpulock_buffer_add(buffer, &empty, sizeof(empty));
+	for (size_t i = 0; !buffer->failed && i < MAX_DEVICES; i++)
+		reading_in(buffer)->meters[i] = gpulock_meter_unknown;
 }
 
 void gpulock_reading_add(struct buffer *buffer, const struct use *use)

@@ -163,7 +163,7 @@ static void pass_due(struct reporter *reporter)
 
 void gpulock_reporter_collect(struct reporter *reporter)
 {
-	char chunk[16384];
+	char chunk[4096];
 
 	while (reporter->pending) {
 		ssize_t length = recv(reporter->child.fd, chunk, sizeof(chunk), MSG_DONTWAIT);

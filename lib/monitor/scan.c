@@ -14,6 +14,8 @@
 #include "base/listing.h"
 #include "monitor/fdinfo.h"
 
+#define FDINFO_SIZE 8192
+
 #define HOST_PID_NAMESPACE 0xeffffffcU /* a constant of the kernel's */
 
 /* A DRM client, and who is charged for it. */
@@ -127,13 +129,17 @@ static int visit_node(void *data, struct node node, const char *fdinfo)
 	struct pass *pass = data;
 	struct sample sample = { .device = NO_DEVICE, .node = node, .pid = pass->pid };
 	bool drm = node.kind == NODE_CARD || node.kind == NODE_RENDER, client = false;
-	char text[8192];
 
 	if (is_service(pass))
 		return 1;
 	if (drm || node.kind == NODE_ACCEL) {
-		gpulock_read_file(pass->proc, fdinfo, text, sizeof(text));
+		char *text = malloc(FDINFO_SIZE);
+
+		if (!text)
+			return failure_memory();
+		gpulock_read_file(pass->proc, fdinfo, text, FDINFO_SIZE);
 		client = gpulock_fdinfo_parse(text, gpulock_clock_now(), &sample.client);
+		free(text);
 	}
 	if (drm && !sample.client.pci[0])
 		find_pci(node, &sample.client);

@@ -41,8 +41,9 @@ static int is_locked(const struct file *file, uint32_t slot)
 	return file->fd < 0 ? 0 : gpulock_bytes_find(file->fd, gpulock_slot_bytes(slot), NULL);
 }
 
+/* Takes the slots that the records explain out of `marked`. */
 static int add_stamped(struct roster *roster, const struct file *file, const char *key,
-		       struct occupancy *seen)
+		       struct occupancy *marked)
 {
 	struct record record;
 	int ret;
@@ -56,7 +57,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 			break;
 		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
 			continue;
-		gpulock_occupancy_add(seen, record.path.steps[0]);
+		marked->slots[record.path.steps[0].slot] = 0;
 		ret = add_holder(roster, key, slot, &record, !locked);
 		if (ret)
 			break;
@@ -76,29 +77,34 @@ static int is_entering(const struct file *file, uint32_t slot)
  * unless its owner is on the way in or on the way out (the mark is gone at the end).
  */
 static int add_unstamped(struct roster *roster, const struct file *file, const char *key,
-			 const struct occupancy *before, const struct occupancy *seen)
+			 struct occupancy *marked)
 {
+	bool unexplained[MAX_HOLDERS] = { false }, any = false;
 	struct record record;
-	struct occupancy after;
 	int ret = 0;
 
+	for (uint32_t slot = 0; slot < marked->extent; slot++) {
+		ret = marked->slots[slot] ? is_entering(file, slot) : 1;
+		if (ret < 0)
+			return ret;
+		any |= unexplained[slot] = !ret;
+	}
+	if (!any)
+		return 0;
+	ret = gpulock_mark_read_holders(file->dir, gpulock_hash(key), marked);
 	gpulock_record_unknown(&record);
-	for (uint32_t slot = 0; ret >= 0 && slot < before->extent; slot++) {
-		if (!before->slots[slot] || occupancy_at(seen, slot) ||
-		    (ret = is_entering(file, slot)))
+	for (uint32_t slot = 0; !ret && slot < marked->extent; slot++) {
+		if (!unexplained[slot] || !marked->slots[slot])
 			continue;
-		ret = gpulock_mark_read_holders(file->dir, gpulock_hash(key), &after);
-		if (ret || !occupancy_at(&after, slot))
-			continue;
-		record.path.steps[0] = (struct step){ slot, after.slots[slot] - 1 };
+		record.path.steps[0] = (struct step){ slot, marked->slots[slot] - 1 };
 		ret = add_holder(roster, key, slot, &record, false);
 	}
-	return MIN(ret, 0);
+	return ret;
 }
 
 static int add_holders(struct roster *roster, const struct directory *dir, const char *key)
 {
-	struct occupancy marked, seen = { 0 };
+	struct occupancy marked;
 	struct file file;
 	int ret;
 
@@ -108,9 +114,9 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	gpulock_file_init(&file, dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_open(&file, S_IFREG, O_RDONLY);
 	if (!ret)
-		ret = add_stamped(roster, &file, key, &seen);
+		ret = add_stamped(roster, &file, key, &marked);
 	if (!ret || file_is_absent(ret))
-		ret = add_unstamped(roster, &file, key, &marked, &seen);
+		ret = add_unstamped(roster, &file, key, &marked);
 	gpulock_file_close(&file);
 	return ret;
 }

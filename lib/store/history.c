@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "lock/bytes.h"
@@ -37,8 +36,10 @@ struct tail {
 static struct tail read_last(const struct file *file, off_t size, int64_t now)
 {
 	off_t start = MAX(file->stat.st_size - size, 0);
-	char text[TAIL_SIZE + 1], *end;
-	ssize_t length = gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start);
+	char *text = malloc((size_t)size), *end;
+	ssize_t length =
+		text ? gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start)
+		     : 0;
 	struct tail tail = { .torn = length > 0 && text[length - 1] != '\n' };
 	uint64_t seen = 0;
 
@@ -59,6 +60,7 @@ static struct tail read_last(const struct file *file, off_t size, int64_t now)
 		seen = tail.found ? seen : entry.seen;
 		tail.found = true;
 	}
+	free(text);
 	tail.complete = !start || (tail.found && seen > (uint64_t)start);
 	return tail;
 }
@@ -113,15 +115,6 @@ static void rotate(struct file *file, uid_t uid)
 		gpulock_file_unlink(file);
 }
 
-/* Writing past `ulimit -f` would bring SIGXFSZ on the caller. */
-static bool may_grow_to(off_t size)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_FSIZE, &limit) &&
-	       (rlim_t)size + 2 * MAX_ENTRY_LENGTH < limit.rlim_cur;
-}
-
 void gpulock_history_add(const struct directory *dir, struct history_entry *entry)
 {
 	const uid_t uid = geteuid();
@@ -140,7 +133,8 @@ void gpulock_history_add(const struct directory *dir, struct history_entry *entr
 	if (tail.torn)
 		gpulock_buffer_add(&line, "\n", 1);
 	gpulock_history_format(entry, &line);
-	if (!line.failed && may_grow_to(file.stat.st_size))
+	if (!line.failed &&
+	    gpulock_file_may_grow_to(file.stat.st_size + 2 * (off_t)MAX_ENTRY_LENGTH))
 		(void)!write(file.fd, line.data, line.length);
 	if (file.stat.st_size + (off_t)line.length >= HISTORY_FILE_SIZE)
 		rotate(&file, uid);

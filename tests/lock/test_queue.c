@@ -25,8 +25,7 @@ static void waiters_are_served_in_order_and_know_their_place(void **state)
 	}
 	assert_contains(actors[7]->last.text, "; 6 ahead");
 	actor_kill(actors[3]);
-	actor_still_waits(actors[7]);
-	assert_int_equal(actors[7]->last.ahead, 5);
+	await((actor_still_waits(actors[7]), actors[7]->last.ahead == 5));
 	for (size_t i = 0; i < COUNT_OF(actors); i++)
 		if (i != 3)
 			actor_release(actors[i]);

@@ -25,7 +25,7 @@ struct gpulock_request *request_from(const char *words)
 		const char *option = strsep(&word, "=");
 
 		if (!strcmp(option, "flags"))
-			require(!gpulock_request_set_flags(request, (unsigned int)atoi(word)));
+			require(!library.request_set_flags(request, (unsigned int)atoi(word)));
 		else if (word ? library.request_parse(request, option, word)
 			      : strcmp(option, "shared") || library.request_set_shared(request))
 			give_up(__FILE__, __LINE__, "%s: %s", words, library.message());
