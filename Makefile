@@ -55,10 +55,9 @@ $(SHARED): $(LIB_OBJECTS) lib/libgpulock.map
 	ln -sf $(@F) $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $(BUILD)/libgpulock.so
 
-# Linked with the archive, so that it starts quickly and runs from any prefix. Bound at once, or
-# each process of a run would look up the same symbols again.
+# Linked with the archive, so that it runs from any prefix.
 $(COMMAND): $(call objects,$(filter-out tools/top/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
-	$(LINK) -Wl,-z,now
+	$(LINK)
 
 clean: ## remove everything that was built
 	$(RM) -r $(BUILD)

@@ -42,7 +42,7 @@ int gpulock_hold_export(struct hold *hold, const struct buffer *devices, struct 
 		gpulock_buffer_add(variables, devices->data, devices->length);
 	variables->failed |= token.failed;
 	free(token.data);
-	/* Relative, or with spaces that an older release keeps, it could lead a child elsewhere. */
+	/* A relative path would lead a child that changes its folder to another directory. */
 	if (directory && *directory && strcmp(directory, hold->dir.path))
 		gpulock_buffer_printf(variables, "GPULOCK_DIR=%s%c", hold->dir.path, '\0');
 	return ret;

@@ -40,7 +40,7 @@
 #define LABEL_SIZE 256
 #define MAX_LIMIT_MS (INT64_C(1000) * 86400 * 1000) /* on a run, and on its time to end */
 
-/* A waiter touches its ticket every tick. One that misses three is passed over until it does. */
+/* A waiter touches its ticket every tick. After three misses it is passed over. */
 #define TICK SECOND
 #define TICKET_LIFE (3 * TICK)
 

@@ -61,7 +61,7 @@ void gpulock_claim_rewind(struct claim *claim)
 {
 	const struct path *within = &claim->scope.within;
 
-	/* Above the ancestors' slots, whose bells stay in use for as long as they are pinned. */
+	/* Above the ancestors' slots, whose bells we keep open too. */
 	claim->slot = within->depth ? within->steps[within->depth - 1].slot + 1 : 0;
 	claim->slot = MAX(claim->slot, claim->occupied);
 }
@@ -106,19 +106,19 @@ static int lock_slot(struct claim *claim)
 }
 
 /* Without a bell the lock is as safe, and waiters look again by themselves. */
-static void keep_bells(struct claim *claim, const struct path *path)
+static void open_bells(struct claim *claim, const struct path *path)
 {
 	for (unsigned int i = 0; i < path->depth; i++) {
 		struct file bell;
 
 		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key,
 				  path->steps[i].slot);
-		gpulock_bell_keep(&bell);
+		gpulock_bell_open(&bell);
 		claim->bells[i] = bell.fd;
 	}
 }
 
-/* Marks our slot, pins our ancestors', and only then sees who else is there. */
+/* Marks our slot and our ancestors', and only then sees who else is there. */
 static int mark(struct claim *claim, struct occupancy *occupancy)
 {
 	const struct directory *dir = claim->file.dir;
@@ -126,11 +126,12 @@ static int mark(struct claim *claim, struct occupancy *occupancy)
 	int ret;
 
 	gpulock_claim_path(claim, &path);
-	keep_bells(claim, &path);
+	open_bells(claim, &path);
 	ret = gpulock_mark_holder(dir, claim->scope.key, &path);
 	if (ret)
 		return ret;
-	/* If the ancestor is still here now that it is pinned, no outsider can have entered. */
+	/* If the ancestor is still here now that we have copied its marks, nobody took its place.
+	 */
 	ret = path.depth > 1 ? gpulock_mark_is_granted(dir, &claim->scope, claim->grant) : 1;
 	if (ret <= 0)
 		return ret ? ret : -EAGAIN;
@@ -249,7 +250,8 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 	ret = lock_slot(claim);
 	if (ret)
 		return ret;
-	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover what follows. */
+	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover a later unlink.
+	 */
 	ret = gpulock_file_recheck(&claim->file);
 	if (!ret)
 		ret = mark(claim, &occupancy);

@@ -21,7 +21,7 @@ struct claim {
 void gpulock_claim_init(struct claim *claim, const struct directory *dir, const char *key);
 void gpulock_claim_path(const struct claim *claim, struct path *path);
 
-/* Picks the lowest slot that it may use. Where there is no holder, this does for a look. */
+/* Picks the lowest slot that it may use, without looking at who is there. */
 void gpulock_claim_rewind(struct claim *claim);
 
 /*
@@ -36,7 +36,7 @@ void gpulock_claim_watch_all(const struct claim *claim, const struct occupancy *
 
 /*
  * The five steps. -EBUSY: a process is in the way, and was added to `watch`. -EAGAIN: we met
- * another contender, or a lock that is not ours. Whatever the result, the claim must be dropped.
+ * another request, or a lock that is not ours. Whatever the result, the claim must be dropped.
  */
 int gpulock_claim_take(struct claim *claim, struct record *record, struct watch *watch);
 

@@ -116,7 +116,7 @@ int gpulock_file_create_private(struct file *file, int flags)
 	if (file->fd < 0)
 		return failed_to(file, "create");
 	fchmod(file->fd, PRIVATE_FILE_MODE);
-	/* It is no trap, as we made it. If it is gone already, it might as well have gone later. */
+	/* We made it, so its type and links need no check. */
 	if (!fstat(file->fd, &file->stat))
 		return 0;
 	ret = failed_to(file, "examine");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Files in a directory that everyone may write to, where any name may turn out to be a trap. */
+/* Files in a directory that everyone may write to, where any name may be a link or junk. */
 #ifndef GPULOCK_LOCK_FILE_H
 #define GPULOCK_LOCK_FILE_H
 

@@ -134,7 +134,7 @@ static int restamp(struct hold *hold, struct record *record)
 	return ret;
 }
 
-/* A child that has yet to exec has our command line, which says no more than the record does. */
+/* Until a child has called exec its command line is ours, and the record is left as it is. */
 static void adopt_command(struct record *record)
 {
 	char ours[COMMAND_SIZE], theirs[COMMAND_SIZE];

@@ -12,11 +12,11 @@
 #include "format/offsets.h"
 #include "lock/directory.h"
 
-/* Holders: one mark for each step of the path. Those of its ancestors' steps are pins. */
+/* Holders: one mark for each step of the path, so that an ancestor's place outlasts it. */
 int gpulock_mark_holder(const struct directory *dir, const char *key, const struct path *path);
 int gpulock_mark_read_holders(const struct directory *dir, uint64_t scope,
 			      struct occupancy *occupancy);
-/* Has the scope any holder? 1, 0 or an error, for one question. */
+/* Has the scope any holder? 1, 0 or an error. */
 int gpulock_mark_is_held(const struct directory *dir, uint64_t scope);
 
 /* Grants: while its owner keeps one, the holders of a token may lock within `scope`. */

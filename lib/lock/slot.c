@@ -20,7 +20,7 @@ struct byte_range gpulock_slot_bytes(uint32_t slot)
 	return (struct byte_range){ start, start + RECORD_SIZE };
 }
 
-/* A PID and nothing else counts as best it can. Every container has a PID 1, so that cannot. */
+/* A script's lock file is a PID alone. PID 1 is ignored, since every container has one. */
 static void parse_bare(const struct file *file, char *text, struct record *record)
 {
 	const char *at = gpulock_text_trim(text);

@@ -10,7 +10,7 @@
 #include "base/procfs.h"
 #include "format/offsets.h"
 
-int gpulock_bell_keep(struct file *bell)
+int gpulock_bell_open(struct file *bell)
 {
 	int ret = gpulock_file_open(bell, S_IFIFO, O_RDWR);
 
@@ -28,7 +28,7 @@ bool gpulock_bell_is_watched(struct file *bell)
 	return watched;
 }
 
-/* Each who starts to watch a bell reads a byte of it, so one would not do. */
+/* More than a byte, because each new watcher of a bell reads one away. */
 #define NUDGE_SIZE 64
 
 void gpulock_bell_nudge(struct file *bell)
@@ -60,7 +60,8 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell)
 	for (size_t i = 0; i < watch->count; i++)
 		if (watch->bells[i] == hash)
 			return;
-	/* A keeper that left before we opened it will never ring. Then read() gives end of file. */
+	/* If its owner left before we opened it, it will never ring. Then read() gives end of file.
+	 */
 	if (!gpulock_file_open(bell, S_IFIFO, O_RDONLY) && !read(bell->fd, &byte, 1))
 		gpulock_file_close(bell);
 	/* POLLHUP is always reported. Not asking for POLLIN means that junk cannot wake us. */

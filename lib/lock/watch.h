@@ -12,9 +12,9 @@
 
 #include "lock/file.h"
 
-/* Opens a bell as its keeper, replacing junk if it may. */
-int gpulock_bell_keep(struct file *bell);
-/* Is anyone still watching it? A new keeper would erase the POLLHUP that they have yet to see. */
+/* Opens a bell as its owner, replacing junk if it may. */
+int gpulock_bell_open(struct file *bell);
+/* Is anyone still watching it? A new owner would erase the POLLHUP that they have yet to see. */
 bool gpulock_bell_is_watched(struct file *bell);
 
 /* Wakes a waiter, which listens to its own bell for bytes. */
@@ -29,13 +29,13 @@ struct watch {
 	bool quiet; /* the last sleep ran its full time */
 	bool nudged; /* it ended with a nudge */
 	size_t count, extras;
-	struct pollfd fds[MAX_WATCHED + 2]; /* and those to be cancelled and nudged by */
+	struct pollfd fds[MAX_WATCHED + 2]; /* the last two are for cancelling and nudging */
 	uint64_t bells[MAX_WATCHED]; /* hashes of names, so that none is opened twice */
 };
 
-/* `bell` is only named. Check afterwards that its keeper is still the one in the way. */
+/* `bell` is only named. Check afterwards that its owner is still the one in the way. */
 void gpulock_watch_bell(struct watch *watch, struct file *bell);
-/* The same for one that is worth watching, but not worth polling for. */
+/* The same, but if it cannot be watched the watch does not become `blind`. */
 void gpulock_watch_extra(struct watch *watch, struct file *bell);
 void gpulock_watch_process(struct watch *watch, pid_t pid);
 void gpulock_watch_clear(struct watch *watch);

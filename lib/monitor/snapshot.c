@@ -163,7 +163,7 @@ static int merge_readings(struct snapshot *snapshot, const struct survey *survey
 	return 0;
 }
 
-/* One that the driver omits only has the device open, unless the driver goes by other PIDs. */
+/* A process that the driver does not list is not using the device, if its PIDs are ours. */
 static void judge_occupants(struct snapshot *snapshot, struct resource *resource)
 {
 	bool complete = resource->meter.listed;

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#define RETRY_PAUSE (10 * SECOND) /* starting a driver is too dear to repeat at every tick */
+#define RETRY_PAUSE (10 * SECOND) /* starting a driver is too slow to repeat at every tick */
 
 const char *gpulock_source_name(enum source source)
 {

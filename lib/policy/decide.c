@@ -165,7 +165,7 @@ static bool may_be_deadlocked(const struct facts *facts)
 	return false;
 }
 
-/* Asking starts the driver, so a mere preference asks only when there is a choice. */
+/* Asking starts the driver, so merely to avoid outsiders it asks only if there is a choice. */
 static bool outsiders_matter(const struct facts *facts, size_t available)
 {
 	if (facts->idleness == IDLE_REQUIRED || facts->examine)

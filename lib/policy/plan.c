@@ -146,7 +146,7 @@ static enum verdict_kind judge(const struct queue *queue, const struct waiter *w
 	return with_room < waiter->needed ? VERDICT_HELD : VERDICT_QUEUED;
 }
 
-/* It will choose for itself, so later starters wait until it has, on every scope that it might. */
+/* We cannot know which scopes it will take, so later starters wait for it on all that are open. */
 static void start(struct planner *planner, struct waiter *waiter)
 {
 	struct queue *queue = planner->queue;
@@ -173,7 +173,8 @@ static void start(struct planner *planner, struct waiter *waiter)
 	waiter->goes = unopposed >= waiter->needed;
 }
 
-/* Only the first to be kept a scope bounds backfill in it, so the plan ends when all have one. */
+/* Backfill depends only on the first waiter that a scope is kept for, so later ones get no start.
+ */
 static void block(struct planner *planner, struct waiter *waiter, size_t *unkept)
 {
 	struct queue *queue = planner->queue;
@@ -196,7 +197,7 @@ static void block(struct planner *planner, struct waiter *waiter, size_t *unkept
 	}
 }
 
-/* One that should be long gone has a keeper that is stopped, so its limit means nothing. */
+/* A holder that is well past its limit has a stopped keeper, and counts as having no limit. */
 static struct planner begin(struct queue *queue, int64_t horizon)
 {
 	struct planner planner = { queue, horizon, queue->room };
@@ -254,7 +255,7 @@ void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint)
 		impatient &= !is_self;
 		waiter->verdict =
 			judge(queue, waiter, waiter->held_up || (impatient && !waiter->looking));
-		/* Of two who each think that the other is first, the one that came first goes. */
+		/* If two waiters each think that the other is first, the earlier arrival goes. */
 		if (impatient && waiter->verdict == VERDICT_OUTSIDERS && !waiter->held_up &&
 		    waiter->place > viewpoint->self->place)
 			waiter->keeps = false;

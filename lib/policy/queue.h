@@ -50,7 +50,7 @@ struct holder {
 	bool stuck, reached;
 };
 
-/* So much of a scope. */
+/* What a waiter asks of one scope. */
 struct want {
 	uint32_t scope, weight;
 };

@@ -120,7 +120,7 @@ static int verify(struct seat *seat, const struct waiter *waiter)
 	return waiter->place == place_of(seat) ? 1 : gpulock_seat_verify(seat, waiter->place);
 }
 
-/* One that has died or stopped seldom comes alone, so the first has all the rest checked. */
+/* Checks the waiters that the plan depends on and, if any is dead or stopped, all the others. */
 static int verify_plan(struct seat *seat, struct queue *queue, bool abridged)
 {
 	const struct waiter *last = NULL;

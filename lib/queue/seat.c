@@ -75,7 +75,7 @@ static int try_seat(struct seat *seat, uint32_t index)
 		return ret;
 	seat->index = index;
 	gpulock_file_init(&seat->bell, dir, FILE_SEAT_BELL, NULL, index);
-	ret = gpulock_bell_is_watched(&seat->bell) ? -EAGAIN : gpulock_bell_keep(&seat->bell);
+	ret = gpulock_bell_is_watched(&seat->bell) ? -EAGAIN : gpulock_bell_open(&seat->bell);
 
 	/* A dead waiter's ticket must not pass for ours. */
 	if (!ret && seat->ticket.stat.st_size && ftruncate(seat->ticket.fd, 0))

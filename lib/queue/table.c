@@ -27,7 +27,7 @@ int gpulock_table_open(struct table *table, int access)
 		return 0;
 	gpulock_file_close(&table->file);
 	ret = gpulock_file_open(&table->file, S_IFREG, access);
-	/* One that is still being made has no rows either. */
+	/* A table that is still being made has no rows either. */
 	return ret == -ENOENT || ret == -EAGAIN ? 0 : ret;
 }
 

@@ -61,7 +61,7 @@ static void compare_wants(const struct seat *seat, const struct ticket *ticket,
 	}
 }
 
-/* If the seat is taken after all, as by one who is just joining, the row stays. */
+/* If the seat is taken after all, as by a waiter that is just joining, the row stays. */
 static void drop_row(struct table *table, uint32_t index)
 {
 	gpulock_ticket_clear_seat(table->file.dir, index, table);

@@ -103,7 +103,7 @@ static int open_to_add(struct file *file, const struct directory *dir, uid_t uid
 		       : ret;
 }
 
-/* Under a lock, or two who did it at once would replace the old file twice. */
+/* Under a lock, or two jobs that did it at once would replace the old file twice. */
 static void rotate(struct file *file, uid_t uid)
 {
 	struct file old;

@@ -72,7 +72,7 @@ static int64_t wake_time(struct wait *wait, bool blind)
 		return 0;
 	}
 	wait->pause = MIN(2 * wait->pause, 2 * TICK);
-	/* At random within the pause, so that two who collided do not collide again. */
+	/* At random within the pause, so that two requests that collided do not collide again. */
 	soon = gpulock_clock_now() + wait->pause / 2 +
 	       (int64_t)(gpulock_random() % (uint64_t)(wait->pause / 2));
 	return MIN(until, soon);

@@ -45,7 +45,7 @@ int private_write_policy(const struct directory *dir, struct policy policy)
 	gpulock_policy_format(policy, text);
 	gpulock_file_init(&file, dir, FILE_POLICY, NULL, 0);
 	ret = replace(&file, text);
-	/* Whoever empties the directory takes the draft too. */
+	/* The draft is lost if the directory is emptied meanwhile. */
 	return ret == -ENOENT ? replace(&file, text) : ret;
 }
 
