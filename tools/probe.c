@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -28,11 +29,16 @@ static const struct {
 
 static bool parse_count(char *text, int *count)
 {
-	text = gpulock_text_trim(text);
-	*count = strcasecmp(text, "all") ? gpulock_entry_number(text) : 1;
-	if (*count < 1)
-		complain("'%s' is not a number of GPUs: give 1 or more", text);
-	return *count >= 1;
+	const char *word = gpulock_text_trim(text), *end = word;
+	uint64_t number = 1;
+
+	if (strcasecmp(word, "all") &&
+	    (!gpulock_text_number(&end, 10, INT_MAX, &number) || *end || !number)) {
+		complain("'%s' is not a number of GPUs: give 1 or more", word);
+		return false;
+	}
+	*count = (int)number;
+	return true;
 }
 
 static bool print_json(enum gpulock_state state)
