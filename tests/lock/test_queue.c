@@ -144,7 +144,8 @@ static void queue_starts_again_when_numbers_run_out(void **state)
 	close(table);
 	close(ticket);
 	waiter = start_waiter(NULL, "device=a");
-	assert_int_equal(count_lock_files(".ticket"), 1);
+	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+	assert_contains(gpulock_message(), "1 ahead");
 	actor_kill(last);
 	actor_still_waits(waiter);
 	assert_int_equal(try_words("device=a wait=0"), -EBUSY);
