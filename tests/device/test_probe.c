@@ -57,8 +57,9 @@ static void test_card_without_its_library(void)
 	machine_without(CUDA_LIBRARY);
 	machine_add_nvidia(0, NULL);
 	machine_enter();
-	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "false"), 77);
+	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "false"), 125);
 	assert_contains(command.err.text, words);
+	/* A container that was given no GPU still sees the host's in /proc. */
 	machine_remove("/dev/nvidia0");
 	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, words);
 }
@@ -68,7 +69,7 @@ static void test_node_without_its_library(void)
 	machine_without(CUDA_LIBRARY);
 	machine_write("/dev/nvidia3", "");
 	machine_enter();
-	assert_probes(1, ENODEV, GPULOCK_NO_DRIVER, "the kernel shows an NVIDIA GPU");
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "cannot identify");
 }
 
 static void test_stubs_old_and_new(void)
@@ -95,6 +96,90 @@ static void test_broken_host_never_skips(void)
 	}
 	machine_describe("gpu; fail cuDeviceGetUuid 999");
 	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "999");
+}
+
+static void enter_with_two_cards(void)
+{
+	machine_with_drivers("gpu; gpu");
+	machine_add_nvidia(0, NULL);
+	machine_add_nvidia(1, NULL);
+	machine_enter();
+}
+
+static void test_sick_card_never_skips(void)
+{
+	static const char *const cases[][2] = {
+		{ "gpu error=999; gpu", "does not answer" },
+		{ "gpu error=15; gpu", "off the bus" },
+		{ "gpu recovery=7; gpu", "needs a reset" },
+		{ "gpu mode=2; gpu", "prohibited" },
+		{ "gpu mig=0; gpu", "MIG mode" },
+	};
+
+	enter_with_two_cards();
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		machine_describe(cases[i][0]);
+		unsetenv("CUDA_VISIBLE_DEVICES");
+		assert_probes(1, 0, GPULOCK_USABLE, "1 NVIDIA GPU");
+		assert_probes(2, EIO, GPULOCK_BROKEN_HOST, cases[i][1]);
+		set_mask(GPU_ID(0));
+		assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "true"), 125);
+		assert_contains(command.err.text, cases[i][1]);
+		set_mask(GPU_ID(1));
+		assert_probes(2, ENODEV, GPULOCK_NO_DEVICE, "needs 2");
+		set_mask("-1");
+		assert_probes(1, ENODEV, GPULOCK_NO_DEVICE, "no GPU");
+	}
+	unsetenv("CUDA_VISIBLE_DEVICES");
+	machine_describe("gpu; gpu; fail cuInit 100");
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "CUDA cannot use");
+	machine_describe("stub");
+	assert_probes(1, ENODEV, GPULOCK_STUB, "stub");
+	machine_describe("gpu error=999; gpu");
+	assert_int_equal(start_cuda(), 0);
+	assert_probes(2, EIO, GPULOCK_BROKEN_HOST, "does not answer");
+}
+
+static void test_sick_card_that_only_nvml_shows(void)
+{
+	with_cuda("gpu error=999");
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "does not answer");
+	machine_describe("gpu mig=3");
+	assert_probes(2, ENODEV, GPULOCK_NO_DEVICE, "needs 2");
+}
+
+/* As when a container loses its device cgroup. */
+static void test_node_that_refuses_to_open(void)
+{
+	enter_with_two_cards();
+	machine_describe("gpu error=4; gpu");
+	require(!chmod("/dev/nvidia0", 0) && !chmod("/dev/nvidia1", 0666));
+	if (!geteuid())
+		become_user(60001);
+	assert_probes(1, 0, GPULOCK_USABLE, "1 NVIDIA GPU");
+	assert_probes(2, EIO, GPULOCK_BROKEN_HOST, "may not open");
+	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "-g2", "true"), 125);
+	assert_contains(command.err.text, "may not open");
+	/* As Slurm confines a job to the card that it asked for. */
+	set_mask("0");
+	assert_runs(&command, GPULOCK("run", "--skip-no-gpu", "-g2", "true"), 77);
+	assert_contains(command.err.text, "2 GPUs were asked for");
+}
+
+static void test_sick_amd_card(void)
+{
+	machine_with_drivers("");
+	machine_add_amd(0, 7);
+	machine_plug(0, 1, -1);
+	machine_unplug(0);
+	machine_enter();
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "off the bus");
+	require(!chmod("/dev/kfd", 0));
+	if (!geteuid())
+		become_user(60001);
+	assert_probes(1, EIO, GPULOCK_BROKEN_HOST, "render or video group");
+	setenv("HIP_VISIBLE_DEVICES", "", 1);
+	assert_probes(1, ENODEV, GPULOCK_NO_DEVICE, "no GPU can be used");
 }
 
 static void test_require_gpu_fails_a_skip(void)
@@ -188,6 +273,10 @@ int main(void)
 		machine_test(test_node_without_its_library),
 		machine_test(test_stubs_old_and_new),
 		machine_test(test_broken_host_never_skips),
+		machine_test(test_sick_card_never_skips),
+		machine_test(test_sick_card_that_only_nvml_shows),
+		machine_test(test_node_that_refuses_to_open),
+		machine_test(test_sick_amd_card),
 		machine_test(test_require_gpu_fails_a_skip),
 		machine_test(test_declared_devices_are_usable),
 		machine_test(test_amd),

@@ -28,3 +28,10 @@ def test_a_marked_test_waits_for_device_0_and_says_so(start):
         child = start(*PYTEST, "-k", "marker_alone")
         assert any("waiting" in line and "hog" in line for line in child.stdout)
     assert "1 passed" in finish(child)
+
+
+def test_a_sick_card_is_an_error_and_no_card_a_skip(start, doubles):
+    doubles("gpu error=999")
+    assert "does not answer its driver" in finish(start(*PYTEST, "-k", "marker_alone"), 1)
+    doubles("")
+    assert "1 skipped" in finish(start(*PYTEST, "-k", "marker_alone"))

@@ -3,6 +3,8 @@
 #include "run/run.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -27,10 +29,10 @@ static void remark(const struct run_options *options, const char *text)
 		complain("%s", text);
 }
 
-static int skip(const struct run_options *options)
+static int skip(const struct run_options *options, const char *reason)
 {
 	if (!options->quiet)
-		complain("skipped: %s", gpulock_message());
+		complain("skipped: %s", reason);
 	return EXIT_SKIP;
 }
 
@@ -97,6 +99,7 @@ static int acquire(struct gpulock_request *request, struct waiting *waiting,
 static int refuse(const struct waiting *waiting, int error)
 {
 	const struct run_options *options = waiting->options;
+	char reason[MESSAGE_SIZE];
 
 	if (waiting->signal)
 		return signal_die(waiting->signal);
@@ -112,10 +115,13 @@ static int refuse(const struct waiting *waiting, int error)
 	}
 	if (error != -ENODEV || !options->skip_no_gpu)
 		return trouble();
-	if (!gpulock_gpu_required())
-		return skip(options);
-	complain("%s; GPULOCK_REQUIRE_GPU forbids a skip", gpulock_message());
-	return EXIT_TROUBLE;
+	if (gpulock_gpu_required()) {
+		complain("%s; GPULOCK_REQUIRE_GPU forbids a skip", gpulock_message());
+		return EXIT_TROUBLE;
+	}
+	/* The card that is lacking may be there, but broken or closed to us. */
+	snprintf(reason, sizeof(reason), "%s", gpulock_message());
+	return gpulock_probe(INT_MAX, NULL) == -ENODEV ? skip(options, reason) : trouble();
 }
 
 static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64_t asked)
@@ -164,7 +170,7 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	/* Whether there are enough, and the listed ones, comes out when they are asked for. */
 	error = options->skip_no_gpu ? gpulock_probe(1, NULL) : 0;
 	if (error)
-		return error == -ENODEV ? skip(options) : trouble();
+		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
 	remark(options, isolation_warning(isolation_detect()));
 
 	gpulock_process_set_command(options->command);

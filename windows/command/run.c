@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock run`, up to the moment when it has the lock. */
+#include <limits.h>
 #include <stdio.h>
 
 #include "../lib/system.h"
@@ -174,6 +175,13 @@ static int run(const struct gpulock_request *request, const struct options *opti
 	if (error)
 		return refuse(options, error == -ENODEV ? error : -EIO);
 	error = acquire(request, options->given['q'], &lock);
+	if (error == -ENODEV && options->given[OPT_SKIP]) {
+		char reason[MESSAGE_SIZE];
+
+		/* The card that is lacking may be there, but broken. */
+		snprintf(reason, sizeof(reason), "%s", gpulock_message());
+		error = gpulock_probe(INT_MAX, NULL) == -EIO ? -EIO : failure(ENODEV, "%s", reason);
+	}
 	if (error)
 		return refuse(options, error);
 	if (!lock->name[0] && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->given['q'])
