@@ -36,11 +36,10 @@ static int refuse_budget(const struct inventory *inventory, const struct device 
 {
 	char text[TITLE_SIZE], wanted[UNITS_SIZE], size[UNITS_SIZE];
 
-	return failure(ERANGE, "%s is more memory than %s has, which is %s%s%s",
+	return failure(ERANGE, "%s is more memory than %s has, which is %s",
 		       gpulock_format_size(wanted, budget),
 		       gpulock_title_write(gpulock_title_of(inventory, device), text),
-		       gpulock_format_size(size, device->memory), inventory->warning ? "; " : "",
-		       inventory->warning ? inventory->warning : "");
+		       gpulock_format_size(size, device->memory));
 }
 
 static int check_budget(const struct gpulock_lock *lock, size_t needed, uint64_t budget)

@@ -207,7 +207,7 @@ static void put_device(struct buffer *out, const struct snapshot *snapshot,
 	json_text(out, "kind", device ? kinds[snapshot->inventory.kind] : "");
 	json_text(out, "state", gpulock_state_name(resource->state));
 	json_text(out, "fault",
-		  device && device->health ? gpulock_ailment(device->health)->name : "");
+		  device && device->health ? gpulock_fault_of(device->health)->name : "");
 	put_disabling(out, &resource->disabling);
 	json_number(out, "numa_node", device ? device->numa_node : UNKNOWN);
 	put_links(out, &snapshot->inventory, device);

@@ -31,7 +31,8 @@ enum health {
 	HEALTH_LOST,
 };
 
-struct ailment {
+/* How an unhealthy device is described. */
+struct fault {
 	const char *name; /* one word, for programs; it never changes */
 	const char *cause; /* "has fallen off the bus" */
 	const char *remedy;
@@ -67,7 +68,6 @@ struct inventory {
 	bool mps; /* NVIDIA's Multi-Process Service is in use */
 	bool hip_mask; /* AMD's devices are to be chosen by HIP_VISIBLE_DEVICES alone */
 	const char *shut_out; /* why a GPU that exists is not listed, or NULL */
-	const char *warning; /* about a setting that works, but hardly as it was meant; or NULL */
 	size_t count;
 	struct device devices[MAX_DEVICES]; /* masked ones too, in the machine's own order */
 };
@@ -133,7 +133,7 @@ void gpulock_inventory_link(struct inventory *inventory, size_t a, size_t b, enu
 const struct device *gpulock_inventory_find_broken(const struct inventory *inventory);
 
 /* For any health but HEALTHY. */
-const struct ailment *gpulock_ailment(enum health health);
+const struct fault *gpulock_fault_of(enum health health);
 /* Says what is wrong with it, and yields -EIO: a broken host is no reason to skip. */
 int gpulock_device_refuse(const struct device *device);
 

@@ -12,7 +12,7 @@ void gpulock_inventory_clear(struct inventory *inventory)
 {
 	inventory->known = ALL_NEEDS;
 	inventory->irregular = inventory->hip_mask = false;
-	inventory->shut_out = inventory->warning = NULL;
+	inventory->shut_out = NULL;
 	inventory->count = 0;
 }
 
@@ -41,9 +41,9 @@ const struct device *gpulock_inventory_find_broken(const struct inventory *inven
 	return NULL;
 }
 
-const struct ailment *gpulock_ailment(enum health health)
+const struct fault *gpulock_fault_of(enum health health)
 {
-	static const struct ailment ailments[] = {
+	static const struct fault faults[] = {
 		[HEALTH_PROHIBITED] = { "prohibited", "is in prohibited compute mode",
 					"change that with nvidia-smi --compute-mode" },
 		[HEALTH_NEEDS_RESET] = { "needs_reset", "needs a reset",
@@ -55,14 +55,14 @@ const struct ailment *gpulock_ailment(enum health health)
 		[HEALTH_LOST] = { "lost", "has fallen off the bus", "reset it or reboot" },
 	};
 
-	return &ailments[health];
+	return &faults[health];
 }
 
 int gpulock_device_refuse(const struct device *device)
 {
-	const struct ailment *ailment = gpulock_ailment(device->health);
+	const struct fault *fault = gpulock_fault_of(device->health);
 
-	return failure(EIO, "device %s %s; %s", device->id, ailment->cause, ailment->remedy);
+	return failure(EIO, "device %s %s; %s", device->id, fault->cause, fault->remedy);
 }
 
 int gpulock_ask_driver(const struct search *search, const char *what, child_fn *work,

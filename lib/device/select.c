@@ -104,7 +104,7 @@ static int explain_missing(const struct inventory *inventory)
 	if (!device || device->health < HEALTH_EMPTY_MIG)
 		return -ENODEV;
 	return failure(EIO, "%s; device %s %s", gpulock_message(), device->id,
-		       gpulock_ailment(device->health)->cause);
+		       gpulock_fault_of(device->health)->cause);
 }
 
 int gpulock_inventory_choose(struct inventory *inventory, const char *list,

@@ -112,7 +112,7 @@ static void compare_condition(const struct device *device, bool mps)
 	snprintf(mode, sizeof(mode), "%s", cell("compute_mode", row));
 	action = cell("gpu_recovery_action", row);
 	printf("%.12s: %s; nvidia-smi has mode %s, recovery %s; its PCI space is %s\n", device->id,
-	       device->health ? gpulock_ailment(device->health)->cause : "healthy", mode, action,
+	       device->health ? gpulock_fault_of(device->health)->cause : "healthy", mode, action,
 	       access(gpulock_pci_path("", device, "/config", path), R_OK) ? "hidden" : "readable");
 	if (is_gone(device))
 		fail("nvidia-smi has it, so it is not gone");

@@ -200,14 +200,14 @@ static void check_health(struct doctor *doctor, const struct inventory *inventor
 {
 	for (size_t i = 0; i < inventory->count; i++) {
 		const struct device *device = &inventory->devices[i];
-		const struct ailment *ailment = gpulock_ailment(device->health);
+		const struct fault *fault = gpulock_fault_of(device->health);
 		bool harmless = device->health == HEALTH_PROHIBITED && device->ordinal < 0;
 
 		if (device->health) {
 			doctor_finds(doctor, harmless ? VERDICT_WARNING : VERDICT_PROBLEM,
 				     "device %s %s, so no job is given it", device->id,
-				     ailment->cause);
-			doctor_prescribes(doctor, "%s", ailment->remedy);
+				     fault->cause);
+			doctor_prescribes(doctor, "%s", fault->remedy);
 		} else if (device->exclusive) {
 			doctor_finds(doctor, VERDICT_OK,
 				     "device %s admits one process, so a share takes all of it",

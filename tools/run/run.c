@@ -138,8 +138,6 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 		gpulock_release(lock);
 		return EXIT_TROUBLE;
 	}
-	if (!options->named)
-		remark(options, lock->inventory.warning);
 	if (options->verbose || waiting->progress.shown)
 		progress_announce(lock, now - asked);
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)

@@ -199,7 +199,7 @@ static void add_notice(struct drawing *drawing)
 
 	if (resource->device && resource->device->health) {
 		snprintf(notice, sizeof(notice), "%s%s",
-			 gpulock_ailment(resource->device->health)->cause,
+			 gpulock_fault_of(resource->device->health)->cause,
 			 disabling->since ? ", and is disabled" : "");
 		line.text = notice;
 	} else if (disabling->since) {
