@@ -4,21 +4,24 @@
 #define GPULOCK_FORMAT_ROW_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define ROW_TAKEN 0x1U
 #define ROW_NICE 0x2U
 #define ROW_HELD_UP 0x4U /* outsiders keep it from starting */
 #define ROW_LOOKING 0x8U /* it is waiting for the driver */
-
 #define ROW_RESTORED 0x10U /* it had to be written again after a deletion */
+#define ROW_USUAL 0x20U /* it judges outsiders by the default rules, and excuses none as its own \
+			 */
+#define ROW_STATE (ROW_HELD_UP | ROW_LOOKING | ROW_USUAL)
 #define ROW_MS_SHIFT 6 /* the rest of the flags are the milliseconds of `since` */
 #define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 
 /* In the machine's byte order, at 32 times its seat. */
 struct row {
 	uint16_t flags;
-	uint16_t unused;
+	uint16_t yields; /* the wants that others may take, since outsiders keep it from them */
 	uint32_t number;
 	uint32_t family; /* 0 for devices; for a name, the low bits of its key's hash, made odd */
 	uint32_t kind; /* the same for those who ask for the same */
@@ -29,6 +32,12 @@ struct row {
 };
 
 _Static_assert(sizeof(struct row) == 32, "rows are part of the format");
+
+/* The bit of `yields` for a ticket's want. The last stands for all the rest. */
+static inline uint16_t yield_bit(size_t want)
+{
+	return (uint16_t)(1U << (want < 15 ? want : 15));
+}
 
 static inline int64_t row_since_ms(const struct row *row)
 {

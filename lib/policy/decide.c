@@ -31,23 +31,43 @@ static bool is_behind(const struct candidate *candidate)
 	return candidate->blocker != NOBODY;
 }
 
+/* Do outsiders leave too little of it, given that holders take up `used`? */
+static bool is_crowded(const struct facts *facts, const struct candidate *candidate, uint64_t used)
+{
+	if (facts->idleness == IDLE_REQUIRED)
+		return candidate->outsiders;
+	/* Whoever took the enclosing lock has settled that. */
+	if (facts->idleness != IDLE_AWAITED || candidate->nested)
+		return false;
+	if (candidate->weight == WEIGHT_EXCLUSIVE)
+		return candidate->outsiders;
+	return used + candidate->taken + candidate->weight > WEIGHT_WHOLE;
+}
+
 static enum obstacle obstacle_to(const struct facts *facts, const struct candidate *candidate)
 {
 	if (is_behind(candidate) && !(facts->deadlocked && could_go_out_of_turn(candidate)))
 		return OBSTACLE_WAITER;
 	if (!has_room(candidate))
 		return OBSTACLE_HOLDER;
-	if (facts->idleness == IDLE_REQUIRED && candidate->known & FACT_OUTSIDERS &&
-	    candidate->outsiders)
+	if (candidate->known & FACT_OUTSIDERS &&
+	    is_crowded(facts, candidate, candidate->fill.weight + candidate->excess))
 		return OBSTACLE_OUTSIDER;
 	return OBSTACLE_NONE;
+}
+
+/* Must it go on asking about the outsiders, so as to stop yielding when they leave? */
+static bool checks_on(const struct candidate *candidate)
+{
+	return candidate->occupied && !is_behind(candidate);
 }
 
 static bool matters(const struct facts *facts, const struct candidate *candidate, enum fact fact)
 {
 	if (fact == FACT_FILL)
 		return candidate->watches || candidate->may_pass || might_pass(facts);
-	return fact == FACT_TURN || obstacle_to(facts, candidate) == OBSTACLE_NONE;
+	return fact == FACT_TURN || checks_on(candidate) ||
+	       obstacle_to(facts, candidate) == OBSTACLE_NONE;
 }
 
 /* Asks for a fact about each candidate where it matters and is missing. False if there is none. */
@@ -76,12 +96,14 @@ static bool is_better(const struct candidate *a, const struct candidate *b, bool
 {
 	if (a->known & b->known & FACT_OUTSIDERS && a->outsiders != b->outsiders)
 		return a->outsiders < b->outsiders;
+	if (a->known & b->known & FACT_OUTSIDERS && a->harmless != b->harmless)
+		return a->harmless < b->harmless;
 	if (a->fill.weight != b->fill.weight)
 		return (a->fill.weight < b->fill.weight) != pack;
 	return a->fill.holders != b->fill.holders && (a->fill.holders < b->fill.holders) != pack;
 }
 
-/* Lists the candidates that have no obstacle, best first, and notes the first that has one. */
+/* Lists the candidates that have no obstacle, best first, and notes why the others will not do. */
 static void rank(const struct facts *facts, struct decision *decision)
 {
 	enum packing packing = facts->packing;
@@ -95,7 +117,8 @@ static void rank(const struct facts *facts, struct decision *decision)
 		enum obstacle obstacle =
 			is_usable(candidate) ? obstacle_to(facts, candidate) : OBSTACLE_NONE;
 
-		if (obstacle && !decision->reason.obstacle) {
+		if (obstacle == OBSTACLE_OUTSIDER ? !occupied
+						  : obstacle && !decision->reason.obstacle) {
 			decision->reason.obstacle = obstacle;
 			decision->reason.candidate = candidate;
 		}
@@ -152,6 +175,8 @@ static void follow_plan(struct facts *facts)
 		const struct waiter *blocker = is_usable(candidate) ? opening++->blocker : NULL;
 
 		candidate->blocker = blocker ? blocker->place : NOBODY;
+		if (candidate->follows)
+			candidate->blocker = candidate->ahead;
 		candidate->blocker_starts = blocker && blocker->verdict == VERDICT_STARTS;
 	}
 }
@@ -168,9 +193,57 @@ static bool may_be_deadlocked(const struct facts *facts)
 /* Asking starts the driver, so merely to avoid outsiders it asks only if there is a choice. */
 static bool outsiders_matter(const struct facts *facts, size_t available)
 {
-	if (facts->idleness == IDLE_REQUIRED || facts->examine)
+	for_each_candidate (candidate, facts)
+		if (checks_on(candidate))
+			return true;
+	if (facts->idleness >= IDLE_AWAITED || facts->examine)
 		return available >= facts->needed;
 	return facts->idleness == IDLE_PREFERRED && available > facts->needed;
+}
+
+/*
+ * A waiter lets others have what outsiders keep it from, and everything if the rest are too few.
+ * But a holder that has just left gets a moment to exit before it counts as one of them.
+ */
+static void choose_what_to_yield(struct facts *facts)
+{
+	size_t left = 0;
+
+	for_each_candidate (candidate, facts) {
+		bool settled = !candidate->was_held || candidate->unused_ticks >= TICKS_TO_PASS;
+
+		candidate->occupied |=
+			candidate->known & FACT_OUTSIDERS && has_room(candidate) && settled;
+		candidate->occupied &= is_usable(candidate) && is_crowded(facts, candidate, 0) &&
+				       (!is_behind(candidate) || candidate->follows);
+		candidate->was_held |= candidate->known & FACT_FILL && !has_room(candidate);
+		left += is_usable(candidate) && !candidate->occupied;
+	}
+	for_each_candidate (candidate, facts)
+		candidate->yields =
+			candidate->occupied || (left < facts->needed && is_usable(candidate));
+}
+
+/* Leaves only the cards of one model, if enough of them are free of outsiders. */
+static void prefer_one_model(struct decision *decision, size_t needed)
+{
+	struct candidate **ranked = decision->candidates;
+
+	for (size_t first = 0; first < decision->count; first++) {
+		uint64_t model = ranked[first]->model;
+		size_t idle = 0, kept = 0;
+
+		for (size_t i = first; i < decision->count; i++)
+			idle += ranked[i]->model == model &&
+				ranked[i]->outsiders <= ranked[needed - 1]->outsiders;
+		if (idle < needed)
+			continue;
+		for (size_t i = first; i < decision->count; i++)
+			if (ranked[i]->model == model)
+				ranked[kept++] = ranked[i];
+		decision->count = kept;
+		return;
+	}
 }
 
 static bool are_equal(const struct candidate *a, const struct candidate *b)
@@ -240,6 +313,8 @@ void gpulock_decide(struct facts *facts, struct decision *decision)
 {
 	facts->deadlocked = decision->planned = false;
 	if (!facts->needed) {
+		for_each_candidate (candidate, facts)
+			candidate->occupied = candidate->yields = false;
 		stand_aside(facts, decision);
 		return;
 	}
@@ -251,8 +326,15 @@ void gpulock_decide(struct facts *facts, struct decision *decision)
 			return;
 		rank(facts, decision);
 	}
-	decision->action = decision->count < facts->needed ? DECIDE_WAIT : DECIDE_TAKE;
-	if (decision->action == DECIDE_TAKE)
-		prefer_links(decision, facts->needed);
-	decision->count = decision->action == DECIDE_TAKE ? facts->needed : 0;
+	if (decision->count < facts->needed) {
+		choose_what_to_yield(facts);
+		decision->action = DECIDE_WAIT;
+		decision->count = 0;
+		return;
+	}
+	if (facts->needed > 1)
+		prefer_one_model(decision, facts->needed);
+	prefer_links(decision, facts->needed);
+	decision->action = DECIDE_TAKE;
+	decision->count = facts->needed;
 }

@@ -16,7 +16,7 @@ enum obstacle {
 	OBSTACLE_DISABLED,
 };
 
-/* Why a request waits: what is in the way of the first candidate that it cannot have. */
+/* Why a request waits: outsiders, or else what is in the way of its first candidate. */
 struct reason {
 	enum obstacle obstacle;
 	struct candidate *candidate;

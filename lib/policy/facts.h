@@ -11,9 +11,9 @@
 /* What can be found out, cheapest first. */
 enum fact {
 	/* About a candidate. */
-	FACT_TURN = 0x1, /* `ahead` and `watches`; also `rivals` and `passers` */
+	FACT_TURN = 0x1, /* `ahead`, `follows` and `watches`; also `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
-	FACT_OUTSIDERS = 0x4, /* `outsiders`; the same look at the driver shows health and links */
+	FACT_OUTSIDERS = 0x4, /* `outsiders` to `excess`; the driver also tells health and links */
 	/* About everyone else. */
 	FACT_POLICY = 0x8,
 	FACT_QUEUE = 0x10, /* `queue` and `self` */
@@ -29,6 +29,8 @@ struct candidate {
 	struct site site; /* with no links for a name */
 	uint64_t scope_id; /* the id of where it is asked for */
 	uint32_t weight; /* how much of that */
+	uint64_t model; /* the same for cards that are alike */
+	bool nested; /* it is asked for within a holder */
 	bool unfit; /* it can never hold the request, or is unhealthy: it is not queued for */
 	bool disabled; /* and the request does not force it */
 	bool may_pass; /* the caller holds something that earlier waiters may be waiting for */
@@ -37,13 +39,21 @@ struct candidate {
 	unsigned int known; /* the facts that are filled in */
 	bool watches; /* the first waiter for it watches its holders, on behalf of the rest */
 	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
+	bool follows; /* that one asks for the same, and outsiders keep both from it */
 	struct fill fill;
+	/* These four keep their values from one look at the driver to the next. */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
+	uint64_t harmless; /* the memory of those who block nobody, such as a desktop */
+	uint32_t taken; /* the outsiders' memory, as a weight */
+	uint32_t excess; /* likewise what its sharers use beyond their shares */
 	unsigned int unused_ticks; /* how many ticks in a row it has had room */
 
 	/* The policy sets these. */
 	int64_t blocker; /* who has a better right to it, or NOBODY */
 	bool blocker_starts; /* that waiter is about to take its lock */
+	bool was_held; /* at some time during this wait */
+	bool occupied; /* outsiders would keep the request from it even if nobody held it */
+	bool yields; /* so later requests may have it */
 };
 
 static inline bool is_usable(const struct candidate *candidate)
@@ -54,7 +64,8 @@ static inline bool is_usable(const struct candidate *candidate)
 enum idleness {
 	IDLE_IGNORED,
 	IDLE_PREFERRED, /* given a choice, avoid outsiders */
-	IDLE_REQUIRED,
+	IDLE_AWAITED, /* and wait for them to leave a whole card, or room for a share */
+	IDLE_REQUIRED, /* wait for them to leave, whatever is asked for */
 };
 
 enum packing {

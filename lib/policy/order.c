@@ -35,15 +35,20 @@ unsigned int gpulock_needed(unsigned int count, bool all, bool force, size_t lis
 }
 
 /* Moves the usable wants to the front. A waiter with too few has none, and so holds up nobody. */
-static void leave_out_disabled(struct queue *queue, struct waiter *waiter)
+static void leave_out_unusable(struct queue *queue, struct waiter *waiter)
 {
 	struct want *wants = queue->wants + waiter->first_want;
 	bool disabled[MAX_KEYS], usable[MAX_KEYS];
+	unsigned int left = 0;
 
 	for (unsigned int i = 0; i < waiter->listed; i++)
 		disabled[i] = queue->scopes[wants[i].scope].disabled;
 	waiter->needed = gpulock_needed(waiter->count, waiter->all, waiter->force, waiter->listed,
 					disabled, usable);
+	for (unsigned int i = 0; i < waiter->listed; i++)
+		left += usable[i] &= !(waiter->yields & wants[i].bit);
+	if (left < waiter->needed)
+		waiter->needed = 0;
 	waiter->want_count = 0;
 	for (unsigned int i = 0; waiter->needed && i < waiter->listed; i++) {
 		struct want want = wants[i];
@@ -126,7 +131,7 @@ void gpulock_rank(struct queue *queue)
 		struct waiter *waiter = &queue->waiters[i];
 		bool last;
 
-		leave_out_disabled(queue, waiter);
+		leave_out_unusable(queue, waiter);
 		last = waiter->nice || !waiter->needed;
 		waiter->rank = (struct rank){ .arrival = gpulock_arrival_order(last, waiter->place),
 					      .band = last ? BAND_LAST : BAND_PLAIN };

@@ -135,8 +135,10 @@ static enum verdict_kind judge(const struct queue *queue, const struct waiter *w
 {
 	unsigned int with_room = 0, open = 0;
 
-	if (stands_aside(waiter))
-		return waiter->stopped ? VERDICT_STOPPED : VERDICT_DISABLED;
+	if (waiter->stopped)
+		return VERDICT_STOPPED;
+	if (!waiter->needed)
+		return waiter->yields ? VERDICT_OUTSIDERS : VERDICT_DISABLED;
 	for_each_want (want, queue, waiter) {
 		with_room += fill_admits(queue->scopes[want->scope].notes.fill, want->weight);
 		open += is_open(queue, want, waiter);

@@ -53,6 +53,7 @@ struct holder {
 /* What a waiter asks of one scope. */
 struct want {
 	uint32_t scope, weight;
+	uint16_t bit; /* in its waiter's `yields` */
 };
 
 enum verdict_kind {
@@ -77,11 +78,12 @@ struct waiter {
 	int64_t since; /* when it began to wait */
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
-	bool held_up; /* it says that outsiders keep it from starting */
+	uint16_t yields; /* see struct row */
+	bool held_up; /* it says that it cannot start although it fits, and yields nothing */
 	bool looking; /* it says that it is waiting for the driver */
 
 	unsigned int want_count; /* the wants that it can use now, which come first */
-	unsigned int needed; /* how many of those it needs; 0 while too many are disabled */
+	unsigned int needed; /* how many of those it needs; 0 while too few are left */
 	struct rank {
 		int64_t arrival;
 		enum {

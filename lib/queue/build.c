@@ -89,7 +89,7 @@ int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, ui
 		ret = find_scope(queue, want->key, want->depth, want->scope_id, &scope);
 		if (!ret)
 			ret = array_append(queue->wants, queue->want_count,
-					   { (uint32_t)scope, want->weight });
+					   { (uint32_t)scope, want->weight, yield_bit(i) });
 	}
 	return ret;
 }
@@ -102,7 +102,8 @@ void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row)
 	waiter->front_since =
 		row->front ? waiter->since + (row->front - 1) * (int64_t)ROW_TIME_MS : 0;
 	waiter->nice = row->flags & ROW_NICE;
-	waiter->held_up = row->flags & ROW_HELD_UP;
+	waiter->held_up = row->flags & ROW_HELD_UP && !row->yields;
+	waiter->yields = row->yields;
 	waiter->looking = row->flags & ROW_LOOKING;
 }
 

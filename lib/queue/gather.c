@@ -56,7 +56,7 @@ static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 static bool are_alike(const struct row *a, const struct row *b)
 {
 	return a->kind == b->kind && a->uid == b->uid && a->duration == b->duration &&
-	       (a->flags ^ b->flags) % ROW_RESTORED == 0;
+	       a->yields == b->yields && (a->flags ^ b->flags) % ROW_RESTORED == 0;
 }
 
 /*
@@ -93,6 +93,7 @@ static int add_self(struct gathering *g, const struct ticket *self)
 	waiter.place = place_of(seat);
 	gpulock_queue_apply_row(&waiter, is_stored ? &stored : &seat->row);
 	waiter.held_up = false;
+	waiter.yields = 0;
 	return ret ? ret : gpulock_queue_add_waiter(g->queue, &waiter);
 }
 

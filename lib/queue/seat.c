@@ -195,15 +195,21 @@ static int update_row(struct seat *seat)
 	return gpulock_table_write_row(&seat->table, seat->index, &seat->row);
 }
 
-void gpulock_seat_publish(struct seat *seat, unsigned int state)
+bool gpulock_seat_publish(struct seat *seat, unsigned int state)
 {
-	uint16_t flags = (uint16_t)((seat->row.flags & ~(ROW_HELD_UP | ROW_LOOKING)) | state);
+	struct row old = seat->row;
+	size_t want = 0;
 
-	if (flags == seat->row.flags)
-		return;
-	seat->row.flags = flags;
-	if (is_queued(seat) && !gpulock_file_recheck(&seat->ticket))
+	seat->row.flags = (uint16_t)((old.flags & ~ROW_STATE) | state);
+	seat->row.yields = 0;
+	for_each_candidate (candidate, seat->facts) {
+		seat->row.yields |= candidate->yields ? yield_bit(want) : 0;
+		want += !candidate->unfit;
+	}
+	if (memcmp(&old, &seat->row, sizeof(old)) && is_queued(seat) &&
+	    !gpulock_file_recheck(&seat->ticket))
 		update_row(seat);
+	return seat->row.yields & ~old.yields;
 }
 
 int gpulock_seat_refresh(struct seat *seat)

@@ -25,12 +25,14 @@ struct seat {
 	struct row row; /* its own; the number is MAX_NUMBER until it has drawn one */
 	int64_t unsure_until; /* till then, rows that were deleted before it drew may come back */
 	bool has_overtaken; /* as of the last scan, so it must draw again */
+	bool passes; /* as of the last scan, an earlier waiter yields something */
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 
 	/* Which of our candidates each kind of waiter lists, and which of those it can use now. */
 	struct known_kind {
 		uint32_t kind;
 		struct candidate_set listed, usable;
+		uint8_t wants[MAX_KEYS]; /* where each of those is in its ticket */
 	} * kinds;
 	size_t kind_count, last_kind;
 };
@@ -75,8 +77,8 @@ void gpulock_seat_describe(struct seat *seat, uint32_t kind);
  * used up, which lasts until those who have one are served, or while there is no room to write.
  */
 int gpulock_seat_join(struct seat *seat, struct ticket *ticket);
-/* Tells others ROW_HELD_UP or ROW_LOOKING, or with 0 neither. */
-void gpulock_seat_publish(struct seat *seat, unsigned int state);
+/* Tells others its flags of ROW_STATE, and what it yields. True if it yields more than before. */
+bool gpulock_seat_publish(struct seat *seat, unsigned int state);
 /* Shows that it is not stopped, and restores its row if need be. -EAGAIN: join again. */
 int gpulock_seat_refresh(struct seat *seat);
 /* Leaves and gives up the number. Harmless if it is not queued. */

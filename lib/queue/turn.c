@@ -31,7 +31,9 @@ static struct known_kind own_kind(const struct seat *seat)
 {
 	struct known_kind own = { .kind = seat->row.kind };
 
-	for (size_t i = 0; i < seat->facts->candidate_count; i++) {
+	for (size_t i = 0, want = 0; i < seat->facts->candidate_count; i++) {
+		own.wants[i] = (uint8_t)want;
+		want += !seat->facts->candidates[i].unfit;
 		if (!seat->facts->candidates[i].unfit)
 			add_to(&own.listed, i);
 		if (is_usable(&seat->facts->candidates[i]))
@@ -55,6 +57,7 @@ static void compare_wants(const struct seat *seat, const struct ticket *ticket,
 			if (ticket->wants[i].scope_id != seat->facts->candidates[own].scope_id)
 				continue;
 			add_to(&known->listed, own);
+			known->wants[own] = (uint8_t)i;
 			if (waits && usable[i])
 				add_to(&known->usable, own);
 		}
@@ -133,6 +136,23 @@ static const struct known_kind *wants_of(struct seat *seat, const struct row *ro
 	return *at < seat->kind_count ? &seat->kinds[*at] : &nothing;
 }
 
+/*
+ * What that row can use and does not yield to us. Between two like requests that the same outsiders
+ * block, the later stays behind, so that only one of them has to watch the driver.
+ */
+static struct candidate_set kept_by(struct seat *seat, const struct row *row)
+{
+	const struct known_kind *known = wants_of(seat, row);
+	bool alike = row->kind == seat->row.kind && row->flags & seat->row.flags & ROW_USUAL;
+	unsigned int yields = row->yields & ~(alike ? seat->row.yields : 0U);
+	struct candidate_set kept = known->usable;
+
+	for (size_t i = 0; yields && i < seat->facts->candidate_count; i++)
+		if (yields & yield_bit(known->wants[i]))
+			kept.bits[i / 64] &= ~(UINT64_C(1) << i % 64);
+	return kept;
+}
+
 /* The next row of a rival, and its place. NULL at the end, or after an error. */
 static const struct row *next_rival(struct seat *seat, int64_t *place)
 {
@@ -154,6 +174,7 @@ static int64_t order_of(const struct row *row, int64_t place)
 struct neighbour {
 	int64_t place, order;
 	struct candidate_set usable;
+	uint16_t yields; /* if it is of our kind */
 };
 
 /*
@@ -177,9 +198,11 @@ static int find_nearest(struct seat *seat, int64_t below, struct candidate_set w
 		if (unsure && gpulock_has_overtaken(&seat->row, place_of(seat), row, place))
 			seat->has_overtaken |= overlap(wants_of(seat, row)->listed, wanted);
 		/* Later arrivals tend to have higher seats, so few rows get past this. */
-		if (order > nearest->order && order < below &&
-		    overlap(wants_of(seat, row)->usable, wanted))
-			*nearest = (struct neighbour){ place, order, wants_of(seat, row)->usable };
+		if (order > nearest->order && order < below && overlap(kept_by(seat, row), wanted))
+			*nearest =
+				(struct neighbour){ place, order, kept_by(seat, row),
+						    row->kind == seat->row.kind ? row->yields : 0 };
+		seat->passes |= row->yields && order < below;
 	}
 	return seat->table.error ? seat->table.error : nearest->order >= 0;
 }
@@ -197,7 +220,8 @@ static void watch_waiter(const struct seat *seat, int64_t place, struct watch *w
 
 static int find_ahead(struct seat *seat, int64_t deadline, struct watch *watch)
 {
-	struct candidate_set open = own_kind(seat).usable; /* those with nobody ahead so far */
+	struct known_kind own = own_kind(seat);
+	struct candidate_set open = own.usable; /* those with nobody ahead so far */
 	int64_t below = order_of(&seat->row, place_of(seat));
 	struct neighbour nearest;
 	int passed = 0, ret = 0;
@@ -211,9 +235,13 @@ static int find_ahead(struct seat *seat, int64_t deadline, struct watch *watch)
 		if (!ret)
 			continue;
 		watch_waiter(seat, nearest.place, watch);
-		for (size_t i = 0; i < seat->facts->candidate_count; i++)
-			if (contains(open, i) && contains(nearest.usable, i))
-				seat->facts->candidates[i].ahead = nearest.place;
+		for (size_t i = 0; i < seat->facts->candidate_count; i++) {
+			if (!contains(open, i) || !contains(nearest.usable, i))
+				continue;
+			seat->facts->candidates[i].ahead = nearest.place;
+			seat->facts->candidates[i].follows =
+				nearest.yields & yield_bit(own.wants[i]);
+		}
 		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
 			open.bits[i] &= ~nearest.usable.bits[i];
 	}
@@ -225,9 +253,11 @@ int gpulock_seat_find_turn(struct seat *seat, int64_t deadline, struct watch *wa
 	struct facts *facts = seat->facts;
 	int ret;
 
-	facts->rivals = facts->passers = seat->has_overtaken = false;
-	for_each_candidate (candidate, facts)
+	facts->rivals = facts->passers = seat->has_overtaken = seat->passes = false;
+	for_each_candidate (candidate, facts) {
 		candidate->ahead = NOBODY;
+		candidate->follows = false;
+	}
 	ret = find_ahead(seat, deadline, watch);
 	for_each_candidate (candidate, facts) {
 		candidate->known |= FACT_TURN;
@@ -259,6 +289,6 @@ int gpulock_seat_count_ahead(struct seat *seat, const struct candidate *candidat
 
 	gpulock_table_scan(&seat->table, O_RDWR);
 	while ((row = next_rival(seat, &place)))
-		count += order_of(row, place) < own && contains(wants_of(seat, row)->usable, index);
+		count += order_of(row, place) < own && contains(kept_by(seat, row), index);
 	return count;
 }

@@ -79,29 +79,32 @@ static void wake_starters(struct wait *wait)
 }
 
 /* Joining again, with the same number, wakes those who wait behind it. */
-static int stand_aside(struct wait *wait)
+static int wake_followers(struct wait *wait)
 {
-	int ret = wait->stood_aside || !is_queued(&wait->seat) ? 0 : gpulock_join(wait);
+	int ret = gpulock_join(wait);
 
-	wait->stood_aside = true;
+	/* Joining clears the watch, so look again soon. */
+	wait->watch.blind = true;
 	return ret == -EAGAIN ? 0 : ret;
 }
 
 int gpulock_act_wait(struct wait *wait, const struct decision *decision)
 {
 	int64_t starter = wait->facts.policy.fair ? decision->reason.starter : NOBODY;
+	bool disabled = decision->reason.obstacle == OBSTACLE_DISABLED, steps_back;
+	unsigned int state;
 
 	wait->reason = decision->reason;
 	if (starter != wait->yielding_to)
 		wait->yielding_since = gpulock_clock_now();
 	wait->yielding_to = starter;
-	gpulock_seat_publish(&wait->seat, decision->reason.held_up ? ROW_HELD_UP : 0);
-	if (decision->reason.obstacle == OBSTACLE_DISABLED)
-		return stand_aside(wait);
-	wait->stood_aside = false;
+	state = (decision->reason.held_up ? ROW_HELD_UP : 0) | (wait->seat.row.flags & ROW_USUAL);
+	steps_back = gpulock_seat_publish(&wait->seat, state);
 	if (decision->planned)
 		wake_starters(wait);
-	return 0;
+	steps_back |= disabled && !wait->stood_aside;
+	wait->stood_aside = disabled;
+	return steps_back && is_queued(&wait->seat) ? wake_followers(wait) : 0;
 }
 
 /* The waiter that came first for a scope. */

@@ -26,6 +26,7 @@ bool gpulock_observe_no_change(const struct wait *wait)
 		int state;
 
 		if (candidate->watches || candidate->may_pass ||
+		    (candidate->occupied && !candidate->follows) ||
 		    (candidate->disabled &&
 		     !gpulock_is_disabled(&wait->hold->dir, candidate->claim->scope.key)))
 			return false;
@@ -65,7 +66,11 @@ static int observe_fill(struct wait *wait, struct candidate *candidate)
 	if (candidate->watches && is_queued(&wait->seat))
 		gpulock_claim_watch_all(candidate->claim, &occupancy, &wait->watch);
 	candidate->fill = occupancy.fill;
-	candidate->unused_ticks = ret ? 0 : candidate->unused_ticks + wait->ticked;
+	/* After a look at the driver, this is the second time in one attempt. */
+	if (ret)
+		candidate->unused_ticks = 0;
+	else if (!(candidate->known & FACT_OUTSIDERS))
+		candidate->unused_ticks += wait->ticked;
 	candidate->known |= FACT_FILL;
 	return 0;
 }

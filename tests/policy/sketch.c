@@ -119,6 +119,7 @@ void sketch_waiter(struct waiting waiting)
 	waiter.front_since = waiting.at_front ? NOW - MINUTES(waiting.at_front) : 0;
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
+	waiter.yields = waiting.yields;
 	waiter.looking = waiting.looking;
 	waiter.ancestry = ancestry_of(&waiting);
 	names[ticket.number] = waiting.name;

@@ -33,6 +33,7 @@ struct waiting {
 	uint32_t weight;
 	uid_t user;
 	int duration, waited, at_front;
+	uint16_t yields;
 	bool nice, all, force, stopped, held_up, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;

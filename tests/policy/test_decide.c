@@ -10,7 +10,9 @@
 
 /*
  * A letter for each candidate: free, Held, half full, Promised to an earlier waiter, used by an
- * Outsider, too Small, or Lost in a race.
+ * Outsider, too Small, or Lost in a race. An outsider takes half of a card. Also: Both an outsider
+ * and a sharer, an outsider outside a Nested request, a sharer in eXcess, and a Desktop. Digits are
+ * free cards of other models.
  */
 static struct candidate candidate_from(char letter, uint32_t weight)
 {
@@ -19,10 +21,15 @@ static struct candidate candidate_from(char letter, uint32_t weight)
 		.unfit = letter == 'S',
 		.ahead = letter == 'P' ? 0 : NOBODY,
 		.watches = letter != 'P',
-		.fill = { letter == 'H' || letter == 'h', letter == 'H'	  ? WEIGHT_EXCLUSIVE
-							  : letter == 'h' ? HALF
-									  : 0 },
-		.outsiders = letter == 'O',
+		.fill = { !!strchr("HhBX", letter), letter == 'H'	    ? WEIGHT_EXCLUSIVE
+						    : strchr("hBX", letter) ? HALF
+									    : 0 },
+		.outsiders = !!strchr("OBN", letter),
+		.taken = strchr("OBN", letter) ? HALF : 0,
+		.excess = letter == 'X',
+		.harmless = letter == 'D',
+		.nested = letter == 'N',
+		.model = strchr("12", letter) ? (uint64_t)letter : 0,
 		.lost = letter == 'L',
 	};
 }
@@ -66,6 +73,18 @@ static void the_table(void **state)
 		{ "OO", 1, HALF, IDLE_PREFERRED, "0", EVERY_FACT },
 		{ "OH", 1, HALF, IDLE_PREFERRED, "0", FACT_TURN | FACT_FILL },
 		{ "OH", 1, HALF, IDLE_REQUIRED, "O0", EVERY_FACT },
+		{ "HOO", 1, WEIGHT_EXCLUSIVE, IDLE_AWAITED, "O1", EVERY_FACT },
+		{ "O.", 1, WEIGHT_EXCLUSIVE, IDLE_AWAITED, "1", EVERY_FACT },
+		{ "D", 1, WEIGHT_EXCLUSIVE, IDLE_AWAITED, "0", EVERY_FACT },
+		{ "D.", 1, WEIGHT_EXCLUSIVE, IDLE_AWAITED, "1", EVERY_FACT },
+		{ "N", 1, WEIGHT_EXCLUSIVE, IDLE_AWAITED, "0", EVERY_FACT },
+		{ "O", 1, HALF, IDLE_AWAITED, "0", EVERY_FACT },
+		{ "O", 1, HALF + 1, IDLE_AWAITED, "O0", EVERY_FACT },
+		{ "B", 1, 1, IDLE_AWAITED, "O0", EVERY_FACT },
+		{ "X", 1, HALF, IDLE_AWAITED, "O0", EVERY_FACT },
+		{ ".121", 2, WEIGHT_EXCLUSIVE, IDLE_IGNORED, "13", FACT_TURN | FACT_FILL },
+		{ ".12", 2, WEIGHT_EXCLUSIVE, IDLE_IGNORED, "01", FACT_TURN | FACT_FILL },
+		{ ".O1", 2, WEIGHT_EXCLUSIVE, IDLE_PREFERRED, "02", EVERY_FACT },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -89,6 +108,66 @@ static void the_table(void **state)
 	}
 }
 
+/* Decides afresh on cards whose history stays. Returns "y" or "-" for each, by what it yields. */
+static const char *yields_on(struct facts *facts, const char *cards, uint32_t weight,
+			     unsigned int ticks)
+{
+	static char result[8];
+	struct decision decision;
+
+	memset(result, 0, sizeof(result));
+	facts->candidate_count = strlen(cards);
+	for (size_t i = 0; cards[i]; i++) {
+		struct candidate old = facts->candidates[i];
+
+		facts->candidates[i] = candidate_from(cards[i] == 'p' ? 'O' : cards[i], weight);
+		facts->candidates[i].was_held = old.was_held;
+		facts->candidates[i].occupied = old.occupied;
+		facts->candidates[i].unused_ticks = ticks;
+		if (cards[i] == 'p')
+			facts->candidates[i].ahead = 0;
+	}
+	settle(facts, &decision);
+	require(decision.action == DECIDE_WAIT);
+	for (size_t i = 0; cards[i]; i++)
+		result[i] = facts->candidates[i].yields ? 'y' : '-';
+	return result;
+}
+
+static void it_yields_what_outsiders_alone_keep_it_from(void **state)
+{
+	/* One wait after another, step by step. "p" is promised, and has an outsider. */
+	static const struct {
+		size_t needed; /* 0: the wait goes on */
+		uint32_t weight;
+		const char *cards;
+		unsigned int ticks;
+		const char *expected;
+	} steps[] = {
+		{ 1, WEIGHT_EXCLUSIVE, "OHS", 0, "y--" },
+		{ 0, WEIGHT_EXCLUSIVE, "OOS", 1, "y--" },
+		{ 0, WEIGHT_EXCLUSIVE, "OOS", 2, "yy-" },
+		{ 0, WEIGHT_EXCLUSIVE, "HpS", 0, "---" },
+		{ 2, WEIGHT_EXCLUSIVE, "O.S", 0, "yy-" },
+		{ 0, WEIGHT_EXCLUSIVE, "OHS", 0, "yy-" },
+		{ 0, WEIGHT_EXCLUSIVE, ".HS", 0, "---" },
+		{ 1, HALF, "BX", 0, "--" },
+		{ 1, HALF + 1, "O", 0, "y" },
+	};
+	struct candidate candidates[8];
+	struct facts facts = { .idleness = IDLE_AWAITED, .candidates = candidates };
+
+	for (size_t i = 0; i < COUNT_OF(steps); i++) {
+		if (steps[i].needed) {
+			memset(candidates, 0, sizeof(candidates));
+			facts.needed = steps[i].needed;
+		}
+		assert_string_equal(
+			yields_on(&facts, steps[i].cards, steps[i].weight, steps[i].ticks),
+			steps[i].expected);
+	}
+}
+
 static void it_takes_what_is_needed_whenever_that_is_there(void **state)
 {
 	unsigned int seed = 1;
@@ -104,13 +183,15 @@ static void it_takes_what_is_needed_whenever_that_is_there(void **state)
 		size_t available = 0;
 
 		facts.needed = 1 + rand_r(&seed) % facts.candidate_count;
-		facts.idleness = rand_r(&seed) % 3;
+		facts.idleness = rand_r(&seed) % 4;
 		for (size_t i = 0; i < facts.candidate_count; i++) {
-			char letter = "....HhPOL"[rand_r(&seed) % 9];
+			char letter = "..12HhPOL"[rand_r(&seed) % 9];
 
 			candidates[i] = candidate_from(letter, weight);
-			usable[i] = letter == '.' || (letter == 'h' && weight == HALF) ||
-				    (letter == 'O' && facts.idleness != IDLE_REQUIRED);
+			usable[i] =
+				strchr(".12", letter) || (letter == 'h' && weight == HALF) ||
+				(letter == 'O' &&
+				 facts.idleness < (weight == HALF ? IDLE_REQUIRED : IDLE_AWAITED));
 			available += usable[i];
 		}
 		settle(&facts, &decision);
@@ -130,6 +211,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table),
+		cmocka_unit_test(it_yields_what_outsiders_alone_keep_it_from),
 		cmocka_unit_test(it_takes_what_is_needed_whenever_that_is_there),
 	};
 

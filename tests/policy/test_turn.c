@@ -321,6 +321,20 @@ static void it_says_when_only_outsiders_hold_it_up(void **state)
 	}
 }
 
+static void under_fair_too_it_stays_behind_one_that_watches_the_same_outsiders(void **state)
+{
+	under_fair(60);
+	waits('x', "a", .yields = 1);
+	waits('s', "a");
+	observe("a");
+	facts.idleness = IDLE_AWAITED;
+	candidates[0].ahead = waiter_named('x')->place;
+	candidates[0].follows = candidates[0].occupied = true;
+	candidates[0].outsiders = 1;
+	assert_decides("waiter a", CHEAP | FACT_POLICY | FACT_QUEUE);
+	assert_true(candidates[0].yields);
+}
+
 static void cards_are_examined_only_once_it_could_take_them(void **state)
 {
 	for (int held = 0; held < 2; held++) {
@@ -386,6 +400,8 @@ int main(void)
 		cmocka_unit_test(a_disabled_card_is_skipped_or_named_as_the_reason),
 		cmocka_unit_test(a_holder_passes_only_in_a_circle_and_after_two_idle_ticks),
 		cmocka_unit_test(it_says_when_only_outsiders_hold_it_up),
+		cmocka_unit_test(
+			under_fair_too_it_stays_behind_one_that_watches_the_same_outsiders),
 		cmocka_unit_test(cards_are_examined_only_once_it_could_take_them),
 		cmocka_unit_test(links_choose_among_equal_cards),
 		cmocka_unit_test(but_never_a_fuller_card_over_an_emptier),
