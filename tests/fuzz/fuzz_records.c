@@ -52,7 +52,9 @@ static void write_label(const char *label)
 	struct record written, read;
 	char text[RECORD_SIZE];
 
-	gpulock_record_self(&written, label);
+	gpulock_record_unknown(&written);
+	gpulock_process_self(&written.process);
+	gpulock_text_clean(written.label, LABEL_SIZE, label);
 	gpulock_record_format(&written, text);
 	ensure(gpulock_record_parse(text, &read));
 	ensure(same_process(&written.process, &read.process));

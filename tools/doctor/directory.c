@@ -199,19 +199,6 @@ static void check_owner(struct doctor *doctor, const struct place *place)
 	doctor_prescribes(doctor, "sudo chown root:root %s", place->word);
 }
 
-static void check_policy(struct doctor *doctor)
-{
-	struct directory dir;
-	struct policy policy;
-
-	if (!gpulock_directory_open(&dir, false) && gpulock_settings_read_policy(&dir, &policy)) {
-		doctor_finds(doctor, VERDICT_WARNING, "%s, so the order is that of arrival",
-			     gpulock_message());
-		doctor_prescribes(doctor, "sudo gpulock policy fair (or arrival)");
-	}
-	gpulock_directory_close(&dir);
-}
-
 static void check_existing(struct doctor *doctor, const struct place *place)
 {
 	check_mode(doctor, place);
@@ -221,7 +208,6 @@ static void check_existing(struct doctor *doctor, const struct place *place)
 		check_acl(doctor, place);
 	check_owner(doctor, place);
 	check_filesystem(doctor, place->path);
-	check_policy(doctor);
 }
 
 void doctor_check_directory(struct doctor *doctor)
