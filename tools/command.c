@@ -41,6 +41,26 @@ static bool tidy_value(int key, const struct option *option)
 	return false;
 }
 
+/* Complains if `word` begins the names of several long options. */
+static bool is_ambiguous(const char *word, const struct option *option)
+{
+	int length = (int)strcspn(word, "=");
+	char names[MESSAGE_SIZE] = "";
+	size_t count = 0;
+
+	for (; length > 2 && option->name; option++) {
+		if (strncmp(option->name, word + 2, (size_t)length - 2))
+			continue;
+		if (!option->name[length - 2])
+			return false;
+		gpulock_text_append(names, sizeof(names), "%s--%s", count++ ? " or " : "",
+				    option->name);
+	}
+	if (count > 1)
+		complain("option '%.*s' is ambiguous: it could be %s", length, word, names);
+	return count > 1;
+}
+
 int next_option(int argc, char **argv, const char *letters, const struct option *options)
 {
 	/* With "+" no argument is skipped, so this is the one that is about to be read. */
@@ -53,6 +73,8 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	result = getopt_long(argc, argv, all, options, NULL);
 	if (result != '?' && result != ':')
 		return !optarg || tidy_value(result, options) ? result : '?';
+	if (!strncmp(word, "--", 2) && is_ambiguous(word, options))
+		return '?';
 	letter[1] = (char)optopt;
 	complain(result == ':' ? "option '%s' needs a value; see 'gpulock %s --help'"
 			       : "unknown option '%s'; see 'gpulock %s --help'",

@@ -33,6 +33,14 @@ static void it_needs_to_be_told_what(void **state)
 	assert_true(lives(bystander));
 }
 
+static void a_label_matches_itself(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=a label=test_a[x-1]");
+
+	CANCEL(0, "--label", "test_a[x-1]");
+	assert_false(lives(holder->pid));
+}
+
 static void each_job_has_its_own_grace(void **state)
 {
 	struct command quick, patient, cancel;
@@ -510,6 +518,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		wrapper_test(it_needs_to_be_told_what),
+		wrapper_test(a_label_matches_itself),
 		wrapper_test(each_job_has_its_own_grace),
 		wrapper_test(a_holder_with_no_record_is_named),
 		wrapper_test(waiters_go_first_so_that_none_starts),

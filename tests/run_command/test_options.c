@@ -115,6 +115,10 @@ static void bad_usage_runs_nothing(void **state)
 	assert_refused(RUN("-n", "--"), "no command");
 	assert_refused(RUN("--colour", "echo"), "'--colour'");
 	assert_refused(RUN("-nz", "echo"), "'-z'");
+	assert_refused(RUN("--n", "x", "echo"), "ambiguous: it could be --name or --nice or");
+	assert_refused(RUN("--f=1/2", "echo"), "'--f' is ambiguous");
+	assert_refused(RUN("-q", "--gpu", "2", "echo"), "-d 2 to choose by number, or -g 2");
+	assert_refused(RUN("--gpu=0", "echo"), "-d 0");
 	assert_refused(RUN("-d"), "needs a value");
 	assert_refused(RUN("-d", "-1", "echo"), "-1");
 	assert_refused(RUN("-g", "0", "echo"), "--gpus");

@@ -138,11 +138,6 @@ static void a_grant_is_announced_on_request(void **state)
 	assert_int_equal(count_text(run.err.text, "\n"), 1);
 	assert_runs(&run, RUN("--verbose", "--name", "x", "true"), 0);
 	assert_contains(run.err.text, "acquired the lock x");
-	assert_runs(&run, RUN("--gpu", "3", "printenv", "GPULOCK_COUNT"), 0);
-	assert_string_equal(run.out.text, "3\n");
-	assert_contains(run.err.text, "use -d 3");
-	assert_runs(&run, RUN("--gpu=0", "true"), 125);
-	assert_contains(run.err.text, "use -d 0");
 }
 
 static void a_holders_arguments_stay_out_of_logs(void **state)

@@ -46,7 +46,7 @@ refused 'Usage'
 refused "no command 'status' on Windows" status
 refused 'no command to run' run -n
 refused "unknown option '-x'" run -nx actor words in
-refused "unknown option '--n'" run --n actor words in
+refused "'--n' is ambiguous" run --n actor words in
 refused "'--gpu'|-g 2" run --gpu 2 actor words in
 refused "unknown option '--dev=a'" run --dev=a actor words in
 refused "unknown option '--quiet=1'" run --quiet=1 actor words in

@@ -54,6 +54,12 @@ static int choose(struct round *round, const struct roster_entry *entry, struct 
 	return error ? error : family_move(&round->wrappers, &proof->wrapper);
 }
 
+/* A label such as test_a[x-1] does not match itself as a glob. */
+static bool label_matches(const char *pattern, const char *label)
+{
+	return !strcmp(pattern, label) || !fnmatch(pattern, label, 0);
+}
+
 static int consider(struct cancel *cancel, struct round *round, const struct roster_entry *entry)
 {
 	const struct record *record = &entry->record;
@@ -64,7 +70,7 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 	if (unproven != -ENOENT && record->process.pid &&
 	    is_named(cancel, entry, &proof, unproven) &&
 	    (!cancel->mine || (record->uid == geteuid() && (unproven || proof.uid == geteuid()))) &&
-	    (!cancel->label || !fnmatch(cancel->label, record->label, 0))) {
+	    (!cancel->label || label_matches(cancel->label, record->label))) {
 		cancel->matches++;
 		if (unproven)
 			cancel_refuse(cancel, round_describe(entry, who), gpulock_message());

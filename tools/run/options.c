@@ -102,9 +102,6 @@ static const struct option known[] = {
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "force", no_argument, NULL, OPT_FORCE },
-	/* As short as they were in 1.0.0. */
-	{ "f", required_argument, NULL, OPT_FRACTION },
-	{ "c", required_argument, NULL, 'E' },
 	{ "help", no_argument, NULL, 'h' },
 	{ 0 },
 };
@@ -177,18 +174,10 @@ static bool parse_orphans(const char *text, enum orphans *orphans)
 	return false;
 }
 
-/* In many programs --gpu picks a card by its number. Here it has always abbreviated --gpus. */
-static bool is_gpu_by_number(const char *word, const char *value)
+/* getopt_long() takes --gpu for --gpus, but in many programs it picks a card by its number. */
+static bool abbreviates_gpus(const char *word)
 {
-	return !strncmp(word, "--gpu", strlen("--gpu")) && strchr("=", word[strlen("--gpu")]) &&
-	       strpbrk(value, "0123456789");
-}
-
-static void explain_gpu(const char *value)
-{
-	complain("--gpu is short for --gpus, which says how many GPUs to take; to choose by "
-		 "number, use -d %s",
-		 value);
+	return !strncmp(word, "--", 2) && strncmp(word, "--gpus", strlen("--gpus"));
 }
 
 static bool take_value(int key, bool again, struct gpulock_request *request,
@@ -255,7 +244,7 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options)
 {
 	bool given[OPT_END] = { false };
-	const char *word = argv[optind], *gpu = NULL;
+	const char *word = argv[optind];
 	int key;
 
 	*options = (struct run_options){ .conflict_status = EXIT_NOT_OBTAINED,
@@ -268,21 +257,20 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 			fputs(help, stdout);
 			return true;
 		}
-		if (key == 'g' && optarg)
-			gpu = is_gpu_by_number(word, optarg) ? optarg : NULL;
-		if (optarg && !take_value(key, given[key], request, options)) {
-			if (key == 'g' && gpu)
-				explain_gpu(gpu);
+		if (key == 'g' && abbreviates_gpus(word)) {
+			complain("%.*s is ambiguous: use -d %s to choose by number, or -g %s to "
+				 "say how many",
+				 (int)strcspn(word, "="), word, optarg, optarg);
 			return false;
 		}
+		if (optarg && !take_value(key, given[key], request, options))
+			return false;
 		given[key] = true;
 	}
 	if (optind == argc) {
 		complain("no command to run; see 'gpulock run --help'");
 		return false;
 	}
-	if (gpu && !given['q'])
-		explain_gpu(gpu);
 	options->command = argv + optind;
 	return take_switches(given, request, options);
 }
