@@ -21,7 +21,7 @@
 #define SYS_pidfd_send_signal 424
 #endif
 
-#define ERRAND_BASE 0x67707520 /* the value of a signal is this plus its errand */
+#define REASON_BASE 0x67707520 /* the value of a signal is this plus its reason */
 #define MOST_NAMED 3
 #define SPARE_FILES 16
 #define MOST_PASSES 8 /* a job that keeps forking must not keep us looking */
@@ -164,13 +164,13 @@ void family_extend(struct family *family)
 }
 
 /* The kernel delivers si_errno as it was sent, so that has room for a number of seconds. */
-static int send_to(const struct relative *relative, int number, enum errand errand, int seconds)
+static int send_to(const struct relative *relative, int number, enum reason reason, int seconds)
 {
 	siginfo_t info = { .si_signo = number, .si_code = SI_QUEUE, .si_errno = seconds };
 
 	info.si_pid = getpid();
 	info.si_uid = getuid();
-	info.si_value.sival_int = ERRAND_BASE + (int)errand;
+	info.si_value.sival_int = REASON_BASE + (int)reason;
 	/* Before Linux 5.1 only a child's PID is safe. The rest become children in turn. */
 	if (!syscall(SYS_pidfd_send_signal, relative->fd, number, &info, 0) ||
 	    (relative->is_child && !sigqueue(relative->pid, number, info.si_value)))
@@ -178,15 +178,15 @@ static int send_to(const struct relative *relative, int number, enum errand erra
 	return -errno;
 }
 
-int relative_signal(const struct relative *relative, int number, enum errand errand)
+int relative_signal(const struct relative *relative, int number, enum reason reason)
 {
-	return send_to(relative, number, errand, 0);
+	return send_to(relative, number, reason, 0);
 }
 
 void family_cancel(const struct family *family, int64_t grace)
 {
 	for (size_t i = 0; i < family->count; i++)
-		send_to(&family->members[i], SIGTERM, ERRAND_CANCEL,
+		send_to(&family->members[i], SIGTERM, REASON_CANCEL,
 			(int)((grace + SECOND - 1) / SECOND));
 }
 
@@ -195,18 +195,18 @@ int64_t grace_in(const siginfo_t *info)
 	return info->si_errno * SECOND;
 }
 
-void family_signal(const struct family *family, int number, enum errand errand, pid_t spare)
+void family_signal(const struct family *family, int number, enum reason reason, pid_t spare)
 {
 	for (size_t i = 0; i < family->count; i++)
 		if (!spare || family->misnumbered || getpgid(family->members[i].pid) != spare)
-			relative_signal(&family->members[i], number, errand);
+			relative_signal(&family->members[i], number, reason);
 }
 
-enum errand errand_of(const siginfo_t *info)
+enum reason reason_of(const siginfo_t *info)
 {
-	unsigned int errand = (unsigned int)info->si_value.sival_int - ERRAND_BASE;
+	unsigned int reason = (unsigned int)info->si_value.sival_int - REASON_BASE;
 
-	return info->si_code == SI_QUEUE && errand <= ERRAND_CANCEL ? errand : ERRAND_NONE;
+	return info->si_code == SI_QUEUE && reason <= REASON_CANCEL ? reason : REASON_NONE;
 }
 
 void family_describe(const struct family *family, char *text, size_t size)

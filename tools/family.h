@@ -32,21 +32,21 @@ void family_extend(struct family *family);
 void family_free(struct family *family);
 
 /* Why a whole family is signalled. It travels with the signal. */
-enum errand {
-	ERRAND_NONE, /* like a signal from any other program */
-	ERRAND_PASS_ON,
-	ERRAND_END,
-	ERRAND_CANCEL,
+enum reason {
+	REASON_NONE, /* like a signal from any other program */
+	REASON_PASS_ON,
+	REASON_END,
+	REASON_CANCEL,
 };
 
 /* Returns 0 or a negative errno. */
-int relative_signal(const struct relative *relative, int number, enum errand errand);
-/* Sends each one the TERM of ERRAND_CANCEL, and word of how long it is until the last KILL. */
+int relative_signal(const struct relative *relative, int number, enum reason reason);
+/* Sends each one the TERM of REASON_CANCEL, and word of how long it is until the last KILL. */
 void family_cancel(const struct family *family, int64_t grace);
 int64_t grace_in(const siginfo_t *info);
 /* Signals each one, except for those in the process group `spare`. */
-void family_signal(const struct family *family, int number, enum errand errand, pid_t spare);
-enum errand errand_of(const siginfo_t *info);
+void family_signal(const struct family *family, int number, enum reason reason, pid_t spare);
+enum reason reason_of(const siginfo_t *info);
 
 /* Has it exited, with all its threads? */
 bool relative_is_gone(const struct relative *relative);

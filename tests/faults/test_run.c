@@ -16,14 +16,14 @@
 
 #define SAMPLING 7
 
-static const struct plot {
+static const struct scenario {
 	const char *option, *script;
-} plots[] = {
+} scenarios[] = {
 	{ "--orphans=gpu", "exit 0" },
 	{ "--orphans=wait", "sleep 0.01 &" },
 	{ "--orphans=kill", "trap '' TERM; sleep 600 & kill -USR1 0" },
 	{ "--time=10ms", "trap '' TERM; exec sleep 600" },
-}, *plot;
+}, *scenario;
 
 static void prepare(void)
 {
@@ -35,8 +35,8 @@ static void prepare(void)
 
 static void execute(void)
 {
-	execl(build_path("gpulock"), "gpulock", "run", "-da", plot->option, "--kill-after=1ms",
-	      "/bin/sh", "-c", plot->script, (char *)NULL);
+	execl(build_path("gpulock"), "gpulock", "run", "-da", scenario->option, "--kill-after=1ms",
+	      "/bin/sh", "-c", scenario->script, (char *)NULL);
 }
 
 /* Reading /proc changes nothing, and takes as many calls as there are processes. */
@@ -57,11 +57,11 @@ static void expect_held_for(const struct process *command, unsigned int step)
 	if (command->pid && try_words("device=a wait=0") != -EBUSY &&
 	    gpulock_process_liveness(command) != PROCESS_GONE)
 		give_up(__FILE__, __LINE__, "%s, step %u: the command runs without the lock",
-			plot->option, step);
+			scenario->option, step);
 }
 
 /* Returns false if the run was over before that step. */
-static bool play(int number, unsigned int step)
+static bool run_with_fault(int number, unsigned int step)
 {
 	struct process command = { 0 };
 	unsigned int steps = 0;
@@ -93,18 +93,18 @@ static bool play(int number, unsigned int step)
 	return steps >= step;
 }
 
-static void sweep_plot(void **state)
+static void sweep_scenario(void **state)
 {
 	const char *pattern = getenv("SWEEP_ALL");
 	unsigned int stride = pattern && !fnmatch(pattern, "run", 0) ? 1 : SAMPLING, runs = 0;
 
 	need_tracing();
-	plot = *state;
-	for (unsigned int step = 1; play(SIGKILL, step); step += stride, runs += 2)
-		play(SIGSTOP, step);
+	scenario = *state;
+	for (unsigned int step = 1; run_with_fault(SIGKILL, step); step += stride, runs += 2)
+		run_with_fault(SIGSTOP, step);
 	alarm(0);
 	require(runs >= 6);
-	printf("swept run %s: %u runs\n", plot->option, runs);
+	printf("swept run %s: %u runs\n", scenario->option, runs);
 }
 
 static bool is_asleep_or_over(pid_t pid)
@@ -114,7 +114,7 @@ static bool is_asleep_or_over(pid_t pid)
 	return gpulock_proc_stat(pid, &stat) || stat.state == 'S' || stat.state == 'Z';
 }
 
-static const struct plot endless = { "--label=starting", "exec sleep 600" };
+static const struct scenario endless = { "--label=starting", "exec sleep 600" };
 
 /* Lets the held call go on once `cancel` is waiting. */
 static void expect_cancellable(const struct call *held)
@@ -148,7 +148,7 @@ static void a_job_that_is_starting_can_be_cancelled(void **state)
 	pid_t wrapper;
 
 	need_tracing();
-	plot = &endless;
+	scenario = &endless;
 	alarm(PATIENCE_MS / 1000);
 	wrapper = trace_start(prepare, execute);
 	while (!(held.pid && handed_over) && trace_next_of_any(&call)) {
@@ -168,7 +168,7 @@ static void so_can_one_that_has_just_ended_its_wait(void **state)
 	struct call call;
 
 	need_tracing();
-	plot = &endless;
+	scenario = &endless;
 	alarm(PATIENCE_MS / 1000);
 	require(!device_lock(0, &obstacle));
 	trace_start(prepare, execute);
@@ -184,13 +184,13 @@ static void so_can_one_that_has_just_ended_its_wait(void **state)
 
 int main(void)
 {
-	struct CMUnitTest tests[2 + COUNT_OF(plots)] = {
-		[COUNT_OF(plots)] = sandbox_test(a_job_that_is_starting_can_be_cancelled),
+	struct CMUnitTest tests[2 + COUNT_OF(scenarios)] = {
+		[COUNT_OF(scenarios)] = sandbox_test(a_job_that_is_starting_can_be_cancelled),
 		sandbox_test(so_can_one_that_has_just_ended_its_wait),
 	};
 
-	for (size_t i = 0; i < COUNT_OF(plots); i++)
-		tests[i] = (struct CMUnitTest){ plots[i].option, sweep_plot, sandbox_setup,
-						sandbox_teardown, (void *)&plots[i] };
+	for (size_t i = 0; i < COUNT_OF(scenarios); i++)
+		tests[i] = (struct CMUnitTest){ scenarios[i].option, sweep_scenario, sandbox_setup,
+						sandbox_teardown, (void *)&scenarios[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

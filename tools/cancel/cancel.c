@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* `gpulock cancel`: two rounds, first the waiters and then the holders. */
+/* `gpulock cancel`: first the waiters and then the holders. */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "cancel/round.h"
+#include "cancel/cancel.h"
 #include "command.h"
 #include "gpulock.h"
 
@@ -31,10 +31,10 @@ static bool any_in_transit(const struct roster *roster)
 }
 
 /* A job that is just starting cannot be proved to have its lock, but soon can. */
-static int read_round(struct cancel *cancel, bool holders, struct round *round)
+static int read_roster(struct cancel *cancel, bool holders, struct batch *batch)
 {
 	int64_t until = gpulock_clock_now() + TIME_TO_START;
-	struct roster *roster = &round->roster;
+	struct roster *roster = &batch->roster;
 	int error;
 
 	while (!(error = gpulock_roster_read_in(&cancel->dir, NULL, 0, roster)) && holders &&
@@ -51,35 +51,34 @@ static int read_round(struct cancel *cancel, bool holders, struct round *round)
 	return error;
 }
 
-static int play(struct cancel *cancel, bool holders)
+static int cancel_batch(struct cancel *cancel, bool holders)
 {
-	struct round round = { 0 };
+	struct batch batch = { 0 };
 	char who[MESSAGE_SIZE];
-	int error = read_round(cancel, holders, &round);
+	int error = read_roster(cancel, holders, &batch);
 	bool ended = true;
 
 	if (!error)
-		error = holders ? round_choose_holders(cancel, &round)
-				: round_choose_waiters(cancel, &round);
-	if (!error && !cancel->dry_run && round.victims.count)
-		ended = round_end(cancel, &round, holders);
-	for (size_t i = 0; !error && i < round.chosen_count; i++) {
-		size_t at = holders ? i : round.chosen_count - 1 - i;
+		error = holders ? choose_holders(cancel, &batch) : choose_waiters(cancel, &batch);
+	if (!error && !cancel->dry_run && batch.processes.count)
+		ended = end_batch(cancel, &batch, holders);
+	for (size_t i = 0; !error && i < batch.chosen_count; i++) {
+		size_t at = holders ? i : batch.chosen_count - 1 - i;
 
-		if (ended || relative_is_gone(&round.victims.members[at]))
+		if (ended || relative_is_gone(&batch.processes.members[at]))
 			printf("%s %s\n", cancel->dry_run ? "would cancel" : "cancelled",
-			       round_describe(round.chosen[at], who));
+			       describe_entry(batch.chosen[at], who));
 	}
 	fflush(stdout);
-	family_free(&round.victims);
-	family_free(&round.wrappers);
-	free(round.chosen);
-	free(round.graces);
-	gpulock_roster_free(&round.roster);
+	family_free(&batch.processes);
+	family_free(&batch.wrappers);
+	free(batch.chosen);
+	free(batch.graces);
+	gpulock_roster_free(&batch.roster);
 	return error;
 }
 
-static int carry_out(struct cancel *cancel)
+static int cancel_matches(struct cancel *cancel)
 {
 	int error = gpulock_directory_open(&cancel->dir, false);
 
@@ -87,9 +86,9 @@ static int carry_out(struct cancel *cancel)
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	if (!error)
-		error = play(cancel, false);
+		error = cancel_batch(cancel, false);
 	if (!error && !cancel->queued)
-		error = play(cancel, true);
+		error = cancel_batch(cancel, true);
 	gpulock_directory_close(&cancel->dir);
 	if (error && error != -ENOENT)
 		return trouble();
@@ -166,7 +165,7 @@ int command_cancel(int argc, char **argv)
 	int status = parse(argc, argv, &cancel);
 
 	if (status == CARRY_ON)
-		status = carry_out(&cancel);
+		status = cancel_matches(&cancel);
 	free(cancel.pids);
 	return status;
 }

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cancel/round.h"
+#include "cancel/cancel.h"
 #include "command.h"
 
-char *round_describe(const struct roster_entry *entry, char text[MESSAGE_SIZE])
+char *describe_entry(const struct roster_entry *entry, char text[MESSAGE_SIZE])
 {
 	const struct record *record = &entry->record;
 
@@ -36,22 +36,22 @@ static bool is_named(struct cancel *cancel, const struct roster_entry *entry,
 	return named;
 }
 
-static int choose(struct round *round, const struct roster_entry *entry, struct proof *proof)
+static int choose(struct batch *batch, const struct roster_entry *entry, struct proof *proof)
 {
 	int64_t grace_ms = entry->record.kill_after_ms;
 	struct family *root = proof->job.count && !proof->by_keeper ? &proof->job : &proof->locker;
 	int error;
 
-	for (size_t i = 0; i < round->victims.count; i++)
-		if (round->victims.members[i].pid == root->members->pid)
+	for (size_t i = 0; i < batch->processes.count; i++)
+		if (batch->processes.members[i].pid == root->members->pid)
 			return 0;
-	error = array_append(round->graces, round->grace_count,
+	error = array_append(batch->graces, batch->grace_count,
 			     grace_ms ? grace_ms : DEFAULT_KILL_AFTER_MS);
 	if (!error)
-		error = array_append(round->chosen, round->chosen_count, entry);
+		error = array_append(batch->chosen, batch->chosen_count, entry);
 	if (!error)
-		error = family_move(&round->victims, root);
-	return error ? error : family_move(&round->wrappers, &proof->wrapper);
+		error = family_move(&batch->processes, root);
+	return error ? error : family_move(&batch->wrappers, &proof->wrapper);
 }
 
 /* A label such as test_a[x-1] does not match itself as a glob. */
@@ -60,7 +60,7 @@ static bool label_matches(const char *pattern, const char *label)
 	return !strcmp(pattern, label) || !fnmatch(pattern, label, 0);
 }
 
-static int consider(struct cancel *cancel, struct round *round, const struct roster_entry *entry)
+static int consider(struct cancel *cancel, struct batch *batch, const struct roster_entry *entry)
 {
 	const struct record *record = &entry->record;
 	char who[MESSAGE_SIZE];
@@ -73,9 +73,9 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 	    (!cancel->label || label_matches(cancel->label, record->label))) {
 		cancel->matches++;
 		if (unproven)
-			cancel_refuse(cancel, round_describe(entry, who), gpulock_message());
+			cancel_refuse(cancel, describe_entry(entry, who), gpulock_message());
 		else
-			error = choose(round, entry, &proof);
+			error = choose(batch, entry, &proof);
 	}
 	/* It may be one of those that were meant. */
 	if (!record->process.pid && !cancel->pid_count) {
@@ -87,13 +87,13 @@ static int consider(struct cancel *cancel, struct round *round, const struct ros
 }
 
 /* Last in the order of service first: one that left early could let a later one start. */
-int round_choose_waiters(struct cancel *cancel, struct round *round)
+int choose_waiters(struct cancel *cancel, struct batch *batch)
 {
-	const struct queue *queue = &round->roster.queue;
+	const struct queue *queue = &batch->roster.queue;
 	int error = 0;
 
 	for (size_t i = queue->waiter_count; !error && i--;)
-		error = consider(cancel, round, entry_of(&round->roster, &queue->waiters[i]));
+		error = consider(cancel, batch, entry_of(&batch->roster, &queue->waiters[i]));
 	return error;
 }
 
@@ -113,15 +113,15 @@ static bool is_repeat(const struct roster *roster, const struct roster_entry *en
 	return false;
 }
 
-int round_choose_holders(struct cancel *cancel, struct round *round)
+int choose_holders(struct cancel *cancel, struct batch *batch)
 {
-	const struct roster *roster = &round->roster;
+	const struct roster *roster = &batch->roster;
 	int error = 0;
 
 	for (size_t i = 0; !error && i < roster->holder_count; i++)
 		if (!is_repeat(roster, &roster->holders[i]))
-			error = consider(cancel, round, &roster->holders[i]);
-	if (round->victims.count)
-		family_extend(&round->victims);
+			error = consider(cancel, batch, &roster->holders[i]);
+	if (batch->processes.count)
+		family_extend(&batch->processes);
 	return error;
 }

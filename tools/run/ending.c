@@ -21,10 +21,10 @@ void ending_note(struct job *job, const siginfo_t *info)
 {
 	int64_t own = job->options->kill_after_ms * MILLISECOND, start;
 
-	if (info->si_signo != SIGTERM || errand_of(info) < ERRAND_END)
+	if (info->si_signo != SIGTERM || reason_of(info) < REASON_END)
 		return;
 	job->had_term = true;
-	if (errand_of(info) != ERRAND_CANCEL)
+	if (reason_of(info) != REASON_CANCEL)
 		return;
 	/* Our own grace alone could cut short that of a nested job, or a `cancel` within ours. */
 	start = gpulock_clock_now() + LEFT_TO_CANCEL + MAX(grace_in(info) - own, 0);
@@ -37,9 +37,9 @@ static void signal_all(const struct job *job, int number, const struct family *s
 	struct family family;
 
 	family_find(&family, job->sentry, strangers);
-	family_signal(&family, number, ERRAND_END, 0);
+	family_signal(&family, number, REASON_END, 0);
 	if (number == SIGTERM)
-		family_signal(&family, SIGCONT, ERRAND_END, 0);
+		family_signal(&family, SIGCONT, REASON_END, 0);
 	/* Without /proc, the command is all that we know of. */
 	if (!family.count && !job->ended)
 		kill(job->command, number);

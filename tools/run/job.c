@@ -103,6 +103,6 @@ void job_signal(const struct job *job, int number, pid_t reached, const struct f
 		return;
 	}
 	family_find(&family, job->sentry, strangers);
-	family_signal(&family, number, ERRAND_PASS_ON, reached);
+	family_signal(&family, number, REASON_PASS_ON, reached);
 	family_free(&family);
 }

@@ -11,7 +11,7 @@
 #include "run/run.h"
 
 /* Helpers that are on their way out get this long to go, before they count as left behind. */
-#define PARTING_TIME (100 * MILLISECOND)
+#define EXIT_TIME (100 * MILLISECOND)
 #define LONGEST_GAP (10 * SECOND)
 
 static void start_command(struct gpulock_lock *lock, struct job *job)
@@ -70,7 +70,7 @@ static void signal_wrapper(const struct job *job, int number)
 }
 
 /* The caller's shell sees only the wrapper, so that must stop and go on when the command does. */
-static void mirror(struct job *job, int status)
+static void report_to_wrapper(struct job *job, int status)
 {
 	bool was_stopped = job->stop;
 
@@ -89,7 +89,7 @@ static bool collect(struct job *job)
 
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0)
 		if (pid == job->command && !job->ended)
-			mirror(job, status);
+			report_to_wrapper(job, status);
 	return !pid;
 }
 
@@ -103,7 +103,7 @@ static void deliver(struct job *job, struct relay relay)
 }
 
 /* That TERM comes to us first, but the command's end may be noticed before it. */
-static void catch_up(struct job *job)
+static void take_pending_term(struct job *job)
 {
 	siginfo_t info;
 
@@ -142,12 +142,12 @@ static void name_survivor(struct gpulock_lock *lock, const struct job *job)
 }
 
 /* Until the command has ended or, if they count, all descendants. False if none is left. */
-static bool attend_job(struct gpulock_lock *lock, struct job *job)
+static bool wait_for_job(struct gpulock_lock *lock, struct job *job)
 {
 	while (collect(job)) {
 		int64_t wake;
 
-		catch_up(job);
+		take_pending_term(job);
 		wake = ending_advance(job, getppid() != job->wrapper, NULL);
 		if (job->ended && !ending_covers_all(job))
 			return true;
@@ -172,7 +172,7 @@ static pid_t name_worker(struct gpulock_lock *lock, struct job *job)
 		family_describe(&family, job->leftovers, sizeof(job->leftovers));
 	/* They would die with PID 1 anyway, but perhaps later than the lock. */
 	if (worker && job->wrapper == 1) {
-		family_signal(&family, SIGKILL, ERRAND_END, 0);
+		family_signal(&family, SIGKILL, REASON_END, 0);
 	} else if (worker && worker != job->worker &&
 		   gpulock_lock_set_pid(lock, worker) != -ESRCH) {
 		job->worker = worker;
@@ -183,15 +183,15 @@ static pid_t name_worker(struct gpulock_lock *lock, struct job *job)
 }
 
 /* True if what is left has to be ended. */
-static bool attend_workers(struct gpulock_lock *lock, struct job *job)
+static bool wait_for_workers(struct gpulock_lock *lock, struct job *job)
 {
 	int64_t since = gpulock_clock_now(), now;
 	pid_t worker;
 
-	while (collect(job) && gpulock_clock_now() < since + PARTING_TIME)
-		await_signal(job, since + PARTING_TIME);
+	while (collect(job) && gpulock_clock_now() < since + EXIT_TIME)
+		await_signal(job, since + EXIT_TIME);
 	while (collect(job) && (worker = name_worker(lock, job))) {
-		catch_up(job);
+		take_pending_term(job);
 		now = gpulock_clock_now();
 		if (now >= job->deadline || job->cancelled)
 			return true;
@@ -199,7 +199,7 @@ static bool attend_workers(struct gpulock_lock *lock, struct job *job)
 		worker_await(worker, MIN(job->deadline,
 					 now + MIN(MAX((now - since) / 10, SECOND), LONGEST_GAP)));
 	}
-	catch_up(job);
+	take_pending_term(job);
 	return job->cancelled;
 }
 
@@ -209,14 +209,14 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 
 	start_command(lock, job);
 	drop_inheritance();
-	left = attend_job(lock, job);
+	left = wait_for_job(lock, job);
 	if (left)
 		sentry_stop(job);
-	if (left && attend_workers(lock, job))
-		attend_job(lock, job);
+	if (left && wait_for_workers(lock, job))
+		wait_for_job(lock, job);
 	lock->status = job->status;
 	lock->ending = WIFSIGNALED(lock->status) ? ENDED_SIGNALLED : ENDED_EXITED;
-	catch_up(job);
+	take_pending_term(job);
 	if (job->out_of_time || job->cancelled)
 		lock->ending = job->out_of_time ? ENDED_OUT_OF_TIME : ENDED_CANCELLED;
 	gpulock_release(lock);

@@ -59,7 +59,7 @@ static void change_to(int asked)
  * It has the keeper's memory but is no thread, so it leaves alone what libc keeps per thread. Its
  * calls fail, and so set errno, only while the keeper waits for it.
  */
-static int stand_guard(void *unused)
+static int sentry_run(void *unused)
 {
 	static const struct timespec no_time;
 	sigset_t one;
@@ -91,7 +91,7 @@ void sentry_start(struct job *job)
 	pid_t sentry;
 
 	post.keeper = getpid();
-	sentry = clone(stand_guard, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_FS, NULL);
+	sentry = clone(sentry_run, stack + sizeof(stack), CLONE_VM | CLONE_FILES | CLONE_FS, NULL);
 	job->sentry = MAX(sentry, 0);
 }
 

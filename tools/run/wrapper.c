@@ -60,7 +60,7 @@ static void pass_on(const struct job *job, pid_t keeper, const struct family *st
 	    (keeper && relay.sender == keeper))
 		return;
 	if ((signal_was_ignored(relay.number) && relay.number != SIGCONT) ||
-	    (relay.sender && relay.sender == job->command) || errand_of(info))
+	    (relay.sender && relay.sender == job->command) || reason_of(info))
 		relay.forward = false;
 	if (keeper) {
 		/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
@@ -73,7 +73,7 @@ static void pass_on(const struct job *job, pid_t keeper, const struct family *st
 	}
 }
 
-static void mourn_keeper(struct job *job)
+static void take_over(struct job *job)
 {
 	job->sentry = 0;
 	if (!job->stamped)
@@ -112,7 +112,7 @@ static bool collect(struct job *job, pid_t *keeper, const struct family *strange
 		*keeper = 0;
 		if (WIFEXITED(status))
 			return false;
-		mourn_keeper(job);
+		take_over(job);
 	}
 	if (*keeper)
 		return !job->worker;
@@ -141,7 +141,7 @@ static void stop_with_command(struct job *job, pid_t keeper)
 }
 
 /* A stopped keeper could neither end the job nor free the card. Returns when to look again. */
-static int64_t prod_keeper(const struct job *job, pid_t keeper)
+static int64_t wake_keeper_if_due(const struct job *job, pid_t keeper)
 {
 	int64_t now = gpulock_clock_now();
 
@@ -151,14 +151,14 @@ static int64_t prod_keeper(const struct job *job, pid_t keeper)
 	return now + SECOND;
 }
 
-static void attend(struct job *job, pid_t keeper, const struct family *strangers)
+static void wait_for_end(struct job *job, pid_t keeper, const struct family *strangers)
 {
 	static const _Atomic int always = true;
 	siginfo_t info;
 
 	while (collect(job, &keeper, strangers)) {
-		int64_t wake =
-			keeper ? prod_keeper(job, keeper) : ending_advance(job, false, strangers);
+		int64_t wake = keeper ? wake_keeper_if_due(job, keeper)
+				      : ending_advance(job, false, strangers);
 
 		/* Stopped, we could not keep a limit that has become ours to keep. */
 		if (keeper || wake == NEVER)
@@ -228,7 +228,7 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 	/* If the command closes its end of a pipeline, the other end must notice. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	attend(job, keeper, &strangers);
+	wait_for_end(job, keeper, &strangers);
 	/* Since the fork, tidying up would mean copying every page that it touches. */
 	_exit(end_like_command(job));
 }
