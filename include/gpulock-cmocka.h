@@ -107,6 +107,8 @@ static inline int gpulock_cmocka_acquire(const struct gpulock_request *request)
 		return 0;
 	if (!error)
 		error = gpulock_cmocka_note_(gpulock_acquire(request, &gpulock_cmocka_.lock));
+	if (gpulock_lock_warning(gpulock_cmocka_.lock))
+		print_error("gpulock: %s\n", gpulock_lock_warning(gpulock_cmocka_.lock));
 	/* No machine has so many GPUs, so this asks only whether a skip is allowed. */
 	gpulock_cmocka_.too_few = error == -ENODEV && gpulock_probe(INT_MAX, NULL) == -ENODEV;
 	if (!error || gpulock_cmocka_.too_few)

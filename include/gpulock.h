@@ -119,6 +119,9 @@ const char *gpulock_lock_id(const struct gpulock_lock *lock, int index);
 /* A device's ordinal in this process; negative past the end, and for a named mutex. */
 int gpulock_lock_ordinal(const struct gpulock_lock *lock, int index);
 
+/* A sentence if jobs outside this container or service cannot see the lock; usually NULL. */
+const char *gpulock_lock_warning(const struct gpulock_lock *lock);
+
 /*
  * What a child needs in its environment to see only these devices and to lock within this lock:
  * a NULL-terminated list, owned by the lock, of "NAME=value" to set and "NAME" to unset.

@@ -220,7 +220,8 @@ static int command(int argc, char **argv, struct arguments args)
 		complain("name a device, or 'all'; see 'gpulock %s --help'", argv[0]);
 		return EXIT_TROUBLE;
 	}
-	if (gpulock_directory_open(&args.dir, true))
+	if (gpulock_directory_open(&args.dir, true) ||
+	    (args.wait && gpulock_directory_add_driver(&args.dir)))
 		return trouble();
 	status = apply(&args, argv + 1, words);
 	gpulock_directory_close(&args.dir);

@@ -15,6 +15,7 @@
 #include "device/entry.h"
 #include "device/mask.h"
 #include "device/vendor.h"
+#include "monitor/isolation.h"
 #include "monitor/snapshot.h"
 #include "store/settings.h"
 #include "wait/wait.h"

@@ -13,7 +13,7 @@
 static void note_masks(const struct directory *dir, const struct buffer *changes,
 		       struct buffer *token)
 {
-	struct masks outer, inner = { .directory = gpulock_directory_id(dir) };
+	struct masks outer, inner = { .directory = gpulock_file_id(dir->fd) };
 
 	for (size_t i = 0; i < MASK_COUNT; i++) {
 		size_t length = strlen(gpulock_mask_names[i]);

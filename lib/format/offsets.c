@@ -45,3 +45,23 @@ int64_t gpulock_offset_of_grant(const struct scope *scope, uint64_t grant)
 	snprintf(text, sizeof(text), "%s:%016" PRIx64 ":%s", scope->key, grant, path);
 	return GRANT_MARKS + (int64_t)(gpulock_hash(text) >> 3);
 }
+
+static uint64_t hash_pair(uint64_t first, uint64_t second)
+{
+	char text[40];
+
+	snprintf(text, sizeof(text), "%" PRIx64 "+%" PRIx64, first, second);
+	return gpulock_hash(text);
+}
+
+int64_t gpulock_offset_of_copy(uint64_t grant, uint64_t file)
+{
+	return GRANT_MARKS + (int64_t)(hash_pair(grant, file) >> 3);
+}
+
+int64_t gpulock_offset_of_turns(uint64_t scope, int64_t period)
+{
+	/* The last would end past the last offset. */
+	return TURN_MARKS +
+	       (int64_t)(hash_pair(scope, (uint64_t)period) % UINT16_MAX) * TURNS_WIDTH;
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where on the directory each kind of mark lies. */
+/* Where each kind of mark lies. */
 #ifndef GPULOCK_FORMAT_OFFSETS_H
 #define GPULOCK_FORMAT_OFFSETS_H
 
@@ -15,5 +15,10 @@ uint64_t gpulock_scope_id(const struct scope *scope);
 /* The start of the HOLDERS_WIDTH bytes in which a scope's holders mark their slots. */
 int64_t gpulock_offset_of_holders(uint64_t scope);
 int64_t gpulock_offset_of_grant(const struct scope *scope, uint64_t grant);
+/* The mark which says that a grant is also on the file with that id. */
+int64_t gpulock_offset_of_copy(uint64_t grant, uint64_t file);
+
+/* The start of the TURNS_WIDTH bytes in which a scope's waiters show during one period. */
+int64_t gpulock_offset_of_turns(uint64_t scope, int64_t period);
 
 #endif

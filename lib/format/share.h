@@ -33,6 +33,7 @@ struct fill {
 /* The same, slot by slot. */
 struct occupancy {
 	struct fill fill;
+	bool elsewhere; /* some of them use another lock directory */
 	uint32_t extent; /* the slots from here on are free, and are not filled in */
 	uint32_t slots[MAX_HOLDERS];
 };

@@ -55,12 +55,14 @@
  *
  *   holder   0 | scope:32 | slot:10 | 0:20        weight + 1 bytes long
  *   grant   10 | grant, key and path:61           one byte
- *   unused  11 | anything that an earlier release has set
+ *   turn    11 | scope and period:16 | directory:13 | arrival:32, one byte on the driver's files
  */
 #define SLOT_WIDTH (INT64_C(1) << 20)
 #define HOLDERS_WIDTH (MAX_HOLDERS * SLOT_WIDTH)
 #define GRANT_MARKS (INT64_C(2) << 61)
-#define END_OF_MARKS (INT64_C(3) << 61)
+#define TURN_MARKS (INT64_C(3) << 61)
+#define TURNS_WIDTH (INT64_C(1) << 45)
+#define TURN_PERIOD (2 * TICK)
 
 _Static_assert(WEIGHT_EXCLUSIVE + 1 < SLOT_WIDTH, "neighbouring marks must not touch");
 _Static_assert(HOLDERS_WIDTH == INT64_C(1) << 30, "see above");

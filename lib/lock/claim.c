@@ -31,6 +31,9 @@ static void watch_holders(const struct claim *claim, const struct occupancy *occ
 	/* An exclusive request waits for all to leave, so any one will do to start with. */
 	bool one_is_enough = claim->weight == WEIGHT_EXCLUSIVE;
 
+	/* The bells of another directory are out of reach. */
+	watch->blind |= occupancy->elsewhere;
+
 	for (uint32_t slot = 0; slot < occupancy->extent; slot++) {
 		struct file bell;
 

@@ -190,15 +190,22 @@ static int open_path(struct directory *dir)
 	return dir->fd < 0 ? gpulock_directory_failure(dir, "open") : 0;
 }
 
-int gpulock_directory_refuse_network(const char *path, uint32_t type)
+static const char *network_name(uint32_t type)
 {
 	for (size_t i = 0; i < COUNT_OF(network_filesystems); i++)
 		if (type == network_filesystems[i].magic)
-			return failure(EREMOTE,
-				       "the lock directory %s is on %s, a network filesystem; "
-				       "set GPULOCK_DIR to a local one",
-				       path, network_filesystems[i].name);
-	return 0;
+			return network_filesystems[i].name;
+	return NULL;
+}
+
+int gpulock_directory_refuse_network(const char *path, uint32_t type)
+{
+	if (!network_name(type))
+		return 0;
+	return failure(EREMOTE,
+		       "the lock directory %s is on %s, a network filesystem; "
+		       "set GPULOCK_DIR to a local one",
+		       path, network_name(type));
 }
 
 static int refuse_network(const struct directory *dir)
@@ -215,6 +222,7 @@ int gpulock_directory_open(struct directory *dir, bool create)
 	int ret = gpulock_directory_path(dir->path);
 
 	dir->fd = -1;
+	dir->driver_count = 0;
 	if (ret)
 		return ret;
 	ret = open_path(dir);
@@ -230,16 +238,48 @@ int gpulock_directory_open(struct directory *dir, bool create)
 	return ret;
 }
 
+/* Locks on a network filesystem may hang, and some filesystems have none. */
+static bool takes_locks(int fd)
+{
+	struct flock probe = { .l_type = F_RDLCK };
+	struct statfs fs;
+
+	return !fstatfs(fd, &fs) && !network_name((uint32_t)fs.f_type) &&
+	       !fcntl(fd, F_OFD_GETLK, &probe);
+}
+
+int gpulock_directory_add_driver(struct directory *dir)
+{
+	for (size_t i = 0; i < DRIVER_FILES; i++) {
+		const char *path;
+		int ret = gpulock_driver_file(i, &path), fd;
+
+		if (ret)
+			return ret;
+		fd = path ? gpulock_fd_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0) : -1;
+		/* It is gone for a moment while the driver is upgraded. */
+		if (path && fd < 0 && errno != ENOENT)
+			return failure_errno("cannot open %s", path);
+		if (fd >= 0 && takes_locks(fd))
+			dir->driver_fds[dir->driver_count++] = fd;
+		else
+			gpulock_fd_close(&fd);
+	}
+	return 0;
+}
+
 void gpulock_directory_close(struct directory *dir)
 {
+	while (dir->driver_count)
+		gpulock_fd_close(&dir->driver_fds[--dir->driver_count]);
 	gpulock_fd_close(&dir->fd);
 }
 
-uint64_t gpulock_directory_id(const struct directory *dir)
+uint64_t gpulock_file_id(int fd)
 {
 	struct stat st;
 
-	return fstat(dir->fd, &st) ? 0 : (uint64_t)st.st_dev << 40 ^ st.st_ino;
+	return fstat(fd, &st) ? 0 : (uint64_t)st.st_dev << 40 ^ st.st_ino;
 }
 
 int gpulock_directory_list(const struct directory *dir, directory_visitor *visit, void *data)

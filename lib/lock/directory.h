@@ -8,9 +8,12 @@
 #include <stdint.h>
 
 #include "format/v1.h"
+#include "lock/driver_files.h"
 
 struct directory {
 	int fd; /* this request's own open file, which carries its marks */
+	int driver_fds[DRIVER_FILES]; /* which carry the same marks, for real cards */
+	size_t driver_count;
 	char path[PATH_MAX]; /* absolute */
 };
 
@@ -21,9 +24,11 @@ int gpulock_directory_path(char path[PATH_MAX]);
 
 /* Refuses a network filesystem. -ENOENT if it is missing and `create` is false. */
 int gpulock_directory_open(struct directory *dir, bool create);
+/* Opens the driver's files too, if this machine has any. The directory itself may be missing. */
+int gpulock_directory_add_driver(struct directory *dir);
 void gpulock_directory_close(struct directory *dir);
-/* The same however the directory is reached, and 0 if that cannot be told. */
-uint64_t gpulock_directory_id(const struct directory *dir);
+/* The same however a file or directory is reached, and 0 if that cannot be told. */
+uint64_t gpulock_file_id(int fd);
 /* -EREMOTE if `type`, from statfs(), is that of a network filesystem. */
 int gpulock_directory_refuse_network(const char *path, uint32_t type);
 

@@ -168,6 +168,9 @@ static bool has_descriptor(const void *data, int fd)
 	const struct hold *hold = data;
 	bool found = fd == hold->dir.fd;
 
+	for (size_t i = 0; i < hold->dir.driver_count; i++)
+		found |= fd == hold->dir.driver_fds[i];
+
 	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
 	     claim++) {
 		found |= fd == claim->file.fd;
@@ -216,7 +219,7 @@ pid_t gpulock_hold_fork(struct hold *hold)
 
 static bool same_directory(const struct directory *a, const struct directory *b)
 {
-	return gpulock_directory_id(a) == gpulock_directory_id(b);
+	return gpulock_file_id(a->fd) == gpulock_file_id(b->fd);
 }
 
 bool gpulock_hold_any_outside(const struct directory *dir)
@@ -248,7 +251,8 @@ static void add_own_share(const struct hold *hold, const struct claim *wanted,
 			continue;
 		gpulock_claim_path(claim, &path);
 		step = gpulock_path_step_in(&path, &wanted->scope.within);
-		if (step && same_directory(&hold->dir, wanted->file.dir))
+		if (step && ((hold->dir.driver_count && wanted->file.dir->driver_count) ||
+			     same_directory(&hold->dir, wanted->file.dir)))
 			gpulock_occupancy_add(occupancy, *step);
 	}
 }

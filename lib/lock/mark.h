@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Marks: read locks on the directory itself, which outlast the deletion of any file in it and
- * vanish with their owner. A mark's offset and length say what it means; see gpulock(5).
+ * vanish with their owner. A mark's offset and length say what it means; see gpulock(5). For a real
+ * card, each is also set and read on the driver's files, so slots are the same in all directories.
  *
  * Read locks never refuse each other, so whoever needs exclusion marks first and looks second. Of
  * two who do that at once, at least one sees the other. Nobody sees their own marks.

@@ -53,12 +53,19 @@ static void read_locks(struct snapshot *snapshot)
 	const struct inventory *inventory = &snapshot->inventory;
 	struct outcome *outcome = &snapshot->sources[SOURCE_LOCKS];
 	const char *keys[MAX_DEVICES];
-	int error = gpulock_directory_path(snapshot->directory);
+	struct directory dir;
+	int error;
 
 	for (size_t i = 0; i < inventory->count; i++)
 		keys[i] = inventory->devices[i].id;
+	error = gpulock_directory_open(&dir, false);
+	/* With no directory here, a card may still be held in another. */
+	if (!error || error == -ENOENT)
+		error = inventory->kind == DEVICE_NVIDIA ? gpulock_directory_add_driver(&dir) : 0;
 	if (!error)
-		error = gpulock_roster_read(keys, inventory->count, &snapshot->roster);
+		error = gpulock_roster_read_in(&dir, keys, inventory->count, &snapshot->roster);
+	gpulock_directory_close(&dir);
+	memcpy(snapshot->directory, dir.path, sizeof(dir.path));
 	gpulock_outcome_set(outcome, error);
 	outcome->time = snapshot->time = gpulock_clock_wall();
 }

@@ -31,6 +31,11 @@ static bool is_behind(const struct candidate *candidate)
 	return candidate->blocker != NOBODY;
 }
 
+static bool is_others_turn(const struct candidate *candidate)
+{
+	return is_behind(candidate) || candidate->promised_elsewhere;
+}
+
 /* Do outsiders leave too little of it, given that holders take up `used`? */
 static bool is_crowded(const struct facts *facts, const struct candidate *candidate, uint64_t used)
 {
@@ -46,7 +51,7 @@ static bool is_crowded(const struct facts *facts, const struct candidate *candid
 
 static enum obstacle obstacle_to(const struct facts *facts, const struct candidate *candidate)
 {
-	if (is_behind(candidate) && !(facts->deadlocked && could_go_out_of_turn(candidate)))
+	if (is_others_turn(candidate) && !(facts->deadlocked && could_go_out_of_turn(candidate)))
 		return OBSTACLE_WAITER;
 	if (!has_room(candidate))
 		return OBSTACLE_HOLDER;
@@ -185,7 +190,7 @@ static void follow_plan(struct facts *facts)
 static bool may_be_deadlocked(const struct facts *facts)
 {
 	for_each_candidate (candidate, facts)
-		if (is_behind(candidate) && could_go_out_of_turn(candidate))
+		if (is_others_turn(candidate) && could_go_out_of_turn(candidate))
 			return true;
 	return false;
 }
@@ -309,12 +314,29 @@ static void stand_aside(const struct facts *facts, struct decision *decision)
 		decision->reason.candidate++;
 }
 
+/*
+ * A waiter asks other directories for its turn only once it needs nothing that is due to a waiter
+ * in its own. The two orders may differ, and could otherwise make a circle.
+ */
+static void find_where_next(const struct facts *facts)
+{
+	size_t count = 0;
+
+	for_each_candidate (candidate, facts) {
+		candidate->is_next =
+			is_usable(candidate) && !is_behind(candidate) && !candidate->yields;
+		count += candidate->is_next;
+	}
+	for_each_candidate (candidate, facts)
+		candidate->is_next &= count >= facts->needed && !facts->nice;
+}
+
 void gpulock_decide(struct facts *facts, struct decision *decision)
 {
 	facts->deadlocked = decision->planned = false;
 	if (!facts->needed) {
 		for_each_candidate (candidate, facts)
-			candidate->occupied = candidate->yields = false;
+			candidate->occupied = candidate->yields = candidate->is_next = false;
 		stand_aside(facts, decision);
 		return;
 	}
@@ -328,6 +350,7 @@ void gpulock_decide(struct facts *facts, struct decision *decision)
 	}
 	if (decision->count < facts->needed) {
 		choose_what_to_yield(facts);
+		find_where_next(facts);
 		decision->action = DECIDE_WAIT;
 		decision->count = 0;
 		return;

@@ -40,6 +40,7 @@ struct candidate {
 	bool watches; /* the first waiter for it watches its holders, on behalf of the rest */
 	int64_t ahead; /* the nearest earlier waiter for it, or NOBODY */
 	bool follows; /* that one asks for the same, and outsiders keep both from it */
+	bool promised_elsewhere; /* an earlier waiter in another lock directory is next for it */
 	struct fill fill;
 	/* These four keep their values from one look at the driver to the next. */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
@@ -49,6 +50,7 @@ struct candidate {
 	unsigned int unused_ticks; /* how many ticks in a row it has had room */
 
 	/* The policy sets these. */
+	bool is_next; /* after a decision to wait: other lock directories should keep it for us */
 	int64_t blocker; /* who has a better right to it, or NOBODY */
 	bool blocker_starts; /* that waiter is about to take its lock */
 	bool was_held; /* at some time during this wait */

@@ -73,7 +73,8 @@ static int is_entering(const struct file *file, uint32_t slot)
 }
 
 /*
- * A mark that no record explains belongs to a holder whose file was deleted or had no room,
+ * A mark that no record explains belongs to a holder in another directory, or whose file was
+ * deleted or had no room,
  * unless its owner is on the way in or on the way out (the mark is gone at the end).
  */
 static int add_unstamped(struct roster *roster, const struct file *file, const char *key,
@@ -98,6 +99,8 @@ static int add_unstamped(struct roster *roster, const struct file *file, const c
 			continue;
 		record.path.steps[0] = (struct step){ slot, marked->slots[slot] - 1 };
 		ret = add_holder(roster, key, slot, &record, false);
+		if (!ret)
+			roster->holders[roster->holder_count - 1].elsewhere = marked->elsewhere;
 	}
 	return ret;
 }
@@ -112,7 +115,7 @@ static int add_holders(struct roster *roster, const struct directory *dir, const
 	if (ret)
 		return ret;
 	gpulock_file_init(&file, dir, FILE_LOCK, key, 0);
-	ret = gpulock_file_open(&file, S_IFREG, O_RDONLY);
+	ret = dir->fd < 0 ? -ENOENT : gpulock_file_open(&file, S_IFREG, O_RDONLY);
 	if (!ret)
 		ret = add_stamped(roster, &file, key, &marked);
 	if (!ret || file_is_absent(ret))
@@ -243,10 +246,10 @@ int gpulock_roster_read_in(const struct directory *dir, const char *const *keys,
 
 	*roster = (struct roster){ 0 };
 	gpulock_table_init(&scan.table, dir);
-	ret = gpulock_table_open(&scan.table, O_RDONLY);
+	ret = dir->fd < 0 ? 0 : gpulock_table_open(&scan.table, O_RDONLY);
 	for (size_t i = 0; !ret && i < key_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, keys[i]);
-	if (!ret)
+	if (!ret && dir->fd >= 0)
 		ret = gpulock_directory_list(dir, add_file, &scan);
 	gpulock_table_free(&scan.table);
 	if (!ret)
@@ -264,9 +267,8 @@ int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster
 	int ret = gpulock_directory_open(&dir, false);
 
 	*roster = (struct roster){ 0 };
-	if (ret)
-		return ret == -ENOENT ? 0 : ret;
-	ret = gpulock_roster_read_in(&dir, keys, key_count, roster);
+	if (!ret || ret == -ENOENT)
+		ret = gpulock_roster_read_in(&dir, keys, key_count, roster);
 	gpulock_directory_close(&dir);
 	return ret;
 }

@@ -18,6 +18,7 @@ struct roster_entry {
 	unsigned int depth; /* how many holders it is nested within */
 	bool keeper_stopped; /* the lock cannot be released until its keeper goes on */
 	bool lingering; /* it holds by its record alone, with no kernel lock */
+	bool elsewhere; /* it has no record here, and probably one in another lock directory */
 
 	/* A waiter's. */
 	struct waiter *waiter; /* in the roster's queue; NULL for a holder */

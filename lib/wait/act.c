@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lock/turns.h"
 #include "wait/steps.h"
 
 #define ECHO_TIME (100 * MILLISECOND)
@@ -88,12 +89,24 @@ static int wake_followers(struct wait *wait)
 	return ret == -EAGAIN ? 0 : ret;
 }
 
+/* Its turn in other directories. Failing to show it costs only fairness. */
+static void show_turn(struct wait *wait)
+{
+	gpulock_turn_hide(&wait->hold->dir);
+	for_each_candidate (candidate, &wait->facts) {
+		if (candidate->is_next && wait->request->timeout_ms)
+			gpulock_turn_show(&wait->hold->dir, candidate->scope_id, wait->started);
+		wait->watch.blind |= candidate->promised_elsewhere && candidate->blocker == NOBODY;
+	}
+}
+
 int gpulock_act_wait(struct wait *wait, const struct decision *decision)
 {
 	int64_t starter = wait->facts.policy.fair ? decision->reason.starter : NOBODY;
 	bool disabled = decision->reason.obstacle == OBSTACLE_DISABLED, steps_back;
 	unsigned int state;
 
+	show_turn(wait);
 	wait->reason = decision->reason;
 	if (starter != wait->yielding_to)
 		wait->yielding_since = gpulock_clock_now();

@@ -49,8 +49,9 @@ static void find_holders(struct wait *wait, const struct claim *claim, bool brie
 		report->stopped = entry->stopped;
 		report->keeper_stopped = entry->keeper_stopped;
 		report->ancestor = ancestor;
-		report->elsewhere = !brief && record->process.pid &&
-				    gpulock_process_liveness(&record->process) == PROCESS_ELSEWHERE;
+		report->elsewhere = entry->elsewhere;
+		report->foreign = !brief && record->process.pid &&
+				  gpulock_process_liveness(&record->process) == PROCESS_ELSEWHERE;
 	}
 	gpulock_roster_free(&roster);
 }
@@ -89,6 +90,8 @@ static void explain(struct wait *wait, bool thorough, struct report *report)
 		       sizeof(report->outsiders));
 	else
 		find_holders(wait, candidate->claim, false, report);
+	if (!report->holders)
+		report->elsewhere = candidate->promised_elsewhere && !report->ahead;
 	if (!report->ancestor)
 		wait->ancestor_holds = NULL;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lock/disabled.h"
+#include "lock/turns.h"
 #include "queue/build.h"
 #include "store/settings.h"
 #include "wait/steps.h"
@@ -26,6 +27,7 @@ bool gpulock_observe_no_change(const struct wait *wait)
 		int state;
 
 		if (candidate->watches || candidate->may_pass ||
+		    (candidate->is_next && wait->hold->dir.driver_count) ||
 		    (candidate->occupied && !candidate->follows) ||
 		    (candidate->disabled &&
 		     !gpulock_is_disabled(&wait->hold->dir, candidate->claim->scope.key)))
@@ -43,8 +45,19 @@ bool gpulock_observe_no_change(const struct wait *wait)
 static int observe_turn(struct wait *wait)
 {
 	int ret = gpulock_seat_find_turn(&wait->seat, wait->deadline, &wait->watch);
-	bool holds = wait->facts.rivals && gpulock_hold_any();
+	bool rivals = wait->facts.rivals, holds;
 
+	for_each_candidate (candidate, &wait->facts) {
+		/* A nice request lets everyone go first, whenever they came. */
+		int elsewhere =
+			ret ? 0
+			    : gpulock_turn_is_elsewhere(&wait->hold->dir, candidate->scope_id,
+							wait->facts.nice ? NEVER : wait->started);
+
+		ret = elsewhere < 0 ? elsewhere : ret;
+		rivals |= candidate->promised_elsewhere = elsewhere;
+	}
+	holds = rivals && gpulock_hold_any();
 	for_each_candidate (candidate, &wait->facts)
 		candidate->may_pass |= holds;
 	if (ret || !wait->seat.has_overtaken)
@@ -128,6 +141,10 @@ static int observe_everyone(struct wait *wait)
 
 	wait->facts.everyone = &wait->everyone.queue;
 	wait->facts.everyone->partial |= gpulock_hold_any_outside(&wait->hold->dir);
+	/* There is no telling what a waiter in another directory is part of. */
+	for (size_t i = 0; i < wait->everyone.queue.scope_count; i++)
+		wait->everyone.queue.partial |= gpulock_turn_is_elsewhere(
+			&wait->hold->dir, wait->everyone.queue.scopes[i].id, NEVER);
 	wait->facts.self_among_everyone =
 		gpulock_queue_find_waiter(wait->facts.everyone, place_of(&wait->seat));
 	return ret;

@@ -8,6 +8,7 @@
 #include "base/units.h"
 
 #define SHORTEST_TITLE 12
+#define ELSEWHERE "another lock directory or container"
 
 #define add(text, ...) gpulock_text_append(text, MESSAGE_SIZE, __VA_ARGS__)
 
@@ -70,14 +71,16 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 	char user[USER_SIZE];
 
 	if (!holder->process.pid) {
-		add(text, "a process whose record is missing");
+		add(text, report->elsewhere ? "a job in " ELSEWHERE
+					      " (to lock within it, pass on its GPULOCK_TOKEN)"
+					    : "a process whose record is missing");
 		return;
 	}
 	gpulock_user_name(holder->uid, user);
 	add(text, "%s", user);
 	if (brevity < WITHOUT_PID)
 		add(text, " (pid %d%s%s)", holder->process.pid,
-		    report->elsewhere ? " in another namespace" : "",
+		    report->foreign ? " in another namespace" : "",
 		    report->stopped ? ", stopped" : "");
 	else if (report->stopped)
 		add(text, " (stopped)");
@@ -154,6 +157,8 @@ static void write_state(const struct report *report, enum brevity brevity, const
 	if (report->holders) {
 		add(text, " is held by ");
 		add_holder(text, report, brevity, note);
+	} else if (report->elsewhere) {
+		add(text, " is promised to an earlier request in " ELSEWHERE);
 	} else {
 		add(text, report_ahead(report) ? " is promised to an earlier request"
 					       : " is locked by another process");

@@ -40,7 +40,8 @@ struct report {
 	unsigned int holders;
 	struct record holder; /* the oldest, unless another is an ancestor or is stuck */
 	bool stopped, keeper_stopped; /* of that holder */
-	bool elsewhere; /* it is in another PID namespace */
+	bool foreign; /* it is in another PID namespace */
+	bool elsewhere; /* it, or else the earlier request, is in another lock directory */
 	bool ancestor; /* the requester descends from it, but does not have its token */
 	struct outlook outlook;
 };

@@ -6,12 +6,16 @@
 #include <stdlib.h>
 
 #include "base/random.h"
+#include "lock/turns.h"
 #include "wait/steps.h"
 
 /* With nothing to watch, look again after this long, doubling up to a tick. */
 #define FIRST_PAUSE (50 * MICROSECOND)
 /* A request that does not wait still retries after losing a race, until its pauses reach this. */
 #define RACE_PAUSE (20 * MILLISECOND)
+/* The longest pause where the holder may be in another directory, and so cannot be watched. */
+#define POLL_PAUSE (100 * MILLISECOND)
+
 /* How often a wait follows the directory being removed and made again. */
 #define MAX_REMOVALS 100
 
@@ -71,7 +75,7 @@ static int64_t wake_time(struct wait *wait, bool blind)
 		sched_yield();
 		return 0;
 	}
-	wait->pause = MIN(2 * wait->pause, 2 * TICK);
+	wait->pause = MIN(2 * wait->pause, wait->hold->dir.driver_count ? POLL_PAUSE : 2 * TICK);
 	/* At random within the pause, so that two requests that collided do not collide again. */
 	soon = gpulock_clock_now() + wait->pause / 2 +
 	       (int64_t)(gpulock_random() % (uint64_t)(wait->pause / 2));
@@ -100,13 +104,24 @@ static int sleep_on_watch(struct wait *wait, bool blind)
 	return ret;
 }
 
+/* Declared devices, the placeholder and named locks stay private to their directory. */
+static int add_driver(struct wait *wait)
+{
+	if (!wait->candidates->device || wait->lock->inventory.kind != DEVICE_NVIDIA)
+		return 0;
+	return gpulock_directory_add_driver(&wait->hold->dir);
+}
+
 /* Nobody else can see a directory that was removed, so there is nothing in it to keep. */
 static int reopen_directory(struct wait *wait)
 {
+	int ret;
+
 	gpulock_watch_clear(&wait->watch);
 	gpulock_seat_quit(&wait->seat);
 	gpulock_directory_close(&wait->hold->dir);
-	return gpulock_directory_open(&wait->hold->dir, true);
+	ret = gpulock_directory_open(&wait->hold->dir, true);
+	return ret ? ret : add_driver(wait);
 }
 
 static int wait_for_next_attempt(struct wait *wait, bool raced)
@@ -130,9 +145,9 @@ static int wait_for_next_attempt(struct wait *wait, bool raced)
 
 static int keep_trying(struct wait *wait)
 {
-	int removals = 0, ret;
+	int removals = 0, ret = add_driver(wait);
 
-	do {
+	while (!ret) {
 		ret = attempt(wait);
 		if (!ret)
 			return 0;
@@ -140,7 +155,7 @@ static int keep_trying(struct wait *wait)
 			ret = wait_for_next_attempt(wait, ret == -EAGAIN);
 		if (ret == -ESTALE && removals++ < MAX_REMOVALS)
 			ret = reopen_directory(wait);
-	} while (!ret);
+	}
 	return ret;
 }
 
@@ -215,6 +230,7 @@ static int finish(struct wait *wait, int ret)
 	snprintf(cause, sizeof(cause), "%s", gpulock_message());
 	wait->lock->waited = is_queued(&wait->seat);
 	gpulock_seat_quit(&wait->seat);
+	gpulock_turn_hide(&wait->hold->dir);
 	if (ret) {
 		gpulock_say("%s", cause);
 		gpulock_hold_free(wait->hold);

@@ -16,7 +16,8 @@ export LD_LIBRARY_PATH="$prefix/lib"
 try_installation
 [ ! -e "$TEST_BUILD/gpulock-top" ] || expect 0 gpulock top --help
 
-export LD_LIBRARY_PATH="$TEST_BUILD/tests/doubles"
+LD_LIBRARY_PATH=$(doubles)
+export LD_LIBRARY_PATH
 expect 0 gpulock probe
 expect 77 env DOUBLE_MACHINE=stub gpulock probe
 unset LD_LIBRARY_PATH

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # common.sh sets the variables
 # The machines on which each integration's example runs: a driver double, and only the stub.
 
-doubles=$TEST_BUILD/tests/doubles
+doubles=$(doubles)
 toolkit=${CUDA_INCLUDE:-/usr/local/cuda/include}/..
 stub=$toolkit/lib64/stubs/libcuda.so
 

@@ -75,7 +75,7 @@ static void test_node_without_its_library(void)
 static void test_stubs_old_and_new(void)
 {
 	with_cuda("stub");
-	assert_probes(1, ENODEV, GPULOCK_STUB, build_path("tests/doubles/libcuda.so.1"));
+	assert_probes(1, ENODEV, GPULOCK_STUB, "/lib/libcuda.so.1");
 	machine_describe("fail cu -1");
 	assert_probes(1, ENODEV, GPULOCK_STUB, "stub");
 	require(gpulock_is_stub(34) == 1 && gpulock_is_stub(-1) == 1);

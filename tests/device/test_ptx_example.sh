@@ -19,7 +19,7 @@ expect 1 env LD_LIBRARY_PATH="$scratch" GPULOCK_REQUIRE_GPU=1 "$example"
 
 # A real card would be in /proc, where the double cannot hide it.
 if [ ! -e /proc/driver/nvidia ]; then
-	expect 0 env LD_LIBRARY_PATH="$TEST_BUILD/tests/doubles" "$example"
+	expect 0 env LD_LIBRARY_PATH="$(doubles)" "$example"
 	said "^GPU-aaaa0000-.*: 0 1 4 9 16 25 36 49$"
 fi
 

@@ -16,7 +16,7 @@ while read -r stub; do
 	expect 125 env GPULOCK_REQUIRE_GPU=1 "$gpulock" probe
 
 	ln -sf "$stub" "$scratch/lib/libcuda.so"
-	ln -sf "$TEST_BUILD/tests/doubles/libcuda.so.1" "$scratch/lib/libcuda.so.1"
+	ln -sf "$(doubles)/libcuda.so.1" "$scratch/lib/libcuda.so.1"
 	expect 0 "$gpulock" probe
 done <"$scratch/list"
 

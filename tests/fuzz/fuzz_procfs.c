@@ -5,7 +5,7 @@
 #include "device/entry.h"
 #include "device/nvidia/nvidia.h"
 #include "fuzz/fuzz.h"
-#include "isolation.h"
+#include "monitor/isolation.h"
 #include "monitor/nodes.h"
 
 static void read_stat(const char *text)
@@ -64,13 +64,13 @@ static void read_mounts(const char *text)
 	static const char path[] = "/var/tmp/gpulock";
 	struct buffer remedied = { 0 };
 
-	ensure(isolation_parse(text, path, false) != ISOLATION_CONTAINER);
-	ensure(isolation_parse(text, path, true) != ISOLATION_PRIVATE_TMP ||
+	ensure(gpulock_isolation_parse(text, path, false) != ISOLATION_CONTAINER);
+	ensure(gpulock_isolation_parse(text, path, true) != ISOLATION_PRIVATE_TMP ||
 	       strstr(text, "systemd-private"));
 	/* The mount that `doctor` advises works, whatever was mounted before it. */
 	gpulock_buffer_printf(&remedied, "%s\n9 1 8:1 %s %s rw - ext4 /dev/sda1 rw\n", text, path,
 			      path);
-	ensure(isolation_parse(remedied.data, path, true) == ISOLATION_NONE);
+	ensure(gpulock_isolation_parse(remedied.data, path, true) == ISOLATION_NONE);
 	free(remedied.data);
 }
 

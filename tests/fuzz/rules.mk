@@ -16,7 +16,6 @@ $(BUILD)/tests/fuzz/fuzz_edited: $(call objects,tests/schedule/trace.c tests/ben
 $(BUILD)/tests/fuzz/fuzz_fdinfo: $(call objects,tools/cancel/proof.c tools/family.c)
 $(BUILD)/tests/fuzz/fuzz_history: $(call objects,tools/show/cells.c tools/show/view.c \
 	$(filter-out %/history.c,$(wildcard tools/history/*.c)))
-$(BUILD)/tests/fuzz/fuzz_procfs: $(BUILD)/tools/isolation.o
 
 .PHONY: fuzz fuzzers
 

@@ -9,7 +9,7 @@
 #include "device/nvidia/nvidia.h"
 #include "device/pci.h"
 #include "gpu/check.h"
-#include "isolation.h"
+#include "monitor/isolation.h"
 
 #define CELL_SIZE 128
 
@@ -146,7 +146,7 @@ static void ask_nvml_directly(void)
 static void compare_health(const char *unused)
 {
 	const struct inventory *inventory = &take_snapshot()->inventory;
-	bool sound = !isolation_detect();
+	bool sound = !gpulock_isolation_detect();
 
 	(void)unused;
 	for (size_t i = 0; i < inventory->count; i++) {

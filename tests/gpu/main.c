@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "gpu/check.h"
-#include "isolation.h"
+#include "monitor/isolation.h"
 
 #define TIME_FOR_EACH (60 * SECOND)
 #define TIME_FOR_ALL (280 * SECOND)
@@ -147,7 +147,7 @@ static void print_heading(void)
 
 	must(uname(&system));
 	printf("libgpulock %s on Linux %s %s%s, %s\n", gpulock_version(), system.release,
-	       system.machine, isolation_is_gvisor() ? " (gVisor)" : "",
+	       system.machine, gpulock_isolation_is_gvisor() ? " (gVisor)" : "",
 	       gpulock_scan_is_on_host() ? "with the host's PIDs" : "in a PID namespace");
 }
 

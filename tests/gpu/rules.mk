@@ -1,7 +1,7 @@
 # Needs no cmocka, toolkit or network. Without a GPU the program exits 77, and make then 2.
 
 CHECK_GPU := $(BUILD)/tests/gpu/check-gpu
-CHECK_GPU_SOURCES := $(filter-out tests/gpu/test_%,$(wildcard tests/gpu/*.c)) tools/isolation.c
+CHECK_GPU_SOURCES := $(filter-out tests/gpu/test_%,$(wildcard tests/gpu/*.c))
 PYTHON ?= python3
 
 $(CHECK_GPU): $(call objects,$(CHECK_GPU_SOURCES)) $(STATIC)

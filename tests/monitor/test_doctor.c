@@ -23,7 +23,7 @@ static void a_sound_machine_needs_no_fix(void)
 			"0 problems, 0 warnings");
 	assert_int_equal(access(scratch_path("locks"), F_OK), -1);
 	require(!try_words("device=0"));
-	assert_in_order(doctor(0), "1777", geteuid() ? "sudo chown" : "never remove", "0 problems");
+	assert_in_order(doctor(0), "1777", geteuid() ? "sudo chown" : "root owns it", "0 problems");
 	assert_null(strstr(command.out.text, "setfacl"));
 }
 
@@ -59,7 +59,7 @@ static void another_users_directory_is_examined(void **state)
 	require(!mkdir(scratch_path("locks"), 0755) && !chown(scratch_path("locks"), USER_A, 0));
 	command_start(&command, GPULOCK("doctor"), become_another_user);
 	assert_finishes(&command, 125);
-	assert_in_order(command.out.text, "problem", "fix: sudo chmod 1777", "could remove",
+	assert_in_order(command.out.text, "problem", "fix: sudo chmod 1777", "or remove it",
 			"fix: sudo chown root");
 	setenv("GPULOCK_DIR", scratch_path("locks/below"), 1);
 	command_start(&command, GPULOCK("doctor"), become_another_user);

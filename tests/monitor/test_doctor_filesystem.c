@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "isolation.h"
+#include "monitor/isolation.h"
 
 static uint32_t pretended_type;
 static struct utsname pretended_kernel = { .release = "4.4.0", .version = "#1 SMP" };
@@ -77,12 +77,12 @@ static void under_gvisor_a_shared_directory_is_a_problem(void **state)
 		pretended_kernel = kernels[i];
 		assert_in_order(doctor_on(PLAN_9_MAGIC, 125), "problem", "gVisor",
 				"fix: lock on the host", "1 problem, 0 warnings");
-		assert_contains(isolation_warning(isolation_detect()), "gVisor");
+		assert_contains(gpulock_isolation_warning(gpulock_isolation_detect()), "gVisor");
 	}
 	/* A directory that is plainly the sandbox's own is a choice, unless it is the default. */
 	assert_null(strstr(doctor_on(0x01021994, 0), "gVisor"));
 	unsetenv("GPULOCK_DIR");
-	assert_int_equal(isolation_detect(), ISOLATION_GVISOR);
+	assert_int_equal(gpulock_isolation_detect(), ISOLATION_GVISOR);
 }
 
 int main(void)

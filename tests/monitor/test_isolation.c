@@ -2,7 +2,7 @@
 /* Telling a private lock directory from a shared one, by the mount table. */
 #include "support/sandbox.h"
 
-#include "isolation.h"
+#include "monitor/isolation.h"
 
 #define DISK "22 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"
 #define OVERLAY "500 400 0:50 / / rw - overlay overlay rw,lowerdir=/a\n"
@@ -34,8 +34,8 @@ static void the_nearest_mount_decides(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
-		if (isolation_parse(cases[i].mountinfo, "/var/tmp/gpulock",
-				    cases[i].in_container) != cases[i].expected)
+		if (gpulock_isolation_parse(cases[i].mountinfo, "/var/tmp/gpulock",
+					    cases[i].in_container) != cases[i].expected)
 			fail_msg("wrong about %s", cases[i].mountinfo);
 }
 
@@ -43,7 +43,7 @@ static void a_chosen_directory_is_not_questioned(void **state)
 {
 	(void)state;
 	setenv("container", "podman", 1);
-	assert_null(isolation_warning(isolation_detect()));
+	assert_null(gpulock_isolation_warning(gpulock_isolation_detect()));
 }
 
 int main(void)

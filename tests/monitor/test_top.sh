@@ -12,7 +12,8 @@ terminal() {
 }
 on_exit 'terminal kill-server 2>/dev/null || :'
 unset NO_COLOR TMUX
-export PATH="$TEST_BUILD:$PATH" LD_LIBRARY_PATH="$TEST_BUILD/tests/doubles" SHELL=/bin/sh
+LD_LIBRARY_PATH=$(doubles)
+export PATH="$TEST_BUILD:$PATH" LD_LIBRARY_PATH SHELL=/bin/sh
 export DOUBLE_MACHINE="$scratch/machine" LC_ALL=C.UTF-8
 
 describe() {

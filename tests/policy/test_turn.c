@@ -382,6 +382,42 @@ static void but_never_a_fuller_card_over_an_emptier(void **state)
 	assert_string_equal(decide_with_links("abcdef"), "takes dc");
 }
 
+static void a_waiter_in_another_directory_has_its_turn(void **state)
+{
+	under_arrival();
+	waits('s', "ab", .count = 1);
+	observe("ab");
+	candidates[0].promised_elsewhere = true;
+	assert_string_equal(decide(), "takes b");
+	candidates[1].promised_elsewhere = true;
+	assert_string_equal(decide(), "waiter a");
+	assert_true(candidates[0].is_next && candidates[1].is_next);
+
+	/* That waiter may want what this one holds. */
+	candidates[1].may_pass = sketch.partial = true;
+	candidates[1].unused_ticks = 2;
+	assert_string_equal(decide(), "takes b");
+}
+
+static void it_is_next_elsewhere_only_once_nobody_here_is_in_its_way(void **state)
+{
+	static const struct {
+		unsigned int count;
+		bool nice, next;
+	} cases[] = { { 1, false, true }, { 2, false, false }, { 1, true, false } };
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		under_arrival();
+		holds('a');
+		waits('x', "b");
+		waits('s', "ab", .count = cases[i].count, .nice = cases[i].nice);
+		observe("ab");
+		decide();
+		assert_int_equal(candidates[0].is_next, cases[i].next);
+		assert_false(candidates[1].is_next);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -398,6 +434,8 @@ int main(void)
 		cmocka_unit_test(and_at_once_if_there_is_room_for_another),
 		cmocka_unit_test(a_name_owes_nothing_to_the_policy),
 		cmocka_unit_test(a_disabled_card_is_skipped_or_named_as_the_reason),
+		cmocka_unit_test(a_waiter_in_another_directory_has_its_turn),
+		cmocka_unit_test(it_is_next_elsewhere_only_once_nobody_here_is_in_its_way),
 		cmocka_unit_test(a_holder_passes_only_in_a_circle_and_after_two_idle_ticks),
 		cmocka_unit_test(it_says_when_only_outsiders_hold_it_up),
 		cmocka_unit_test(

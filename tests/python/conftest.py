@@ -2,6 +2,7 @@
 """Every case has its own lock directory and two declared devices, a and b."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -56,7 +57,9 @@ def doubles(tmp_path, monkeypatch):
     if os.path.exists("/proc/driver/nvidia") or os.path.exists("/dev/kfd"):
         pytest.skip("the doubles cannot hide this machine's GPU")
     monkeypatch.delenv("GPULOCK_DEVICES")
-    monkeypatch.setenv("LD_LIBRARY_PATH", os.environ["TEST_BUILD"] + "/tests/doubles", prepend=":")
+    # Copies, since holders mark these files, and other suites have cards with the same ids.
+    copies = shutil.copytree(os.environ["TEST_BUILD"] + "/tests/doubles", tmp_path / "doubles")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(copies), prepend=":")
     for name in ("MACHINE", "MEMORY", "LOG"):
         monkeypatch.setenv(f"DOUBLE_{name}", str(tmp_path / name.lower()))
 

@@ -15,6 +15,13 @@ on_exit() {
 on_exit :
 trap 'exit 1' INT TERM
 
+# Prints a folder with the driver doubles. They are copies, since holders mark these files, and
+# other suites have cards with the same ids.
+doubles() {
+	[ -d "$scratch/doubles" ] || cp -R "$TEST_BUILD/tests/doubles" "$scratch/doubles"
+	echo "$scratch/doubles"
+}
+
 fail() {
 	echo "FAIL: $*" >&2
 	exit 1

@@ -2,11 +2,13 @@
 #include "support/machine.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -84,12 +86,20 @@ void machine_describe(const char *description)
 
 void *machine_install(const char *library)
 {
-	/* The search path is fixed by now, but a loaded library is found by its soname. */
-	void *handle = dlopen(build_path("tests/doubles/%s", library), RTLD_NOW);
+	const char *copy = scratch_path("lib/%s", library);
+	int from = open(build_path("tests/doubles/%s", library), O_RDONLY | O_CLOEXEC), to;
+	void *handle;
 
-	require(handle);
+	/* A copy, since holders mark the file, and other tests have cards with the same ids. */
 	mkdir(scratch_path("lib"), 0755);
-	require(!symlink(build_path("tests/doubles/%s", library), scratch_path("lib/%s", library)));
+	to = open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+	require(from >= 0 && to >= 0 && sendfile(to, from, NULL, INT_MAX) > 0);
+	close(from);
+	close(to);
+
+	/* The search path is fixed by now, but a loaded library is found by its soname. */
+	handle = dlopen(copy, RTLD_NOW);
+	require(handle);
 	setenv("LD_LIBRARY_PATH", scratch_path("lib"), 1);
 	return handle;
 }

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "gpulock.h"
-#include "isolation.h"
 #include "private.h"
 
 #define FUSE_MAGIC 0x65735546
@@ -43,9 +42,37 @@ static bool ascend(char *path)
 	return true;
 }
 
+static const char *isolation_remedy(enum isolation isolation)
+{
+	static const char *const remedies[] = {
+		[ISOLATION_CONTAINER] =
+			"run 'install -d -m 1777 " DEFAULT_DIRECTORY "' on the host, and start the "
+			"container with '-v " DEFAULT_DIRECTORY ":" DEFAULT_DIRECTORY
+			"' (in Kubernetes, a hostPath volume)",
+		[ISOLATION_PRIVATE_TMP] =
+			"add 'BindPaths=" DEFAULT_DIRECTORY "' to the unit's [Service] section",
+		[ISOLATION_GVISOR] = "lock on the host, as in 'gpulock run -- docker run ...', or "
+				     "give the sandbox GPUs of its own; then, inside it, export "
+				     "GPULOCK_DIR=/dev/shm/gpulock",
+	};
+
+	return remedies[isolation];
+}
+
+static bool cards_are_shared(const struct doctor *doctor, enum isolation isolation)
+{
+	struct directory dir = { .fd = -1 };
+	bool shared = doctor->snapshot->inventory.kind == DEVICE_NVIDIA &&
+		      !gpulock_directory_add_driver(&dir) && dir.driver_count &&
+		      (!isolation || gpulock_isolation_is_bridged(&dir));
+
+	gpulock_directory_close(&dir);
+	return shared;
+}
+
 static void check_reach(struct doctor *doctor, const struct place *place, const char *choice)
 {
-	enum isolation isolation = isolation_detect();
+	enum isolation isolation = gpulock_isolation_detect();
 
 	if (*choice && *choice != '/') {
 		doctor_finds(doctor, VERDICT_WARNING,
@@ -54,6 +81,10 @@ static void check_reach(struct doctor *doctor, const struct place *place, const 
 	} else if (isolation == ISOLATION_GVISOR) {
 		doctor_finds(doctor, VERDICT_PROBLEM, GVISOR_TROUBLE);
 		doctor_prescribes(doctor, "%s", isolation_remedy(isolation));
+	} else if ((isolation || *choice) && cards_are_shared(doctor, isolation)) {
+		doctor_finds(doctor, VERDICT_OK,
+			     "locks on these cards hold in every directory; share this one to "
+			     "have names, policy and history in common");
 	} else if (isolation) {
 		doctor_finds(doctor, VERDICT_PROBLEM,
 			     "%s is private to this %s, so jobs outside it see no lock",
@@ -80,7 +111,8 @@ static void check_filesystem(struct doctor *doctor, const char *path)
 		doctor_prescribes(doctor, "free some space");
 	}
 	/* Under gVisor that is every shared folder, and another disk would not help. */
-	if (fs.f_type == FUSE_MAGIC || (fs.f_type == PLAN_9_MAGIC && !isolation_is_gvisor())) {
+	if (fs.f_type == FUSE_MAGIC ||
+	    (fs.f_type == PLAN_9_MAGIC && !gpulock_isolation_is_gvisor())) {
 		doctor_finds(doctor, VERDICT_WARNING,
 			     "it is on a %s filesystem, whose locks others may not see",
 			     fs.f_type == FUSE_MAGIC ? "FUSE" : "9p");
@@ -185,17 +217,12 @@ static void check_owner(struct doctor *doctor, const struct place *place)
 	char owner[USER_SIZE];
 
 	if (!place->st.st_uid) {
-		doctor_finds(
-			doctor, VERDICT_OK,
-			"root owns it; never remove the directory itself while locks are held, "
-			"which breaks exclusion");
+		doctor_finds(doctor, VERDICT_OK, "root owns it");
 		return;
 	}
 	gpulock_user_name(place->st.st_uid, owner);
 	doctor_finds(doctor, VERDICT_WARNING,
-		     "user %s owns it and could remove it; removing the directory itself while "
-		     "locks are held breaks exclusion",
-		     owner);
+		     "user %s owns it, and so can set its policy or remove it", owner);
 	doctor_prescribes(doctor, "sudo chown root:root %s", place->word);
 }
 

@@ -10,7 +10,7 @@
 
 static bool restore(const struct directory *dir, const char *note)
 {
-	struct masks current = { .directory = gpulock_directory_id(dir) }, outer;
+	struct masks current = { .directory = gpulock_file_id(dir->fd) }, outer;
 	char room[MAX_NOTE_LENGTH];
 
 	for (size_t i = 0; i < MASK_COUNT; i++)

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "isolation.h"
 #include "run/budget.h"
 
 struct waiting {
@@ -138,6 +137,7 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 		gpulock_release(lock);
 		return EXIT_TROUBLE;
 	}
+	remark(options, gpulock_lock_warning(lock));
 	if (options->verbose || waiting->progress.shown)
 		progress_announce(lock, now - asked);
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
@@ -169,7 +169,6 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	error = options->skip_no_gpu ? gpulock_probe(1, NULL) : 0;
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
-	remark(options, isolation_warning(isolation_detect()));
 
 	gpulock_process_set_command(options->command);
 	asked = gpulock_clock_now();

@@ -140,6 +140,8 @@ static void add_holder(struct drawing *drawing, const struct roster_entry *holde
 		snprintf(line.pid, sizeof(line.pid), "%d", holder->pid);
 	else if (holder->foreign)
 		remark(&line, "[foreign] ");
+	else if (holder->elsewhere)
+		remark(&line, "[elsewhere] ");
 	if (record->since)
 		gpulock_format_age(line.age, now - record->since);
 	line.alarming = holder->stopped || holder->keeper_stopped;

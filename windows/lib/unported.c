@@ -19,6 +19,13 @@ pid_t gpulock_lock_fork(struct gpulock_lock *lock)
 	return unported();
 }
 
+/* Mutexes are the whole machine's. */
+const char *gpulock_lock_warning(const struct gpulock_lock *lock)
+{
+	(void)lock;
+	return NULL;
+}
+
 int gpulock_status_json(char **json)
 {
 	if (json)

@@ -3,7 +3,7 @@
  * Doubles of libcuda.so.1, libnvidia-ml.so.1 and nvidia-smi. To switch them on:
  *
  *   unset GPULOCK_DEVICES
- *   export LD_LIBRARY_PATH=$TEST_BUILD/tests/doubles DOUBLE_MACHINE='gpu; gpu memory=80G'
+ *   export LD_LIBRARY_PATH=$(doubles) DOUBLE_MACHINE='gpu; gpu memory=80G'
  *
  * DOUBLE_MACHINE is a description, or the absolute path of one that is read again at every call.
  * Without it there is one GPU. Statements end at a semicolon or a newline:

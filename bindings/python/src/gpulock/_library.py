@@ -28,6 +28,7 @@ _PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "gpulock_lock_count": (c_int, c_void_p),
     "gpulock_lock_id": (c_char_p, c_void_p, c_int),
     "gpulock_lock_ordinal": (c_int, c_void_p, c_int),
+    "gpulock_lock_warning": (c_char_p, c_void_p),
     "gpulock_lock_environment": (c_int, c_void_p, POINTER(POINTER(c_char_p))),
     "gpulock_probe": (c_int, c_int, POINTER(c_int)),
     "gpulock_status_json": (c_int, POINTER(c_char_p)),

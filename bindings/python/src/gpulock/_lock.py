@@ -10,6 +10,7 @@ import itertools
 import math
 import os
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from ctypes import POINTER, byref, c_char_p, c_void_p
 from typing import TYPE_CHECKING, Callable
@@ -99,6 +100,9 @@ def take(terms: Terms, wait: Callable[[c_void_p, c_void_p], None]) -> Lock:
         finally:
             lib.gpulock_request_free(request)
         lock = Lock(handle, has_devices=terms.get("name") is None)
+        warning = lib.gpulock_lock_warning(handle)
+        if warning:
+            warnings.warn(f"gpulock: {warning.decode()}", RuntimeWarning, stacklevel=1)
         _handles[lock] = handle
         return lock
     except BaseException:

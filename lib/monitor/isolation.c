@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: MIT
-#include "isolation.h"
+#include "monitor/isolation.h"
 
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "private.h"
+#include "base/buffer.h"
+#include "base/macros.h"
+#include "lock/directory.h"
 
 #define OVERLAY_MAGIC 0x794c7630
-#define DEFAULT_PARENT "/var/tmp"
 
 struct piece {
 	const char *text;
@@ -24,9 +26,9 @@ struct mount {
 	struct piece root, point, type;
 };
 
-static bool equals(struct piece span, const char *text)
+static bool equals(struct piece piece, const char *text)
 {
-	return span.length == strlen(text) && !memcmp(span.text, text, span.length);
+	return piece.length == strlen(text) && !memcmp(piece.text, text, piece.length);
 }
 
 static struct piece next_field(const char **line)
@@ -61,7 +63,7 @@ static bool covers(struct piece point, const char *path)
 				      (!path[point.length] || path[point.length] == '/'));
 }
 
-enum isolation isolation_parse(const char *mountinfo, const char *path, bool in_container)
+enum isolation gpulock_isolation_parse(const char *mountinfo, const char *path, bool in_container)
 {
 	static const char private_tmp[] = "/systemd-private-";
 	struct mount nearest = { { "", 0 }, { "", 0 }, { "", 0 } };
@@ -100,18 +102,6 @@ static bool in_container(void)
 	       access("/run/systemd/system", F_OK);
 }
 
-/* Asked through syscall(), with the start of struct statx, because musl may have neither. */
-static bool may_be_mount_point(const char *path)
-{
-	const uint64_t mount_root = 0x2000;
-	struct {
-		uint64_t before, attributes, between[5], known_attributes, rest[24];
-	} answer = { 0 };
-
-	return syscall(SYS_statx, AT_FDCWD, path, 0, 0, &answer) ||
-	       !(answer.known_attributes & mount_root) || (answer.attributes & mount_root);
-}
-
 static void read_mountinfo(struct buffer *text)
 {
 	int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
@@ -126,7 +116,7 @@ static void read_mountinfo(struct buffer *text)
 }
 
 /* It has always claimed to have been built at this moment. */
-bool isolation_is_gvisor(void)
+bool gpulock_isolation_is_gvisor(void)
 {
 	struct utsname system;
 
@@ -135,9 +125,9 @@ bool isolation_is_gvisor(void)
 }
 
 /* The directory itself may have yet to be made. */
-static bool is_from_host(void)
+static bool is_from_host(char path[PATH_MAX])
 {
-	char path[PATH_MAX], *slash;
+	char *slash;
 	struct statfs fs;
 
 	if (gpulock_directory_path(path))
@@ -151,31 +141,48 @@ static bool is_from_host(void)
 	return fs.f_type == PLAN_9_MAGIC;
 }
 
-enum isolation isolation_detect(void)
+static enum isolation isolation_of(const char *path)
 {
 	enum isolation isolation = ISOLATION_NONE;
 	struct buffer mountinfo = { 0 };
-	char choice[PATH_MAX];
-	bool contained;
 
-	if (gpulock_directory_choice(choice))
-		return ISOLATION_NONE;
-	if (isolation_is_gvisor())
-		return !*choice || is_from_host() ? ISOLATION_GVISOR : ISOLATION_NONE;
-	if (*choice)
-		return ISOLATION_NONE;
-	contained = in_container();
-	/* On most hosts this spares reading the mount table, which can be long. */
-	if (!contained && !may_be_mount_point(DEFAULT_PARENT))
-		return ISOLATION_NONE;
 	read_mountinfo(&mountinfo);
 	if (mountinfo.data && !mountinfo.failed)
-		isolation = isolation_parse(mountinfo.data, DEFAULT_DIRECTORY, contained);
+		isolation = gpulock_isolation_parse(mountinfo.data, path, in_container());
 	free(mountinfo.data);
 	return isolation;
 }
 
-const char *isolation_warning(enum isolation isolation)
+enum isolation gpulock_isolation_detect(void)
+{
+	char choice[PATH_MAX];
+
+	if (gpulock_directory_choice(choice))
+		return ISOLATION_NONE;
+	if (gpulock_isolation_is_gvisor())
+		return !*choice || is_from_host(choice) ? ISOLATION_GVISOR : ISOLATION_NONE;
+	return *choice ? ISOLATION_NONE : isolation_of(DEFAULT_DIRECTORY);
+}
+
+/* A file of the container's image is its own, and so is one that an upgrade has replaced. */
+bool gpulock_isolation_is_bridged(const struct directory *dir)
+{
+	bool bridged = false;
+
+	for (size_t i = 0; !bridged && i < dir->driver_count; i++) {
+		char link[32], *path;
+		struct stat st;
+
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", dir->driver_fds[i]);
+		path = realpath(link, NULL);
+		bridged = path && !fstat(dir->driver_fds[i], &st) && st.st_nlink &&
+			  !isolation_of(path);
+		free(path);
+	}
+	return bridged && !gpulock_isolation_is_gvisor();
+}
+
+const char *gpulock_isolation_warning(enum isolation isolation)
 {
 	static const char *const warnings[] = {
 		[ISOLATION_CONTAINER] = DEFAULT_DIRECTORY
@@ -188,21 +195,4 @@ const char *isolation_warning(enum isolation isolation)
 	};
 
 	return warnings[isolation];
-}
-
-const char *isolation_remedy(enum isolation isolation)
-{
-	static const char *const remedies[] = {
-		[ISOLATION_CONTAINER] =
-			"run 'install -d -m 1777 " DEFAULT_DIRECTORY "' on the host, and start the "
-			"container with '-v " DEFAULT_DIRECTORY ":" DEFAULT_DIRECTORY
-			"' (in Kubernetes, a hostPath volume)",
-		[ISOLATION_PRIVATE_TMP] =
-			"add 'BindPaths=" DEFAULT_DIRECTORY "' to the unit's [Service] section",
-		[ISOLATION_GVISOR] = "lock on the host, as in 'gpulock run -- docker run ...', or "
-				     "give the sandbox GPUs of its own; then, inside it, export "
-				     "GPULOCK_DIR=/dev/shm/gpulock",
-	};
-
-	return remedies[isolation];
 }
