@@ -9,15 +9,18 @@
  *   KILLS              how many may be killed
  *   DELETIONS          how often an outsider may delete the lock file
  *   FOREIGN            C is in another PID namespace
+ *   ELSEWHERE          who uses a second directory, a bit for each; then all mark the driver too
  *   DISABLING          someone runs `disable --wait`
  *   STRICT             demand more than is promised; see is_covered
  *   NO_RECHECK         skip the third step
  *   NO_MARK            set no mark on the directory
+ *   NO_DRIVER_MARK     set none on the driver's file
  *   NO_LINGERING       take a record whose kernel lock is free for stale
  *   NO_REAPING         never take a record for stale
  *   NO_SLOT_CHECK      enter a slot that a mark or a lingering record names
  *   NO_PIN             leave the ancestor's slot unpinned
  *   NO_GRANT_CHECK     assume that the ancestor is still there once it is pinned
+ *   ANY_GRANT          accept a grant on the directory when the driver's file has none
  *   NO_TIDY_RECHECK    unlink whatever the name now leads to
  *   NO_TIDY_LINGERING  unlink a file in which a record lingers
  *   NO_DISABLED_CHECK  do not look for the disabled marker
@@ -32,30 +35,45 @@
 #define EXCLUSIVE 3
 #define fits(holders, sum) (holders <= 1 || sum <= WHOLE)
 
+/* The files that take marks. One that every claimant reads is COMMON. */
+#define DIRECTORY 1
+#define DRIVER 2
+#define COMMON (ELSEWHERE && !NO_DRIVER_MARK -> DRIVER : DIRECTORY)
+#define home(p) has(ELSEWHERE, p)
+#define shared_with(p) (home(p) == home(me) -> DIRECTORY | DRIVER : DRIVER)
+
+#if ELSEWHERE
+#define INODES (N + 1)
+#else
 #define INODES N
+#endif
 #define ALL_SLOTS ((1 << SLOTS) - 1)
 
 mtype = {
 	IDLE, LOCK, RECHECK, MARK, MARK_WITHIN, CHECK_GRANT, CHECK_DISABLED, SURVEY, READ, REAP,
-	UNLOCK_REAPED, INSIDE, UNMARK, BLANK, LOCK_ALL, CHECK_ALL, UNLINK, CLOSE, KILLED, GONE
+	UNLOCK_REAPED, INSIDE, LEAVE, UNMARK, BLANK, LOCK_ALL, CHECK_ALL, UNLINK, CLOSE, KILLED,
+	GONE
 };
 mtype next[N] = IDLE;
 
 /* The kernel */
 
-byte named = NONE; /* the inode that KEY.lock leads to */
+byte names[2] = NONE; /* the inode that KEY.lock leads to in each directory */
 byte records[INODES * SLOTS] = NONE; /* who wrote each */
 byte file[N] = NONE; /* the inode that each process has open */
 byte locked[N]; /* the slots that it has locked there */
-bool outer_mark[N]; /* among the key's holders; a nested claim's is its pin */
-bool inner_mark[N]; /* among those within A's holding */
-bool granted; /* A's grant mark */
 bool disabled; /* the marker */
+/* Each of these is a set of files. */
+byte outer_mark[N]; /* among the key's holders; a nested claim's is its pin */
+byte inner_mark[N]; /* among those within A's holding */
+byte granted; /* A's grant mark */
 
+#define named names[home(me)]
 #define record(s) records[file[me] * SLOTS + s]
 #define refuses(p, slots) (p != me && file[p] == file[me] && (locked[p] & (slots)))
 #define is_refused(slots) (refuses(0, slots) || refuses(1, slots) || refuses(2, slots))
-#define is_unused(n) (named != n && file[0] != n && file[1] != n && file[2] != n)
+#define is_unused(n) \
+	(names[0] != n && names[1] != n && file[0] != n && file[1] != n && file[2] != n)
 
 /* Paths, as marks and records spell them out */
 
@@ -69,7 +87,9 @@ byte token = NONE; /* the slot that A's token names */
 #define is_in_scope(p) (nested[p] || !nested[me])
 #define step_slot(p) (nested[p] && !nested[me] -> token : slot[p])
 #define step_weight(p) (nested[p] && !nested[me] -> A : weight(p))
-#define is_marked(p) (p != me && (nested[me] -> inner_mark[p] : outer_mark[p]))
+#define is_marked(p) \
+	(p != me && ((nested[me] -> inner_mark[p] : outer_mark[p]) & on & shared_with(p)))
+#define is_granted (granted & (ANY_GRANT -> shared_with(0) : COMMON))
 
 #define can_see(p) (!FOREIGN || (p != 2 && me != 2))
 #define lingers(p) (p != NONE && (NO_REAPING || !NO_LINGERING && can_see(p) && next[p] != GONE))
@@ -85,8 +105,8 @@ byte kills, deletions;
 hidden byte i, j, holders, sum, inner_holders, inner_sum, family;
 hidden byte living_holders_overlap, killed_holder_overlaps, wedged, used_after_drain;
 
-/* After a deletion, or across PID namespaces, a killed holder counts only while it has a mark. */
-#define is_covered(p) (STRICT || outer_mark[p] || (!deletions && !FOREIGN))
+/* Where its record may not be read or understood, a killed holder counts only by its mark. */
+#define is_covered(p) (STRICT || (outer_mark[p] & COMMON) || !deletions && !FOREIGN && !ELSEWHERE)
 #define counts(p, with_killed) (using[p] && (next[p] != KILLED || with_killed && is_covered(p)))
 #define is_quiet(p) (next[p] == IDLE || next[p] == GONE)
 
@@ -137,7 +157,8 @@ inline free_inode()
 		records[j] = (j < (INODES - 1) * SLOTS -> records[j + SLOTS] : NONE)
 	}
 	for (j : 0 .. N - 1) { file[j] = file[j] - (file[j] != NONE && file[j] > i) }
-	named = named - (named != NONE && named > i)
+	for (j : 0 .. 1) { names[j] = names[j] - (names[j] != NONE && names[j] > i) }
+	skip
 }
 
 inline unlink()
@@ -150,21 +171,23 @@ inline close()
 	file[me] = NONE; locked[me] = 0; free_inode()
 }
 
-inline clear_marks()
+inline clear_marks(files)
 {
-	outer_mark[me] = false; inner_mark[me] = false; granted = granted && me != 0
+	outer_mark[me] = outer_mark[me] & ~(files); inner_mark[me] = inner_mark[me] & ~(files);
+	granted = (me == 0 -> granted & ~(files) : granted)
 }
 
+#define has_marks_on(files) ((outer_mark[me] | inner_mark[me]) & (files))
 #define may_try(n) \
 	(n < SLOTS && (!is_child || token != NONE) && \
-	 (is_child && granted -> n > token : n == 0 || weight(me) != EXCLUSIVE))
+	 (is_child && is_granted -> n > token : n == 0 || weight(me) != EXCLUSIVE))
 
 /* A create that meets a file, and an open that then misses it, change nothing: so one step. */
 inline create(n)
 {
 	at(IDLE) && may_try(n);
 	alone = (is_quiet(0) && is_quiet(1) && is_quiet(2) && !disabled -> me : NONE);
-	slot[me] = n; nested[me] = is_child && granted;
+	slot[me] = n; nested[me] = is_child && is_granted;
 	for (i : 0 .. INODES - 1) { named = (named == NONE && is_unused(i) -> i : named) }
 	file[me] = named;
 	go(LOCK)
@@ -173,7 +196,7 @@ inline create(n)
 inline forget_load()
 {
 	for (i : 0 .. SLOTS - 1) { occupancy[i] = 0 }
-	s = 0
+	s = 0; on = DIRECTORY
 }
 
 inline withdraw()
@@ -186,6 +209,12 @@ inline withdraw()
 
 #define is_kept_out (disabled && !nested[me] && !NO_DISABLED_CHECK)
 #define go_on_if(condition, step) if :: condition -> go(step) :: else -> withdraw() fi
+
+inline mark_next_or(step)
+{
+	next[me] = (on == COMMON -> step : MARK);
+	on = (on == COMMON -> DIRECTORY : COMMON)
+}
 
 inline count(p)
 {
@@ -212,7 +241,8 @@ inline survey()
 	:: else -> break
 	od;
 	if
-	:: s == SLOTS -> s = 0; go(READ)
+	:: s == SLOTS && on != COMMON -> s = 0; on = COMMON
+	:: s == SLOTS && on == COMMON -> s = 0; on = DIRECTORY; go(READ)
 	:: else
 	fi
 }
@@ -269,6 +299,7 @@ proctype process(byte me)
 {
 	byte occupancy[SLOTS]; /* a holder's weight plus one */
 	byte s; /* the slot that the survey or the reaping has reached */
+	byte on = DIRECTORY; /* the file that the marking or the survey has reached */
 
 end:	do
 	/* 1. Create. 2. Lock. 3. Re-check. */
@@ -290,11 +321,17 @@ end:	do
 	/* Mark first, and look second. */
 	:: d_step {
 		at(MARK);
-		outer_mark[me] = !(nested[me] -> NO_PIN : NO_MARK);
-		next[me] = (nested[me] -> MARK_WITHIN : (DISABLING -> CHECK_DISABLED : SURVEY))
+		outer_mark[me] = outer_mark[me] | ((nested[me] -> NO_PIN : NO_MARK) -> 0 : on);
+		if
+		:: nested[me] -> go(MARK_WITHIN)
+		:: else -> mark_next_or((DISABLING -> CHECK_DISABLED : SURVEY))
+		fi
 	}
-	:: d_step { at(MARK_WITHIN); inner_mark[me] = true; go(CHECK_GRANT) }
-	:: d_step { at(CHECK_GRANT); go_on_if(NO_GRANT_CHECK || granted, SURVEY) }
+	:: d_step {
+		at(MARK_WITHIN);
+		inner_mark[me] = inner_mark[me] | on; mark_next_or(CHECK_GRANT)
+	}
+	:: d_step { at(CHECK_GRANT); go_on_if(NO_GRANT_CHECK || is_granted, SURVEY) }
 	:: d_step { at(CHECK_DISABLED); go_on_if(EARLY_CHECK || !is_kept_out, SURVEY) }
 	:: d_step { at(SURVEY); survey() }
 
@@ -306,17 +343,18 @@ end:	do
 	/* Hold, and perhaps grant. */
 	:: d_step {
 		at(INSIDE) && CHILDREN && me == 0 && token == NONE && slot[me] < SLOTS - 1;
-		token = slot[me]; granted = true; lent = true
+		token = slot[me]; granted = DIRECTORY | COMMON; lent = true
 	}
 
 	/* Drop. */
 	:: d_step {
 		at(INSIDE);
 		using[me] = false; lent = lent && me != 0;
-		clear_marks(); go(BLANK)
+		clear_marks(COMMON); next[me] = (COMMON == DRIVER -> LEAVE : BLANK)
 	}
+	:: d_step { at(LEAVE); clear_marks(DIRECTORY); go(BLANK) }
 	:: d_step { at(BLANK); record(slot[me]) = NONE; go(LOCK_ALL) }
-	:: d_step { at(UNMARK); clear_marks(); go(LOCK_ALL) }
+	:: d_step { at(UNMARK); clear_marks(DIRECTORY | DRIVER); go(LOCK_ALL) }
 
 	/* Remove the file, unless it is in use or another user's. Closing it unlocks it. */
 	:: d_step {
@@ -335,7 +373,8 @@ end:	do
 		kills < KILLS && !is_quiet(me) && !at(KILLED);
 		kills++; alone = NONE; forget_load(); go(KILLED)
 	}
-	:: d_step { at(KILLED) && (outer_mark[me] || inner_mark[me]); clear_marks() }
+	:: d_step { at(KILLED) && has_marks_on(DIRECTORY); clear_marks(DIRECTORY) }
+	:: d_step { at(KILLED) && has_marks_on(DRIVER); clear_marks(DRIVER) }
 	:: d_step { at(KILLED) && file[me] != NONE; close() }
 	:: d_step {
 		at(KILLED) && !outer_mark[me] && !inner_mark[me] && file[me] == NONE;
@@ -350,7 +389,7 @@ end:	do
 
 init
 {
-	byte me; /* in the same PID namespace as A */
+	byte me; /* in A's directory and PID namespace */
 
 	atomic { run process(0); run process(1); run process(2) }
 end:	do
