@@ -7,8 +7,13 @@
 #include "format/history_line.h"
 #include "policy/queue.h"
 
-/* After so many times the patience, a waiter goes before all who came later. */
-#define OVERDUE 60
+#define PATIENCES_TO_OVERDUE 60
+
+/* Counted from its arrival, all of a long backlog would be overdue, and use would not matter. */
+bool gpulock_is_overdue(const struct policy *policy, int64_t oldest_for)
+{
+	return policy->fair && oldest_for >= PATIENCES_TO_OVERDUE * policy->patience;
+}
 
 int64_t gpulock_arrival_order(bool nice, int64_t place)
 {
@@ -139,7 +144,7 @@ void gpulock_rank(struct queue *queue)
 		if (!policy->fair || waiter->nice || !wants_a_device(queue, waiter))
 			continue;
 		waiter->rank.band = BAND_OVERDUE;
-		if (queue->now - waiter->since >= OVERDUE * policy->patience)
+		if (waiter->overdue)
 			continue;
 		waiter->rank.band = BAND_BY_USE;
 		waiter->rank.use = waiter->rank.own_use = projected_use(queue, waiter);

@@ -78,6 +78,7 @@ struct waiter {
 	int64_t since; /* when it began to wait */
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
+	bool overdue; /* it says so: see gpulock_is_overdue() */
 	uint16_t yields; /* see struct row */
 	bool held_up; /* it says that it cannot start although it fits, and yields nothing */
 	bool looking; /* it says that it is waiting for the driver */
@@ -139,6 +140,9 @@ struct queue {
 	     (each) < (queue)->wants + (waiter)->first_want + (waiter)->want_count; (each)++)
 
 /* order.c: who comes first. */
+
+/* Does a request that has been the oldest waiter for so long go before all who came later? */
+bool gpulock_is_overdue(const struct policy *policy, int64_t oldest_for);
 
 /* The order of arrival, in which nice waiters come after all the others. Lower goes first. */
 int64_t gpulock_arrival_order(bool nice, int64_t place);

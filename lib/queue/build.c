@@ -101,6 +101,7 @@ void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row)
 	waiter->duration = row->duration * (int64_t)ROW_TIME_MS;
 	waiter->front_since =
 		row->front ? waiter->since + (row->front - 1) * (int64_t)ROW_TIME_MS : 0;
+	waiter->overdue = row->front == FRONT_OVERDUE;
 	waiter->nice = row->flags & ROW_NICE;
 	waiter->held_up = row->flags & ROW_HELD_UP && !row->yields;
 	waiter->yields = row->yields;

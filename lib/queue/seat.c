@@ -190,6 +190,9 @@ static int update_row(struct seat *seat)
 		seat->row.flags |= ROW_RESTORED;
 	else if (stored.front)
 		seat->row.front = stored.front;
+	/* A longer patience can undo it. */
+	if (seat->overdue != (seat->row.front == FRONT_OVERDUE))
+		seat->row.front = seat->overdue ? FRONT_OVERDUE : 0;
 	if (!memcmp(&stored, &seat->row, sizeof(stored)))
 		return 0;
 	return gpulock_table_write_row(&seat->table, seat->index, &seat->row);

@@ -24,6 +24,7 @@ struct seat {
 	struct table table;
 	struct row row; /* its own; the number is MAX_NUMBER until it has drawn one */
 	int64_t unsure_until; /* till then, rows that were deleted before it drew may come back */
+	bool overdue; /* its row is to say so */
 	bool has_overtaken; /* as of the last scan, so it must draw again */
 	bool passes; /* as of the last scan, an earlier waiter yields something */
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */

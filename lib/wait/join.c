@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/settings.h"
 #include "wait/steps.h"
 
 /* Parents are read only for a request that has to wait, and only once. */
@@ -60,6 +61,21 @@ int gpulock_join(struct wait *wait)
 	return ret;
 }
 
+static bool is_overdue(struct wait *wait, int64_t now)
+{
+	struct policy policy;
+
+	if (!wait->facts.for_devices || wait->facts.nice)
+		return false;
+	for_each_candidate (candidate, &wait->facts)
+		if (candidate->watches && !wait->oldest_since)
+			wait->oldest_since = now;
+	if (!wait->oldest_since)
+		return false;
+	policy = gpulock_settings_policy(&wait->hold->dir);
+	return gpulock_is_overdue(&policy, (now - wait->oldest_since) / MILLISECOND);
+}
+
 int gpulock_tick(struct wait *wait)
 {
 	int64_t now = gpulock_clock_now();
@@ -75,6 +91,7 @@ int gpulock_tick(struct wait *wait)
 		wait->seat.lenient_until = now + TICKET_LIFE;
 	wait->was_late = late;
 	wait->next_tick = now + TICK;
+	wait->seat.overdue = is_overdue(wait, now);
 	ret = is_queued(&wait->seat) ? gpulock_seat_refresh(&wait->seat) : 0;
 	if (ret == -EAGAIN)
 		ret = gpulock_join(wait);

@@ -148,6 +148,37 @@ static void whatever_fits_passes_until_the_patience_is_over(void **state)
 	assert_int_equal(actor_result(all), 0);
 }
 
+static bool is_first_in_queue(const char *label)
+{
+	const char *first = strstr(strstr(scene_json(), "\"queue\""), "\"label\": \"");
+
+	return !strncmp(first + strlen("\"label\": \""), label, strlen(label));
+}
+
+/* Both of the heavy user's requests have waited as long, but only the older is overdue. */
+static void the_oldest_waiter_is_overdue_in_the_end(void **state)
+{
+	struct actor *holder, *oldest, *next, *light;
+
+	need_root();
+	FAIR("0.03s");
+	add_history(USER_A, 10 * HOUR_MS, "");
+	holder = start_holder(NULL, "device=a");
+	oldest = start_waiter(AS(USER_A), "device=a label=oldest");
+	next = start_waiter(AS(USER_A), "device=a label=next");
+	light = start_waiter(AS(USER_B), "device=a label=light");
+	await(is_first_in_queue("oldest"));
+	assert_in_order(strstr(scene_json(), "\"queue\""), "light", "next");
+	FAIR("1h");
+	await(is_first_in_queue("light"));
+	FAIR("0.03s");
+	await(is_first_in_queue("oldest"));
+	actor_release(holder);
+	actor_release(oldest);
+	actor_release(light);
+	assert_int_equal(actor_result(next), 0);
+}
+
 static void those_already_waiting_pass_once_it_is_set(void **state)
 {
 	struct actor *small;
@@ -225,6 +256,7 @@ int main(void)
 		wrapper_test(the_smallest_of_many_unlike_requests_goes_first),
 		wrapper_test(running_jobs_and_the_request_itself_count),
 		wrapper_test(whatever_fits_passes_until_the_patience_is_over),
+		wrapper_test(the_oldest_waiter_is_overdue_in_the_end),
 		wrapper_test(those_already_waiting_pass_once_it_is_set),
 		wrapper_test(a_dead_or_stopped_favourite_holds_nobody_up),
 		wrapper_test(history_that_is_junk_or_forged_counts_for_nothing),

@@ -13,7 +13,7 @@
  *   DISAGREE          each believes that its own user has used most
  *   OVERRUN           a job may still be there when its limit is up
  *   PATIENCE          the fair policy's, in units; otherwise it never runs out
- *   OVERDUE           after how many a waiter is overdue; otherwise never
+ *   OVERDUE           after how many as the oldest a waiter is overdue; otherwise never
  *   BOUND             the most units that anyone but the nice may wait; otherwise any number
  *   STRICT            count all passing as a fault
  *   NO_WINDOW         let any job with a limit backfill
@@ -57,7 +57,7 @@ bool fair = FAIR;
 byte wants[N], needed[N], manner[N + 1], own_use[N];
 byte held[N + 1], left[N + 1]; /* the devices that each has, and the units until it is gone */
 byte place[N] = N; /* from 0 up, with no gaps; N if it is not queued */
-byte age[N];
+byte age[N], oldest_for[N];
 byte front[N]; /* one more than the units since it came to the front, or 0 */
 
 #define busy (held[0] | held[1] | held[2] | held[N])
@@ -134,7 +134,7 @@ inline gather()
 	skip
 }
 
-#define is_overdue(p) (OVERDUE && !NO_OVERDUE && age[p] >= OVERDUE)
+#define is_overdue(p) (OVERDUE && !NO_OVERDUE && oldest_for[p] >= OVERDUE)
 #define seen_use(p) (DISAGREE && p == me -> N + 1 : own_use[p])
 
 /* gpulock_rank() and gpulock_compare_waiters() */
@@ -310,7 +310,8 @@ inline take(devices)
 		rung = rung | has(ahead[i], me) << i
 	}
 	held[me] = devices; left[me] = SPAN; open = 0;
-	place[me] = N; age[me] = 0; front[me] = 0; own_use[me] = 0; yielding_to[me] = NONE;
+	place[me] = N; age[me] = 0; oldest_for[me] = 0; front[me] = 0; own_use[me] = 0;
+	yielding_to[me] = NONE;
 	stale = stale & ~bit_of(me); rung = rung & ~bit_of(me);
 	impatient = impatient & ~bit_of(me);
 	go(INSIDE); change()
@@ -396,8 +397,9 @@ inline let_a_unit_pass()
 	for (i : 0 .. N) { left[i] = left[i] - (held[i] != 0) }
 	for (i : 0 .. N - 1) {
 		front[i] = front[i] + (front[i] && front[i] <= PATIENCE);
-		age[i] = age[i] + (is_queued(i) && manner[i] != NICE &&
-				   (BOUND || age[i] < OVERDUE));
+		oldest_for[i] = oldest_for[i] + (manner[i] != NICE && oldest_for[i] < OVERDUE &&
+						 (oldest_for[i] || has(watchers, i)));
+		age[i] = age[i] + (BOUND && is_queued(i) && manner[i] != NICE);
 		starved = BOUND && age[i] > BOUND;
 		assert(!starved)
 	}

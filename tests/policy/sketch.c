@@ -117,6 +117,7 @@ void sketch_waiter(struct waiting waiting)
 	}
 	require(!gpulock_queue_add_wants(&sketch, &ticket, 0, &waiter));
 	waiter.front_since = waiting.at_front ? NOW - MINUTES(waiting.at_front) : 0;
+	waiter.overdue = waiting.overdue;
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
 	waiter.yields = waiting.yields;

@@ -34,7 +34,7 @@ struct waiting {
 	uid_t user;
 	int duration, waited, at_front;
 	uint16_t yields;
-	bool nice, all, force, stopped, held_up, looking;
+	bool nice, all, force, overdue, stopped, held_up, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;
 	bool ancestry_unknown;

@@ -88,12 +88,21 @@ static void names_and_nested_requests_keep_the_order_of_arrival(void **state)
 	assert_order("wxyz");
 }
 
-static void after_sixty_times_the_patience_use_no_longer_counts(void **state)
+static void the_oldest_is_overdue_after_sixty_times_the_patience(void **state)
+{
+	const struct policy fair = { true, MINUTES(10) }, arrival = { false, MINUTES(10) };
+
+	assert_false(gpulock_is_overdue(&fair, MINUTES(600) - 1));
+	assert_true(gpulock_is_overdue(&fair, MINUTES(600)));
+	assert_false(gpulock_is_overdue(&arrival, MINUTES(600)));
+}
+
+static void and_then_its_use_no_longer_counts(void **state)
 {
 	under_fair(10);
-	waits('w', "a", .user = 1, .waited = 601, .duration = 500);
-	waits('x', "a", .user = 1, .waited = 600);
-	waits('y', "a", .user = 1, .waited = 599);
+	waits('w', "a", .user = 1, .overdue = true, .duration = 500);
+	waits('x', "a", .user = 1, .overdue = true);
+	waits('y', "a", .user = 1, .waited = 100000);
 	waits('z', "a", .user = 2);
 	has_used(1, 1000);
 	assert_order("wxzy");
@@ -154,7 +163,7 @@ static void but_not_before_one_as_large_whose_user_has_used_less(void **state)
 static void nor_before_a_smaller_one_that_is_overdue(void **state)
 {
 	under_fair(1);
-	waits('x', "a", .user = 2, .waited = 60);
+	waits('x', "a", .user = 2, .overdue = true);
 	waits('K', "ab", .user = 1, .at_front = 1);
 	waits('y', "a", .user = 2);
 	assert_order("xKy");
@@ -217,7 +226,8 @@ int main(void)
 		cmocka_unit_test(names_and_nested_locks_are_no_use),
 		cmocka_unit_test(a_request_counts_as_its_size_times_its_limit_or_the_patience),
 		cmocka_unit_test(names_and_nested_requests_keep_the_order_of_arrival),
-		cmocka_unit_test(after_sixty_times_the_patience_use_no_longer_counts),
+		cmocka_unit_test(the_oldest_is_overdue_after_sixty_times_the_patience),
+		cmocka_unit_test(and_then_its_use_no_longer_counts),
 		cmocka_unit_test(only_a_restored_row_that_came_earlier_can_have_been_overtaken),
 		cmocka_unit_test(cards_are_kept_after_the_patience_at_the_front),
 		cmocka_unit_test(a_job_that_keeps_cards_goes_before_smaller_ones),

@@ -156,18 +156,25 @@ static void nice_never_goes_while_another_waits(void **state)
 	assert_true(passed > ROUNDS);
 }
 
+/* Sixty times the patience after the last of those that came before it has started. */
+static int64_t overdue_at(const struct task *task)
+{
+	int64_t oldest = task->submitted;
+
+	for (const struct task *earlier = tasks; earlier < task; earlier++)
+		oldest = MAX(oldest, earlier->nice ? 0 : earlier->started);
+	return oldest + OVERDUE * PATIENCE;
+}
+
 /* The bound in gpulock-policy(1). */
 static int64_t latest_start(const struct task *task)
 {
-	int64_t overdue = task->submitted + OVERDUE * PATIENCE, bound = overdue + PATIENCE;
+	int64_t overdue = overdue_at(task), drained = overdue;
 
-	for_each_task (other) {
+	for_each_task (other)
 		if (other->started <= overdue && other->started + other->length > overdue)
-			bound += other->started + allowance(other) - overdue;
-		else if (other->started > overdue && other < task && !other->nice)
-			bound += allowance(other) + PATIENCE;
-	}
-	return bound;
+			drained = MAX(drained, other->started + allowance(other));
+	return drained + PATIENCE;
 }
 
 static void nobody_starves_under_fair(void **state)
@@ -181,10 +188,10 @@ static void nobody_starves_under_fair(void **state)
 			if (task->nice)
 				continue;
 			assert_in_range(task->started, task->submitted, latest_start(task));
-			overdue += task->started > task->submitted + OVERDUE * PATIENCE;
+			overdue += task->started >= overdue_at(task);
 		}
 	}
-	assert_true(overdue > ROUNDS);
+	assert_true(overdue > ROUNDS / 2);
 }
 
 /* Random loads come nowhere near the bound. Newcomers who each take the front in turn do. */
@@ -199,8 +206,7 @@ static void nor_a_heavy_user_among_endless_light_ones(void **state)
 					  .user = i,
 					  .gpus = CARDS };
 	replay(&trace, fair);
-	assert_in_range(tasks[1].started, tasks[1].submitted + OVERDUE * PATIENCE,
-			latest_start(&tasks[1]));
+	assert_in_range(tasks[1].started, overdue_at(&tasks[1]), latest_start(&tasks[1]));
 }
 
 static void add_task(struct task task)
@@ -223,26 +229,17 @@ static void backfill_may_last_until_the_limit_of_a_job_that_has_ended(void **sta
 	assert_in_range(tasks[1].started, 90 * HOUR, latest_start(&tasks[1]));
 }
 
-/* And why it has a patience for each earlier waiter: each lets backfill in again. */
-static void backfill_may_pass_at_each_turn(void **state)
+static void use_still_counts_in_a_backlog_that_is_older_than_the_bound(void **state)
 {
-	const int64_t late = (OVERDUE + 1) * PATIENCE;
-	const int turns = 10;
+	struct task *light = &tasks[JOBS - 1];
 
-	trace = (struct trace){ .tasks = tasks, .users = JOBS };
-	add_task((struct task){ .length = late, .gpus = CARDS });
-	for (int i = 0; i < turns; i++) {
-		add_task((struct task){ .length = 1, .gpus = 1 });
-		add_task((struct task){ .length = 1, .gpus = CARDS });
-	}
-	for (int i = 0; i < turns; i++)
-		add_task((struct task){ .submitted = late - 1,
-					.length = PATIENCE,
-					.limit = PATIENCE,
-					.gpus = CARDS - 1 });
+	trace.count = trace.users = JOBS;
+	for_each_task (task)
+		*task = (struct task){ .length = 10 * PATIENCE, .gpus = CARDS };
+	light->user = 1;
+	light->submitted = (2 * OVERDUE + 1) * PATIENCE;
 	replay(&trace, fair);
-	assert_in_range(tasks[2 * turns].started, late + turns * PATIENCE,
-			latest_start(&tasks[2 * turns]));
+	assert_in_range(light->started, light->submitted, light->submitted + 10 * PATIENCE);
 }
 
 int main(void)
@@ -256,7 +253,7 @@ int main(void)
 		cmocka_unit_test(nobody_starves_under_fair),
 		cmocka_unit_test(nor_a_heavy_user_among_endless_light_ones),
 		cmocka_unit_test(backfill_may_last_until_the_limit_of_a_job_that_has_ended),
-		cmocka_unit_test(backfill_may_pass_at_each_turn),
+		cmocka_unit_test(use_still_counts_in_a_backlog_that_is_older_than_the_bound),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,8 @@ static struct machine {
 	struct task *running[CARDS];
 	struct task **waiting; /* in the order of arrival */
 	size_t waiting_count;
+	const struct task *oldest; /* of those that are not nice */
+	int64_t oldest_since;
 	double use[MOST_USERS]; /* of ended jobs, as of `use_time` */
 	int64_t use_time[MOST_USERS];
 } machine;
@@ -87,6 +89,18 @@ static void simulate(struct trace *trace, struct policy policy, bool (*step)(voi
 	free(machine.waiting);
 }
 
+static void note_oldest(void)
+{
+	size_t at = 0;
+
+	while (at < machine.waiting_count && machine.waiting[at]->nice)
+		at++;
+	if (at == machine.waiting_count || machine.waiting[at] == machine.oldest)
+		return;
+	machine.oldest = machine.waiting[at];
+	machine.oldest_since = machine.now;
+}
+
 static void line_up(struct queue *queue)
 {
 	static struct ticket any = { .want_count = CARDS };
@@ -121,6 +135,9 @@ static void line_up(struct queue *queue)
 		waiter.duration = task->limit;
 		waiter.nice = task->nice;
 		waiter.front_since = task->front_since;
+		waiter.overdue =
+			task == machine.oldest &&
+			gpulock_is_overdue(&machine.policy, machine.now - machine.oldest_since);
 		must(!gpulock_queue_add_waiter(queue, &waiter));
 	}
 	for (size_t i = 0; i < queue->usage_count; i++)
@@ -182,6 +199,7 @@ static bool step_by_policy(void)
 	struct waiter *goer = NULL;
 	struct queue queue;
 
+	note_oldest();
 	line_up(&queue);
 	gpulock_plan(&queue, NULL);
 	for (struct waiter *waiter = queue.waiters; waiter < queue.waiters + queue.waiter_count;
