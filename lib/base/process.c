@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/program.h"
 #include "base/text.h"
 
 struct self {
@@ -22,7 +23,8 @@ struct self {
 
 /* Guarded by the global lock. */
 static struct self cached;
-static char own_command[COMMAND_SIZE];
+static char own_program[COMMAND_SIZE];
+static unsigned int own_words;
 
 static uint64_t inode_of(const char *path)
 {
@@ -106,23 +108,24 @@ void gpulock_process_self(struct process *process)
 	*process = self.process;
 }
 
-void gpulock_process_command(char command[COMMAND_SIZE])
+unsigned int gpulock_process_program(char name[COMMAND_SIZE])
 {
+	unsigned int skipped;
+
 	gpulock_global_lock();
-	if (!own_command[0])
-		gpulock_proc_command(0, own_command);
-	memcpy(command, own_command, COMMAND_SIZE);
+	if (!own_program[0])
+		gpulock_program_of_pid(0, own_program);
+	memcpy(name, own_program, COMMAND_SIZE);
+	skipped = own_words;
 	gpulock_global_unlock();
+	return skipped;
 }
 
-void gpulock_process_set_command(char *const *argv)
+void gpulock_process_set_program(char *const *argv, unsigned int skipped)
 {
-	char line[2 * COMMAND_SIZE] = "";
-
-	for (size_t i = 0; argv[i]; i++)
-		gpulock_text_append(line, sizeof(line), "%s%s", i ? " " : "", argv[i]);
 	gpulock_global_lock();
-	gpulock_text_clean(own_command, COMMAND_SIZE, line);
+	gpulock_program_of(argv, own_program);
+	own_words = skipped;
 	gpulock_global_unlock();
 }
 

@@ -28,11 +28,12 @@ enum liveness {
 	PROCESS_ELSEWHERE, /* in another PID namespace, so there is no telling */
 };
 
-/* The caller and its command line, each read once. */
+/* The caller, read once. */
 void gpulock_process_self(struct process *process);
-void gpulock_process_command(char command[COMMAND_SIZE]);
-/* What this process, and any child that it forks, gives as its command line from now on. */
-void gpulock_process_set_command(char *const *argv);
+/* Its program's name, read once. Returns how many words of its command line precede that job's. */
+unsigned int gpulock_process_program(char name[COMMAND_SIZE]);
+/* For a wrapper, which goes by the name of the command that follows its own `skipped` words. */
+void gpulock_process_set_program(char *const *argv, unsigned int skipped);
 /* A process in the caller's PID namespace. False if it has exited. */
 bool gpulock_process_identify(pid_t pid, struct process *process);
 

@@ -97,18 +97,28 @@ bool gpulock_proc_is_ancestor(pid_t pid)
 	return false;
 }
 
-void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE])
+size_t gpulock_proc_arguments(pid_t pid, char text[ARGUMENTS_SIZE])
 {
-	char path[32] = "/proc/self/cmdline", text[2 * COMMAND_SIZE];
+	char path[32] = "/proc/self/cmdline";
 	ssize_t length;
 
 	if (pid)
 		snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
-	length = gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
-	for (ssize_t i = 0; i < length; i++)
-		if (!text[i])
-			text[i] = ' ';
-	gpulock_text_clean(command, COMMAND_SIZE, gpulock_text_trim(text));
+	length = gpulock_read_file(AT_FDCWD, path, text, ARGUMENTS_SIZE);
+	return length < 0 ? 0 : (size_t)length;
+}
+
+void gpulock_proc_command(pid_t pid, unsigned int skipped, char command[COMMAND_SIZE])
+{
+	char text[ARGUMENTS_SIZE], *start = text, *end = text + gpulock_proc_arguments(pid, text);
+
+	while (skipped-- && start < end)
+		start += strlen(start) + 1;
+	for (char *at = start; at < end; at++)
+		if (!*at)
+			*at = ' ';
+	if (start < end)
+		gpulock_text_clean(command, COMMAND_SIZE, gpulock_text_trim(start));
 }
 
 int gpulock_proc_pidfd(pid_t pid)

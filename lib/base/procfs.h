@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #define COMMAND_SIZE 256
+#define ARGUMENTS_SIZE 2048
 
 struct proc_stat {
 	char state;
@@ -28,8 +29,10 @@ size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most);
 /* Is `pid` the caller's parent, or an ancestor of that? */
 bool gpulock_proc_is_ancestor(pid_t pid);
 
-/* The command line, printable and cut to fit; empty if unknown. PID 0 is the caller. */
-void gpulock_proc_command(pid_t pid, char command[COMMAND_SIZE]);
+/* Reads the first arguments, each ended by a NUL, and returns their length. PID 0 is the caller. */
+size_t gpulock_proc_arguments(pid_t pid, char text[ARGUMENTS_SIZE]);
+/* All but the first `skipped`, as one printable line. If that is unknown, `command` stays. */
+void gpulock_proc_command(pid_t pid, unsigned int skipped, char command[COMMAND_SIZE]);
 
 /* A descriptor that is readable once `pid` has fully exited, or a negative errno. */
 int gpulock_proc_pidfd(pid_t pid);

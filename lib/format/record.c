@@ -32,6 +32,8 @@ void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 		gpulock_text_append(text, RECORD_SIZE, "ends=%" PRId64 "\n", record->ends_ms);
 	if (record->kill_after_ms)
 		gpulock_text_append(text, RECORD_SIZE, "kill=%" PRId64 "\n", record->kill_after_ms);
+	if (record->skip)
+		gpulock_text_append(text, RECORD_SIZE, "skip=%u\n", record->skip);
 	gpulock_text_append(text, RECORD_SIZE, "label=%s\ncommand=%s\n", record->label,
 			    record->command);
 	length = strlen(text);
@@ -86,6 +88,7 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->since = (int64_t)number_or(text, "since=", NEVER / SECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
+	record->skip = (unsigned int)number_or(text, "skip=", UINT16_MAX, 0);
 	copy_text(text, "label=", record->label, sizeof(record->label));
 	copy_text(text, "command=", record->command, sizeof(record->command));
 

@@ -20,7 +20,8 @@ struct record {
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
 	struct path path; /* never empty; a ticket's means nothing */
 	char label[LABEL_SIZE]; /* printable, perhaps empty */
-	char command[COMMAND_SIZE]; /* likewise */
+	char command[COMMAND_SIZE]; /* likewise; we store only the program's name */
+	unsigned int skip; /* how many words of the process's command line are a wrapper's */
 };
 
 /* An exclusive holder of whom nothing is known. */

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/program.h"
 #include "base/random.h"
 #include "format/token.h"
 #include "lock/mark.h"
@@ -59,7 +60,7 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	}
 	/* With no PID namespace, the record holds nothing by itself. */
 	gpulock_record_unknown(&hold->record);
-	gpulock_process_command(hold->record.command);
+	hold->record.skip = gpulock_process_program(hold->record.command);
 	gpulock_text_clean(hold->record.label, LABEL_SIZE, label);
 	hold->record.keeper = hold->record.process.pid = getpid();
 	hold->record.uid = geteuid();
@@ -137,12 +138,12 @@ static int restamp(struct hold *hold, struct record *record)
 /* Until a child has called exec its command line is ours, and the record is left as it is. */
 static void adopt_command(struct record *record)
 {
-	char ours[COMMAND_SIZE], theirs[COMMAND_SIZE];
+	char ours[COMMAND_SIZE] = "", theirs[COMMAND_SIZE] = "";
 
-	gpulock_proc_command(0, ours);
-	gpulock_proc_command(record->process.pid, theirs);
+	gpulock_proc_command(0, 0, ours);
+	gpulock_proc_command(record->process.pid, 0, theirs);
 	if (strcmp(ours, theirs))
-		memcpy(record->command, theirs, COMMAND_SIZE);
+		gpulock_program_of_pid(record->process.pid, record->command);
 }
 
 int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
@@ -158,6 +159,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 		return failure(ESRCH, "there is no process %d", pid);
 	hold->record.process = process;
 	hold->record.keeper = getpid();
+	hold->record.skip = 0;
 	if (with_command && pid != hold->record.keeper)
 		adopt_command(&hold->record);
 	return restamp(hold, &hold->record);

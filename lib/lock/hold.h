@@ -30,7 +30,7 @@ void gpulock_hold_free(struct hold *hold);
 
 /* Grants descendants a place within the hold, and writes the token that admits them. */
 int gpulock_hold_grant(struct hold *hold, struct buffer *token);
-/* Names that process in the record and, if `with_command`, gives its command line there. */
+/* Names that process in the record and, if `with_command`, gives its program there. */
 int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
 /*
  * Like fork(), moving the hold to the child. Returns a negative errno on failure. Until the child

@@ -33,7 +33,7 @@ static void parse_bare(const struct file *file, char *text, struct record *recor
 	    gpulock_process_started_after((pid_t)pid, st->st_mtime * SECOND + st->st_mtim.tv_nsec))
 		return;
 	gpulock_process_identify((pid_t)pid, &record->process);
-	gpulock_proc_command((pid_t)pid, record->command);
+	gpulock_proc_command((pid_t)pid, 0, record->command);
 	record->keeper = (pid_t)pid;
 	record->uid = st->st_uid;
 	record->since = st->st_mtime;

@@ -136,6 +136,14 @@ void gpulock_roster_locate(struct roster *roster)
 	}
 	if (foreign)
 		translate(roster, count, &self);
+
+	/* Arguments are not stored, so they are shown only to those whom /proc shows them. */
+	for (size_t i = 0; i < count; i++) {
+		struct roster_entry *entry = entry_at(roster, i);
+
+		if (entry->pid)
+			gpulock_proc_command(entry->pid, entry->record.skip, entry->record.command);
+	}
 }
 
 static void read_lineage(pid_t pid, struct lineage *lineage)

@@ -5,7 +5,7 @@
 
 #include "queue/roster.h"
 
-/* Fills in each entry's PIDs, as the caller numbers them, and its user's name. */
+/* Fills in each entry's PIDs, as the caller numbers them, its user and its whole command line. */
 void gpulock_roster_locate(struct roster *roster);
 
 /* A process and its ancestors, nearest first. Starts zeroed, and is read only when needed. */

@@ -107,7 +107,7 @@ static void look_up(struct use *use, const struct use *previous)
 	if (again)
 		memcpy(use->command, previous->command, sizeof(use->command));
 	else
-		gpulock_proc_command(use->pid, use->command);
+		gpulock_proc_command(use->pid, 0, use->command);
 }
 
 int gpulock_reading_finish(struct buffer *buffer, bool partial)

@@ -11,7 +11,7 @@
 /* What can be found out, cheapest first. */
 enum fact {
 	/* About a candidate. */
-	FACT_TURN = 0x1, /* `ahead`, `follows` and `watches`; also `rivals` and `passers` */
+	FACT_TURN = 0x1, /* who is ahead, here and elsewhere; also `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
 	FACT_OUTSIDERS = 0x4, /* `outsiders` to `excess`; the driver also tells health and links */
 	/* About everyone else. */

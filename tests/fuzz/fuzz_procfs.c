@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The input is each of the files that we read from /proc and /sys, and the target of a link. */
 #include "base/buffer.h"
+#include "base/program.h"
 #include "device/amd/amd.h"
 #include "device/entry.h"
 #include "device/nvidia/nvidia.h"
@@ -74,8 +75,18 @@ static void read_mounts(const char *text)
 	free(remedied.data);
 }
 
+/* As the arguments of an interpreter. What is stored is one printable word of them. */
+static void name_program(char *text)
+{
+	char name[COMMAND_SIZE], *second = strchr(text, '\0');
+
+	gpulock_program_of((char *const[]){ "python", text, second, NULL }, name);
+	ensure(!strchr(name, '/') && !strchr(name, '\n'));
+}
+
 void fuzz(char *text, size_t size)
 {
+	name_program(text);
 	(void)size;
 	read_stat(text);
 	read_devices(text);

@@ -31,7 +31,7 @@ static void a_policy_that_is_ignored_is_named(void)
 {
 	scene_enter();
 	assert_runs(&command, GPULOCK("policy", "fair"), 0);
-	assert_null(strstr(doctor(0), "policy"));
+	assert_null(strstr(doctor(0), "locks/policy"));
 	write_file(scratch_path("locks/policy"), "order=fiar\n");
 	assert_in_order(doctor(0), "locks/policy", "arrival", "fix: run");
 	assert_runs(&command, GPULOCK("policy", "fair"), 0);

@@ -58,7 +58,7 @@ struct record record_for(pid_t pid)
 	struct record record;
 
 	gpulock_record_unknown(&record);
-	gpulock_process_command(record.command);
+	gpulock_process_program(record.command);
 	record.uid = geteuid();
 	record.since = gpulock_clock_wall() / SECOND;
 	gpulock_process_identify(pid, &record.process);

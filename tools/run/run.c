@@ -170,7 +170,6 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
 
-	gpulock_process_set_command(options->command);
 	asked = gpulock_clock_now();
 	error = acquire(request, &waiting, &lock);
 	return error ? refuse(&waiting, error) : start(lock, &waiting, asked);
@@ -186,7 +185,13 @@ int command_run(int argc, char **argv)
 	if (gpulock_request_new(&request))
 		return trouble();
 	if (options_parse(argc, argv, request, &options))
-		status = options.command ? run(request, &options) : 0;
+		status = 0;
+	if (!status && options.command) {
+		/* `argv` lacks the first word, "gpulock". */
+		gpulock_process_set_program(options.command,
+					    (unsigned int)(options.command - argv + 1));
+		status = run(request, &options);
+	}
 	gpulock_request_free(request);
 	return status;
 }
