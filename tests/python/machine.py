@@ -59,3 +59,21 @@ def test_status_says_why_a_request_waits(start):
 
 def test_version_is_the_commands(start):
     assert gpulock.__version__ in finish(start("--version", program="gpulock")).split()
+
+
+def test_a_card_is_held_for_other_directories_too(doubles, start, tmp_path):
+    doubles("gpu")
+    take = "import gpulock; gpulock.acquire(timeout=0); print('held', flush=True); input()"
+    holder = start("-c", take)
+    assert holder.stdout.readline() == "held\n"
+    other = start("-c", take, env={**os.environ, "GPULOCK_DIR": str(tmp_path / "other")})
+    assert "another lock directory or container" in finish(other, 1)
+
+
+def test_a_lock_that_is_private_to_a_container_warns(start):
+    private = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /var/tmp && exec "$@"', "sh"]
+    if start(program="true", wrapper=private).wait() or gpulock.__file__.startswith("/var/tmp"):
+        pytest.skip("needs to mount over /var/tmp")
+    env = {**os.environ, "GPULOCK_DIR": "", "container": "test"}
+    output = finish(start("-c", "import gpulock; gpulock.acquire()", wrapper=private, env=env))
+    assert "RuntimeWarning: gpulock: /var/tmp/gpulock is private to this container" in output
