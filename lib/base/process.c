@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,9 +16,12 @@
 #include "base/program.h"
 #include "base/text.h"
 
+#define FIRST_TIME_NS 0xeffffffaU /* the kernel fixes its inode number */
+
 struct self {
 	uint64_t epoch;
 	struct process process;
+	int64_t clock_offset;
 	bool proc_is_ours; /* after `unshare -p`, /proc still numbers the old namespace */
 };
 
@@ -50,6 +54,17 @@ static bool ask_pidfd(pid_t pid, uint64_t *serial)
 	return exited;
 }
 
+/* The first line reads "monotonic SECONDS NANOSECONDS". */
+static int64_t read_clock_offset(void)
+{
+	char text[128], *at;
+	int64_t seconds;
+
+	gpulock_read_file(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text));
+	seconds = strtoll(text + strcspn(text, " "), &at, 10);
+	return seconds * SECOND + strtoll(at, NULL, 10);
+}
+
 static void read_namespaces(struct self *self)
 {
 	struct process *process = &self->process;
@@ -66,6 +81,8 @@ static void read_namespaces(struct self *self)
 			     gpulock_text_number(&at, 10, INT32_MAX, &pid) &&
 			     (pid_t)pid == process->pid;
 	process->time_ns = inode_of("/proc/self/ns/time");
+	self->clock_offset =
+		process->time_ns && process->time_ns != FIRST_TIME_NS ? read_clock_offset() : 0;
 	if (inherits)
 		return;
 	process->pid_ns = inode_of("/proc/self/ns/pid");
@@ -127,6 +144,15 @@ void gpulock_process_set_program(char *const *argv, unsigned int skipped)
 	gpulock_program_of(argv, own_program);
 	own_words = skipped;
 	gpulock_global_unlock();
+}
+
+int64_t gpulock_process_clock_offset(uint32_t *boot)
+{
+	struct self self;
+
+	get_self(&self, false);
+	*boot = (uint32_t)strtoul(self.process.boot, NULL, 16);
+	return self.clock_offset;
 }
 
 bool gpulock_process_identify(pid_t pid, struct process *process)

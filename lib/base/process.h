@@ -34,6 +34,8 @@ void gpulock_process_self(struct process *process);
 unsigned int gpulock_process_program(char name[COMMAND_SIZE]);
 /* For a wrapper, which goes by the name of the command that follows its own `skipped` words. */
 void gpulock_process_set_program(char *const *argv, unsigned int skipped);
+/* How far its time namespace has set its monotonic clock ahead. Also gives the boot id's start. */
+int64_t gpulock_process_clock_offset(uint32_t *boot);
 /* A process in the caller's PID namespace. False if it has exited. */
 bool gpulock_process_identify(pid_t pid, struct process *process);
 

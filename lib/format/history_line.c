@@ -12,11 +12,16 @@ const char *const gpulock_ending_names[ENDING_COUNT] = {
 
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out)
 {
+	char end[MOMENT_SIZE];
+
 	gpulock_buffer_printf(out, "1\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%u\t%u\t%d\t%d\t",
 			      entry->queued, entry->started, entry->ended, entry->weight,
 			      entry->total, entry->ending, entry->status);
-	gpulock_buffer_printf(out, "%" PRIu64 "\t%" PRIu64 "\t%s\t%s\t%s\t.\n", entry->use,
+	gpulock_buffer_printf(out, "%" PRIu64 "\t%" PRIu64 "\t%s\t%s\t%s\t", entry->use,
 			      entry->seen, entry->keys, entry->program, entry->label);
+	if (entry->end.uptime)
+		gpulock_buffer_printf(out, "%s\t", gpulock_moment_format(entry->end, end));
+	gpulock_buffer_printf(out, ".\n");
 }
 
 static bool read_number(char **line, uint64_t most, uint64_t *value)
@@ -74,6 +79,7 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 	entry->keys = strsep(&line, "\t");
 	entry->program = strsep(&line, "\t");
 	entry->label = strsep(&line, "\t");
+	gpulock_moment_parse(line, &entry->end);
 	return line && values[VERSION] && entry->queued <= entry->started &&
 	       entry->started <= entry->ended;
 }

@@ -31,6 +31,7 @@ struct history_entry {
 	uint64_t use, seen;
 	const char *keys; /* separated by commas */
 	const char *program, *label;
+	struct moment end; /* when `ended` was; all 0 if the line does not say */
 };
 
 /* With its newline. */

@@ -15,10 +15,27 @@ void gpulock_record_unknown(struct record *record)
 	};
 }
 
+int64_t gpulock_record_follow_clock(struct record *record, struct moment now)
+{
+	int64_t jump = gpulock_moment_jump(record->began, now);
+
+	record->began.date += jump;
+	record->ends_ms += record->ends_ms ? jump : 0;
+	return jump;
+}
+
+void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE])
+{
+	char line[2 * UNTIL_SIZE];
+
+	snprintf(line, sizeof(line), "\nuntil=%013" PRId64 "\n", until);
+	memcpy(text, line, UNTIL_SIZE);
+}
+
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 {
 	const struct process *process = &record->process;
-	char path[PATH_TEXT_SIZE];
+	char path[PATH_TEXT_SIZE], began[MOMENT_SIZE];
 	size_t length;
 
 	gpulock_path_format(&record->path, path);
@@ -28,6 +45,9 @@ void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 		 "\nboot=%s\n",
 		 FORMAT_VERSION, process->pid, record->keeper, record->uid, record->since, path,
 		 process->start, process->serial, process->pid_ns, process->time_ns, process->boot);
+	if (record->began.uptime)
+		gpulock_text_append(text, RECORD_SIZE, "began=%s\nwaited=%" PRId64 "\n",
+				    gpulock_moment_format(record->began, began), record->waited_ms);
 	if (record->ends_ms)
 		gpulock_text_append(text, RECORD_SIZE, "ends=%" PRId64 "\n", record->ends_ms);
 	if (record->kill_after_ms)
@@ -39,6 +59,8 @@ void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 	length = strlen(text);
 	memset(text + length, ' ', RECORD_SIZE - 1 - length);
 	text[RECORD_SIZE - 1] = '\n';
+	if (record->until)
+		gpulock_record_format_until(record->until, text + UNTIL_OFFSET);
 }
 
 static uint64_t number_or(const char *text, const char *key, uint64_t max, uint64_t otherwise)
@@ -47,6 +69,11 @@ static uint64_t number_or(const char *text, const char *key, uint64_t max, uint6
 	uint64_t value;
 
 	return at && gpulock_text_number(&at, 10, max, &value) ? value : otherwise;
+}
+
+int64_t gpulock_record_parse_until(const char *text)
+{
+	return (int64_t)number_or(text, "until=", NEVER / MILLISECOND, 0);
 }
 
 static void copy_text(const char *text, const char *key, char *out, size_t size)
@@ -86,6 +113,10 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->keeper = (pid_t)number_or(text, "keeper=", INT32_MAX, (uint64_t)process->pid);
 	record->uid = (uid_t)number_or(text, "uid=", UINT32_MAX, UID_UNKNOWN);
 	record->since = (int64_t)number_or(text, "since=", NEVER / SECOND, 0);
+	record->began.date = record->since * 1000;
+	gpulock_moment_parse(gpulock_text_field(text, "began="), &record->began);
+	record->waited_ms = (int64_t)number_or(text, "waited=", NEVER / MILLISECOND, 0);
+	record->until = gpulock_record_parse_until(text);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
 	record->skip = (unsigned int)number_or(text, "skip=", UINT16_MAX, 0);

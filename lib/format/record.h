@@ -6,16 +6,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/moment.h"
 #include "base/process.h"
 #include "format/share.h"
 
 #define UID_UNKNOWN ((uid_t)-1)
+
+/* A record ends with its `until` line, which is rewritten by itself. */
+#define UNTIL_SIZE 21
+#define UNTIL_OFFSET (RECORD_SIZE - UNTIL_SIZE)
 
 struct record {
 	struct process process; /* the job; its PID is 0 if nothing is known */
 	pid_t keeper; /* who has the kernel lock: the job itself, or a process that minds it */
 	uid_t uid;
 	int64_t since; /* seconds since 1970, or 0 */
+	struct moment began; /* the same; only a date if the record says no more */
+	int64_t waited_ms; /* before that */
+	int64_t until; /* the uptime until which it counts as having been there, or 0 */
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
 	struct path path; /* never empty; a ticket's means nothing */
@@ -34,6 +42,14 @@ static inline bool is_in_transit(const struct record *record)
 
 	return process->pid && !process->pid_ns && (process->start || !process->serial);
 }
+
+/* Moves `began` and `ends_ms` with the wall clock, to compare with `now`. Returns by how much. */
+int64_t gpulock_record_follow_clock(struct record *record, struct moment now);
+
+/* There is no NUL. */
+void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE]);
+/* From text that ends with a NUL; 0 if it has no such line. */
+int64_t gpulock_record_parse_until(const char *text);
 
 /* Fills all of `text`, padding with spaces. There is no NUL. */
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE]);

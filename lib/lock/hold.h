@@ -11,6 +11,7 @@ struct hold {
 	struct owned owned; /* it is listed once it is won */
 	struct directory dir;
 	struct record record;
+	int64_t taken; /* by this process's monotonic clock */
 	char *token; /* as inherited, or NULL */
 	size_t count;
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */

@@ -37,6 +37,7 @@ static void parse_bare(const struct file *file, char *text, struct record *recor
 	record->keeper = (pid_t)pid;
 	record->uid = st->st_uid;
 	record->since = st->st_mtime;
+	record->began.date = record->since * 1000;
 }
 
 static int read_slot(const struct file *file, uint32_t slot, struct record *record)

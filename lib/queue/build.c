@@ -60,7 +60,7 @@ int gpulock_queue_add_holder(struct queue *queue, const char *key, const struct 
 	holder->keeper = record->keeper;
 	holder->pid_ns = record->process.pid_ns;
 	holder->uid = record->uid;
-	holder->since = record->since * 1000;
+	holder->since = record->began.date;
 	holder->gone = record->ends_ms && !lingering ? record->ends_ms + record->kill_after_ms : 0;
 	queue->partial |= !holder->pid;
 	return 0;
@@ -79,7 +79,7 @@ int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, ui
 				   .all = ticket->all,
 				   .force = ticket->force,
 				   .uid = ticket->record.uid,
-				   .since = ticket->record.since * 1000,
+				   .since = ticket->record.began.date,
 				   .duration = ticket->duration,
 				   .nice = ticket->nice };
 	for (size_t i = 0; !ret && i < ticket->want_count; i++) {
@@ -94,10 +94,10 @@ int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, ui
 	return ret;
 }
 
-void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row)
+void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row, int64_t jump)
 {
 	waiter->uid = row->uid;
-	waiter->since = row->since * INT64_C(1000);
+	waiter->since = row->since * INT64_C(1000) + jump;
 	waiter->duration = row->duration * (int64_t)ROW_TIME_MS;
 	waiter->front_since =
 		row->front ? waiter->since + (row->front - 1) * (int64_t)ROW_TIME_MS : 0;

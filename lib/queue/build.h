@@ -12,8 +12,8 @@ int gpulock_queue_add_holder(struct queue *queue, const char *key, const struct 
 /* Adds a ticket's wants, and describes its waiter. Others who ask for the same can copy that. */
 int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, uint32_t seat,
 			    struct waiter *waiter);
-/* Sets all that a row says of its waiter. */
-void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row);
+/* Sets all that a row says of its waiter, since whose arrival the wall clock has made `jump`. */
+void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row, int64_t jump);
 /* Adds the waiter, and a usage of 0 for its user if there is none yet. */
 int gpulock_queue_add_waiter(struct queue *queue, const struct waiter *waiter);
 /* Puts the waiters in the order of service and makes room to plan, once all else is filled in. */

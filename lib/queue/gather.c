@@ -49,7 +49,10 @@ static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 			return ret;
 	}
 	waiter.place = PLACE(row->number, index);
-	gpulock_queue_apply_row(&waiter, row);
+	/* Of a row's times, a plan uses only when it came to the front. */
+	gpulock_queue_apply_row(
+		&waiter, row,
+		row->front ? gpulock_ticket_clock_jump(g->seat->table.file.dir, index) : 0);
 	return gpulock_queue_add_waiter(g->queue, &waiter);
 }
 
@@ -91,7 +94,8 @@ static int add_self(struct gathering *g, const struct ticket *self)
 	int ret = gpulock_queue_add_wants(g->queue, self, 0, &waiter);
 
 	waiter.place = place_of(seat);
-	gpulock_queue_apply_row(&waiter, is_stored ? &stored : &seat->row);
+	gpulock_queue_apply_row(&waiter, is_stored ? &stored : &seat->row,
+				gpulock_moment_jump(self->record.began, gpulock_moment_now()));
 	waiter.held_up = false;
 	waiter.yields = 0;
 	return ret ? ret : gpulock_queue_add_waiter(g->queue, &waiter);

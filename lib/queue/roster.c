@@ -28,7 +28,7 @@ static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 		.lingering = lingering,
 		.weight = record->path.steps[record->path.depth - 1].weight,
 		.depth = record->path.depth - 1,
-		.order = record->since * MAX_HOLDERS + slot,
+		.order = record->began.date / 1000 * MAX_HOLDERS + slot,
 	};
 	int ret = gpulock_queue_add_holder(&roster->queue, key, record, lingering);
 
@@ -57,6 +57,7 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 			break;
 		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
 			continue;
+		gpulock_record_follow_clock(&record, gpulock_moment_now());
 		marked->slots[record.path.steps[0].slot] = 0;
 		ret = add_holder(roster, key, slot, &record, !locked);
 		if (ret)
@@ -189,12 +190,14 @@ static int add_waiter(struct roster *roster, const struct table *table, uint32_t
 	int state = gpulock_ticket_read(table->file.dir, seat, &ticket), ret;
 	struct waiter waiter;
 	struct row row;
+	int64_t jump;
 
 	if (!ticket)
 		return state;
+	jump = gpulock_record_follow_clock(&ticket->record, gpulock_moment_now());
 	ret = gpulock_queue_add_wants(&roster->queue, ticket, seat, &waiter);
 	if (gpulock_table_find(table, waiter.place, &row))
-		gpulock_queue_apply_row(&waiter, &row);
+		gpulock_queue_apply_row(&waiter, &row, jump);
 	waiter.stopped = state == TICKET_SILENT;
 	waiter.entry = roster->waiter_count;
 	if (!ret)

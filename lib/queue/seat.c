@@ -223,9 +223,8 @@ int gpulock_seat_refresh(struct seat *seat)
 		seat->row.flags |= ROW_RESTORED;
 	if (!ret)
 		ret = gpulock_file_recheck(&seat->bell);
-	if (!ret && futimens(seat->ticket.fd, NULL))
-		ret = failure_errno("cannot refresh %s/%s", seat->ticket.dir->path,
-				    seat->ticket.name);
+	if (!ret)
+		ret = gpulock_ticket_refresh(&seat->ticket);
 	if (!ret)
 		ret = update_row(seat);
 	return is_out_of_space(ret) ? 0 : ret;

@@ -50,13 +50,25 @@ int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct
 	return ret;
 }
 
-/* The clock may have been set either way, which costs a waiter its turn for one tick at most. */
-static bool was_refreshed(const struct file *file)
+int gpulock_ticket_refresh(const struct file *file)
+{
+	char line[UNTIL_SIZE];
+
+	gpulock_record_format_until(gpulock_moment_now().uptime + TICKET_LIFE / MILLISECOND, line);
+	return gpulock_file_write(file, line, sizeof(line), UNTIL_OFFSET);
+}
+
+/* Just after the wall clock has jumped, only the ticket's text shows that it is fresh. */
+static bool was_refreshed(const struct file *file, const char *text)
 {
 	double age = (double)gpulock_clock_wall() - (double)file->stat.st_mtime * SECOND -
 		     (double)file->stat.st_mtim.tv_nsec;
+	int64_t left;
 
-	return age < TICKET_LIFE && age > -TICKET_LIFE;
+	if (age < TICKET_LIFE && age > -TICKET_LIFE)
+		return true;
+	left = gpulock_record_parse_until(text) - gpulock_moment_now().uptime;
+	return left > 0 && left <= TICKET_LIFE / MILLISECOND;
 }
 
 /* Reads a seat's ticket from `offset` as a string. Returns its state or an error. */
@@ -76,16 +88,16 @@ static int read_text(const struct directory *dir, uint32_t seat, char *text, siz
 	gpulock_file_close(&file);
 	if (ret <= 0)
 		return file_is_absent((int)ret) ? TICKET_MISSING : (int)ret;
-	return was_refreshed(&file) ? TICKET_FRESH : TICKET_SILENT;
+	return was_refreshed(&file, text) ? TICKET_FRESH : TICKET_SILENT;
 }
 
 int gpulock_ticket_state(const struct directory *dir, int64_t place)
 {
-	char text[32];
-	int state = read_text(dir, SEAT_OF(place), text, sizeof(text), RECORD_SIZE);
+	char text[UNTIL_SIZE + 32];
+	int state = read_text(dir, SEAT_OF(place), text, sizeof(text), UNTIL_OFFSET);
 
 	/* The seat may be another waiter's by now. */
-	if (state > 0 && gpulock_ticket_parse_number(text) != NUMBER_OF(place))
+	if (state > 0 && gpulock_ticket_parse_number(text + UNTIL_SIZE) != NUMBER_OF(place))
 		return TICKET_MISSING;
 	return state;
 }
@@ -105,6 +117,17 @@ int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticke
 		*ticket = NULL;
 	}
 	return state;
+}
+
+int64_t gpulock_ticket_clock_jump(const struct directory *dir, uint32_t seat)
+{
+	char text[RECORD_SIZE + 1];
+	struct record record;
+
+	if (read_text(dir, seat, text, sizeof(text), 0) <= 0 ||
+	    !gpulock_record_parse(text, &record))
+		return 0;
+	return gpulock_moment_jump(record.began, gpulock_moment_now());
 }
 
 void gpulock_ticket_nudge(const struct directory *dir, int64_t place)

@@ -21,6 +21,9 @@ bool gpulock_ticket_remove(const struct file *file, uint32_t seat);
  */
 int gpulock_ticket_clear_seat(const struct directory *dir, uint32_t seat, struct table *table);
 
+/* Keeps the caller's own ticket fresh. */
+int gpulock_ticket_refresh(const struct file *file);
+
 enum ticket_state {
 	TICKET_MISSING,
 	TICKET_SILENT, /* it has not been touched lately, so its waiter is taken to be stopped */
@@ -31,6 +34,9 @@ enum ticket_state {
 int gpulock_ticket_state(const struct directory *dir, int64_t place);
 /* Returns the state or an error. The caller frees *ticket, which is NULL if it is missing. */
 int gpulock_ticket_read(const struct directory *dir, uint32_t seat, struct ticket **ticket);
+
+/* How far the wall clock has jumped since a seat's waiter came. */
+int64_t gpulock_ticket_clock_jump(const struct directory *dir, uint32_t seat);
 
 /* Has the waiter at `place` look again. */
 void gpulock_ticket_nudge(const struct directory *dir, int64_t place);

@@ -41,6 +41,7 @@ static struct tail read_last(const struct file *file, off_t size, int64_t now)
 		text ? gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start)
 		     : 0;
 	struct tail tail = { .torn = length > 0 && text[length - 1] != '\n' };
+	struct moment present = gpulock_moment_now();
 	uint64_t seen = 0;
 
 	for (end = length > 0 ? memrchr(text, '\n', (size_t)length) : NULL; end;) {
@@ -56,7 +57,7 @@ static struct tail read_last(const struct file *file, off_t size, int64_t now)
 			continue;
 		tail.use += decayed(tail.found ? use_of(entry.total, entry.ended - entry.started)
 					       : (double)entry.use,
-				    now - entry.ended);
+				    now - entry.ended - gpulock_moment_jump(entry.end, present));
 		seen = tail.found ? seen : entry.seen;
 		tail.found = true;
 	}
@@ -113,6 +114,16 @@ static void rotate(struct file *file, uid_t uid)
 		return;
 	if (renameat(file->dir->fd, file->name, file->dir->fd, old.name))
 		gpulock_file_unlink(file);
+}
+
+struct history_entry gpulock_history_entry(const struct record *record, struct moment end,
+					   int64_t length)
+{
+	return (struct history_entry){ .queued = MAX(end.date - length - record->waited_ms, 0),
+				       .started = MAX(end.date - length, 0),
+				       .ended = end.date,
+				       .label = record->label,
+				       .end = end };
 }
 
 void gpulock_history_add(const struct directory *dir, struct history_entry *entry)

@@ -9,6 +9,9 @@
 /* When the current file is this long it replaces the old one. */
 #define HISTORY_FILE_SIZE (16 << 20)
 
+/* The times and label of a holder's line. Its dates are counted back from its end. */
+struct history_entry gpulock_history_entry(const struct record *record, struct moment end,
+					   int64_t length);
 /* Adds to the caller's history. It fills in `use` and `seen`. */
 void gpulock_history_add(const struct directory *dir, struct history_entry *entry);
 /* A user's decayed GPU-milliseconds, from the end of their history alone. */

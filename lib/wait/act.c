@@ -21,13 +21,16 @@ static void start_patience(struct wait *wait, const struct waiter *waiter)
 	const struct queue *queue = wait->facts.queue;
 
 	if (queue->policy.fair && waiter->at_front && !waiter->front_since)
-		gpulock_table_write_front(&wait->seat.table, waiter->place, queue->now);
+		gpulock_table_write_front(
+			&wait->seat.table, waiter->place,
+			queue->now - gpulock_ticket_clock_jump(&wait->hold->dir,
+							       SEAT_OF(waiter->place)));
 }
 
 int gpulock_act_take(struct wait *wait, struct decision *decision)
 {
 	struct hold *hold = wait->hold;
-	int64_t now = gpulock_clock_wall();
+	struct moment now = gpulock_moment_now();
 	char cause[MESSAGE_SIZE];
 	int ret = 0, dropped;
 
@@ -37,9 +40,11 @@ int gpulock_act_take(struct wait *wait, struct decision *decision)
 	/* A lone waiter never plans, so whoever passes it has to note that it is at the front. */
 	for (size_t i = 0; wait->planned && i < wait->facts.queue->waiter_count; i++)
 		start_patience(wait, &wait->facts.queue->waiters[i]);
-	hold->record.since = now / SECOND;
-	hold->record.ends_ms =
-		wait->request->limit_ms ? now / MILLISECOND + wait->request->limit_ms : 0;
+	hold->taken = gpulock_clock_now();
+	hold->record.began = now;
+	hold->record.since = now.date / 1000;
+	hold->record.waited_ms = (hold->taken - wait->started) / MILLISECOND;
+	hold->record.ends_ms = wait->request->limit_ms ? now.date + wait->request->limit_ms : 0;
 	hold->record.kill_after_ms = wait->request->kill_after_ms;
 	/* Until the job exists the record must hold nothing by itself, as it would if it named us.
 	 */

@@ -24,6 +24,8 @@ struct ticket *gpulock_own_ticket(const struct wait *wait, bool usable_only)
 		return NULL;
 	ticket->record = *gpulock_hold_identify(wait->hold);
 	ticket->record.since = wait->seat.row.since;
+	ticket->record.began = wait->queued;
+	ticket->record.until = gpulock_moment_now().uptime + TICKET_LIFE / MILLISECOND;
 	ticket->record.ends_ms = 0;
 	ticket->ancestry.known = false;
 	ticket->number = wait->seat.row.number;

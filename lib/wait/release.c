@@ -10,15 +10,11 @@
 /* Shorter locks stay out of the history, so that they cost no write. Jobs never do. */
 #define SHORTEST_RECORDED_MS 1000
 
-static void record(const struct gpulock_lock *lock, int64_t now)
+static void record(const struct gpulock_lock *lock, int64_t length)
 {
 	const struct hold *hold = lock->hold;
-	struct history_entry entry = { .queued = MIN(lock->queued_ms, lock->started_ms),
-				       .started = lock->started_ms,
-				       .ended = MAX(now, lock->started_ms),
-				       .ending = lock->ending,
-				       .status = lock->status,
-				       .label = hold->record.label };
+	struct history_entry entry =
+		gpulock_history_entry(&hold->record, gpulock_moment_now(), length);
 	char program[sizeof(lock->program)];
 	struct buffer keys = { 0 };
 
@@ -35,6 +31,8 @@ static void record(const struct gpulock_lock *lock, int64_t now)
 	}
 	/* It may have been cut in the middle of a character. */
 	gpulock_text_clean(program, sizeof(program), lock->program);
+	entry.ending = lock->ending;
+	entry.status = lock->status;
 	entry.program = program;
 	entry.keys = keys.data;
 	if (keys.data && !keys.failed)
@@ -44,14 +42,13 @@ static void record(const struct gpulock_lock *lock, int64_t now)
 
 int gpulock_lock_drop(struct gpulock_lock *lock)
 {
-	int64_t now = gpulock_clock_wall() / MILLISECOND;
-	bool ours = gpulock_hold_is_ours(lock->hold);
+	int64_t length = (gpulock_clock_now() - lock->hold->taken) / MILLISECOND;
 	int ret;
 
 	/* Before the release, or the next waiter to plan would not charge this job at all. */
-	if (ours &&
-	    (lock->ending != ENDED_RELEASED || now - lock->started_ms > SHORTEST_RECORDED_MS))
-		record(lock, now);
+	if ((lock->ending != ENDED_RELEASED || length > SHORTEST_RECORDED_MS) &&
+	    gpulock_hold_is_ours(lock->hold))
+		record(lock, length);
 	ret = gpulock_hold_drop(lock->hold);
 	gpulock_hold_free(lock->hold);
 	return ret;

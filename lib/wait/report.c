@@ -84,7 +84,7 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 		    report->stopped ? ", stopped" : "");
 	else if (report->stopped)
 		add(text, " (stopped)");
-	add_since(text, holder->since, brevity);
+	add_since(text, holder->began.date / 1000, brevity);
 	if (*job)
 		add(text, ", running %s", job);
 	if (report->keeper_stopped)

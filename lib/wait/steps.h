@@ -17,6 +17,7 @@ struct wait {
 	struct hold *hold; /* claim i is for candidate i */
 	size_t count; /* how many it needs when none is disabled */
 	int64_t started, deadline;
+	struct moment queued; /* the same as `started`, for others to read */
 
 	/* What it knows. */
 	struct facts facts;

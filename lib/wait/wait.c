@@ -205,7 +205,7 @@ static void describe_request(struct wait *wait, size_t count)
 	}
 	gpulock_seat_init(&wait->seat, &wait->facts, &wait->hold->dir,
 			  request->name[0] ? wait->hold->claims->scope.key : NULL,
-			  wait->lock->queued_ms);
+			  wait->queued.date);
 }
 
 static void fill_in_lock(struct wait *wait)
@@ -214,7 +214,6 @@ static void fill_in_lock(struct wait *wait)
 	size_t held = 0;
 
 	lock->hold = wait->hold;
-	lock->started_ms = gpulock_clock_wall() / MILLISECOND;
 	gpulock_text_program(lock->program, sizeof(lock->program), wait->hold->record.command);
 	for (size_t i = 0; i < lock->selection.count; i++)
 		if (wait->hold->claims[i].stamped)
@@ -261,7 +260,7 @@ int gpulock_wait(const struct gpulock_request *request, struct gpulock_lock *loc
 		wait->next_tick = wait->started + TICK;
 		wait->yielding_to = NOBODY;
 		wait->report_due = wait->watch_fired = true;
-		lock->queued_ms = gpulock_clock_wall() / MILLISECOND;
+		wait->queued = gpulock_moment_now();
 		if (!request->for_job)
 			gpulock_hold_identify(wait->hold);
 		describe_request(wait, count);

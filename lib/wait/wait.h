@@ -55,7 +55,6 @@ struct gpulock_lock {
 	const char **changes; /* points into them */
 
 	/* For the history. A job's keeper says how it ended. */
-	int64_t queued_ms, started_ms;
 	char program[64];
 	enum ending ending;
 	int status;

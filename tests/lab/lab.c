@@ -45,7 +45,8 @@ void queue_job(struct command *run, const char *const argv[])
 
 void add_history(uid_t uid, int64_t length_ms, const char *label)
 {
-	int64_t now = gpulock_clock_wall() / MILLISECOND;
+	struct moment end = gpulock_moment_now();
+	int64_t now = end.date;
 	struct history_entry entry = { now - length_ms - 60000,
 				       now - length_ms,
 				       now,
@@ -54,7 +55,8 @@ void add_history(uid_t uid, int64_t length_ms, const char *label)
 				       ENDED_EXITED,
 				       .keys = "a",
 				       .program = "train",
-				       .label = label };
+				       .label = label,
+				       .end = end };
 	struct directory dir;
 	pid_t writer;
 

@@ -249,7 +249,7 @@ static void ticket_from_the_future_does_not_stay_fresh(void **state)
 	actor_release(holder);
 	require(!utimensat(AT_FDCWD, lock_path("+0.ticket"),
 			   (struct timespec[]){ tomorrow, tomorrow }, 0));
-	assert_int_equal(try_words("device=a wait=0"), 0);
+	await(!try_words("device=a wait=0"));
 }
 
 /* Giving up a seat wakes those behind, who would take a card that was being kept for it. */

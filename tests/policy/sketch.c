@@ -54,7 +54,7 @@ const struct record *sketch_holder(struct holding holding)
 			     .pid_ns = holding.pid_ns },
 		.keeper = holding.keeper ? holding.keeper : 2000 + (pid_t)record_count,
 		.uid = holding.user,
-		.since = (NOW - MINUTES(holding.ran)) / 1000,
+		.began.date = NOW - MINUTES(holding.ran),
 		.ends_ms = holding.left ? NOW + MINUTES(holding.left) : 0,
 		.path = holding.in ? holding.in->path : (struct path){ 0 },
 	};
@@ -97,7 +97,7 @@ void sketch_waiter(struct waiting waiting)
 
 	require(sketch.waiter_count < MOST);
 	ticket = (struct ticket){
-		.record = { .uid = waiting.user, .since = (NOW - MINUTES(waiting.waited)) / 1000 },
+		.record = { .uid = waiting.user, .began.date = NOW - MINUTES(waiting.waited) },
 		.number = (uint32_t)sketch.waiter_count,
 		.count = waiting.count ? waiting.count : (unsigned int)count,
 		.duration = MINUTES(waiting.duration),

@@ -88,7 +88,7 @@ static int add_jobs(struct strips *all, const struct job_list *list)
 		const struct record *record = &entry->record;
 
 		if (!entry->depth && record->since && job_list_includes(list, record->uid))
-			error = add_use(all, entry->key, entry->weight, record->since * 1000,
+			error = add_use(all, entry->key, entry->weight, record->began.date,
 					all->to);
 	}
 	gpulock_roster_free(&roster);

@@ -143,7 +143,7 @@ static void add_holder(struct drawing *drawing, const struct roster_entry *holde
 	else if (holder->elsewhere)
 		remark(&line, "[elsewhere] ");
 	if (record->since)
-		gpulock_format_age(line.age, now - record->since);
+		gpulock_format_age(line.age, now - record->began.date / 1000);
 	line.alarming = holder->stopped || holder->keeper_stopped;
 	if (holder->stopped)
 		remark(&line, "[stopped] ");
