@@ -238,14 +238,24 @@ int gpulock_directory_open(struct directory *dir, bool create)
 	return ret;
 }
 
-/* Locks on a network filesystem may hang, and some filesystems have none. */
-static bool takes_locks(int fd)
+/*
+ * 1, 0 or an error. Locks on a network filesystem may hang, some filesystems have none, and a
+ * security module may forbid them. To go on after any other failure could double-book a card.
+ */
+static int takes_locks(int fd, const char *path)
 {
-	struct flock probe = { .l_type = F_RDLCK };
+	struct flock probe = { .l_type = F_UNLCK };
 	struct statfs fs;
 
-	return !fstatfs(fd, &fs) && !network_name((uint32_t)fs.f_type) &&
-	       !fcntl(fd, F_OFD_GETLK, &probe);
+	if (fstatfs(fd, &fs))
+		return failure_errno("cannot examine %s", path);
+	if (network_name((uint32_t)fs.f_type))
+		return 0;
+	if (!fcntl(fd, F_OFD_SETLK, &probe))
+		return 1;
+	if (errno == EINVAL || errno == EOPNOTSUPP || errno == EACCES || errno == EPERM)
+		return 0;
+	return failure_errno("cannot lock %s", path);
 }
 
 int gpulock_directory_add_driver(struct directory *dir)
@@ -260,10 +270,13 @@ int gpulock_directory_add_driver(struct directory *dir)
 		/* It is gone for a moment while the driver is upgraded. */
 		if (path && fd < 0 && errno != ENOENT)
 			return failure_errno("cannot open %s", path);
-		if (fd >= 0 && takes_locks(fd))
+		ret = fd < 0 ? 0 : takes_locks(fd, path);
+		if (ret > 0)
 			dir->driver_fds[dir->driver_count++] = fd;
 		else
 			gpulock_fd_close(&fd);
+		if (ret < 0)
+			return ret;
 	}
 	return 0;
 }

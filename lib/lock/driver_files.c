@@ -27,9 +27,9 @@ struct driver_file {
 };
 
 /* To go on without the file for such a reason could double-book a card. */
-static bool is_shortage(int error)
+static bool is_mishap(int error)
 {
-	return error == EMFILE || error == ENFILE || error == ENOMEM;
+	return error == EMFILE || error == ENFILE || error == ENOMEM || error == EIO;
 }
 
 /* Is it a library that this process could load? If so, this is the one. */
@@ -37,20 +37,16 @@ static bool consider(const char *path, void *data)
 {
 	struct driver_file *file = data;
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	unsigned char start[EI_NIDENT];
+	unsigned char start[EI_NIDENT] = "";
 	char *folder;
-	bool fits;
 
-	if (fd < 0) {
-		if (is_shortage(errno))
-			file->error = errno;
+	if ((fd < 0 || read(fd, start, sizeof(start)) < 0) && is_mishap(errno))
+		file->error = errno;
+	if (fd >= 0)
+		close(fd);
+	if (memcmp(start, ELFMAG, SELFMAG) ||
+	    start[EI_CLASS] != (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32))
 		return file->error;
-	}
-	fits = read(fd, start, sizeof(start)) == sizeof(start) && !memcmp(start, ELFMAG, SELFMAG) &&
-	       start[EI_CLASS] == (sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32);
-	close(fd);
-	if (!fits)
-		return false;
 
 	/* Links are not resolved, so that the path leads to the new file after an upgrade. */
 	folder = path[0] == '/' ? strdup("") : getcwd(NULL, 0);
@@ -123,7 +119,7 @@ static bool search_cache(struct driver_file *file)
 
 	if (fd >= 0 && !fstat(fd, &st))
 		cache = mmap(NULL, (size_t)st.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (cache == MAP_FAILED && is_shortage(errno))
+	if (cache == MAP_FAILED && is_mishap(errno))
 		file->error = errno;
 	if (fd >= 0)
 		close(fd);

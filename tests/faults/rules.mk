@@ -4,6 +4,7 @@ FAULT_SUITES := $(filter $(BUILD)/tests/faults/%,$(PROGRAM_SUITES))
 FAULT_WRAPPED := malloc calloc realloc strdup free fdopendir clock_gettime nanosleep ppoll __ppoll_chk
 
 $(FAULT_SUITES): $(call objects,$(filter-out $(SUITE_SOURCES),$(wildcard tests/faults/*.c)))
+$(FAULT_SUITES): | $(DOUBLES)
 $(FAULT_SUITES): private ALL_LDLIBS += $(FAULT_WRAPPED:%=-Wl,--wrap=%)
 
 .PHONY: check-sweeps
