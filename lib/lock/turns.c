@@ -2,6 +2,7 @@
 #include "lock/turns.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 
 #include "format/offsets.h"
 #include "lock/bytes.h"
@@ -11,24 +12,45 @@ static int64_t directory_bits(const struct directory *dir)
 	return (int64_t)(gpulock_file_id(dir->fd) * UINT64_C(0x9e3779b97f4a7c15) >> 51) << 32;
 }
 
-void gpulock_turn_show(const struct directory *dir, uint64_t scope, int64_t arrival)
+static int by_offset(const void *first, const void *second)
 {
-	/* For this period and the next. */
-	for (size_t i = 0; i < 2 * dir->driver_count; i++) {
-		int64_t period = gpulock_clock_now() / TURN_PERIOD + (int64_t)i % 2;
-		int64_t offset = gpulock_offset_of_turns(scope, period) + directory_bits(dir) +
-				 (uint32_t)(arrival / MILLISECOND);
+	const int64_t *a = first, *b = second;
 
-		gpulock_bytes_lock(dir->driver_fds[i / 2], F_RDLCK,
-				   (struct byte_range){ offset, offset + 1 });
+	return (*a > *b) - (*a < *b);
+}
+
+/* A mark that stays must not be gone even for a moment, so only what lies between is cleared. */
+static void leave_only(int fd, const int64_t *marks, size_t count)
+{
+	int64_t start = TURN_MARKS;
+
+	for (const int64_t *mark = marks; mark < marks + count; start = *mark++ + 1) {
+		gpulock_bytes_lock(fd, F_RDLCK, (struct byte_range){ *mark, *mark + 1 });
+		if (start < *mark)
+			gpulock_bytes_lock(fd, F_UNLCK, (struct byte_range){ start, *mark });
 	}
+	gpulock_bytes_lock(fd, F_UNLCK, (struct byte_range){ start, INT64_MAX });
+}
+
+void gpulock_turn_show(const struct directory *dir, const uint64_t *scopes, size_t count,
+		       int64_t arrival)
+{
+	int64_t period = gpulock_clock_now() / TURN_PERIOD, marks[2 * MAX_KEYS];
+
+	if (!dir->driver_count)
+		return;
+	/* For this period and the next. */
+	for (size_t i = 0; i < 2 * count; i++)
+		marks[i] = gpulock_offset_of_turns(scopes[i / 2], period + (int64_t)i % 2) +
+			   directory_bits(dir) + (uint32_t)(arrival / MILLISECOND);
+	qsort(marks, 2 * count, sizeof(*marks), by_offset);
+	for (size_t i = 0; i < dir->driver_count; i++)
+		leave_only(dir->driver_fds[i], marks, 2 * count);
 }
 
 void gpulock_turn_hide(const struct directory *dir)
 {
-	for (size_t i = 0; i < dir->driver_count; i++)
-		gpulock_bytes_lock(dir->driver_fds[i], F_UNLCK,
-				   (struct byte_range){ TURN_MARKS, INT64_MAX });
+	gpulock_turn_show(dir, NULL, 0, 0);
 }
 
 /* Arrivals are stored modulo 49 days, so it is ages that can be compared. */

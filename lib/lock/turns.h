@@ -9,8 +9,9 @@
 
 #include "lock/directory.h"
 
-/* `arrival` is by the monotonic clock. It has to be done again at every tick. */
-void gpulock_turn_show(const struct directory *dir, uint64_t scope, int64_t arrival);
+/* In these scopes and no others, and again at every tick. `arrival` is by the monotonic clock. */
+void gpulock_turn_show(const struct directory *dir, const uint64_t *scopes, size_t count,
+		       int64_t arrival);
 /* Takes back all that it shows. */
 void gpulock_turn_hide(const struct directory *dir);
 

@@ -13,11 +13,11 @@ static bool is_process_of(const struct holder *holder, pid_t pid)
 /* `unseen` is the answer where there is no telling. */
 static bool is_part_of(const struct ancestry *ancestry, const struct holder *holder, bool unseen)
 {
-	if (!holder->pid)
-		return false;
 	for (unsigned int i = 0; i < ancestry->within_count; i++)
 		if (ancestry->within[i] == holder->inside)
 			return true;
+	if (!holder->pid)
+		return false;
 	if (ancestry->pid_ns != holder->pid_ns)
 		return unseen;
 	for (unsigned int i = 0; i < ancestry->parent_count; i++)

@@ -165,7 +165,8 @@ static bool queue_matters(const struct facts *facts, size_t available)
 	}
 	/* Under `fair` it plans to see if it may go, if another may, or who is at the front. */
 	if (is_fair(facts))
-		return with_room >= facts->needed || has_gap || (watches && facts->ticked);
+		return with_room >= facts->needed || has_gap || (watches && facts->ticked) ||
+		       facts->at_front;
 	return available < facts->needed &&
 	       ((facts->duration && with_room >= facts->needed) || (has_gap && facts->passers));
 }

@@ -97,12 +97,15 @@ static int wake_followers(struct wait *wait)
 /* Its turn in other directories. Failing to show it costs only fairness. */
 static void show_turn(struct wait *wait)
 {
-	gpulock_turn_hide(&wait->hold->dir);
+	uint64_t scopes[MAX_KEYS];
+	size_t count = 0;
+
 	for_each_candidate (candidate, &wait->facts) {
 		if (candidate->is_next && wait->request->timeout_ms)
-			gpulock_turn_show(&wait->hold->dir, candidate->scope_id, wait->started);
+			scopes[count++] = candidate->scope_id;
 		wait->watch.blind |= candidate->promised_elsewhere && candidate->blocker == NOBODY;
 	}
+	gpulock_turn_show(&wait->hold->dir, scopes, count, wait->started);
 }
 
 int gpulock_act_wait(struct wait *wait, const struct decision *decision)

@@ -9,6 +9,12 @@
 #include "store/settings.h"
 #include "wait/steps.h"
 
+/* Devices may be kept for it though it is not first by arrival, and only it can show that. */
+static bool is_at_front(const struct wait *wait)
+{
+	return wait->seat.row.front && wait->hold->dir.driver_count;
+}
+
 /*
  * Most of a long queue wakes only to find the same waiter ahead. Seeing that must not cost a
  * look at the whole queue, or the ticks alone would swamp the machine.
@@ -19,6 +25,8 @@ bool gpulock_observe_no_change(const struct wait *wait)
 
 	if (!wait->watch.quiet || wait->watch.blind || wait->seat.row.flags & ROW_HELD_UP ||
 	    gpulock_hold_any() || gpulock_clock_now() < wait->seat.unsure_until)
+		return false;
+	if (is_at_front(wait))
 		return false;
 	/* It has to see that waiter start, or it would count the time since then as a delay. */
 	if (wait->yielding_to != NOBODY)
@@ -47,6 +55,7 @@ static int observe_turn(struct wait *wait)
 	int ret = gpulock_seat_find_turn(&wait->seat, wait->deadline, &wait->watch);
 	bool rivals = wait->facts.rivals, holds;
 
+	wait->facts.at_front = is_at_front(wait);
 	for_each_candidate (candidate, &wait->facts) {
 		/* A nice request lets everyone go first, whenever they came. */
 		int elsewhere =

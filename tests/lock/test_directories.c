@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -134,6 +135,17 @@ static void a_stopped_waiter_has_its_turn_only_for_a_while(void)
 	assert_int_equal(try_words("device=0"), 0);
 }
 
+static void a_waiter_never_lets_go_of_its_turn_to_renew_it(void)
+{
+	set_up();
+	start_holder(&there, "device=1");
+	start_waiter(NULL, "device=0,1");
+	usleep(1000);
+	use_other_directory();
+	for (int i = 0; i < 10000; i++)
+		require(try_words("device=0 wait=0") == -EBUSY);
+}
+
 static void a_nice_waiter_lets_the_other_directory_go_first(void)
 {
 	struct actor *holder, *nice, *later;
@@ -156,6 +168,39 @@ static void a_holder_passes_those_who_wait_for_it_elsewhere(void)
 	start_waiter(&there, "device=0,1");
 	start_later(NULL, "device=1");
 	assert_int_equal(try_words("device=1"), 0);
+}
+
+static void so_does_a_job_whose_lock_is_in_another_directory(void)
+{
+	struct role inside = { 0 };
+
+	set_up();
+	inside.token = strdup(start_holder(&there, "device=0")->last.token);
+	/* Only this one's record speaks of the job here, and it does not name it. */
+	start_holder(&inside, "device=0");
+	start_waiter(NULL, "device=0,1");
+	assert_int_equal(actor_result(actor_start(&inside, "device=1")), 0);
+}
+
+/* Its first waiter by arrival lets the lighter user go first, so that one has to show instead. */
+static void a_card_that_the_fair_policy_keeps_is_kept_everywhere(void)
+{
+	struct actor *heavy, *light;
+
+	if (geteuid())
+		machine_skip("needs root");
+	machine_with_drivers("gpu; gpu; gpu");
+	start_holder(NULL, "device=2");
+	write_file(lock_path("policy"), "order=fair\npatience=1s\n");
+	require(!chmod(lock_path("policy"), 0644));
+	start_holder(&there, "device=1");
+	heavy = start_waiter(NULL, "device=0,1");
+	light = start_waiter(&(struct role){ .uid = USER_A }, "device=0,1");
+	await(try_words("device=0 wait=0") == -EBUSY);
+	actor_still_waits(heavy);
+	actor_still_waits(light);
+	actor_next_report(light);
+	assert_int_equal(try_there("device=0 wait=0"), -EBUSY);
 }
 
 static void a_token_nests_across_directories(void)
@@ -208,8 +253,11 @@ int main(void)
 		machine_test(a_thread_does_not_wait_for_itself),
 		machine_test(directories_take_turns_in_order_of_arrival),
 		machine_test(a_stopped_waiter_has_its_turn_only_for_a_while),
+		machine_test(a_waiter_never_lets_go_of_its_turn_to_renew_it),
 		machine_test(a_nice_waiter_lets_the_other_directory_go_first),
 		machine_test(a_holder_passes_those_who_wait_for_it_elsewhere),
+		machine_test(so_does_a_job_whose_lock_is_in_another_directory),
+		machine_test(a_card_that_the_fair_policy_keeps_is_kept_everywhere),
 		machine_test(a_token_nests_across_directories),
 		machine_test(a_grant_that_has_left_any_file_admits_nobody),
 	};

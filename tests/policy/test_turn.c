@@ -418,6 +418,21 @@ static void it_is_next_elsewhere_only_once_nobody_here_is_in_its_way(void **stat
 	}
 }
 
+static void one_at_the_front_plans_so_as_to_claim_its_turn_elsewhere(void **state)
+{
+	under_fair(10);
+	holds('a');
+	waits('x', "a");
+	waits('s', "a");
+	observe("a");
+	decide();
+	assert_false(facts.known & FACT_QUEUE);
+	observe("a");
+	facts.at_front = true;
+	decide();
+	assert_true(facts.known & FACT_QUEUE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -436,6 +451,7 @@ int main(void)
 		cmocka_unit_test(a_disabled_card_is_skipped_or_named_as_the_reason),
 		cmocka_unit_test(a_waiter_in_another_directory_has_its_turn),
 		cmocka_unit_test(it_is_next_elsewhere_only_once_nobody_here_is_in_its_way),
+		cmocka_unit_test(one_at_the_front_plans_so_as_to_claim_its_turn_elsewhere),
 		cmocka_unit_test(a_holder_passes_only_in_a_circle_and_after_two_idle_ticks),
 		cmocka_unit_test(it_says_when_only_outsiders_hold_it_up),
 		cmocka_unit_test(
