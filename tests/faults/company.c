@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "device/nvidia/cuda.h"
+#include "device/nvidia/nvml.h"
 #include "queue/roster.h"
+#include "support/machine.h"
 
 /* Enough sleeps for the subject to refresh its ticket. */
 #define SLEEPS_BLOCKED 2
@@ -24,6 +27,34 @@ static struct company {
 	bool blocked, followed, inside, deleted;
 	unsigned int sleeps;
 } company;
+
+static char drivers[PATH_MAX];
+
+static void remove_drivers(void)
+{
+	if (!chdir(drivers) && !unlink("lib/" CUDA_LIBRARY) && !unlink("lib/" NVML_LIBRARY) &&
+	    !rmdir("lib"))
+		rmdir(drivers);
+}
+
+/* A process finds them once, so they get a sandbox that outlasts every run's. */
+void company_install_drivers(void)
+{
+	if (drivers[0])
+		return;
+	require(!sandbox_teardown(NULL) && !sandbox_setup(NULL));
+	machine_install(CUDA_LIBRARY);
+	machine_install(NVML_LIBRARY);
+	require(realpath(scratch_path("."), drivers) && !atexit(remove_drivers));
+	setenv("DOUBLE_MACHINE", "gpu; gpu", 1);
+	require(!sandbox_setup(NULL));
+}
+
+void company_use_directory(bool subjects)
+{
+	setenv("GPULOCK_DIR", scratch_path(subjects || !company.scene->apart ? "locks" : "other"),
+	       1);
+}
 
 static int take(const char *words, int timeout_ms, struct party *party)
 {
@@ -66,6 +97,16 @@ static int try(const char *words)
 	return ret;
 }
 
+static int try_beside_subject(const char *words)
+{
+	int ret;
+
+	company_use_directory(true);
+	ret = try(words);
+	company_use_directory(false);
+	return ret;
+}
+
 void company_gather(const struct scene *scene)
 {
 	struct directory dir;
@@ -78,6 +119,9 @@ void company_gather(const struct scene *scene)
 		require(!gpulock_directory_open(&dir, true));
 		gpulock_directory_close(&dir);
 	}
+	if (scene->apart)
+		unsetenv("GPULOCK_DEVICES");
+	company_use_directory(false);
 	if (scene->partner)
 		require(!take(scene->partner, 0, &company.partner));
 	if (scene->nested)
@@ -126,6 +170,8 @@ static void expect_alone(void)
 	if (company.scene->orphaned)
 		let_go(&company.partner);
 	ret = try(company.rival);
+	if (ret == -EBUSY && company.scene->apart)
+		ret = try_beside_subject(company.rival);
 	expect(ret, "overlap: a rival came in on the subject");
 	expect(ret == -EBUSY, "a rival got %d: %s", ret, gpulock_message());
 }
@@ -136,7 +182,9 @@ static void expect_stamp(bool may_be_nameless)
 	struct roster roster;
 	bool found = false;
 
+	company_use_directory(true);
 	require(!gpulock_roster_read(NULL, 0, &roster));
+	company_use_directory(false);
 	for (size_t i = 0; i < roster.holder_count; i++) {
 		pid_t pid = roster.holders[i].record.process.pid;
 
@@ -189,9 +237,13 @@ static int delete_file(void *data, const char *name)
 void company_deletes_files(void)
 {
 	struct directory dir;
+	bool missing;
 
 	company.deleted = true;
-	if (gpulock_directory_open(&dir, false))
+	company_use_directory(true);
+	missing = gpulock_directory_open(&dir, false);
+	company_use_directory(false);
+	if (missing)
 		return;
 	require(!gpulock_directory_list(&dir, delete_file, &dir));
 	gpulock_directory_close(&dir);
@@ -201,7 +253,7 @@ static void be_next(uid_t uid)
 {
 	if (uid)
 		become_user(uid);
-	expect(!try(company.rival) && !try(company.scene->request), "wedged: %s",
+	expect(!try(company.rival) && !try_beside_subject(company.scene->request), "wedged: %s",
 	       gpulock_message());
 	unsetenv("GPULOCK_TOKEN");
 	expect(!holds(&company.partner) || try("gpus=all") == -EBUSY,

@@ -7,6 +7,10 @@
 
 #define expect(condition, ...) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, __VA_ARGS__))
 
+/* Makes the folder of driver doubles that scenes which are `apart` share, unless it is there. */
+void company_install_drivers(void);
+/* Points this process at the subject's lock directory, or at that of the others. */
+void company_use_directory(bool subjects);
 void company_gather(const struct scene *scene);
 
 /* What the subject does. A wait is endless if nothing but the lock will wake it. */

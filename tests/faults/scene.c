@@ -54,6 +54,11 @@ static void start_actor(void)
 	actor = start_holder(NULL, "device=a");
 }
 
+static void start_actor_on_a_card(void)
+{
+	actor = start_holder(NULL, "device=0");
+}
+
 static void kill_actor(void)
 {
 	actor_kill(actor);
@@ -403,6 +408,15 @@ const struct scene scenes[] = {
 	{ "policy", "device=a", .set = give_away_directory, .play = play_policy },
 	{ "first_history", "device=a", .play = play_history },
 	{ "full_history", "device=a", .prepare = fill_history, .play = play_history },
+	{ "wait_apart", "device=0", LONG_MS, .apart = true, .set = start_actor_on_a_card,
+	  .unblock = kill_actor, .follower = true },
+	{ "fraction_apart", "device=0 fraction=1/3", LONG_MS, .apart = true,
+	  .partner = "device=0 fraction=1/2" },
+	{ "two_devices_apart", "device=0,1", .apart = true, .rival = "device=1" },
+	{ "nested_apart", "device=0", .apart = true, .partner = "device=0", .nested = true },
+	{ "orphaned_apart", "device=0", LONG_MS, .apart = true, .partner = "device=0",
+	  .nested = true, .orphaned = true },
+	{ "fork_child_apart", "device=0", .apart = true, .play = play_fork, .in_child = true },
 	{ "range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,
 	  .play = play_range },
 	{ "timed_range", RANGE, .set = hold_range, .unblock = release_range, .prepare = open_file,

@@ -26,6 +26,7 @@ struct scene {
 	bool nested; /* the subject and its rivals have the partner's token */
 	bool orphaned; /* the partner leaves at the first chance */
 	bool follower; /* a rival queues up behind the subject */
+	bool apart; /* the cards are the driver's, and all others use a second directory */
 	bool no_directory;
 	bool needs_files; /* nothing is promised of it if they are deleted */
 	bool in_child; /* the steps are those of the subject's child */

@@ -81,6 +81,7 @@ static void prepare_subject(void)
 	if (!geteuid())
 		become_user(USER_A);
 	umask(077);
+	company_use_directory(true);
 	request = request_from(strcmp(run.scene->request, RANGE) ? run.scene->request : "");
 	gpulock_request_set_timeout(request, run.scene->timeout_ms);
 	gpulock_request_set_progress(request, ignore_progress, NULL);
@@ -296,8 +297,12 @@ static unsigned int sweep_scene(const struct scene *scene, enum fault fault)
 		outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	require(outcome != MAP_FAILED);
+	if (scene->apart) {
+		company_install_drivers();
+		unsetenv("GPULOCK_DEVICES");
+	}
 	/* What the library allocates once and keeps is no leak. */
-	require(!try_words("device=a"));
+	require(!try_words("device=0"));
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = time_out }, NULL);
 	for (make_run(plan); run.hit; make_run(plan)) {
 		bool more = sweep_all(fault) && run.failing && run.failing->errors[plan.choice + 1];
@@ -319,6 +324,8 @@ static void test_scene(void **state)
 	need_tracing();
 	if (fault_to_sweep == KILL_FOR_ANOTHER)
 		need_root();
+	if (((const struct scene *)*state)->apart && !access("/proc/driver/nvidia", F_OK))
+		skip_because("a real NVIDIA driver would hide the doubles");
 	runs = sweep_scene(*state, fault_to_sweep);
 	total_runs += runs;
 	total_steps += run.steps;

@@ -101,21 +101,30 @@ static void order(const char *verb, const char *operand)
 		die("'%s %s' failed: %s", verb, operand, command.said);
 }
 
+static void order_everywhere(const char *verb, const char *operand)
+{
+	for (int directory = 0; directory < board->directories; directory++) {
+		board_use_directory(directory);
+		order(verb, operand);
+	}
+}
+
 static void take_out_of_service(void)
 {
 	bool all = one_in(8);
 	int chosen = pick_key(ALL_DEVICES);
 	unsigned int keys = all ? ALL_DEVICES : 1U << chosen;
-	const char one[] = { (char)('a' + chosen), '\0' }, *list = all ? "all" : one;
+	const char one[] = { (char)('0' + chosen), '\0' }, *list = all ? "all" : one;
 
 	advance(keys);
-	order("disable", list);
+	order_everywhere("disable", list);
 	advance(keys);
+	/* In one directory, it has to wait for the holders of both. */
 	order("disable --wait", list);
 	advance(keys);
 	sleep_for(pick(LONGEST_DWELL));
 	advance(keys);
-	order("enable", list);
+	order_everywhere("enable", list);
 	advance(keys);
 	board->disablings++;
 }
@@ -127,6 +136,7 @@ static void change_policy(void)
 						"fair --patience 200ms", "fair" };
 	bool fair = !board->fair || one_in(4);
 
+	board_use_directory((int)pick((uint32_t)board->directories));
 	order("policy", fair ? policies[pick(COUNT_OF(policies))] : "arrival");
 	board->fair = fair;
 	board->policies++;

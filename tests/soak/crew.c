@@ -77,6 +77,7 @@ static void start(int worker)
 	if (pids[worker])
 		return;
 	umask(077);
+	board_use_directory(board_directory_of(worker));
 	pick_seed(seed);
 	if (is_old)
 		library_load(old_library);
@@ -94,6 +95,7 @@ static void start_for_good(int member)
 	if (pids[member])
 		return;
 	pick_seed(seed);
+	board_use_directory(board_directory_of(member));
 	board_repeat(member, member == ADMIN ? admin_act : runner_act);
 }
 

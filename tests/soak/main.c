@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY]
+ * Usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY | apart DOUBLES]
  * Harasses a crew of workers until both goals are reached, or SECONDS have passed if that is not 0.
- * The seed fixes every choice, but not the scheduler's. Some workers lock through LIBRARY.
+ * The seed fixes every choice, but not the scheduler's. Some workers lock through LIBRARY. With
+ * `apart`, the crew is split over two directories, on the cards of the driver doubles in DOUBLES.
  */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,7 +67,8 @@ static struct census take_census(enum kinds kinds)
 {
 	struct census census = { 0 };
 	uint64_t choices = draw(&state, UINT32_MAX);
-	DIR *dir = opendir(LOCKS);
+	const char *directory = getenv("GPULOCK_DIR");
+	DIR *dir = directory ? opendir(directory) : NULL;
 
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		struct stat st;
@@ -110,6 +114,7 @@ static void harass(int64_t until)
 		if (!draw(&state, 20))
 			stop_a_worker(draw(&state, 5 * MILLISECOND));
 		if (now >= next_deletion) {
+			board_use_directory((int)draw(&state, (uint32_t)board->directories));
 			board_delete(take_census(DELETABLE).chosen);
 			next_deletion = now + ROUND / DELETIONS_PER_ROUND;
 		}
@@ -135,7 +140,7 @@ static void bring_to_rest(unsigned int round)
 static void check_all_free(void)
 {
 	for (int key = 0; key < KEYS; key++) {
-		char name[] = { (char)('a' + key), '\0' };
+		char name[] = { (char)((key < DEVICES ? '0' : 'a') + key), '\0' };
 		struct gpulock_request *request;
 		struct gpulock_lock *lock;
 
@@ -177,6 +182,8 @@ static void report(int64_t elapsed)
 	       "%lu withdrawn\n",
 	       elapsed / SECOND, board->grants, board->nested, board->nice, board->under_fair,
 	       board->refusals, board->withdrawals);
+	if (board->directories > 1)
+		printf("        %lu nested in a holder of the other directory\n", board->across);
 	printf("        %lu kills, %lu stops, %lu deletions; at most %d files\n", kills, stops,
 	       board->deletions, most_files);
 	printf("        %lu jobs run; %lu out of time, %lu wrappers killed; %lu waiters and "
@@ -192,7 +199,8 @@ static bool has_tried_everything(void)
 {
 	return kills && stops && board->deletions && board->nested && board->nice &&
 	       board->under_fair && board->out_of_time && board->cancelled_waiters &&
-	       board->cancelled_holders && board->disablings;
+	       board->cancelled_holders && board->disablings &&
+	       (board->across || board->directories == 1);
 }
 
 static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
@@ -216,8 +224,11 @@ static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)
 		if (round % ROUNDS_PER_LONG_STOP == 5)
 			stop_a_worker(LONG_STOP);
 		bring_to_rest(round);
-		check_size();
-		check_all_free();
+		for (int directory = 0; directory < board->directories; directory++) {
+			board_use_directory(directory);
+			check_size();
+			check_all_free();
+		}
 		if (round % ROUNDS_PER_REPORT == 0)
 			report(gpulock_clock_now() - started);
 	}
@@ -234,28 +245,74 @@ static uint64_t number(const char *argument)
 	return value;
 }
 
+/* A copy, since holders mark the file, and other tests have cards with the same ids. */
+static void install_double(const char *folder, const char *name, const char *scratch)
+{
+	char path[2 * PATH_MAX];
+	int from, to;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	from = open(path, O_RDONLY | O_CLOEXEC);
+	snprintf(path, sizeof(path), "%s/%s", scratch, name);
+	to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0755);
+	must(from >= 0 && to >= 0 && sendfile(to, from, NULL, INT_MAX) > 0 && !fchmod(to, 0755));
+	close(from);
+	close(to);
+	/* This process's search path is fixed by now, but a loaded library is found by its name. */
+	must(dlopen(path, RTLD_NOW) && !setenv("LD_LIBRARY_PATH", scratch, 1));
+}
+
+/* Workers inherit the list, so that their short timeouts are not spent on the driver. */
+static void list_cards(void)
+{
+	struct gpulock_request *request;
+	struct gpulock_lock *lock;
+
+	must(!gpulock_request_new(&request) && !gpulock_request_set_devices(request, "0") &&
+	     !gpulock_request_set_memory(request, 1) && !gpulock_acquire(request, &lock) &&
+	     !gpulock_release(lock));
+	gpulock_request_free(request);
+}
+
 int main(int argc, char **argv)
 {
-	char gpulock[PATH_MAX], release[PATH_MAX], scratch[PATH_MAX];
+	char gpulock[PATH_MAX], extra[PATH_MAX], scratch[PATH_MAX];
 	bool mixed = argc == 7;
+	bool apart = argc == 8 && !strcmp(argv[6], "apart");
 
 	if (argc == 4 && !strcmp(argv[1], "job"))
 		return job_main(number(argv[2]), argv[3]);
-	if (argc - mixed != 6 || !realpath(argv[1], gpulock) ||
-	    (mixed && !realpath(argv[6], release)))
-		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY]");
+	if ((mixed || apart ? !realpath(argv[argc - 1], extra) : argc != 6) ||
+	    !realpath(argv[1], gpulock))
+		die("usage: soak GPULOCK SEED GRANTS KILLS SECONDS [LIBRARY | apart DOUBLES]");
+	if (apart && !access("/proc/driver/nvidia", F_OK)) {
+		puts("two directories are left out: a real NVIDIA driver would hide the doubles");
+		return 0;
+	}
 	state = number(argv[2]);
 	make_scratch(scratch, "/tmp");
-	must(!chdir(scratch) && !clearenv() && !setenv("GPULOCK_DIR", LOCKS, 1) &&
-	     !setenv("GPULOCK_DEVICES", "a:24G,b:24G,c:24G,d:24G", 1));
-	board_open(gpulock);
+	must(!chdir(scratch) && !clearenv());
+	board_open(gpulock, apart ? 2 : 1);
+	board_use_directory(0);
+	if (apart) {
+		must(!setenv("DOUBLE_MACHINE", "gpu; gpu; gpu; gpu", 1));
+		install_double(extra, "libcuda.so.1", scratch);
+		install_double(extra, "libnvidia-ml.so.1", scratch);
+		list_cards();
+	} else {
+		must(!setenv("GPULOCK_DEVICES", "a:24G,b:24G,c:24G,d:24G", 1));
+	}
 	admin_open();
 	ledger_open();
-	printf("seed %s: %d workers of %s, as %s\n", argv[2], WORKERS,
-	       mixed ? "two releases" : "this release", crew_start(~state, mixed ? release : NULL));
+	printf("seed %s: %d workers of %s%s, as %s\n", argv[2], WORKERS,
+	       mixed ? "two releases" : "this release", apart ? " in two directories" : "",
+	       crew_start(~state, mixed ? extra : NULL));
 	soak(number(argv[3]), number(argv[4]), (int64_t)number(argv[5]) * SECOND);
 	crew_end();
-	check_reap();
+	for (int directory = 0; directory < board->directories; directory++) {
+		board_use_directory(directory);
+		check_reap();
+	}
 	puts("no overlap, no wedge, and nothing left after reap");
 	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "bench/harness.h"
+#include "soak/board.h"
 
 static uint64_t state;
 
@@ -37,7 +38,7 @@ static struct plan choose_keys(unsigned int among)
 	int key = pick_key(among);
 	struct plan plan = { .keys = 1U << key,
 			     .count = 1,
-			     .list = { (char)('a' + key) },
+			     .list = { (char)((key < DEVICES ? '0' : 'a') + key) },
 			     .is_name = key >= DEVICES };
 
 	if (plan.is_name)
@@ -48,7 +49,7 @@ static struct plan choose_keys(unsigned int among)
 		return plan;
 	}
 	while (one_in(4) && !(plan.keys >> (key = pick_key(ALL_DEVICES)) & 1)) {
-		gpulock_text_append(plan.list, sizeof(plan.list), ",%c", 'a' + key);
+		gpulock_text_append(plan.list, sizeof(plan.list), ",%d", key);
 		plan.keys |= 1U << key;
 		plan.count++;
 	}
@@ -70,6 +71,8 @@ struct plan plan_choose(unsigned int among, bool nested)
 
 void plan_add_key(const struct plan *plan, const char *id, unsigned int *keys)
 {
-	must(id[0] >= 'a' && id[0] < 'a' + KEYS && (plan->keys & ~*keys) >> (id[0] - 'a') & 1);
-	*keys |= 1U << (id[0] - 'a');
+	int key = board_key_of(id);
+
+	must(key >= 0 && (plan->keys & ~*keys) >> key & 1);
+	*keys |= 1U << key;
 }

@@ -86,7 +86,7 @@ static void start(struct run *run)
 static bool enter(struct run *run)
 {
 	struct visit *visit = &run->visit;
-	char line[64], *rest = line + strlen(JOB_GREETING);
+	char line[256], *rest = line + strlen(JOB_GREETING);
 	int first = getc(run->wrapper.output);
 
 	ungetc(first, run->wrapper.output);
@@ -202,7 +202,7 @@ static struct gpulock_lock *obstruct(const struct plan *plan)
 
 	must(!gpulock_request_new(&request) &&
 	     !gpulock_request_parse(request, plan->is_name ? "name" : "device",
-				    plan->list[0] ? plan->list : "a,b,c,d") &&
+				    plan->list[0] ? plan->list : "0,1,2,3") &&
 	     !gpulock_acquire(request, &lock));
 	gpulock_request_free(request);
 	return lock;
@@ -211,7 +211,7 @@ static struct gpulock_lock *obstruct(const struct plan *plan)
 void runner_act(int member)
 {
 	struct run run = { .fate = one_in(3) ? FINISHES : pick(FATES),
-			   .plan = plan_choose(~0U, false),
+			   .plan = plan_choose(board_keys_of(member), false),
 			   .visit.id = ledger_new_id(member) };
 	struct gpulock_lock *obstacle = NULL;
 

@@ -119,15 +119,6 @@ static void invite(struct gpulock_lock *lock, struct visit *visit)
 			snprintf(visit->token, sizeof(visit->token), "%s", *change + sizeof(TOKEN));
 }
 
-/* The worst moment to delete a lock file is while it is held, and above all by a nested holder. */
-static bool delete_lock_file(int key)
-{
-	char name[16];
-
-	snprintf(name, sizeof(name), "%s%c.lock", key < DEVICES ? "" : "@", 'a' + key);
-	return board_delete(name);
-}
-
 /* `visit` comes with the chains that were inherited. */
 static void stay(struct gpulock_lock *lock, const struct plan *plan, const struct outset *outset,
 		 struct visit *visit)
@@ -146,7 +137,8 @@ static void stay(struct gpulock_lock *lock, const struct plan *plan, const struc
 	if (visit->keys == held && one_in(depth > 1 ? 3 : 8))
 		invite(lock, visit);
 	board_enter(visit, plan->nice);
-	deleted = one_in(depth > 1 ? 10 : 100) && delete_lock_file(pick_key(held));
+	/* The worst moment is while the file is held, and above all by a nested holder. */
+	deleted = one_in(depth > 1 ? 10 : 100) && board_delete(board_lock_file(pick_key(held)));
 	/* Longer where others need time to come in, rightly or wrongly. */
 	sleep_for(pick(visit->token[0] || deleted ? 2 * MILLISECOND : 100 * MICROSECOND));
 	admin_check_stay(visit);
@@ -161,6 +153,7 @@ static void make_request(int worker)
 	struct visit visit;
 	struct plan plan;
 	bool nested = one_in(2) && find_host(&visit);
+	unsigned int among = board_keys_of(worker);
 	int refusal, ret;
 
 	if (!nested) {
@@ -168,7 +161,9 @@ static void make_request(int worker)
 		unsetenv(TOKEN);
 	}
 	visit.id = ledger_new_id(worker);
-	plan = plan_choose(nested && !one_in(8) ? visit.keys : ~0U, nested);
+	if (among & visit.keys && !one_in(8))
+		among &= visit.keys;
+	plan = plan_choose(among, nested);
 	must(!library.request_new(&request));
 	set_keys(request, &plan);
 	set_share(request, &plan);
