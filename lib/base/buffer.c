@@ -74,20 +74,14 @@ void gpulock_buffer_json(struct buffer *buffer, const char *text)
 	gpulock_buffer_add(buffer, "\"", 1);
 }
 
-void *gpulock_array_grow(void *array, size_t count, size_t element_size)
-{
-	/* The capacity is the next power of two, so it need not be stored. */
-	if (count & (count - 1))
-		return array;
-	return realloc(array, (count ? 2 * count : 1) * element_size);
-}
-
 int gpulock_array_append(void *array, size_t *count, const void *element, size_t size)
 {
 	char *elements;
 
 	memcpy(&elements, array, sizeof(elements));
-	elements = gpulock_array_grow(elements, *count, size);
+	/* The capacity is the next power of two, so it need not be stored. */
+	if (!(*count & (*count - 1)))
+		elements = realloc(elements, (*count ? 2 * *count : 1) * size);
 	if (!elements)
 		return failure_memory();
 	memcpy(elements + (*count)++ * size, element, size);

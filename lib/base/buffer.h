@@ -20,13 +20,7 @@ void gpulock_buffer_printf(struct buffer *buffer, const char *format, ...) PRINT
 /* A JSON string, cleaned and quoted; null for NULL. */
 void gpulock_buffer_json(struct buffer *buffer, const char *text);
 
-/*
- * Makes room for one more in an array of `count` elements that only ever grew this way. Returns
- * the array, which may have moved, or NULL with the old one intact.
- */
-void *gpulock_array_grow(void *array, size_t count, size_t element_size);
-
-/* Appends to such an array and counts the element. Yields 0, or -ENOMEM with the message set. */
+/* Appends to an array that only ever grew this way. Yields 0, or -ENOMEM with the message set. */
 #define array_append(array, count, ...)                                                   \
 	gpulock_array_append(&(array), &(count), (__typeof__(*(array))[]){ __VA_ARGS__ }, \
 			     sizeof(*(array)))

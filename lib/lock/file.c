@@ -77,13 +77,6 @@ int gpulock_file_open(struct file *file, mode_t type, int access)
 	return file->fd < 0 ? explain_refusal(file, type) : examine(file, type);
 }
 
-int gpulock_file_open_rare(struct file *file, mode_t type, int access)
-{
-	if (fstatat(file->dir->fd, file->name, &file->stat, AT_SYMLINK_NOFOLLOW) && errno == ENOENT)
-		return -ENOENT;
-	return gpulock_file_open(file, type, access);
-}
-
 static bool make(struct file *file, mode_t type)
 {
 	if (type == S_IFIFO)

@@ -27,8 +27,6 @@ void gpulock_file_init(struct file *file, const struct directory *dir, enum file
  * may be usable in a moment.
  */
 int gpulock_file_open(struct file *file, mode_t type, int access);
-/* The same for one that is usually missing, which costs half as much to see without an open(). */
-int gpulock_file_open_rare(struct file *file, mode_t type, int access);
 
 static inline bool is_out_of_space(int result)
 {

@@ -25,7 +25,7 @@ int gpulock_settings_read_policy(const struct directory *dir, struct policy *pol
 
 	*policy = (struct policy){ 0 };
 	gpulock_file_init(&file, dir, FILE_POLICY, NULL, 0);
-	ret = gpulock_file_open_rare(&file, S_IFREG, O_RDONLY);
+	ret = gpulock_file_open(&file, S_IFREG, O_RDONLY);
 	if (!ret)
 		ret = gpulock_file_read(&file, text, sizeof(text) - 1, 0);
 	gpulock_file_close(&file);

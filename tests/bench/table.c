@@ -24,9 +24,7 @@ static struct row *last, *heading;
 
 void samples_add(struct samples *samples, double value)
 {
-	samples->values = gpulock_array_grow(samples->values, samples->count, sizeof(value));
-	must(samples->values);
-	samples->values[samples->count++] = value;
+	must(!array_append(samples->values, samples->count, value));
 }
 
 static int by_value(const void *a, const void *b)
