@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fd.h"
 
 /* Where libraries are without a cache, as with musl, in a minimal image or on NixOS. */
 #define USUAL_FOLDERS                                                                  \
@@ -140,20 +140,20 @@ static void search(struct driver_file *file)
 int gpulock_driver_file(size_t index, const char **path)
 {
 	static const char *const names[DRIVER_FILES] = { "libnvidia-ml.so.1", "libcuda.so.1" };
-	static _Atomic(const char *) paths[DRIVER_FILES]; /* empty if there is no such file */
+	static const char *paths[DRIVER_FILES]; /* empty if there is no such file */
 	struct driver_file file = { .name = names[index] };
-	const char *unknown = NULL;
 
+	/* A child forked during the search would find the loader locked for ever. */
+	gpulock_global_lock();
 	if (!paths[index]) {
 		search(&file);
-		if (file.error)
-			return failure(file.error, "cannot look for %s: %s", file.name,
-				       strerror(file.error));
-		/* Another thread may have been quicker. */
-		if (!atomic_compare_exchange_strong(&paths[index], &unknown,
-						    file.path ? file.path : ""))
-			free(file.path);
+		if (!file.error)
+			paths[index] = file.path ? file.path : "";
 	}
-	*path = *paths[index] ? paths[index] : NULL;
+	*path = paths[index] && *paths[index] ? paths[index] : NULL;
+	gpulock_global_unlock();
+	if (file.error)
+		return failure(file.error, "cannot look for %s: %s", file.name,
+			       strerror(file.error));
 	return 0;
 }

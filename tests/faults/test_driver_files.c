@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A process's first look at the driver's files, which a sweep's subject has behind it. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -90,6 +92,45 @@ static void files_that_may_not_be_locked_are_done_without(void)
 	trace_finish();
 }
 
+static void *fork_and_load(void *unused)
+{
+	pid_t pid = sandbox_fork();
+
+	(void)unused;
+	if (!pid) {
+		alarm(PATIENCE_MS / 1000);
+		_exit(!dlopen(build_path("tests/doubles/r535/libnvidia-ml.so.1"), RTLD_NOW));
+	}
+	require(!sandbox_wait(pid));
+	return NULL;
+}
+
+static pthread_t forker;
+static bool forks_at_next_read;
+
+/* The library is linked statically, so this takes the place of libc's. */
+ssize_t read(int fd, void *buf, size_t nbytes)
+{
+	if (forks_at_next_read) {
+		forks_at_next_read = false;
+		require(!pthread_create(&forker, NULL, fork_and_load, NULL));
+		/* Nothing announces that a fork is held up, as it should be. */
+		usleep(100000);
+	}
+	return syscall(SYS_read, fd, buf, nbytes);
+}
+
+/* As the child that asks the driver for another thread has to. */
+static void a_child_forked_during_the_search_can_load_libraries(void)
+{
+	const char *path;
+
+	machine_with_drivers("gpu");
+	forks_at_next_read = true;
+	require(!gpulock_driver_file(0, &path) && path && !forks_at_next_read);
+	require(!pthread_join(forker, NULL));
+}
+
 static void run_traced(void **body)
 {
 	need_tracing();
@@ -101,6 +142,7 @@ int main(void)
 	struct CMUnitTest tests[] = {
 		machine_test(a_failing_call_hides_neither_file),
 		machine_test(files_that_may_not_be_locked_are_done_without),
+		machine_test(a_child_forked_during_the_search_can_load_libraries),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(tests); i++)
