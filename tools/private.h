@@ -17,6 +17,7 @@
 #include "device/vendor.h"
 #include "monitor/isolation.h"
 #include "monitor/snapshot.h"
+#include "store/history.h"
 #include "store/settings.h"
 #include "wait/wait.h"
 
@@ -50,9 +51,22 @@ int private_is_held(const struct directory *dir, const char *key);
 /* Stored files. */
 
 int private_write_policy(const struct directory *dir, struct policy policy);
-/* One of a user's two files of history, for the caller to free. *text is NULL if there is none. */
-int private_read_history(const struct directory *dir, uid_t uid, bool old, char **text,
-			 size_t *length);
+
+/* A user's history is in parts: the old file, the current one, and one for each finder. */
+#define OWN_PARTS 2
+#define HISTORY_PARTS (OWN_PARTS + MAX_FINDERS)
+
+struct history_text {
+	char *data; /* for the caller to free; NULL if there is no such part */
+	size_t length;
+	uid_t writer;
+};
+
+int private_read_history(const struct directory *dir, uid_t uid, int part,
+			 struct history_text *text);
+/* Enters in the history every holder that has ended without releasing. */
+int private_settle_history(struct directory *dir);
+
 /*
  * Removes the lock files, tickets and bells of dead processes, where the caller may, and tells
  * `report` the names of the first two. A missing directory is not an error.

@@ -60,6 +60,11 @@ void gpulock_global_lock(void)
 	pthread_mutex_lock(&mutex);
 }
 
+bool gpulock_global_trylock(void)
+{
+	return !pthread_mutex_trylock(&mutex);
+}
+
 void gpulock_global_unlock(void)
 {
 	pthread_mutex_unlock(&mutex);

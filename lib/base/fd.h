@@ -27,6 +27,7 @@ uint64_t gpulock_fd_epoch(void);
 
 /* Guards a short use of process-wide state, and is never inherited locked. Not recursive. */
 void gpulock_global_lock(void);
+bool gpulock_global_trylock(void);
 void gpulock_global_unlock(void);
 
 #endif

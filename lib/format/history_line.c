@@ -7,7 +7,7 @@
 const char *const gpulock_ending_names[ENDING_COUNT] = {
 	[ENDED_RELEASED] = "released",	 [ENDED_EXITED] = "exited",
 	[ENDED_SIGNALLED] = "signalled", [ENDED_OUT_OF_TIME] = "out_of_time",
-	[ENDED_CANCELLED] = "cancelled",
+	[ENDED_CANCELLED] = "cancelled", [ENDED_UNRELEASED] = "unreleased",
 };
 
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out)
@@ -21,6 +21,8 @@ void gpulock_history_format(const struct history_entry *entry, struct buffer *ou
 			      entry->seen, entry->keys, entry->program, entry->label);
 	if (entry->end.uptime)
 		gpulock_buffer_printf(out, "%s\t", gpulock_moment_format(entry->end, end));
+	if (entry->end.uptime && entry->pid)
+		gpulock_buffer_printf(out, "%d\t", entry->pid);
 	gpulock_buffer_printf(out, ".\n");
 }
 
@@ -59,7 +61,7 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 		INT64_MAX,
 	};
 	size_t length = strlen(line);
-	uint64_t values[NUMBERS];
+	uint64_t values[NUMBERS], pid;
 
 	/* A line that was cut short has no full stop. Later releases may add fields before it. */
 	if (length < 2 || length > MAX_ENTRY_LENGTH || strcmp(line + length - 2, "\t."))
@@ -79,9 +81,12 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 	entry->keys = strsep(&line, "\t");
 	entry->program = strsep(&line, "\t");
 	entry->label = strsep(&line, "\t");
-	gpulock_moment_parse(line, &entry->end);
-	return line && values[VERSION] && entry->queued <= entry->started &&
-	       entry->started <= entry->ended;
+	if (!line)
+		return false;
+	gpulock_moment_parse(strsep(&line, "\t"), &entry->end);
+	if (entry->end.uptime && read_number(&line, INT32_MAX, &pid))
+		entry->pid = (pid_t)pid;
+	return values[VERSION] && entry->queued <= entry->started && entry->started <= entry->ended;
 }
 
 char *gpulock_history_next_key(const char **keys, char key[KEY_SIZE])

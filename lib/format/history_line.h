@@ -16,6 +16,7 @@ enum ending {
 	ENDED_SIGNALLED,
 	ENDED_OUT_OF_TIME,
 	ENDED_CANCELLED,
+	ENDED_UNRELEASED, /* someone found its stale record; such a line has one key */
 	ENDING_COUNT,
 };
 
@@ -32,6 +33,7 @@ struct history_entry {
 	const char *keys; /* separated by commas */
 	const char *program, *label;
 	struct moment end; /* when `ended` was; all 0 if the line does not say */
+	pid_t pid; /* only if it is unreleased, to tell which lines are of one job */
 };
 
 /* With its newline. */

@@ -28,6 +28,9 @@ void gpulock_name_format(char name[FILE_NAME_SIZE], enum file_kind kind, const c
 		snprintf(name, FILE_NAME_SIZE, HISTORY_PREFIX "%u%s", number,
 			 kind == FILE_HISTORY ? "" : ".old");
 		break;
+	case FILE_FOUND_HISTORY:
+		snprintf(name, FILE_NAME_SIZE, HISTORY_PREFIX "%u.found%s", number, key);
+		break;
 	case FILE_TABLE:
 	case FILE_POLICY:
 		snprintf(name, FILE_NAME_SIZE, "%s", kind == FILE_TABLE ? "queue" : "policy");

@@ -21,6 +21,7 @@ enum file_kind {
 	FILE_POLICY, /* policy */
 	FILE_HISTORY, /* history.UID */
 	FILE_OLD_HISTORY, /* history.UID.old */
+	FILE_FOUND_HISTORY, /* history.UID.foundN, where N is given as the key */
 };
 
 /* `key` and `number` are ignored where the kind has none. */

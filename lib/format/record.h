@@ -15,6 +15,8 @@
 /* A record ends with its `until` line, which is rewritten by itself. */
 #define UNTIL_SIZE 21
 #define UNTIL_OFFSET (RECORD_SIZE - UNTIL_SIZE)
+/* A holder that was seen counts as staying this long, by when a waiter will have looked again. */
+#define SIGHTING_MS (TICK / MILLISECOND)
 
 struct record {
 	struct process process; /* the job; its PID is 0 if nothing is known */
@@ -50,6 +52,13 @@ int64_t gpulock_record_follow_clock(struct record *record, struct moment now);
 void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE]);
 /* From text that ends with a NUL; 0 if it has no such line. */
 int64_t gpulock_record_parse_until(const char *text);
+
+/* Has its holder yet to be entered in the history? */
+static inline bool is_chargeable(const struct record *record)
+{
+	return record->began.uptime && record->until >= record->began.uptime &&
+	       record->uid != UID_UNKNOWN;
+}
 
 /* Fills all of `text`, padding with spaces. There is no NUL. */
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE]);

@@ -141,28 +141,17 @@ static int mark(struct claim *claim, struct occupancy *occupancy)
 	return gpulock_mark_read_holders(dir, gpulock_scope_id(&claim->scope), occupancy);
 }
 
-enum verdict {
-	STALE,
-	LOCKED,
-	LINGERS,
-};
-
-/* Judges another slot's record under that slot's lock, and blanks it if it is stale. */
-static int reap_slot(const struct file *file, uint32_t slot, struct record *record)
+/* Our own slot is locked already. */
+static int reap_slot(const struct claim *claim, uint32_t slot, struct record *record)
 {
-	struct byte_range bytes = gpulock_slot_bytes(slot);
-	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, bytes);
+	int ret = slot == claim->slot ? gpulock_slot_reap_locked(&claim->file, slot, record)
+				      : gpulock_slot_reap(&claim->file, slot, record);
 
-	if (ret)
-		return ret == -EAGAIN ? LOCKED : ret;
-	ret = gpulock_slot_read(file, slot, record);
-	if (ret > 0)
-		ret = gpulock_slot_lingers(record) ? LINGERS : gpulock_slot_blank(file, slot);
-	if (is_out_of_space(ret))
-		ret = STALE;
-	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, bytes))
-		return negative_errno();
-	return ret;
+	if (ret != SLOT_REAPED)
+		return ret;
+	if (claim->on_stale)
+		claim->on_stale(claim->file.dir, claim->scope.key, record);
+	return SLOT_FREE;
 }
 
 /* Clears stale records, and adds the others to the occupancy. Returns how many of those linger. */
@@ -175,20 +164,17 @@ static int add_records(struct claim *claim, struct occupancy *occupancy, struct 
 	     slot++) {
 		const struct step *step;
 
-		if (slot == claim->slot)
-			ret = gpulock_slot_lingers(&record) ? LINGERS : STALE;
-		else
-			ret = reap_slot(&claim->file, slot, &record);
+		ret = reap_slot(claim, slot, &record);
 		if (ret < 0)
 			break;
 		/* Even if it belongs to another scope, it must not be written over. */
-		if (ret == LINGERS && slot == claim->slot)
+		if (ret == SLOT_LINGERS && slot == claim->slot)
 			claim->occupied = slot + 1;
 		step = gpulock_path_step_in(&record.path, &claim->scope.within);
-		if (ret == STALE || !step)
+		if (ret == SLOT_FREE || !step)
 			continue;
 		gpulock_occupancy_add(occupancy, *step);
-		if (ret == LINGERS) {
+		if (ret == SLOT_LINGERS) {
 			gpulock_watch_process(watch, record.process.pid);
 			lingering++;
 		}

@@ -6,6 +6,9 @@
 #include "format/record.h"
 #include "lock/watch.h"
 
+typedef void stale_record_fn(const struct directory *dir, const char *key,
+			     const struct record *record);
+
 struct claim {
 	struct scope scope;
 	uint64_t grant; /* what admits us to a nested scope */
@@ -14,6 +17,7 @@ struct claim {
 	uint32_t occupied; /* slots below this looked free but were not, so tries start here */
 	bool force; /* take it even if it is disabled */
 	bool stamped;
+	stale_record_fn *on_stale; /* is given each record that it clears away; may be NULL */
 	struct file file;
 	int bells[MAX_DEPTH]; /* one for each step of the path */
 };

@@ -5,12 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/random.h"
 #include "format/token.h"
 #include "lock/mark.h"
+#include "lock/slot.h"
 
 static struct owned *holds;
 
@@ -217,6 +219,40 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	hold->owned.epoch = gpulock_fd_epoch();
 	gpulock_hold_remember(hold, hold->owned.thread);
 	return 0;
+}
+
+static void set_until(const struct hold *hold, int64_t until)
+{
+	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count; claim++)
+		if (claim->stamped)
+			gpulock_slot_set_until(&claim->file, claim->slot, until);
+}
+
+void gpulock_hold_witness(const struct hold *hold, int64_t more_ms)
+{
+	set_until(hold, hold->record.began.uptime +
+				(gpulock_clock_now() - hold->taken) / MILLISECOND + more_ms);
+}
+
+void gpulock_hold_set_charged(const struct hold *hold)
+{
+	set_until(hold, 0);
+}
+
+/*
+ * A program that exits without releasing holds on until it has closed the GPU, so this only notes
+ * the time. exit() may come from a signal handler that interrupted us, so it must not wait.
+ */
+__attribute__((destructor)) static void witness_exit(void)
+{
+	DEFER_CANCELLATION;
+
+	if (!gpulock_global_trylock())
+		return;
+	for (const struct owned *at = holds; at; at = at->next)
+		if (gpulock_owned_by_process(at))
+			gpulock_hold_witness((const struct hold *)at, 0);
+	gpulock_global_unlock();
 }
 
 static bool same_directory(const struct directory *a, const struct directory *b)

@@ -39,6 +39,12 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
  */
 pid_t gpulock_hold_fork(struct hold *hold);
 
+/* Notes in its records that it is to be charged until `more_ms` from now, should it never release.
+ */
+void gpulock_hold_witness(const struct hold *hold, int64_t more_ms);
+/* Notes that it is not to be charged that way. */
+void gpulock_hold_set_charged(const struct hold *hold);
+
 /* Does this process hold anything? */
 bool gpulock_hold_any(void);
 /* Does it hold anything in another lock directory? */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 enum {
 	BLANK = 0,
@@ -125,6 +126,14 @@ int gpulock_slot_blank(const struct file *file, uint32_t slot)
 		gpulock_file_write(file, text, sizeof(text), gpulock_slot_bytes(slot).start));
 }
 
+void gpulock_slot_set_until(const struct file *file, uint32_t slot, int64_t until)
+{
+	char line[UNTIL_SIZE];
+
+	gpulock_record_format_until(until, line);
+	gpulock_file_write(file, line, sizeof(line), gpulock_slot_bytes(slot).start + UNTIL_OFFSET);
+}
+
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 {
 	struct record record;
@@ -159,4 +168,31 @@ bool gpulock_slot_lingers(const struct record *record)
 		return false;
 	liveness = gpulock_process_liveness(&record->process);
 	return liveness == PROCESS_RUNNING || liveness == PROCESS_STOPPED;
+}
+
+int gpulock_slot_reap_locked(const struct file *file, uint32_t slot, const struct record *record)
+{
+	int ret;
+
+	if (gpulock_slot_lingers(record))
+		return SLOT_LINGERS;
+	ret = gpulock_slot_blank(file, slot);
+	if (ret)
+		return is_out_of_space(ret) ? SLOT_FREE : ret;
+	return SLOT_REAPED;
+}
+
+int gpulock_slot_reap(const struct file *file, uint32_t slot, struct record *record)
+{
+	struct byte_range bytes = gpulock_slot_bytes(slot);
+	int ret = gpulock_bytes_lock(file->fd, F_WRLCK, bytes);
+
+	if (ret)
+		return ret == -EAGAIN ? SLOT_LOCKED : ret;
+	ret = gpulock_slot_read(file, slot, record);
+	if (ret > 0)
+		ret = gpulock_slot_reap_locked(file, slot, record);
+	if (ret >= 0 && gpulock_bytes_lock(file->fd, F_UNLCK, bytes))
+		return negative_errno();
+	return ret;
 }

@@ -26,6 +26,8 @@ int gpulock_slot_next(const struct file *file, uint32_t *slot, struct record *re
 /* Writes a holder's record, and its PID on the first line. */
 int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct record *record);
 int gpulock_slot_blank(const struct file *file, uint32_t slot);
+/* This one line needs no lock: it says nothing about who holds, and a blank record stays blank. */
+void gpulock_slot_set_until(const struct file *file, uint32_t slot, int64_t until);
 /* Blanks a record, and gives the first line to the latest holder that is left. */
 int gpulock_slot_erase(const struct file *file, uint32_t slot);
 
@@ -34,5 +36,17 @@ int gpulock_slot_erase(const struct file *file, uint32_t slot);
  * has closed the GPU, and one that calls exec, or whose keeper was killed, runs on without them.
  */
 bool gpulock_slot_lingers(const struct record *record);
+
+enum slot_verdict {
+	SLOT_FREE,
+	SLOT_REAPED, /* its record was stale, and is now blank */
+	SLOT_LOCKED,
+	SLOT_LINGERS,
+};
+
+/* Reads a record under its slot's lock, and blanks it if it is stale. A verdict, or an error. */
+int gpulock_slot_reap(const struct file *file, uint32_t slot, struct record *record);
+/* The same for a caller that has the lock, and has read the record since. */
+int gpulock_slot_reap_locked(const struct file *file, uint32_t slot, const struct record *record);
 
 #endif

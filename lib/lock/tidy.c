@@ -3,7 +3,7 @@
 
 #include "lock/slot.h"
 
-/* Says how many slots have been stamped, if every record from slot *count on is stale. */
+/* Says how many slots have been stamped, if no record from slot *count on is still needed. */
 static bool all_stale(const struct file *file, uint32_t *count)
 {
 	struct record record;
@@ -14,7 +14,7 @@ static bool all_stale(const struct file *file, uint32_t *count)
 
 		if (ret <= 0)
 			return !ret;
-		if (gpulock_slot_lingers(&record))
+		if (is_chargeable(&record) || gpulock_slot_lingers(&record))
 			return false;
 	}
 	return true;

@@ -162,6 +162,8 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 
 	free(g.kinds);
 	roster->brief = true;
+	/* A job that was just killed has to count before its user's next is ranked. */
+	roster->settles = seat->facts->policy.fair;
 	for (size_t i = 0; !ret && i < other_count; i++)
 		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);
 	if (!ret)

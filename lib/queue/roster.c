@@ -14,6 +14,7 @@
 #include "queue/ticket.h"
 #include "store/history.h"
 #include "store/settings.h"
+#include "store/unreleased.h"
 
 static int add_holder(struct roster *roster, const char *key, uint32_t slot,
 		      const struct record *record, bool lingering)
@@ -45,6 +46,7 @@ static int is_locked(const struct file *file, uint32_t slot)
 static int add_stamped(struct roster *roster, const struct file *file, const char *key,
 		       struct occupancy *marked)
 {
+	struct moment now = gpulock_moment_now();
 	struct record record;
 	int ret;
 
@@ -55,9 +57,15 @@ static int add_stamped(struct roster *roster, const struct file *file, const cha
 		ret = locked ? locked : gpulock_slot_read(file, slot, &record);
 		if (ret < 0)
 			break;
-		if (!ret || (!locked && !gpulock_slot_lingers(&record)))
+		if (!ret)
 			continue;
-		gpulock_record_follow_clock(&record, gpulock_moment_now());
+		if (!locked && !gpulock_slot_lingers(&record)) {
+			if (roster->settles && is_chargeable(&record))
+				gpulock_unreleased_settle(file, key, slot);
+			continue;
+		}
+		gpulock_unreleased_witness(file, slot, &record, now);
+		gpulock_record_follow_clock(&record, now);
 		marked->slots[record.path.steps[0].slot] = 0;
 		ret = add_holder(roster, key, slot, &record, !locked);
 		if (ret)
@@ -154,6 +162,14 @@ int gpulock_roster_add_holders(struct roster *roster, const struct directory *di
 	if (roster->holder_count > before)
 		sort(roster->holders + before, roster->holder_count - before);
 	return ret;
+}
+
+void gpulock_roster_visit(const struct directory *dir, const char *key)
+{
+	struct roster roster = { .brief = true, .settles = true };
+
+	add_holders(&roster, dir, key);
+	gpulock_roster_free(&roster);
 }
 
 int gpulock_roster_complete(struct roster *roster, const struct directory *dir,

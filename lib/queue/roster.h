@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Who holds and who waits, for onlookers. Reading locks nothing and creates nothing. */
+/* Who holds and who waits, for onlookers. Reading only notes in records that they were seen. */
 #ifndef GPULOCK_QUEUE_ROSTER_H
 #define GPULOCK_QUEUE_ROSTER_H
 
@@ -38,6 +38,7 @@ struct roster {
 	struct queue queue; /* the same people, as the policy sees them */
 
 	bool brief; /* set beforehand, to skip finding out who is stopped */
+	bool settles; /* likewise, to clear stale records away and charge their holders */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;
 };
@@ -51,6 +52,9 @@ int gpulock_roster_read_in(const struct directory *dir, const char *const *keys,
 
 /* The same for the lock directory. A missing one is empty. */
 int gpulock_roster_read(const char *const *keys, size_t key_count, struct roster *roster);
+
+/* Looks at a key's holders only to note who is there, and to charge those who have gone. */
+void gpulock_roster_visit(const struct directory *dir, const char *key);
 
 /* Adds the holders of one key, unless they are there, without listing the directory. */
 int gpulock_roster_add_holders(struct roster *roster, const struct directory *dir, const char *key);

@@ -25,6 +25,16 @@ int gpulock_history_open(struct file *file, const struct directory *dir, enum fi
 	return -EEXIST;
 }
 
+int gpulock_history_open_found(struct file *file, const struct directory *dir, uid_t uid,
+			       int number, int access)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d", number);
+	gpulock_file_init(file, dir, FILE_FOUND_HISTORY, text, uid);
+	return gpulock_file_open_rare(file, S_IFREG, access);
+}
+
 struct tail {
 	bool found; /* a line that is whole */
 	bool complete; /* no earlier line can count */
@@ -88,8 +98,16 @@ static struct tail read_tail_of(const struct directory *dir, enum file_kind kind
 double gpulock_history_use(const struct directory *dir, uid_t uid, int64_t now)
 {
 	struct tail tail = read_tail_of(dir, FILE_HISTORY, uid, now);
+	double use = tail.found ? tail.use : read_tail_of(dir, FILE_OLD_HISTORY, uid, now).use;
 
-	return tail.found ? tail.use : read_tail_of(dir, FILE_OLD_HISTORY, uid, now).use;
+	for (int number = 0, ret = 0; ret != -ENOENT && number < MAX_FINDERS; number++) {
+		struct file file;
+
+		ret = gpulock_history_open_found(&file, dir, uid, number, O_RDONLY);
+		use += ret ? 0 : read_tail(&file, now).use;
+		gpulock_file_close(&file);
+	}
+	return use;
 }
 
 static int open_to_add(struct file *file, const struct directory *dir, uid_t uid)
@@ -126,10 +144,29 @@ struct history_entry gpulock_history_entry(const struct record *record, struct m
 				       .end = end };
 }
 
+/* `tail` is as of `now`. Returns the file's new size. */
+static off_t append(const struct file *file, struct history_entry *entry, struct tail tail,
+		    int64_t now)
+{
+	struct buffer line = { 0 };
+	double use = tail.use / decayed(1, now - entry->ended) +
+		     use_of(entry->total, entry->ended - entry->started);
+
+	entry->use = (uint64_t)MIN(use + 0.5, 1e18);
+	entry->seen = (uint64_t)file->stat.st_size;
+	if (tail.torn)
+		gpulock_buffer_add(&line, "\n", 1);
+	gpulock_history_format(entry, &line);
+	if (!line.failed &&
+	    gpulock_file_may_grow_to(file->stat.st_size + 2 * (off_t)MAX_ENTRY_LENGTH))
+		(void)!write(file->fd, line.data, line.length);
+	free(line.data);
+	return file->stat.st_size + (off_t)line.length;
+}
+
 void gpulock_history_add(const struct directory *dir, struct history_entry *entry)
 {
 	const uid_t uid = geteuid();
-	struct buffer line = { 0 };
 	struct file file;
 	struct tail tail;
 
@@ -138,17 +175,38 @@ void gpulock_history_add(const struct directory *dir, struct history_entry *entr
 	tail = read_tail(&file, entry->ended);
 	if (!tail.found)
 		tail.use = read_tail_of(dir, FILE_OLD_HISTORY, uid, entry->ended).use;
-	entry->use = (uint64_t)MIN(
-		tail.use + use_of(entry->total, entry->ended - entry->started) + 0.5, 1e18);
-	entry->seen = (uint64_t)file.stat.st_size;
-	if (tail.torn)
-		gpulock_buffer_add(&line, "\n", 1);
-	gpulock_history_format(entry, &line);
-	if (!line.failed &&
-	    gpulock_file_may_grow_to(file.stat.st_size + 2 * (off_t)MAX_ENTRY_LENGTH))
-		(void)!write(file.fd, line.data, line.length);
-	if (file.stat.st_size + (off_t)line.length >= HISTORY_FILE_SIZE)
+	if (append(&file, entry, tail, entry->ended) >= HISTORY_FILE_SIZE)
 		rotate(&file, uid);
-	free(line.data);
+	gpulock_file_close(&file);
+}
+
+/* Opens the first of them that is the caller's, or else makes the next. */
+static bool open_own_found(struct file *file, const struct directory *dir, uid_t uid)
+{
+	for (int number = 0; number < MAX_FINDERS; number++) {
+		int ret = gpulock_history_open_found(file, dir, uid, number, O_RDWR | O_APPEND);
+
+		if (ret == -ENOENT)
+			ret = gpulock_file_create_private(file, O_RDWR | O_APPEND);
+		if (!ret && file->stat.st_uid == geteuid())
+			return true;
+		gpulock_file_close(file);
+	}
+	return false;
+}
+
+void gpulock_history_add_found(const struct directory *dir, uid_t uid, struct history_entry *entry)
+{
+	/* Lines that are there may have ended after this one. */
+	int64_t now = gpulock_clock_wall() / MILLISECOND;
+	struct file file;
+	struct tail tail;
+
+	if (!open_own_found(&file, dir, uid))
+		return;
+	tail = read_tail(&file, now);
+	if (file.stat.st_size >= FOUND_FILE_SIZE && !ftruncate(file.fd, 0))
+		file.stat.st_size = 0;
+	append(&file, entry, tail, now);
 	gpulock_file_close(&file);
 }

@@ -42,6 +42,7 @@ int gpulock_act_take(struct wait *wait, struct decision *decision)
 		start_patience(wait, &wait->facts.queue->waiters[i]);
 	hold->taken = gpulock_clock_now();
 	hold->record.began = now;
+	hold->record.until = now.uptime + SIGHTING_MS;
 	hold->record.since = now.date / 1000;
 	hold->record.waited_ms = (hold->taken - wait->started) / MILLISECOND;
 	hold->record.ends_ms = wait->request->limit_ms ? now.date + wait->request->limit_ms : 0;

@@ -93,6 +93,9 @@ int gpulock_tick(struct wait *wait)
 		wait->seat.lenient_until = now + TICKET_LIFE;
 	wait->was_late = late;
 	wait->next_tick = now + TICK;
+	for_each_candidate (candidate, &wait->facts)
+		if (candidate->watches)
+			gpulock_roster_visit(&wait->hold->dir, candidate->claim->scope.key);
 	wait->seat.overdue = is_overdue(wait, now);
 	ret = is_queued(&wait->seat) ? gpulock_seat_refresh(&wait->seat) : 0;
 	if (ret == -EAGAIN)

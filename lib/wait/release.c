@@ -7,9 +7,6 @@
 #include "store/history.h"
 #include "wait/wait.h"
 
-/* Shorter locks stay out of the history, so that they cost no write. Jobs never do. */
-#define SHORTEST_RECORDED_MS 1000
-
 static void record(const struct gpulock_lock *lock, int64_t length)
 {
 	const struct hold *hold = lock->hold;
@@ -35,6 +32,8 @@ static void record(const struct gpulock_lock *lock, int64_t length)
 	entry.status = lock->status;
 	entry.program = program;
 	entry.keys = keys.data;
+	/* Or a kill before the release would have it charged twice. */
+	gpulock_hold_set_charged(hold);
 	if (keys.data && !keys.failed)
 		gpulock_history_add(&hold->dir, &entry);
 	free(keys.data);

@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "lock/turns.h"
+#include "store/unreleased.h"
 #include "wait/steps.h"
 
 /* With nothing to watch, look again after this long, doubling up to a tick. */
@@ -202,6 +203,7 @@ static void describe_request(struct wait *wait, size_t count)
 		gpulock_claim_init(candidate->claim, &wait->hold->dir,
 				   candidate->device ? candidate->device->id : key);
 		candidate->claim->force = request->force;
+		candidate->claim->on_stale = gpulock_unreleased_charge;
 	}
 	gpulock_seat_init(&wait->seat, &wait->facts, &wait->hold->dir,
 			  request->name[0] ? wait->hold->claims->scope.key : NULL,

@@ -15,7 +15,8 @@
 
 static int exit_of(const struct history_entry *entry)
 {
-	return entry->ending != ENDED_RELEASED && WIFEXITED(entry->status)
+	return entry->ending != ENDED_RELEASED && entry->ending != ENDED_UNRELEASED &&
+			       WIFEXITED(entry->status)
 		       ? WEXITSTATUS(entry->status)
 		       : -1;
 }
@@ -35,9 +36,10 @@ static const char *name_of(const struct history_entry *entry)
 	return entry->keys[0] == KEY_NAMED ? entry->keys + 1 : "";
 }
 
-static void put_job(struct buffer *out, const struct account *account,
-		    const struct history_entry *entry)
+static void put_job(struct buffer *out, const struct account *account, const struct past_job *job)
 {
+	const struct history_entry *entry = &job->entry;
+
 	json_put(out, NULL, "{");
 	json_text(out, "user", account->name);
 	json_number(out, "uid", account->uid);
@@ -59,6 +61,7 @@ static void put_job(struct buffer *out, const struct account *account,
 	json_text(out, "outcome", gpulock_ending_names[entry->ending]);
 	json_number(out, "exit", exit_of(entry));
 	json_number(out, "signal", signal_of(entry));
+	json_number(out, "found_by", entry->ending == ENDED_UNRELEASED ? (int64_t)job->writer : -1);
 	json_end(out, "}");
 }
 
@@ -69,7 +72,7 @@ int job_list_print_json(const struct job_list *list)
 	printf("{\"version\": %d, \"jobs\": [", JSON_VERSION);
 	for (size_t i = 0; i < list->job_count && !line.failed; i++) {
 		line.length = 0;
-		put_job(&line, &list->accounts[list->jobs[i].account], &list->jobs[i].entry);
+		put_job(&line, &list->accounts[list->jobs[i].account], &list->jobs[i]);
 		if (!line.failed)
 			printf("%s\n%s", i ? "," : "", line.data);
 	}

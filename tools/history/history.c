@@ -61,6 +61,8 @@ int command_history(int argc, char **argv)
 	setlocale(LC_CTYPE, "");
 	error = gpulock_directory_open(&dir, false);
 	if (!error)
+		error = private_settle_history(&dir);
+	if (!error)
 		error = job_list_read(&list, &dir);
 	gpulock_directory_close(&dir);
 	if (form && (!error || error == -ENOENT))

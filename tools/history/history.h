@@ -14,11 +14,13 @@ struct job_list {
 	struct account {
 		uid_t uid;
 		char name[USER_SIZE];
-		char *texts[2]; /* its files, which the jobs point into */
+		struct history_text texts[HISTORY_PARTS]; /* its files, which the jobs point into */
 	} * accounts;
 	struct past_job {
 		struct history_entry entry; /* its program and label may not be printable */
 		size_t account;
+		uid_t writer; /* who found it, if it is unreleased */
+		char *joined_keys; /* if it took several lines, which `entry` then points to */
 	} * jobs; /* by when they ended */
 	size_t account_count, job_count;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Reading every user's history. A damaged file or line is skipped. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -38,16 +39,20 @@ static int add_account(void *data, const char *name)
 	return array_append(list->accounts, list->account_count, account);
 }
 
-static int add_jobs(struct job_list *list, size_t account, char *text, size_t length)
+static int add_jobs(struct job_list *list, size_t account, const struct history_text *file,
+		    bool found)
 {
+	size_t length = file->length;
+	char *text = file->data;
 	int error = 0;
 
 	for (char *end; !error && (end = memchr(text, '\n', length)); text = end + 1) {
-		struct past_job job = { .account = account };
+		struct past_job job = { .account = account, .writer = file->writer };
 
 		length -= (size_t)(end + 1 - text);
 		*end = '\0';
-		if (gpulock_history_parse(text, &job.entry) && job.entry.ended >= list->since)
+		if (gpulock_history_parse(text, &job.entry) && job.entry.ended >= list->since &&
+		    found == (job.entry.ending == ENDED_UNRELEASED))
 			error = array_append(list->jobs, list->job_count, job);
 	}
 	return error;
@@ -60,15 +65,72 @@ static int read_account(struct job_list *list, const struct directory *dir, size
 
 	if (!job_list_includes(list, account->uid))
 		return 0;
-	for (size_t i = 0; !error && i < COUNT_OF(account->texts); i++) {
-		size_t length;
-
-		error = private_read_history(dir, account->uid, !i, &account->texts[i], &length);
-		if (error || !account->texts[i])
+	for (int part = 0; !error && part < HISTORY_PARTS; part++) {
+		error = private_read_history(dir, account->uid, part, &account->texts[part]);
+		if (error || !account->texts[part].data)
 			continue;
 		gpulock_user_name(account->uid, account->name);
-		error = add_jobs(list, index, account->texts[i], length);
+		error = add_jobs(list, index, &account->texts[part], part >= OWN_PARTS);
 	}
+	return error;
+}
+
+static int64_t start_of(const struct past_job *job)
+{
+	return job->entry.end.uptime - (job->entry.ended - job->entry.started);
+}
+
+/* The lines of one job are equal. */
+static int by_job(const void *first, const void *second)
+{
+	const struct past_job *a = first, *b = second;
+
+	if (a->entry.pid != b->entry.pid)
+		return a->entry.pid > b->entry.pid ? -1 : 1;
+	if (a->account != b->account)
+		return a->account < b->account ? -1 : 1;
+	return (start_of(a) > start_of(b)) - (start_of(a) < start_of(b));
+}
+
+static int by_job_and_key(const void *first, const void *second)
+{
+	const struct past_job *a = first, *b = second;
+
+	return by_job(a, b) ? by_job(a, b) : strcmp(a->entry.keys, b->entry.keys);
+}
+
+static int join(struct past_job *job, const struct past_job *line)
+{
+	uint32_t total = job->entry.total + line->entry.total;
+	char *keys;
+
+	if (asprintf(&keys, "%s,%s", job->entry.keys, line->entry.keys) < 0)
+		return failure_memory();
+	free(job->joined_keys);
+	if (line->entry.ended > job->entry.ended)
+		*job = *line;
+	job->entry.keys = job->joined_keys = keys;
+	job->entry.total = total;
+	return 0;
+}
+
+/* Each key of an unreleased lock is found by itself, and has a line of its own. */
+static int join_lines(struct job_list *list)
+{
+	struct past_job *jobs = list->jobs;
+	size_t kept = 0, count = list->job_count;
+	int error = 0;
+
+	qsort(jobs, count, sizeof(*jobs), by_job_and_key);
+	for (size_t i = 0; !error && i < count; i++) {
+		if (kept && jobs[i].entry.pid && !by_job(&jobs[kept - 1], &jobs[i]) &&
+		    strlen(jobs[kept - 1].entry.keys) + strlen(jobs[i].entry.keys) <
+			    MAX_KEYS * KEY_SIZE)
+			error = join(&jobs[kept - 1], &jobs[i]);
+		else
+			jobs[kept++] = jobs[i];
+	}
+	list->job_count = kept;
 	return error;
 }
 
@@ -87,6 +149,8 @@ int job_list_read(struct job_list *list, const struct directory *dir)
 
 	for (size_t i = 0; !error && i < list->account_count; i++)
 		error = read_account(list, dir, i);
+	if (!error && list->job_count)
+		error = join_lines(list);
 	if (list->job_count)
 		qsort(list->jobs, list->job_count, sizeof(struct past_job), by_end);
 	return error;
@@ -94,10 +158,11 @@ int job_list_read(struct job_list *list, const struct directory *dir)
 
 void job_list_free(struct job_list *list)
 {
-	for (size_t i = 0; i < list->account_count; i++) {
-		free(list->accounts[i].texts[0]);
-		free(list->accounts[i].texts[1]);
-	}
+	for (size_t i = 0; i < list->account_count; i++)
+		for (int part = 0; part < HISTORY_PARTS; part++)
+			free(list->accounts[i].texts[part].data);
+	for (size_t i = 0; i < list->job_count; i++)
+		free(list->jobs[i].joined_keys);
 	free(list->accounts);
 	free(list->jobs);
 }

@@ -8,6 +8,7 @@
 #include "lock/mark.h"
 #include "lock/tidy.h"
 #include "private.h"
+#include "queue/roster.h"
 #include "queue/ticket.h"
 
 struct sweep {
@@ -26,6 +27,7 @@ static int sweep_lock(const struct sweep *sweep, const char *key, uint32_t slot)
 	ret = gpulock_mark_is_held(&sweep->dir, gpulock_hash(key));
 	if (ret)
 		return MIN(ret, 0);
+	gpulock_roster_visit(&sweep->dir, key);
 	gpulock_file_init(&file, &sweep->dir, FILE_LOCK, key, 0);
 	ret = gpulock_file_create(&file, S_IFREG);
 	if (!ret)

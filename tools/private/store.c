@@ -49,22 +49,41 @@ int private_write_policy(const struct directory *dir, struct policy policy)
 	return ret == -ENOENT ? replace(&file, text) : ret;
 }
 
-int private_read_history(const struct directory *dir, uid_t uid, bool old, char **text,
-			 size_t *length)
+int private_read_history(const struct directory *dir, uid_t uid, int part,
+			 struct history_text *text)
 {
+	bool own = part < OWN_PARTS;
 	struct file file;
 	ssize_t size;
 
-	*text = NULL;
-	*length = 0;
-	if (gpulock_history_open(&file, dir, old ? FILE_OLD_HISTORY : FILE_HISTORY, uid, O_RDONLY))
+	*text = (struct history_text){ 0 };
+	if (own ? gpulock_history_open(&file, dir, part ? FILE_HISTORY : FILE_OLD_HISTORY, uid,
+				       O_RDONLY)
+		: gpulock_history_open_found(&file, dir, uid, part - OWN_PARTS, O_RDONLY))
 		return 0;
 	/* A file is a line or two over the limit at most, unless it is junk. */
-	size = MIN(file.stat.st_size, 2 * HISTORY_FILE_SIZE);
-	*text = malloc((size_t)size + 1);
-	if (*text)
-		size = gpulock_file_read(&file, *text, (size_t)size, file.stat.st_size - size);
+	size = MIN(file.stat.st_size, 2 * (own ? HISTORY_FILE_SIZE : FOUND_FILE_SIZE));
+	text->data = malloc((size_t)size + 1);
+	if (text->data)
+		size = gpulock_file_read(&file, text->data, (size_t)size, file.stat.st_size - size);
 	gpulock_file_close(&file);
-	*length = (size_t)MAX(size, 0);
-	return *text ? 0 : failure_memory();
+	text->length = (size_t)MAX(size, 0);
+	text->writer = file.stat.st_uid;
+	return text->data ? 0 : failure_memory();
+}
+
+static int settle(void *dir, const char *name)
+{
+	enum file_kind kind;
+	char key[KEY_SIZE];
+	uint32_t number;
+
+	if (gpulock_name_parse(name, &kind, key, &number) && kind == FILE_LOCK)
+		gpulock_roster_visit(dir, key);
+	return 0;
+}
+
+int private_settle_history(struct directory *dir)
+{
+	return gpulock_directory_list(dir, settle, dir);
 }
