@@ -32,7 +32,7 @@ int gpulock_history_open_found(struct file *file, const struct directory *dir, u
 
 	snprintf(text, sizeof(text), "%d", number);
 	gpulock_file_init(file, dir, FILE_FOUND_HISTORY, text, uid);
-	return gpulock_file_open_rare(file, S_IFREG, access);
+	return gpulock_file_open(file, S_IFREG, access);
 }
 
 struct tail {
