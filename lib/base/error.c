@@ -37,6 +37,7 @@ void gpulock_say_errno(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(raw, sizeof(raw), format, args);
 	va_end(args);
-	gpulock_say("%s: %s", raw, strerror(saved));
+	gpulock_say("%s: %s%s", raw, strerror(saved),
+		    saved == EMFILE ? "; raise the limit (ulimit -n)" : "");
 	errno = saved;
 }

@@ -89,6 +89,8 @@ int gpulock_directory_path(char path[PATH_MAX])
 
 int gpulock_directory_failure(const struct directory *dir, const char *action)
 {
+	if (errno == EMFILE)
+		return failure_errno("cannot %s the lock directory %s", action, dir->path);
 	return failure(-negative_errno(),
 		       "cannot %s the lock directory %s: %s; mend it, or point everyone's "
 		       "GPULOCK_DIR at another",

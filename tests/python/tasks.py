@@ -2,8 +2,10 @@
 """acquire_async()."""
 
 import asyncio
+import errno
 import gc
 import os
+import resource
 import signal
 import threading
 
@@ -24,6 +26,34 @@ async def queued(**terms):
     task = asyncio.create_task(enter(progress=lambda *_: waiting.set(), **terms))
     await asyncio.wait_for(waiting.wait(), 120)
     return task
+
+
+@pytest.mark.parametrize("limit", [200, 1024])
+def test_each_of_too_many_tasks_is_served_or_told_the_limit(limit):
+    async def main():
+        with gpulock.device_lock(0):
+            heard = [asyncio.Event() for _ in range(300)]
+            tasks = []
+            for event in heard:
+                task = asyncio.create_task(enter(devices=0, progress=lambda *_, e=event: e.set()))
+                task.add_done_callback(lambda _, e=event: e.set())
+                tasks.append(task)
+            await asyncio.wait_for(asyncio.gather(*(event.wait() for event in heard)), 120)
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, before[1]))
+    try:
+        results = asyncio.run(main())
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    errors = [result for result in results if not isinstance(result, gpulock.Lock)]
+    assert errors
+    for error in errors:
+        assert isinstance(error, gpulock.Error)
+        assert error.errno == errno.EMFILE
+        assert "ulimit -n" in str(error)
+    assert is_free(0)
 
 
 def test_more_tasks_than_a_pool_has_threads_queue_in_order():

@@ -4,18 +4,26 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import functools
 import os
 import threading
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Callable
 
+from ._errors import Error
 from ._lock import Lock, take
 from ._request import Terms
 from ._wait import progress_of, wait_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+def _shortage(code: int, cause: Exception) -> Error:
+    """A wait takes a thread and about seven descriptors, which many tasks at once can use up."""
+    limit = "ulimit -u" if code == errno.EAGAIN else "ulimit -n"
+    return Error(code, f"cannot begin a wait: {cause}; raise the limit ({limit})")
 
 
 class _Waiter(threading.Thread):
@@ -29,7 +37,16 @@ class _Waiter(threading.Thread):
         self.terms, self.post = terms, post
         self.outcome: Lock | BaseException = RuntimeError("the wait has not ended")
         self.wanted = True
-        self.cancelled, self.cancel = os.pipe()
+        try:
+            self.cancelled, self.cancel = os.pipe()
+        except OSError as error:
+            raise _shortage(error.errno or errno.EMFILE, error) from None
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except RuntimeError as error:
+            raise _shortage(errno.EAGAIN, error) from None
 
     def run(self) -> None:
         wait = functools.partial(wait_for, progress=self.post, cancel_fd=self.cancelled)
