@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/user.h"
 
 /* A link would put another user's name to it. */
 static bool exists(struct file *marker, const struct directory *dir, const char *key)
@@ -32,7 +33,7 @@ bool gpulock_disabling_read(const struct directory *dir, const char *key,
 	if (!exists(&marker, dir, key))
 		return false;
 	disabling->since = MIN(MAX(marker.stat.st_mtime, 1), NEVER / SECOND);
-	disabling->uid = marker.stat.st_uid;
+	disabling->uid = gpulock_user_outside(marker.stat.st_uid);
 	if (!gpulock_file_open(&marker, S_IFREG, O_RDONLY))
 		gpulock_file_read(&marker, text, sizeof(text) - 1, 0);
 	gpulock_file_close(&marker);

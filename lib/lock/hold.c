@@ -10,11 +10,13 @@
 #include "base/fd.h"
 #include "base/program.h"
 #include "base/random.h"
+#include "format/offsets.h"
 #include "format/token.h"
 #include "lock/mark.h"
 #include "lock/slot.h"
 
 static struct owned *holds;
+static _Atomic int64_t longest;
 
 bool gpulock_hold_is_ours(const struct hold *hold)
 {
@@ -65,8 +67,9 @@ int gpulock_hold_new(size_t count, const char *label, struct hold **result)
 	hold->record.skip = gpulock_process_program(hold->record.command);
 	gpulock_text_clean(hold->record.label, LABEL_SIZE, label);
 	hold->record.keeper = hold->record.process.pid = getpid();
-	hold->record.uid = geteuid();
+	hold->record.uid = gpulock_user_self();
 	hold->owned = (struct owned){ .epoch = gpulock_fd_epoch() };
+	hold->taken = 0;
 	hold->count = count;
 	*result = hold;
 	return 0;
@@ -86,8 +89,11 @@ void gpulock_hold_remember(struct hold *hold, bool as_thread)
 
 int gpulock_hold_drop(struct hold *hold)
 {
+	int64_t length = gpulock_clock_now() - hold->taken;
 	bool won = hold->owned.link;
 
+	if (won && length > longest)
+		longest = length;
 	gpulock_owned_remove(&hold->owned);
 	return won && gpulock_hold_is_ours(hold) ? gpulock_claim_drop(hold->claims, hold->count)
 						 : 0;
@@ -260,21 +266,77 @@ static bool same_directory(const struct directory *a, const struct directory *b)
 	return gpulock_file_id(a->fd) == gpulock_file_id(b->fd);
 }
 
-bool gpulock_hold_any_outside(const struct directory *dir)
+/* Does `test` hold for any lock of this process's? */
+static bool any_hold(bool (*test)(const struct hold *hold, const void *data), const void *data)
 {
 	bool any = false;
 
 	gpulock_global_lock();
 	for (const struct owned *at = holds; at && !any; at = at->next)
-		any = gpulock_owned_by_process(at) &&
-		      (!dir || !same_directory(&((const struct hold *)at)->dir, dir));
+		any = gpulock_owned_by_process(at) && test((const struct hold *)at, data);
 	gpulock_global_unlock();
 	return any;
 }
 
+static bool is_outside(const struct hold *hold, const void *dir)
+{
+	return !dir || !same_directory(&hold->dir, dir);
+}
+
+static bool is_in_thread(const struct hold *hold, const void *unused)
+{
+	(void)unused;
+	return gpulock_owned_by_thread(&hold->owned);
+}
+
+static bool is_out_of_turn(const struct hold *hold, const void *unused)
+{
+	(void)unused;
+	return hold->out_of_turn;
+}
+
+static bool is_other_threads(const struct hold *hold, const void *inside)
+{
+	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
+	     claim++) {
+		struct path path;
+
+		gpulock_claim_path(claim, &path);
+		if (claim->stamped && gpulock_scope_id_at(claim->scope.key, &path, path.depth) ==
+					      *(const uint64_t *)inside)
+			return !gpulock_owned_by_thread(&hold->owned);
+	}
+	return false;
+}
+
 bool gpulock_hold_any(void)
 {
-	return gpulock_hold_any_outside(NULL);
+	return any_hold(is_outside, NULL);
+}
+
+bool gpulock_hold_any_in_thread(void)
+{
+	return any_hold(is_in_thread, NULL);
+}
+
+bool gpulock_hold_any_out_of_turn(void)
+{
+	return any_hold(is_out_of_turn, NULL);
+}
+
+bool gpulock_hold_is_other_threads(uint64_t inside)
+{
+	return any_hold(is_other_threads, &inside);
+}
+
+int64_t gpulock_hold_longest(void)
+{
+	return longest;
+}
+
+bool gpulock_hold_any_outside(const struct directory *dir)
+{
+	return any_hold(is_outside, dir);
 }
 
 static void add_own_share(const struct hold *hold, const struct claim *wanted,

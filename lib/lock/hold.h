@@ -12,6 +12,7 @@ struct hold {
 	struct directory dir;
 	struct record record;
 	int64_t taken; /* by this process's monotonic clock */
+	bool out_of_turn; /* it was won that way, to end a deadlock */
 	char *token; /* as inherited, or NULL */
 	size_t count;
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
@@ -47,6 +48,12 @@ void gpulock_hold_set_charged(const struct hold *hold);
 
 /* Does this process hold anything? */
 bool gpulock_hold_any(void);
+bool gpulock_hold_any_in_thread(void);
+bool gpulock_hold_any_out_of_turn(void);
+/* Is the holder with that scope inside it a lock of this process's, but not of this thread's? */
+bool gpulock_hold_is_other_threads(uint64_t inside);
+/* The longest that it has kept a lock that it has released. */
+int64_t gpulock_hold_longest(void);
 /* Does it hold anything in another lock directory? */
 bool gpulock_hold_any_outside(const struct directory *dir);
 /* Does the calling thread itself hold what keeps the claim out? */

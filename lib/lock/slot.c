@@ -36,7 +36,7 @@ static void parse_bare(const struct file *file, char *text, struct record *recor
 	gpulock_process_identify((pid_t)pid, &record->process);
 	gpulock_proc_command((pid_t)pid, 0, record->command);
 	record->keeper = (pid_t)pid;
-	record->uid = st->st_uid;
+	record->uid = gpulock_user_outside(st->st_uid);
 	record->since = st->st_mtime;
 	record->began.date = record->since * 1000;
 }

@@ -89,7 +89,9 @@ static uid_t owner_of(pid_t pid)
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	gpulock_read_file(AT_FDCWD, path, status, sizeof(status));
 	field = gpulock_text_field(status, "Uid:");
-	return field && gpulock_text_number(&field, 10, UINT32_MAX, &uid) ? uid : UID_UNKNOWN;
+	return field && gpulock_text_number(&field, 10, UINT32_MAX, &uid)
+		       ? gpulock_user_outside((uid_t)uid)
+		       : UID_UNKNOWN;
 }
 
 /* Neighbours in PID order mostly have one owner, and often are one process. */

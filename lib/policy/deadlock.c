@@ -16,7 +16,7 @@ static bool is_part_of(const struct ancestry *ancestry, const struct holder *hol
 	for (unsigned int i = 0; i < ancestry->within_count; i++)
 		if (ancestry->within[i] == holder->inside)
 			return true;
-	if (!holder->pid)
+	if (!holder->pid || holder->independent)
 		return false;
 	if (ancestry->pid_ns != holder->pid_ns)
 		return unseen;

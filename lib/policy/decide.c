@@ -21,9 +21,10 @@ static bool has_room(const struct candidate *candidate)
 	       fill_admits(candidate->fill, candidate->weight);
 }
 
-static bool could_go_out_of_turn(const struct candidate *candidate)
+static bool could_go_out_of_turn(const struct facts *facts, const struct candidate *candidate)
 {
-	return candidate->may_pass && candidate->unused_ticks >= TICKS_TO_PASS;
+	return candidate->may_pass &&
+	       candidate->unused_ticks >= MAX(TICKS_TO_PASS, facts->ticks_to_pass);
 }
 
 static bool is_behind(const struct candidate *candidate)
@@ -51,7 +52,8 @@ static bool is_crowded(const struct facts *facts, const struct candidate *candid
 
 static enum obstacle obstacle_to(const struct facts *facts, const struct candidate *candidate)
 {
-	if (is_others_turn(candidate) && !(facts->deadlocked && could_go_out_of_turn(candidate)))
+	if (is_others_turn(candidate) &&
+	    !(facts->deadlocked && could_go_out_of_turn(facts, candidate)))
 		return OBSTACLE_WAITER;
 	if (!has_room(candidate))
 		return OBSTACLE_HOLDER;
@@ -191,7 +193,7 @@ static void follow_plan(struct facts *facts)
 static bool may_be_deadlocked(const struct facts *facts)
 {
 	for_each_candidate (candidate, facts)
-		if (is_others_turn(candidate) && could_go_out_of_turn(candidate))
+		if (is_others_turn(candidate) && could_go_out_of_turn(facts, candidate))
 			return true;
 	return false;
 }

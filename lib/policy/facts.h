@@ -87,6 +87,7 @@ struct facts {
 	bool for_devices; /* some candidate is a device itself, not a name or a nested scope */
 	bool ticked; /* a tick has come since it last asked */
 	bool at_front; /* by the fair policy, and other directories must hear what is kept for it */
+	unsigned int ticks_to_pass; /* if more than usual, since only other threads hold anything */
 	bool impatient; /* see struct viewpoint */
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;

@@ -46,6 +46,7 @@ struct holder {
 	uid_t uid;
 	int64_t since;
 	int64_t gone; /* by when its keeper will have killed it, or 0 */
+	bool independent; /* it is another thread of the asking process, and waits for nobody */
 
 	bool stuck, reached;
 };

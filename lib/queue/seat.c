@@ -14,14 +14,16 @@
 #define GUESSES 13 /* the last of which may skip half the seats */
 
 void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct directory *dir,
-		       const char *name, int64_t since_ms)
+		       const char *name, const struct record *waiter)
 {
+	int64_t since_ms = waiter->began.date;
+
 	*seat = (struct seat){ .facts = facts, .ticket.fd = -1, .bell.fd = -1 };
 	seat->row = (struct row){ .flags = (uint16_t)(ROW_TAKEN | (facts->nice ? ROW_NICE : 0) |
 						      since_ms % 1000 << ROW_MS_SHIFT),
 				  .number = MAX_NUMBER,
 				  .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
-				  .uid = geteuid(),
+				  .uid = waiter->uid,
 				  .since = (uint32_t)(since_ms / 1000),
 				  .duration = (uint32_t)(facts->duration / ROW_TIME_MS) };
 	gpulock_table_init(&seat->table, dir);

@@ -65,9 +65,9 @@ static inline bool defers_to(const struct seat *seat, int state)
 
 /* seat.c: joining and leaving. */
 
-/* `name` is the key of a named lock, or NULL. */
+/* `name` is the key of a named lock, or NULL. `waiter` says who, and since when. */
 void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct directory *dir,
-		       const char *name, int64_t since_ms);
+		       const char *name, const struct record *waiter);
 void gpulock_seat_free(struct seat *seat);
 
 /* Says what is asked for, `kind` being from kind_start(). It comes before each attempt. */

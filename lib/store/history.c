@@ -19,7 +19,7 @@ int gpulock_history_open(struct file *file, const struct directory *dir, enum fi
 
 	gpulock_file_init(file, dir, kind, NULL, uid);
 	ret = gpulock_file_open(file, S_IFREG, access);
-	if (ret || file->stat.st_uid == uid)
+	if (ret || gpulock_user_may_own(uid, file->stat.st_uid))
 		return ret;
 	gpulock_file_close(file);
 	return -EEXIST;
@@ -166,7 +166,7 @@ static off_t append(const struct file *file, struct history_entry *entry, struct
 
 void gpulock_history_add(const struct directory *dir, struct history_entry *entry)
 {
-	const uid_t uid = geteuid();
+	const uid_t uid = gpulock_user_self();
 	struct file file;
 	struct tail tail;
 

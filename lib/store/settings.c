@@ -7,14 +7,17 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/user.h"
 
 int gpulock_settings_is_admin(const struct directory *dir, uid_t uid)
 {
 	struct stat st;
 
-	if (uid && fstat(dir->fd, &st))
+	if (gpulock_user_may_own(0, uid))
+		return 1;
+	if (fstat(dir->fd, &st))
 		return gpulock_directory_failure(dir, "examine");
-	return !uid || st.st_uid == uid;
+	return st.st_uid == uid;
 }
 
 int gpulock_settings_read_policy(const struct directory *dir, struct policy *policy)

@@ -41,6 +41,7 @@ int gpulock_act_take(struct wait *wait, struct decision *decision)
 	for (size_t i = 0; wait->planned && i < wait->facts.queue->waiter_count; i++)
 		start_patience(wait, &wait->facts.queue->waiters[i]);
 	hold->taken = gpulock_clock_now();
+	hold->out_of_turn = wait->facts.deadlocked;
 	hold->record.began = now;
 	hold->record.until = now.uptime + SIGHTING_MS;
 	hold->record.since = now.date / 1000;

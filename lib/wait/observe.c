@@ -9,6 +9,8 @@
 #include "store/settings.h"
 #include "wait/steps.h"
 
+#define TICKS_FOR_THREADS 10
+
 /* Devices may be kept for it though it is not first by arrival, and only it can show that. */
 static bool is_at_front(const struct wait *wait)
 {
@@ -50,6 +52,18 @@ bool gpulock_observe_no_change(const struct wait *wait)
 	return true;
 }
 
+/*
+ * Another thread that holds a lock may be waiting for this one, or may just be busy, and only time
+ * tells. Threads that kept passing on each other's locks would starve everyone else, so a lock that
+ * was itself won out of turn gets the time in which such locks have always ended.
+ */
+static unsigned int ticks_for_threads(void)
+{
+	return TICKS_FOR_THREADS + (gpulock_hold_any_out_of_turn()
+					    ? 2 * (unsigned int)(gpulock_hold_longest() / TICK)
+					    : 0);
+}
+
 static int observe_turn(struct wait *wait)
 {
 	int ret = gpulock_seat_find_turn(&wait->seat, wait->deadline, &wait->watch);
@@ -69,6 +83,10 @@ static int observe_turn(struct wait *wait)
 	holds = rivals && gpulock_hold_any();
 	for_each_candidate (candidate, &wait->facts)
 		candidate->may_pass |= holds;
+	wait->facts.ticks_to_pass =
+		holds && !wait->ancestry.within_count && !gpulock_hold_any_in_thread()
+			? ticks_for_threads()
+			: 0;
 	if (ret || !wait->seat.has_overtaken)
 		return ret;
 	/* Join again at the back, flagged so that those whom it thereby falls behind follow. */
@@ -144,6 +162,19 @@ int gpulock_observe_queue(struct wait *wait, bool whole)
 	return ret;
 }
 
+static void set_other_threads_apart(struct wait *wait)
+{
+	struct queue *queue = &wait->everyone.queue;
+	unsigned int ticks = ticks_for_threads();
+
+	for_each_candidate (candidate, &wait->facts)
+		if (candidate->unused_ticks >= ticks)
+			return;
+	for (size_t i = 0; i < queue->holder_count; i++)
+		queue->holders[i].independent =
+			gpulock_hold_is_other_threads(queue->holders[i].inside);
+}
+
 static int observe_everyone(struct wait *wait)
 {
 	int ret = gpulock_roster_read_in(&wait->hold->dir, NULL, 0, &wait->everyone);
@@ -154,6 +185,7 @@ static int observe_everyone(struct wait *wait)
 	for (size_t i = 0; i < wait->everyone.queue.scope_count; i++)
 		wait->everyone.queue.partial |= gpulock_turn_is_elsewhere(
 			&wait->hold->dir, wait->everyone.queue.scopes[i].id, NEVER);
+	set_other_threads_apart(wait);
 	wait->facts.self_among_everyone =
 		gpulock_queue_find_waiter(wait->facts.everyone, place_of(&wait->seat));
 	return ret;

@@ -207,7 +207,7 @@ static void describe_request(struct wait *wait, size_t count)
 	}
 	gpulock_seat_init(&wait->seat, &wait->facts, &wait->hold->dir,
 			  request->name[0] ? wait->hold->claims->scope.key : NULL,
-			  wait->queued.date);
+			  &wait->hold->record);
 }
 
 static void fill_in_lock(struct wait *wait)
@@ -262,7 +262,7 @@ int gpulock_wait(const struct gpulock_request *request, struct gpulock_lock *loc
 		wait->next_tick = wait->started + TICK;
 		wait->yielding_to = NOBODY;
 		wait->report_due = wait->watch_fired = true;
-		wait->queued = gpulock_moment_now();
+		wait->hold->record.began = wait->queued = gpulock_moment_now();
 		if (!request->for_job)
 			gpulock_hold_identify(wait->hold);
 		describe_request(wait, count);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Someone who holds a lock goes out of turn where waiting would deadlock, and nowhere else. */
 #include <errno.h>
+#include <pthread.h>
 
 #include "support/locks.h"
 
@@ -109,6 +110,62 @@ static void so_will_one_in_another_directory(void **state)
 	gpulock_release(lock);
 }
 
+struct request {
+	const char *first, *words; /* `first` is held meanwhile, unless it is NULL */
+	struct gpulock_lock *lock;
+	int result;
+};
+
+static void *ask(void *data)
+{
+	struct request *request = data;
+	struct gpulock_lock *first = NULL;
+
+	request->result = request->first ? acquire_words(request->first, &first) : 0;
+	if (!request->result)
+		request->result = acquire_words(request->words, &request->lock);
+	gpulock_release(first);
+	return NULL;
+}
+
+static struct request in_a_thread(const char *first, const char *words)
+{
+	struct request request = { .first = first, .words = words };
+	pthread_t thread;
+
+	require(!pthread_create(&thread, NULL, ask, &request) && !pthread_join(thread, NULL));
+	return request;
+}
+
+static void another_threads_lock_buys_no_place(void **state)
+{
+	struct gpulock_lock *lock;
+	struct actor *both;
+
+	require(!device_lock(0, &lock));
+	both = start_waiter(NULL, "device=a,b");
+	assert_int_equal(in_a_thread(NULL, "device=b" LONG_ENOUGH_TO_PASS).result, -ETIMEDOUT);
+	assert_int_equal(in_a_thread("name=y", "device=b" LONG_ENOUGH_TO_PASS).result, -ETIMEDOUT);
+	device_unlock(lock);
+	assert_int_equal(actor_result(both), 0);
+}
+
+static void a_deadlock_across_threads_ends_but_they_cannot_keep_passing(void **state)
+{
+	struct gpulock_lock *lock;
+	struct request second;
+	struct actor *both;
+
+	require(!device_lock(0, &lock));
+	both = start_waiter(NULL, "device=a,b");
+	second = in_a_thread("name=y", "device=b wait=60");
+	assert_int_equal(second.result, 0);
+	device_unlock(lock);
+	assert_int_equal(try_words("device=a wait=11.5s"), -ETIMEDOUT);
+	gpulock_release(second.lock);
+	assert_int_equal(actor_result(both), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +176,8 @@ int main(void)
 		sandbox_test(two_sharers_both_pass_one_who_waits_for_both),
 		sandbox_test(where_a_holder_cannot_be_seen_any_lock_will_do),
 		sandbox_test(so_will_one_in_another_directory),
+		sandbox_test(another_threads_lock_buys_no_place),
+		sandbox_test(a_deadlock_across_threads_ends_but_they_cannot_keep_passing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

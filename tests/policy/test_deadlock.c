@@ -43,6 +43,14 @@ static void so_does_its_token_in_another_container(void **state)
 	assert_true(deadlocked());
 }
 
+static void but_not_another_thread_that_is_independent(void **state)
+{
+	one_holds_half_of_what_another_wants();
+	sketch.holders->independent = true;
+	waits('s', "b", .pid = 10);
+	assert_false(deadlocked());
+}
+
 static void a_stranger_waits_its_turn(void **state)
 {
 	one_holds_half_of_what_another_wants();
@@ -168,6 +176,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_part_of_the_holders_job_closes_the_circle),
 		cmocka_unit_test(so_does_its_token_in_another_container),
+		cmocka_unit_test(but_not_another_thread_that_is_independent),
 		cmocka_unit_test(a_stranger_waits_its_turn),
 		cmocka_unit_test(the_same_pid_in_another_container_is_a_stranger),
 		cmocka_unit_test(there_is_no_circle_if_the_earlier_one_can_use_another_card),

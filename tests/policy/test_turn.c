@@ -289,11 +289,13 @@ static void a_holder_passes_only_in_a_circle_and_after_two_idle_ticks(void **sta
 		pid_t pid;
 		unsigned int ticks;
 		const char *expected;
-		unsigned int ancestry;
+		unsigned int ancestry, ticks_to_pass;
 	} cases[] = {
-		{ 10, 1, "waiter b", 0 },
-		{ 10, 2, "takes c", FACT_ANCESTRY },
-		{ 12, 2, "waiter b", FACT_ANCESTRY },
+		{ 10, 9, "waiter b", 0, 10 },
+		{ 10, 10, "takes c", FACT_ANCESTRY, 10 },
+		{ 10, 1, "waiter b", 0, 0 },
+		{ 10, 2, "takes c", FACT_ANCESTRY, 0 },
+		{ 12, 2, "waiter b", FACT_ANCESTRY, 0 },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -304,6 +306,7 @@ static void a_holder_passes_only_in_a_circle_and_after_two_idle_ticks(void **sta
 		observe("bc");
 		candidates[0].may_pass = candidates[1].may_pass = true;
 		candidates[1].unused_ticks = cases[i].ticks;
+		facts.ticks_to_pass = cases[i].ticks_to_pass;
 		assert_decides(cases[i].expected, CHEAP | FACT_POLICY | cases[i].ancestry);
 	}
 }

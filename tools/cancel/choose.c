@@ -69,7 +69,8 @@ static int consider(struct cancel *cancel, struct batch *batch, const struct ros
 
 	if (unproven != -ENOENT && record->process.pid &&
 	    is_named(cancel, entry, &proof, unproven) &&
-	    (!cancel->mine || (record->uid == geteuid() && (unproven || proof.uid == geteuid()))) &&
+	    (!cancel->mine ||
+	     (record->uid == gpulock_user_self() && (unproven || proof.uid == record->uid))) &&
 	    (!cancel->label || label_matches(cancel->label, record->label))) {
 		cancel->matches++;
 		if (unproven)

@@ -59,7 +59,7 @@ static int find_locker(const struct directory *dir, const struct roster_entry *e
 		return ret;
 	ret = family_add(&proof->locker, pid);
 	if (!ret && !fstat(proof->locker.members->fd, &owner)) {
-		proof->uid = owner.st_uid;
+		proof->uid = gpulock_user_outside(owner.st_uid);
 		ret = has_lock(proof->locker.members, &file, offset);
 	}
 	if (ret > 0)

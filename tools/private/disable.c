@@ -47,7 +47,9 @@ int private_disable(const struct directory *dir, const char *key, const char *re
 int private_enable(const struct directory *dir, const char *key, const struct disabling *disabling,
 		   const char *title)
 {
-	int allowed = disabling->uid == geteuid() ? 1 : gpulock_settings_is_admin(dir, geteuid());
+	int allowed = disabling->uid == gpulock_user_self()
+			      ? 1
+			      : gpulock_settings_is_admin(dir, geteuid());
 	char user[USER_SIZE];
 	struct file marker;
 

@@ -68,7 +68,7 @@ int private_read_history(const struct directory *dir, uid_t uid, int part,
 		size = gpulock_file_read(&file, text->data, (size_t)size, file.stat.st_size - size);
 	gpulock_file_close(&file);
 	text->length = (size_t)MAX(size, 0);
-	text->writer = file.stat.st_uid;
+	text->writer = gpulock_user_outside(file.stat.st_uid);
 	return text->data ? 0 : failure_memory();
 }
 

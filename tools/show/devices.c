@@ -156,7 +156,7 @@ static void add_holder(struct drawing *drawing, const struct roster_entry *holde
 
 static bool is_shown(const struct status_table *table, uid_t uid)
 {
-	return !table->mine || uid == geteuid();
+	return !table->mine || uid == gpulock_user_self();
 }
 
 /* CUDA opens every card, so those known only to have one open matter least. */

@@ -70,7 +70,7 @@ static void draw_requests(const struct status_table *table, const struct waiter 
 		gpulock_format_age(start, (waiter->start - queue->now + 999) / 1000);
 	write_asks(snapshot, waiter, asks);
 	snprintf(text, sizeof(text), "%zu x %s", count, asks);
-	view_put(view, waiter->uid == geteuid() ? STYLE_TITLE : STYLE_PLAIN, "%4td  ",
+	view_put(view, waiter->uid == gpulock_user_self() ? STYLE_TITLE : STYLE_PLAIN, "%4td  ",
 		 waiter - queue->waiters + 1);
 	view_cell(view, STYLE_PLAIN, user_width(view), entry->user);
 	view_put(view, STYLE_PLAIN, "%7s  ", pid);
@@ -98,7 +98,7 @@ static void draw_legend(const struct status_table *table)
 void table_draw_queue(const struct status_table *table)
 {
 	const struct queue *queue = &table->snapshot->roster.queue;
-	const uid_t asker = geteuid();
+	const uid_t asker = gpulock_user_self();
 	size_t lines = 0, omitted = 0, count;
 	bool shown_own = false;
 
