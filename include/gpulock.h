@@ -93,13 +93,15 @@ int gpulock_request_set_progress(struct gpulock_request *request, gpulock_progre
 #define GPULOCK_NICE 0x20U /* be served only when no other waiter wants the device */
 #define GPULOCK_PACK 0x40U /* put a share on the fullest device that fits */
 #define GPULOCK_SPREAD 0x80U /* or on the emptiest, whatever the machine's policy */
+#define GPULOCK_AWAIT_OUTSIDERS 0x100U /* as `gpulock run` does; a memory budget implies it */
+#define GPULOCK_IGNORE_OUTSIDERS 0x200U /* undoes that */
 int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flags);
 /* A process without a lock that uses less device memory than this, and no compute, is idle. */
 int gpulock_request_set_idle_memory(struct gpulock_request *request, uint64_t bytes);
 
 /*
  * Sets one thing from text as people type it. `option` is a long option of `gpulock run`:
- * "device", "gpus", "name", "fraction", "mem", "wait", "label" or "idle-mem".
+ * "device", "gpus", "name", "fraction", "mem", "min-mem", "wait", "label" or "idle-mem".
  */
 int gpulock_request_parse(struct gpulock_request *request, const char *option, const char *text);
 

@@ -7,6 +7,7 @@
 #ifndef GPULOCK_TOOLS_PRIVATE_H
 #define GPULOCK_TOOLS_PRIVATE_H
 
+#include "api/request.h"
 #include "base/child.h"
 #include "base/fd.h"
 #include "base/json.h"

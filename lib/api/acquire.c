@@ -6,91 +6,85 @@
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
-#include "base/units.h"
 #include "device/pci.h"
+#include "monitor/inquiry.h"
 
 _Static_assert(MAX_DEVICES <= MAX_KEYS, "a request may want every device");
 
 static int acquire_name(const struct gpulock_request *request, int64_t deadline,
 			struct gpulock_lock *lock)
 {
-	if (request->devices || request->count || request->memory ||
+	if (request->devices || request->count || request->memory || request->min_memory ||
 	    request->idleness == IDLE_REQUIRED)
 		return failure(EINVAL, "a named lock has no devices, count, memory or idleness");
 	return gpulock_wait(request, lock, deadline);
 }
 
-static int refuse_unknown_memory(const struct inventory *inventory, const struct device *device)
-{
-	char text[TITLE_SIZE];
-
-	return failure(ENOTSUP, "the memory of %s is not known; ask for a fraction%s",
-		       gpulock_title_write(gpulock_title_of(inventory, device), text),
-		       inventory->kind == DEVICE_DECLARED
-			       ? ", or declare it in GPULOCK_DEVICES as ID:24G"
-			       : "");
-}
-
-static int refuse_budget(const struct inventory *inventory, const struct device *device,
-			 uint64_t budget)
-{
-	char text[TITLE_SIZE], wanted[UNITS_SIZE], size[UNITS_SIZE];
-
-	return failure(ERANGE, "%s is more memory than %s has, which is %s",
-		       gpulock_format_size(wanted, budget),
-		       gpulock_title_write(gpulock_title_of(inventory, device), text),
-		       gpulock_format_size(size, device->memory));
-}
-
-static int check_budget(const struct gpulock_lock *lock, size_t needed, uint64_t budget)
-{
-	const struct inventory *inventory = &lock->inventory;
-	size_t count = lock->selection.count, large = count;
-
-	for (size_t i = 0; inventory->kind != DEVICE_PLACEHOLDER && i < count; i++) {
-		const struct device *device = &inventory->devices[lock->selection.indices[i]];
-
-		if (!device->memory)
-			return refuse_unknown_memory(inventory, device);
-		if (device->memory < budget && --large < needed)
-			return refuse_budget(inventory, device, budget);
-	}
-	return 0;
-}
-
 /*
- * Learning about health starts the driver, so a plain lock on listed devices goes without. A wait
- * for a job asks later, in the same look as for outsiders.
+ * Learning about health starts the driver, so a plain lock on listed devices goes without. So, at
+ * first, does a request that will ask anyway, once it has its place in the queue.
  */
-static unsigned int needs_of(const struct gpulock_request *request)
+static unsigned int needs_of(const struct gpulock_request *request, bool asks_later)
 {
-	bool chooses = request->count > 0 || (!request->count && !request->devices);
-	bool all_that_work = request->count == GPULOCK_ALL && !request->devices;
-	bool shares = request->weight != WEIGHT_EXCLUSIVE;
-	unsigned int needs = request->for_job ? KEEP_ORDINALS : 0;
+	bool chooses = request->count > 0 || !request->devices;
+	unsigned int needs = (request->for_job ? KEEP_ORDINALS : 0) | (chooses ? NEED_LINKS : 0);
 
-	if (request->memory)
+	if (asks_later)
+		return needs | (request->for_job ? WITHOUT_DRIVER : 0);
+	if (request->memory || request->min_memory)
 		needs |= NEED_MEMORY;
-	if (chooses)
-		needs |= NEED_LINKS;
-	if (all_that_work || (!request->for_job && (chooses || shares)))
+	if (chooses || request->weight != WEIGHT_EXCLUSIVE || looks_before_taking(request))
 		needs |= NEED_HEALTH;
 	return needs;
+}
+
+/* Where only the driver can list the cards, the wait goes on with the one that did. */
+static int search_for_job(const struct gpulock_request *request, struct search search,
+			  struct gpulock_lock *lock)
+{
+	int64_t started = gpulock_clock_now();
+	struct inquiry inquiry = { .inventory = &lock->inventory,
+				   .selection = &lock->selection,
+				   .deadline = MIN(search.deadline, started + DRIVER_PATIENCE),
+				   .cancel_fd = search.cancel_fd };
+	int ret;
+
+	search.needs &= ~WITHOUT_DRIVER;
+	do
+		ret = gpulock_inquiry_search(&inquiry, request->devices, search,
+					     gpulock_clock_now() + SECOND);
+	while (ret == -EINPROGRESS &&
+	       !(ret = gpulock_tell_of_driver(request, started, DEVICE_NVIDIA)));
+	lock->survey = inquiry.survey;
+	return ret;
+}
+
+static int wait_for_devices(const struct gpulock_request *request, bool asks_later,
+			    int64_t deadline, struct gpulock_lock *lock)
+{
+	struct search search = { "", needs_of(request, asks_later), deadline, request->cancel_fd };
+	int ret = gpulock_inventory_search(&lock->inventory, request->devices, search,
+					   &lock->selection);
+	size_t needed;
+
+	if (ret == -EAGAIN && search.needs & WITHOUT_DRIVER)
+		ret = search_for_job(request, search, lock);
+	if (!ret)
+		ret = gpulock_keep_fitting(request, lock, &needed);
+	if (!ret)
+		ret = gpulock_wait(request, lock, deadline);
+	gpulock_survey_free(lock->survey);
+	lock->survey = NULL;
+	return ret;
 }
 
 static int take_devices(const struct gpulock_request *request, int64_t deadline,
 			struct gpulock_lock *lock)
 {
-	struct search search = { "", needs_of(request), deadline, request->cancel_fd };
-	int ret = gpulock_inventory_search(&lock->inventory, request->devices, search,
-					   &lock->selection);
-	size_t needed;
+	int ret = looks_before_taking(request) ? wait_for_devices(request, true, deadline, lock)
+					       : -ENODATA;
 
-	if (!ret)
-		ret = gpulock_keep_healthy(request, lock, &needed);
-	if (!ret && request->memory)
-		ret = check_budget(lock, needed, request->memory);
-	return ret ? ret : gpulock_wait(request, lock, deadline);
+	return ret == -ENODATA ? wait_for_devices(request, false, deadline, lock) : ret;
 }
 
 /* A card that falls off the bus ends its job, and so comes free. It can also renumber the rest. */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/request.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -54,6 +55,16 @@ static int parse_memory(struct gpulock_request *request, const char *text)
 	return ret ? ret : gpulock_request_set_memory(request, bytes);
 }
 
+static int parse_min_memory(struct gpulock_request *request, const char *text)
+{
+	uint64_t bytes;
+	int ret = request ? parse_budget(text, &bytes) : failure_null();
+
+	if (!ret)
+		request->min_memory = bytes;
+	return ret;
+}
+
 static int parse_idle_memory(struct gpulock_request *request, const char *text)
 {
 	uint64_t bytes;
@@ -79,6 +90,7 @@ static const struct {
 	{ "name", parse_name },
 	{ "fraction", parse_fraction },
 	{ "mem", parse_memory },
+	{ "min-mem", parse_min_memory },
 	{ "wait", parse_wait },
 	{ "label", gpulock_request_set_label },
 	{ "idle-mem", parse_idle_memory },

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
 #include "device/entry.h"
@@ -66,7 +67,7 @@ static int refuse_closed(const struct inventory *inventory)
 }
 
 /* Fails as gpulock_cuda_list() does. `listed` is how many devices CUDA has. */
-static int count_nvidia(struct inventory *inventory, int want, size_t *listed)
+static int count_nvidia(struct inventory *inventory, int want, bool health, size_t *listed)
 {
 	const char *mask = secure_getenv("CUDA_VISIBLE_DEVICES");
 	int error = gpulock_cuda_list(&search, CUDA_AS_MASKED, inventory);
@@ -80,7 +81,8 @@ static int count_nvidia(struct inventory *inventory, int want, size_t *listed)
 			    gpulock_message());
 	if (error)
 		return error;
-	gpulock_nvidia_examine(&search, inventory);
+	if (health)
+		gpulock_nvidia_examine(&search, inventory);
 	gpulock_mask_apply_cuda(inventory, NULL);
 	return count_working(inventory, want, "NVIDIA GPU");
 }
@@ -128,14 +130,14 @@ static int count_amd(struct inventory *inventory, int want, int otherwise)
 }
 
 /* Fails as gpulock_cuda_list() does. */
-static int examine(int want, struct inventory *inventory)
+static int examine(int want, bool health, struct inventory *inventory)
 {
 	int error = gpulock_vendor_find(DEVICE_DECLARED, &search, inventory);
 	size_t listed;
 
 	if (error || inventory->count)
 		return error ? error : count_visible(inventory, want, "declared device");
-	error = count_nvidia(inventory, want, &listed);
+	error = count_nvidia(inventory, want, health, &listed);
 	if (is_skip(error) && !listed)
 		error = count_amd(inventory, want, error);
 	return is_skip(error) ? confirm_skip(inventory, listed, error) : error;
@@ -157,7 +159,7 @@ static enum gpulock_state state_of(int error)
 	}
 }
 
-static int probe(int count)
+static int probe(int count, bool health)
 {
 	struct inventory *inventory;
 	int error;
@@ -165,16 +167,16 @@ static int probe(int count)
 	if (count < 1 && count != GPULOCK_ALL)
 		return failure(EINVAL, "cannot look for %d GPUs: ask for 1 or more", count);
 	inventory = malloc(sizeof(*inventory));
-	error = inventory ? examine(MAX(count, 1), inventory) : failure_memory();
+	error = inventory ? examine(MAX(count, 1), health, inventory) : failure_memory();
 	free(inventory);
 	return error;
 }
 
-int gpulock_probe(int count, enum gpulock_state *state)
+int gpulock_probe_with(int count, bool health, enum gpulock_state *state)
 {
 	DEFER_CANCELLATION;
 	int required = gpulock_gpu_required();
-	int error = required < 0 ? required : probe(count);
+	int error = required < 0 ? required : probe(count, health);
 	enum gpulock_state found = state_of(error);
 
 	if (state)
@@ -185,6 +187,11 @@ int gpulock_probe(int count, enum gpulock_state *state)
 		return failure(ENXIO, "%s, and GPULOCK_REQUIRE_GPU forbids a skip",
 			       gpulock_message());
 	return -ENODEV;
+}
+
+int gpulock_probe(int count, enum gpulock_state *state)
+{
+	return gpulock_probe_with(count, true, state);
 }
 
 int gpulock_is_stub(int cuda_result)

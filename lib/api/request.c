@@ -10,7 +10,8 @@
 
 #define KNOWN_FLAGS                                                                               \
 	(GPULOCK_INTERRUPTIBLE | GPULOCK_UUID_MASK | GPULOCK_PREFER_IDLE | GPULOCK_REQUIRE_IDLE | \
-	 GPULOCK_ANY_THREAD | GPULOCK_NICE | GPULOCK_PACK | GPULOCK_SPREAD)
+	 GPULOCK_ANY_THREAD | GPULOCK_NICE | GPULOCK_PACK | GPULOCK_SPREAD |                      \
+	 GPULOCK_AWAIT_OUTSIDERS | GPULOCK_IGNORE_OUTSIDERS)
 
 void gpulock_request_init(struct gpulock_request *request)
 {
@@ -161,12 +162,18 @@ int gpulock_request_set_flags(struct gpulock_request *request, unsigned int flag
 			       flags & ~KNOWN_FLAGS);
 	if (flags & GPULOCK_PACK && flags & GPULOCK_SPREAD)
 		return failure(EINVAL, "a request cannot both pack and spread");
+	if (flags & GPULOCK_REQUIRE_IDLE && flags & GPULOCK_IGNORE_OUTSIDERS)
+		return failure(EINVAL,
+			       "a request cannot both require an idle GPU and ignore outsiders");
 	request->packing = flags & GPULOCK_PACK ? PACK : PACK_BY_POLICY;
 	if (flags & GPULOCK_SPREAD)
 		request->packing = SPREAD;
 	request->nice = flags & GPULOCK_NICE;
 	request->by_uuid = flags & GPULOCK_UUID_MASK;
 	request->idleness = flags & GPULOCK_PREFER_IDLE ? IDLE_PREFERRED : IDLE_IGNORED;
+	request->ignore_outsiders = flags & GPULOCK_IGNORE_OUTSIDERS;
+	if (flags & GPULOCK_AWAIT_OUTSIDERS)
+		request->idleness = IDLE_AWAITED;
 	if (flags & GPULOCK_REQUIRE_IDLE)
 		request->idleness = IDLE_REQUIRED;
 	request->any_thread = flags & GPULOCK_ANY_THREAD;

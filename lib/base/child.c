@@ -76,6 +76,7 @@ static pid_t fork_apart(int keep)
 		return pid;
 	}
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, CHILD_NAME);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* What `ps` calls such a child. */
+#define CHILD_NAME "gpulock-query"
+
 /* Returns 0, or a negative errno with the message set. */
 typedef int child_fn(void *data);
 

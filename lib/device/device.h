@@ -90,11 +90,13 @@ struct selection {
  * broken one; with this, they keep their ordinals.
  */
 #define KEEP_ORDINALS 0x20U
+#define WITHOUT_DRIVER 0x40U /* fail with -EAGAIN rather than start one */
+#define NVML_IN_PLACE 0x80U /* for a child that goes on to use it: ask only for the list */
 
 /* However far off the deadline, a driver gets this long to answer. */
 #define DRIVER_PATIENCE (60 * SECOND)
-/* And this long for health and links, since a lock can be granted without them. */
-#define OPTIONAL_PATIENCE (1500 * MILLISECOND)
+/* What to tell someone who waits for NVIDIA's. */
+#define PERSISTENCE_ADVICE "persistence mode (nvidia-smi -pm 1) spares it a slow start"
 
 /* Room for a path in /proc, /sys or /dev, with a search's root before it. */
 #define SEARCH_PATH_SIZE 512

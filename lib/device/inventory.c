@@ -70,6 +70,8 @@ int gpulock_ask_driver(const struct search *search, const char *what, child_fn *
 {
 	int64_t limit = gpulock_clock_now() + DRIVER_PATIENCE;
 
+	if (search->needs & WITHOUT_DRIVER)
+		return failure(EAGAIN, "only the driver can tell");
 	return gpulock_child_run(what, work, inventory, sizeof(*inventory),
 				 MIN(search->deadline, limit), search->cancel_fd);
 }

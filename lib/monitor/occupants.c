@@ -1,34 +1,46 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/occupants.h"
 
-/* A job's contexts come on top of what it allocates. */
-#define OVERHEAD (INT64_C(1) << 30)
+#include <errno.h>
+#include <signal.h>
+
+/* A holder in another lock directory, or whose file was deleted. */
+static bool is_nameless(const struct roster_entry *holder)
+{
+	return !holder->record.process.pid;
+}
 
 /* Are the holders entitled to this much of the memory? A plain share has no limit. */
-static bool are_entitled(const struct roster_entry *holders, size_t count, int64_t used,
-			 int64_t memory)
+static bool are_entitled(const struct roster_entry *holders, size_t count, bool only_nameless,
+			 int64_t used, int64_t memory)
 {
 	int64_t room = 0;
 
 	for (const struct roster_entry *holder = holders; holder < holders + count; holder++) {
-		if (holder->depth)
+		if (holder->depth || (only_nameless && !is_nameless(holder)))
 			continue;
 		if (!holder->weight || memory == UNKNOWN)
 			return true;
-		room += memory / WEIGHT_WHOLE * holder->weight + OVERHEAD;
+		room += memory / WEIGHT_WHOLE * holder->weight + CONTEXT_ALLOWANCE;
 		if (used <= room)
 			return true;
 	}
 	return false;
 }
 
+/* The driver is asked before the locks are read, so a job may have ended in between. */
+static bool has_just_ended(const struct use *use)
+{
+	return !use->foreign && kill(use->pid, 0) && errno == ESRCH;
+}
+
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,
 			     int64_t memory)
 {
+	int64_t foreign = 0, unclaimed = 0;
 	struct lineage lineage = { 0 };
-	bool recognised = false;
-	int64_t foreign = 0;
+	bool recognised = false, all, by_other_pids;
 
 	for (struct occupant *occupant = occupants; occupant < occupants + count; occupant++) {
 		const struct use *use = occupant->use;
@@ -36,16 +48,20 @@ void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 		occupant->holder =
 			use->foreign ? NULL
 				     : gpulock_job_find(holders, holder_count, use->pid, &lineage);
-		occupant->outsider = !occupant->holder;
+		occupant->outsider = !occupant->holder && !has_just_ended(use);
 		if (use->foreign)
 			foreign = gpulock_amount_add(foreign, use->memory);
+		if (occupant->outsider && !is_desktop(use))
+			unclaimed = gpulock_amount_add(unclaimed, use->memory);
 		recognised |= occupant->holder && use->listed;
 	}
+	/* Any process could belong to a holder that has no record. */
+	all = are_entitled(holders, holder_count, true, unclaimed, memory);
 	/* If the driver gives no holder's process by its PID here, it may give them by others. */
-	if (recognised || !are_entitled(holders, holder_count, foreign, memory))
-		return;
+	by_other_pids = !recognised && are_entitled(holders, holder_count, false, foreign, memory);
 	for (struct occupant *occupant = occupants; occupant < occupants + count; occupant++) {
-		if (!occupant->use->foreign)
+		if (!occupant->outsider || !(all || (by_other_pids && occupant->use->foreign)) ||
+		    is_desktop(occupant->use))
 			continue;
 		occupant->outsider = false;
 		occupant->holder = holder_count == 1 ? holders : NULL;

@@ -6,10 +6,14 @@
 #include "monitor/jobs.h"
 #include "monitor/reading.h"
 
+/* A job's contexts come on top of what it allocates. */
+#define CONTEXT_ALLOWANCE (INT64_C(1) << 30)
+
 struct occupant {
 	const struct use *use;
 	bool outsider;
 	const struct roster_entry *holder; /* whose job it is part of; NULL if none, or unknown */
+	bool excused; /* see excuses.h */
 };
 
 /* Fills in the rest of each occupant of one device, given its use. `memory` is the device's. */

@@ -1,42 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* Who uses a device without holding its lock. Starts no thread, so locking may call it. */
+/* Which of a device's occupants are in the way of a new job. */
 #ifndef GPULOCK_MONITOR_OUTSIDERS_H
 #define GPULOCK_MONITOR_OUTSIDERS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "device/device.h"
+#include "monitor/occupants.h"
 
 #define DEFAULT_IDLE_MEMORY (UINT64_C(1) << 30)
+#define BUSY_LOAD 5 /* percent */
 
 struct outsiders {
 	bool busy; /* someone is computing, or has at least the idle threshold of memory */
+	bool unseen; /* some of that is known by no PID of this namespace */
 	uint64_t memory; /* what the busy ones have, in bytes */
+	uint64_t harmless; /* what desktops and the excused have, unless they are small */
+	uint64_t excess; /* what sharers use beyond their shares */
 	char who[256]; /* if busy: "ci (pid 7, python) with 20G" */
 };
 
-/* One look at some devices. The caller sets all but the last member, which starts NULL. */
-struct inquiry {
-	const struct inventory *inventory;
-	const struct selection *selection;
+/* One device, with its occupants judged. */
+struct premises {
+	const struct meter *meter;
+	int64_t unlisted; /* see gpulock_reading_unlisted() */
+	const struct occupant *occupants;
+	const struct roster_entry *holders;
+	size_t occupant_count, holder_count;
 	uint64_t idle_memory;
-	int64_t deadline;
-	int cancel_fd;
-	struct survey *survey;
+	bool strict; /* with no word from the driver, having the device open counts */
+	bool hides_own; /* the driver does not know the requester's job by its PIDs */
 };
 
-/*
- * Fills one result for each selected device. -EINPROGRESS at `pause`: call it again to go on. On
- * failure nothing is known: -ETIMEDOUT at the deadline, -ECANCELED once `cancel_fd` is readable.
- */
-int gpulock_outsiders_find(struct inquiry *inquiry, int64_t pause, struct outsiders *results);
-/*
- * The same look has told the selected devices' health and modes, and whether any other is gone;
- * also their NVLinks, if the inventory was read with NEED_LINKS. This writes that into it.
- */
-void gpulock_inquiry_apply(const struct inquiry *inquiry, struct inventory *inventory);
-/* Ends the inquiry, finished or not. */
-void gpulock_inquiry_end(struct inquiry *inquiry);
+void gpulock_outsiders_judge(const struct premises *premises, struct outsiders *result);
 
 #endif

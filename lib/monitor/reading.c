@@ -68,6 +68,8 @@ size_t gpulock_uses_merge(struct use *uses, size_t count)
 			continue;
 		}
 		use->listed |= uses[i].listed;
+		use->graphics |= uses[i].graphics;
+		use->compute |= uses[i].compute;
 		use->active = MAX(use->active, uses[i].active);
 		use->load = MAX(use->load, uses[i].load);
 		use->memory = MAX(use->memory, uses[i].memory);
@@ -126,6 +128,27 @@ int gpulock_reading_finish(struct buffer *buffer, bool partial)
 	return 0;
 }
 
+static bool has_library(pid_t pid)
+{
+	char path[32], line[512];
+	bool found = false;
+	FILE *maps;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	maps = fopen(path, "re");
+	while (maps && !found && fgets(line, sizeof(line), maps))
+		found = strstr(line, "/libgpulock.so");
+	if (maps)
+		fclose(maps);
+	return found;
+}
+
+void gpulock_reading_find_libraries(struct reading *reading)
+{
+	for (struct use *use = reading->uses; use < reading->uses + reading->count; use++)
+		use->has_library = !use->foreign && has_library(use->pid);
+}
+
 void gpulock_reading_apply(const struct reading *telemetry, struct inventory *inventory)
 {
 	for (size_t i = 0; i < inventory->count; i++) {
@@ -142,8 +165,8 @@ void gpulock_reading_apply(const struct reading *telemetry, struct inventory *in
 
 int64_t gpulock_reading_unlisted(const struct reading *reading, size_t device)
 {
-	int64_t unlisted =
-		reading->meters[device].keeps_pages ? 0 : reading->meters[device].memory_used;
+	const struct meter *meter = &reading->meters[device];
+	int64_t unlisted = meter->keeps_pages || meter->lists_every_job ? 0 : meter->memory_used;
 
 	for (size_t i = 0; i < reading->count && unlisted > 0; i++)
 		if (reading->uses[i].device == device)

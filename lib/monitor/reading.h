@@ -15,6 +15,7 @@
 
 #define NO_DEVICE MAX_DEVICES
 #define MAX_AMOUNT (INT64_C(1) << 56) /* more bytes than this is junk */
+#define SMALLEST_CONTEXT (INT64_C(256) << 20) /* less than any CUDA context takes */
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -23,6 +24,9 @@ struct meter {
 	int load; /* percent */
 	bool listed; /* the driver has said who uses the device */
 	bool keeps_pages; /* it is a NUMA node, so memory stays counted after its user has gone */
+	bool lists_every_job; /* even from other containers, so the rest of the memory is graphics
+			       */
+	bool has_display;
 	struct traffic traffic; /* over the card's NVLinks or xGMI links */
 };
 
@@ -40,6 +44,8 @@ struct use {
 	pid_t pid;
 	bool listed; /* by the driver, as opposed to found in /proc */
 	bool foreign; /* the driver's PID is not this process's number here, or it has gone */
+	bool graphics, compute; /* which of NVML's lists it is in */
+	bool has_library; /* it has loaded libgpulock, as far as can be seen */
 	int active; /* 1 if it uses the device, 0 if it only has it open, or UNKNOWN */
 	int load;
 	int64_t memory;
@@ -61,6 +67,11 @@ static inline bool has_driver(const struct inventory *inventory)
 	return inventory->kind == DEVICE_NVIDIA || inventory->kind == DEVICE_AMD;
 }
 
+static inline bool is_desktop(const struct use *use)
+{
+	return use->graphics && !use->compute;
+}
+
 extern const struct meter gpulock_meter_unknown;
 
 /* A reading is built in an empty buffer. It knows nothing until told. */
@@ -68,6 +79,8 @@ void gpulock_reading_start(struct buffer *buffer);
 void gpulock_reading_add(struct buffer *buffer, const struct use *use);
 /* Merges what was added twice and looks up each process, which a stuck one can block. */
 int gpulock_reading_finish(struct buffer *buffer, bool partial);
+/* Sets `has_library`, which can block too. */
+void gpulock_reading_find_libraries(struct reading *reading);
 
 /* Brings an inventory up to date with the driver's reading of it. */
 void gpulock_reading_apply(const struct reading *telemetry, struct inventory *inventory);

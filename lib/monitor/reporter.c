@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/reporter.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "gpulock.h"
 
+#define NO_QUESTION 0xff /* in place of the steps */
 #define STEP_PATIENCE SECOND
 #define SLOW_STEP_PAUSE (60 * SECOND) /* each try may leave a child stuck in the kernel */
 
@@ -72,9 +74,13 @@ static bool answer_once(const struct reporter *reporter, int fd, unsigned int st
 
 static void serve(void *data, int fd)
 {
+	const struct reporter *reporter = data;
+	struct pollfd question = { .fd = fd, .events = POLLIN };
+	int patience = reporter->linger ? (int)(reporter->linger / MILLISECOND) : -1;
 	uint8_t steps;
 
-	while (read(fd, &steps, 1) == 1 && answer_once(data, fd, steps))
+	while (poll(&question, 1, patience) && read(fd, &steps, 1) == 1 &&
+	       (steps == NO_QUESTION || answer_once(data, fd, steps)))
 		;
 }
 
@@ -95,6 +101,14 @@ static int failure_died(const struct reporter *reporter)
 	return failure(EIO, "the process that was asking %s died", reporter->subject);
 }
 
+bool gpulock_reporter_keep(struct reporter *reporter)
+{
+	if (reporter->child.pid > 0 && send_all(reporter->child.fd, &(uint8_t){ NO_QUESTION }, 1))
+		return true;
+	gpulock_reporter_stop(reporter);
+	return false;
+}
+
 void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 {
 	uint8_t steps = reporter->steps;
@@ -104,7 +118,7 @@ void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 	if (gpulock_clock_now() >= reporter->slow_until)
 		reporter->slow_steps = 0;
 	steps &= ~reporter->slow_steps;
-	if (reporter->child.pid <= 0) {
+	if (reporter->linger ? !gpulock_reporter_keep(reporter) : reporter->child.pid <= 0) {
 		int error = gpulock_child_start(&reporter->child, serve, reporter);
 
 		if (error) {

@@ -31,6 +31,7 @@ struct reporter {
 	void (*refine)(void *data, unsigned int step, struct buffer *answer);
 	uint8_t steps;
 	void *data;
+	int64_t linger; /* if not 0, the child ends when it has had no question for so long */
 
 	struct child child;
 	bool pending;
@@ -46,6 +47,8 @@ struct reporter {
 /* Records the thread's message, for an error other than 0. */
 void gpulock_outcome_set(struct outcome *outcome, int error);
 
+/* Tells the child to linger on. False if there is none. */
+bool gpulock_reporter_keep(struct reporter *reporter);
 /* Starts the child if need be. Does nothing while an answer is pending. */
 void gpulock_reporter_ask(struct reporter *reporter, int64_t due);
 /* Never blocks. Call it when child.fd is readable, and when the answer is due. */

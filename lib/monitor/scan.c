@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/listing.h"
@@ -46,8 +47,9 @@ static bool is_on_host(int at, const char *path)
 /* These keep nodes open on others' behalf. In a container, PID 1 may well be the job. */
 static bool is_service(const struct pass *pass)
 {
-	static const char *const names[] = { "init\n",	  "systemd\n", "systemd-logind\n",
-					     "elogind\n", "seatd\n",   "nvidia-persiste\n" };
+	static const char *const names[] = { "init\n",	       "systemd\n", "systemd-logind\n",
+					     "elogind\n",      "seatd\n",   "nvidia-persiste\n",
+					     (CHILD_NAME "\n") };
 	char path[32], name[32];
 
 	snprintf(path, sizeof(path), "%d/comm", pass->pid);

@@ -87,6 +87,7 @@ static void add_devices(struct snapshot *snapshot, const struct reading *telemet
 		resource->device = device;
 		if (telemetry)
 			resource->meter = telemetry->meters[i];
+		resource->unlisted = telemetry ? gpulock_reading_unlisted(telemetry, i) : 0;
 		if (resource->meter.memory_total == UNKNOWN && device->memory)
 			resource->meter.memory_total = (int64_t)MIN(device->memory, MAX_AMOUNT);
 	}
@@ -143,14 +144,6 @@ static int list_resources(struct snapshot *snapshot, const struct reading *telem
 	return 0;
 }
 
-static bool is_reporter(const struct survey *survey, pid_t pid)
-{
-	for (size_t i = 0; i < REPORTER_COUNT; i++)
-		if (survey->reporters[i].child.pid == pid)
-			return true;
-	return false;
-}
-
 static int merge_readings(struct snapshot *snapshot, const struct survey *survey)
 {
 	const struct reading *telemetry = gpulock_survey_reading(survey, SOURCE_TELEMETRY);
@@ -164,8 +157,7 @@ static int merge_readings(struct snapshot *snapshot, const struct survey *survey
 	for (size_t i = 0; telemetry && i < telemetry->count; i++)
 		snapshot->uses[count++] = telemetry->uses[i];
 	for (size_t i = 0; scan && i < scan->count; i++)
-		if (!is_reporter(survey, scan->uses[i].pid))
-			snapshot->uses[count++] = scan->uses[i];
+		snapshot->uses[count++] = scan->uses[i];
 	snapshot->use_count = gpulock_uses_merge(snapshot->uses, count);
 	return 0;
 }
@@ -194,7 +186,7 @@ static int place_occupants(struct snapshot *snapshot)
 						    ? &snapshot->unplaced
 						    : &snapshot->resources[use->device];
 		int error = array_append(resource->occupants, resource->occupant_count,
-					 { use, true, NULL });
+					 { .use = use, .outsider = true });
 
 		if (error)
 			return error;
@@ -231,12 +223,14 @@ static int fill(struct snapshot *snapshot, const struct survey *survey)
 	gpulock_roster_locate(&snapshot->roster);
 	error = list_resources(snapshot, telemetry);
 	if (!error)
-		gpulock_snapshot_plan(snapshot);
-	if (!error)
 		error = merge_readings(snapshot, survey);
 	if (!error)
 		error = copy_ports(snapshot, &survey->reporters[SOURCE_RDMA]);
-	return error ? error : place_occupants(snapshot);
+	if (!error)
+		error = place_occupants(snapshot);
+	if (!error)
+		gpulock_snapshot_plan(snapshot);
+	return error;
 }
 
 int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot)
@@ -254,17 +248,32 @@ int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapsh
 	return error;
 }
 
+static bool is_asking_driver(const struct survey *survey)
+{
+	return survey->reporters[SOURCE_INVENTORY].pending ||
+	       survey->reporters[SOURCE_TELEMETRY].pending;
+}
+
 int gpulock_snapshot_take(struct snapshot **snapshot)
 {
-	int64_t due = gpulock_clock_now() + SURVEY_PATIENCE;
+	int64_t start = gpulock_clock_now(), due = start + SURVEY_PATIENCE;
 	struct survey *survey;
 	int error = gpulock_snapshot_survey(&survey);
 
 	*snapshot = NULL;
 	if (error)
 		return error;
-	gpulock_survey_ask(survey, due);
-	gpulock_survey_wait(survey, due, -1);
+	gpulock_survey_ask(survey, NEVER);
+	/* A cold driver takes that long for each card, and may have yet to say how many there are.
+	 */
+	while (!gpulock_survey_wait(survey, due, -1) && is_asking_driver(survey) &&
+	       due < start + DRIVER_PATIENCE &&
+	       due < start + SURVEY_PATIENCE * (int64_t)(MAX(survey->inventory.count, 2) + 1))
+		due += SURVEY_PATIENCE;
+	for (size_t i = 0; i < REPORTER_COUNT; i++) {
+		survey->reporters[i].due = 0;
+		gpulock_reporter_collect(&survey->reporters[i]);
+	}
 	error = gpulock_snapshot_build(survey, snapshot);
 	gpulock_survey_free(survey);
 	return error;

@@ -6,12 +6,14 @@
 #include <limits.h>
 
 #include "lock/disabled.h"
-#include "monitor/occupants.h"
+#include "monitor/outsiders.h"
 #include "monitor/survey.h"
 #include "queue/build.h"
 
 enum state {
 	STATE_FREE,
+	STATE_OCCUPIED, /* nobody holds it, but outsiders are in the way */
+	STATE_UNKNOWN, /* nobody holds it, and the driver has not answered */
 	STATE_SHARED,
 	STATE_HELD,
 	STATE_PROMISED, /* nobody holds it, but it is kept for a waiter */
@@ -24,6 +26,7 @@ struct resource {
 	const char *key;
 	const struct device *device; /* NULL if it is not in the inventory */
 	struct meter meter;
+	int64_t unlisted; /* see gpulock_reading_unlisted() */
 	const struct roster_entry *holders;
 	size_t holder_count;
 	struct occupant *occupants; /* by PID */
@@ -56,7 +59,7 @@ struct snapshot {
 int gpulock_snapshot_survey(struct survey **survey);
 /* Reads the locks and joins them with what the survey has. A source that fails is only noted. */
 int gpulock_snapshot_build(const struct survey *survey, struct snapshot **snapshot);
-/* The same, with a survey of its own. Returns within SURVEY_PATIENCE whatever the driver does. */
+/* The same, with a survey of its own. A driver gets a few seconds for each card. */
 int gpulock_snapshot_take(struct snapshot **snapshot);
 void gpulock_snapshot_free(struct snapshot *snapshot);
 

@@ -4,14 +4,33 @@
 #include "monitor/snapshot.h"
 #include "queue/build.h"
 
-static enum state state_of(const struct resource *resource)
+static bool is_occupied(const struct resource *resource)
+{
+	struct premises premises = { .meter = &resource->meter,
+				     .unlisted = resource->unlisted,
+				     .occupants = resource->occupants,
+				     .occupant_count = resource->occupant_count,
+				     .idle_memory = DEFAULT_IDLE_MEMORY };
+	struct outsiders outsiders;
+
+	gpulock_outsiders_judge(&premises, &outsiders);
+	return outsiders.busy;
+}
+
+static enum state state_of(const struct snapshot *snapshot, const struct resource *resource)
 {
 	if (resource->device && resource->device->health)
 		return STATE_UNHEALTHY;
 	if (resource->disabling.since)
 		return STATE_DISABLED;
+	if (!resource->holder_count && is_occupied(resource))
+		return STATE_OCCUPIED;
+	if (!resource->holder_count && resource->promised_to)
+		return STATE_PROMISED;
 	if (!resource->holder_count)
-		return resource->promised_to ? STATE_PROMISED : STATE_FREE;
+		return resource->device && snapshot->sources[SOURCE_TELEMETRY].error == -ETIMEDOUT
+			       ? STATE_UNKNOWN
+			       : STATE_FREE;
 	/* The first step of a nested holder's path is what it keeps others out with. */
 	return resource->holders->record.path.steps[0].weight > WEIGHT_WHOLE ? STATE_HELD
 									     : STATE_SHARED;
@@ -35,7 +54,7 @@ void gpulock_snapshot_plan(struct snapshot *snapshot)
 		if (scope && !resource->holder_count)
 			resource->promised_to = scope->notes.fill.holders ? scope->notes.starter
 									  : scope->notes.kept_for;
-		resource->state = state_of(resource);
+		resource->state = state_of(snapshot, resource);
 	}
 	gpulock_directory_close(&dir);
 }
@@ -46,6 +65,7 @@ const char *gpulock_state_name(enum state state)
 		[STATE_FREE] = "free",	       [STATE_SHARED] = "shared",
 		[STATE_HELD] = "held",	       [STATE_PROMISED] = "promised",
 		[STATE_DISABLED] = "disabled", [STATE_UNHEALTHY] = "unhealthy",
+		[STATE_OCCUPIED] = "occupied", [STATE_UNKNOWN] = "unknown",
 	};
 
 	return names[state];

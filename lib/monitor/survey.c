@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "device/nvidia/nvidia.h"
+
 #define RETRY_PAUSE (10 * SECOND) /* starting a driver is too slow to repeat at every tick */
 
 const char *gpulock_source_name(enum source source)
@@ -34,9 +36,47 @@ static int produce_inventory(void *data, struct buffer *answer)
 	return 0;
 }
 
+/* A job that ends in the middle of a reading looks like a process that is out of sight. */
+static bool has_strangers(const struct survey *survey, const struct reading *reading)
+{
+	for (size_t i = 0; i < reading->count; i++)
+		if (reading->uses[i].foreign)
+			return true;
+	for (size_t i = 0; i < survey->inventory.count; i++)
+		if (gpulock_reading_unlisted(reading, i) >= SMALLEST_CONTEXT)
+			return true;
+	return false;
+}
+
+static int produce_selection(struct survey *survey, struct buffer *answer)
+{
+	int error = gpulock_inventory_search(&survey->inventory, survey->list, survey->search,
+					     &survey->selection);
+
+	survey->inventory_known = true;
+	survey->telemetry.nvml = gpulock_nvml_in_place;
+	gpulock_buffer_add(answer, &survey->inventory, sizeof(survey->inventory));
+	gpulock_buffer_add(answer, &survey->selection, sizeof(survey->selection));
+	return error;
+}
+
 static int produce_telemetry(void *data, struct buffer *answer)
 {
-	return gpulock_telemetry_read(&((struct survey *)data)->telemetry, answer);
+	struct survey *survey = data;
+	int error;
+
+	if (!survey->inventory_known)
+		return produce_selection(survey, answer);
+	error = gpulock_telemetry_read(&survey->telemetry, answer);
+	if (!error && has_strangers(survey, (const struct reading *)answer->data)) {
+		answer->length = 0;
+		error = gpulock_telemetry_read(&survey->telemetry, answer);
+	}
+	if (error || !survey->for_request)
+		return error;
+	gpulock_telemetry_refine(&survey->telemetry, STEP_HEALTH, answer);
+	gpulock_reading_find_libraries((struct reading *)answer->data);
+	return 0;
 }
 
 static void refine_telemetry(void *data, unsigned int step, struct buffer *answer)
@@ -51,6 +91,8 @@ static int produce_scan(void *data, struct buffer *answer)
 	bool had_counters = scanner->sample_count;
 	int error = gpulock_scan(scanner, answer);
 
+	if (!error && ((struct survey *)data)->for_request)
+		gpulock_reading_find_libraries((struct reading *)answer->data);
 	if (error || had_counters || !scanner->sample_count)
 		return error;
 	poll(NULL, 0, FIRST_RATE_SPAN / MILLISECOND);
@@ -105,8 +147,9 @@ static void ask_source(struct survey *survey, enum source source, int64_t due)
 {
 	struct reporter *reporter = &survey->reporters[source];
 	int64_t now = gpulock_clock_now();
+	bool seldom = reporter->outcome.error || (survey->sparing && source == SOURCE_TELEMETRY);
 
-	if (!reporter->produce || (reporter->outcome.error && now < survey->not_before[source]))
+	if (!reporter->produce || (seldom && now < survey->not_before[source]))
 		return;
 	survey->not_before[source] = now + RETRY_PAUSE;
 	gpulock_reporter_ask(reporter, due);
@@ -153,6 +196,8 @@ static void collect(struct survey *survey)
 {
 	for (size_t i = 0; i < REPORTER_COUNT; i++)
 		gpulock_reporter_collect(&survey->reporters[i]);
+	if (survey->sparing && !survey->reporters[SOURCE_TELEMETRY].pending)
+		gpulock_reporter_stop(&survey->reporters[SOURCE_TELEMETRY]);
 	if (survey->reporters[SOURCE_INVENTORY].answer.length)
 		adopt_inventory(survey, &survey->reporters[SOURCE_INVENTORY]);
 }

@@ -25,7 +25,13 @@ enum source {
 struct survey {
 	struct inventory inventory; /* empty until it is known */
 	bool inventory_known;
+	bool sparing; /* the driver is asked seldom, and closed in between */
+	bool for_request; /* health is part of the answer, not a step that may be dropped */
 	struct selection selection; /* the devices that are asked about */
+	/* For a request, the first answer of the telemetry may instead be those two, found by
+	 * these. */
+	const char *list;
+	struct search search;
 	struct reporter reporters[REPORTER_COUNT];
 	int64_t not_before[REPORTER_COUNT];
 	/* These change only in the reporters. */

@@ -101,7 +101,7 @@ void gpulock_telemetry_amd(struct telemetry *telemetry, struct buffer *buffer)
 
 		/* The caller checks the PCI bus next, which is all that we know of its health. */
 		device->health = HEALTHY;
-		meter->listed = listed;
+		meter->listed = meter->lists_every_job = listed;
 		if (!device->partition)
 			meter->load = (int)read_attribute(root, device, "gpu_busy_percent", 100);
 		/* DRM counts a partition's whole card, and only part of an APU's memory. */

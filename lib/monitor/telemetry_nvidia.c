@@ -44,6 +44,7 @@ static int read_meter(const struct nvml *nvml, nvml_device handle, struct meter 
 	struct nvml_memory_v2 memory = { .version = NVML_MEMORY_V2 };
 	struct nvml_utilisation utilisation;
 	struct nvml_memory old;
+	enum nvml_switch display;
 	int code = nvml->memory_v2 ? nvml->memory_v2(handle, &memory) : NVML_NOT_FOUND;
 
 	if (!code) {
@@ -57,6 +58,7 @@ static int read_meter(const struct nvml *nvml, nvml_device handle, struct meter 
 	}
 	if (nvml->utilisation && !nvml->utilisation(handle, &utilisation) && utilisation.gpu <= 100)
 		meter->load = (int)utilisation.gpu;
+	meter->has_display = nvml->display && !nvml->display(handle, &display) && display;
 	return code;
 }
 
@@ -122,7 +124,8 @@ static bool is_mps_server(pid_t pid)
 	return !strcmp(name, "nvidia-cuda-mps\n");
 }
 
-static bool add_processes(struct process_query *query, const struct process_calls *calls)
+static bool add_processes(struct process_query *query, const struct process_calls *calls,
+			  bool graphics)
 {
 	unsigned int count;
 	size_t stride = read_list(query, calls, &count);
@@ -135,6 +138,8 @@ static bool add_processes(struct process_query *query, const struct process_call
 		if (!process.pid || process.pid > INT32_MAX || is_mps_server((pid_t)process.pid))
 			continue;
 		use.pid = (pid_t)process.pid;
+		use.graphics = graphics;
+		use.compute = !graphics;
 		use.foreign = is_foreign(query, use.pid);
 		use.memory = amount(process.memory);
 		use.load = load_of(query, process.pid);
@@ -178,9 +183,9 @@ static void read_device(struct process_query *query, nvml_device card, struct de
 	query->sampled = false;
 	if (read_meter(nvml, query->handle, meter) == NVML_GPU_LOST)
 		device->health = HEALTH_LOST;
-	meter->listed = add_processes(query, &compute);
-	add_processes(query, &graphics);
-	add_processes(query, &mps);
+	meter->listed = add_processes(query, &compute, false);
+	add_processes(query, &graphics, true);
+	add_processes(query, &mps, false);
 }
 
 int gpulock_telemetry_nvidia(struct telemetry *telemetry, struct buffer *buffer)

@@ -37,8 +37,7 @@ static bool is_others_turn(const struct candidate *candidate)
 	return is_behind(candidate) || candidate->promised_elsewhere;
 }
 
-/* Do outsiders leave too little of it, given that holders take up `used`? */
-static bool is_crowded(const struct facts *facts, const struct candidate *candidate, uint64_t used)
+bool gpulock_is_crowded(const struct facts *facts, const struct candidate *candidate, uint64_t used)
 {
 	if (facts->idleness == IDLE_REQUIRED)
 		return candidate->outsiders;
@@ -58,7 +57,7 @@ static enum obstacle obstacle_to(const struct facts *facts, const struct candida
 	if (!has_room(candidate))
 		return OBSTACLE_HOLDER;
 	if (candidate->known & FACT_OUTSIDERS &&
-	    is_crowded(facts, candidate, candidate->fill.weight + candidate->excess))
+	    gpulock_is_crowded(facts, candidate, candidate->fill.weight + candidate->excess))
 		return OBSTACLE_OUTSIDER;
 	return OBSTACLE_NONE;
 }
@@ -222,7 +221,8 @@ static void choose_what_to_yield(struct facts *facts)
 
 		candidate->occupied |=
 			candidate->known & FACT_OUTSIDERS && has_room(candidate) && settled;
-		candidate->occupied &= is_usable(candidate) && is_crowded(facts, candidate, 0) &&
+		candidate->occupied &= is_usable(candidate) &&
+				       gpulock_is_crowded(facts, candidate, 0) &&
 				       (!is_behind(candidate) || candidate->follows);
 		candidate->was_held |= candidate->known & FACT_FILL && !has_room(candidate);
 		left += is_usable(candidate) && !candidate->occupied;

@@ -38,5 +38,8 @@ struct decision {
 };
 
 void gpulock_decide(struct facts *facts, struct decision *decision);
+/* Do outsiders leave too little of a candidate, given that holders take up `used`? */
+bool gpulock_is_crowded(const struct facts *facts, const struct candidate *candidate,
+			uint64_t used);
 
 #endif

@@ -26,7 +26,7 @@ struct seat {
 	int64_t unsure_until; /* till then, rows that were deleted before it drew may come back */
 	bool overdue; /* its row is to say so */
 	bool has_overtaken; /* as of the last scan, so it must draw again */
-	bool passes; /* as of the last scan, an earlier waiter yields something */
+	int64_t defers_until; /* till then, it takes nothing that an earlier waiter yields */
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 
 	/* Which of our candidates each kind of waiter lists, and which of those it can use now. */

@@ -147,6 +147,8 @@ static struct candidate_set kept_by(struct seat *seat, const struct row *row)
 	unsigned int yields = row->yields & ~(alike ? seat->row.yields : 0U);
 	struct candidate_set kept = known->usable;
 
+	if (yields && gpulock_clock_now() < seat->defers_until)
+		return kept;
 	for (size_t i = 0; yields && i < seat->facts->candidate_count; i++)
 		if (yields & yield_bit(known->wants[i]))
 			kept.bits[i / 64] &= ~(UINT64_C(1) << i % 64);
@@ -202,7 +204,6 @@ static int find_nearest(struct seat *seat, int64_t below, struct candidate_set w
 			*nearest =
 				(struct neighbour){ place, order, kept_by(seat, row),
 						    row->kind == seat->row.kind ? row->yields : 0 };
-		seat->passes |= row->yields && order < below;
 	}
 	return seat->table.error ? seat->table.error : nearest->order >= 0;
 }
@@ -253,7 +254,7 @@ int gpulock_seat_find_turn(struct seat *seat, int64_t deadline, struct watch *wa
 	struct facts *facts = seat->facts;
 	int ret;
 
-	facts->rivals = facts->passers = seat->has_overtaken = seat->passes = false;
+	facts->rivals = facts->passers = seat->has_overtaken = false;
 	for_each_candidate (candidate, facts) {
 		candidate->ahead = NOBODY;
 		candidate->follows = false;

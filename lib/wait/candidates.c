@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "format/offsets.h"
 #include "format/token.h"
 #include "lock/disabled.h"
 #include "lock/mark.h"
@@ -77,6 +78,53 @@ static uint64_t capacity_of(const struct wait *wait, const struct candidate *can
 								: candidate->device->memory;
 }
 
+/* Refuses a request that depends on sizes which are unknown, or which are too small for it. */
+static int check_sizes(const struct wait *wait, const struct card *cards)
+{
+	const struct inventory *inventory = &wait->lock->inventory;
+	uint64_t budget = wait->request->memory;
+	char text[TITLE_SIZE];
+	size_t large = 0;
+
+	if ((!budget && !wait->request->min_memory) || !has_sizes(wait) ||
+	    inventory->kind == DEVICE_PLACEHOLDER)
+		return 0;
+	for (size_t i = 0; i < wait->facts.candidate_count; i++) {
+		large += cards[i].fits && cards[i].memory >= budget;
+		if (cards[i].fits && !cards[i].memory)
+			return failure(
+				inventory->known & NEED_MEMORY ? ENOTSUP : ENODATA,
+				"the memory of %s is not known%s%s",
+				gpulock_title_write(
+					gpulock_candidate_title(wait, &wait->candidates[i]), text),
+				budget ? "; ask for a fraction" : "",
+				inventory->kind == DEVICE_DECLARED
+					? "; GPULOCK_DEVICES can declare it as ID:24G"
+					: "");
+	}
+	return large < wait->count ? gpulock_refuse_size(wait->lock, wait->count, budget) : 0;
+}
+
+/* Rules out the devices that are unhealthy, too small, or meant for a display. */
+static int fit(struct wait *wait)
+{
+	const struct inventory *inventory = &wait->lock->inventory;
+	struct card cards[MAX_DEVICES];
+	int ret;
+
+	/* CUDA may number the cards differently after a broken one. */
+	if (wait->inquiry.found_broken && !wait->request->for_job &&
+	    !(inventory->known & NEED_HEALTH))
+		return -ENODATA;
+	ret = gpulock_count_needed(wait->request, wait->lock, &wait->count, cards);
+	for (size_t i = 0; i < wait->facts.candidate_count; i++) {
+		wait->candidates[i].unfit = !cards[i].fits;
+		wait->candidates[i].model = gpulock_hash(wait->candidates[i].device->name) ^
+					    gpulock_size_as_sold(cards[i].memory);
+	}
+	return ret ? ret : check_sizes(wait, cards);
+}
+
 static int weigh(struct wait *wait)
 {
 	const struct gpulock_request *request = wait->request;
@@ -93,17 +141,17 @@ static int weigh(struct wait *wait)
 				MAX_DEPTH);
 		candidate->scope_id = gpulock_scope_id(&candidate->claim->scope);
 		candidate->weight = request->weight;
-		candidate->unfit =
-			request->memory &&
-			!gpulock_weigh_memory(request->memory, capacity_of(wait, candidate), within,
-					      &candidate->weight);
+		candidate->nested = within->depth;
+		if (request->memory && has_sizes(wait) && !candidate->unfit)
+			candidate->unfit =
+				!gpulock_weigh_memory(request->memory, capacity_of(wait, candidate),
+						      within, &candidate->weight);
 		if (candidate->device && candidate->device->exclusive)
 			candidate->weight = WEIGHT_EXCLUSIVE;
 		candidate->claim->weight = candidate->weight;
 		/* For where there turns out to be no holder to look at. */
 		gpulock_claim_rewind(candidate->claim);
 		wait->facts.for_devices |= candidate->device && !within->depth;
-		candidate->unfit |= candidate->device && candidate->device->health;
 		if (candidate->unfit && --possible < wait->count)
 			return failure(ERANGE, "%s is more memory than %s%s has",
 				       gpulock_format_size(size, request->memory),
@@ -162,7 +210,7 @@ int gpulock_candidates_prepare(struct wait *wait)
 		candidate->lost = candidate->may_pass = candidate->watches = false;
 	ret = wait->hold->token ? follow_token(wait) : 0;
 	if (!ret && wait->candidates->device)
-		ret = gpulock_count_needed(wait->request, wait->lock, &wait->count);
+		ret = fit(wait);
 	if (!ret)
 		ret = weigh(wait);
 	if (ret)

@@ -3,112 +3,170 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lock/disabled.h"
 #include "wait/steps.h"
 
-#define LOOK_TIME \
-	(1500 * MILLISECOND) /* how long to wait for the driver if outsiders are only avoided */
+/* The longer outsiders stay, the less often we ask: and still less if that means a start-up. */
+#define SHORTEST_GAP (10 * MILLISECOND)
 #define LONGEST_GAP (10 * SECOND)
+/* A waiter that has the driver open looks at least once in this time. */
+#define TIME_TO_NOTICE (TICK + TICK / 4)
 
-/* Are too few of these left, going by the last look? */
-static bool outsiders_block(const struct wait *wait, const struct decision *decision)
+/* NVML opens every card, and one that is open cannot be reset. */
+bool gpulock_driver_may_stay(const struct wait *wait)
 {
-	size_t idle = 0;
+	const struct inventory *inventory = &wait->lock->inventory;
 
-	for (size_t i = 0; i < decision->count; i++)
-		idle += !decision->candidates[i]->outsiders;
-	return wait->facts.idleness == IDLE_REQUIRED && idle < wait->facts.needed;
+	for (size_t i = 0; i < inventory->count; i++)
+		if (gpulock_is_disabled(&wait->hold->dir, inventory->devices[i].id))
+			return false;
+	return true;
 }
 
-/* However slow the driver, a waiter keeps its place, and a newcomer takes one. */
+void gpulock_plan_next_look(struct wait *wait)
+{
+	int64_t now = gpulock_clock_now();
+
+	wait->next_look =
+		now + MIN(MAX((now - wait->polling_since) / 10, SHORTEST_GAP), LONGEST_GAP);
+}
+
+/* However slow the driver, a waiter keeps its place and says what it waits for. */
 static int keep_place(struct wait *wait)
 {
 	int ret = gpulock_tick(wait);
 
-	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & ROW_HELD_UP) | ROW_LOOKING);
-	if (!ret && wait->request->timeout_ms && !is_queued(&wait->seat))
-		ret = gpulock_join(wait);
-	/* What was seen before is too old to act on by now. */
-	gpulock_candidates_forget(wait);
-	for_each_candidate (candidate, &wait->facts)
-		candidate->known = FACT_OUTSIDERS;
-	return ret == -EAGAIN ? 0 : ret;
+	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & ROW_STATE) | ROW_LOOKING);
+	if (!ret && wait->mask && ppoll(NULL, 0, &(struct timespec){ 0 }, wait->mask))
+		return failure(EINTR, "interrupted while waiting for the driver");
+	if (ret || gpulock_clock_now() - wait->look_started < TICK * 9 / 10)
+		return ret;
+	return gpulock_tell_of_driver(wait->request, wait->started, wait->lock->inventory.kind);
 }
 
-static int look(struct wait *wait, int64_t until)
+static int ask(struct wait *wait, struct outsiders *found)
 {
-	struct inquiry inquiry = { .inventory = &wait->lock->inventory,
-				   .selection = &wait->lock->selection,
-				   .idle_memory = wait->request->idle_memory,
-				   .deadline = MIN(wait->deadline, until),
-				   .cancel_fd = wait->request->cancel_fd };
-	size_t count = wait->facts.candidate_count;
-	struct outsiders *found = calloc(count, sizeof(*found));
+	bool ticked = wait->ticked;
 	int ret;
 
-	if (!found)
-		return failure_memory();
+	wait->look_started = gpulock_clock_now();
+	wait->inquiry.deadline = MIN(wait->deadline, wait->look_started + DRIVER_PATIENCE);
 	do
-		ret = gpulock_outsiders_find(&inquiry, wait->next_tick, found);
+		ret = gpulock_inquiry_look(&wait->inquiry, wait->next_tick, found);
 	while (ret == -EINPROGRESS && !(ret = keep_place(wait)));
-	gpulock_inquiry_apply(&inquiry, &wait->lock->inventory);
-	gpulock_inquiry_end(&inquiry);
-	if (ret) {
-		free(found);
-		return ret;
+	wait->ticked |= ticked;
+	return ret;
+}
+
+static uint32_t weight_of(uint64_t bytes, const struct device *device)
+{
+	uint32_t weight = WEIGHT_WHOLE;
+
+	if (!bytes || !device->memory)
+		return 0;
+	gpulock_weigh_memory(bytes, device->memory, &(struct path){ 0 }, &weight);
+	return weight;
+}
+
+/* Takes over `found`. */
+static void adopt(struct wait *wait, struct outsiders *found)
+{
+	const struct gpulock_request *request = wait->request;
+	bool usual = !wait->inquiry.excused && request->idle_memory == DEFAULT_IDLE_MEMORY &&
+		     wait->facts.idleness == IDLE_AWAITED;
+
+	for (size_t i = 0; i < wait->facts.candidate_count; i++) {
+		struct candidate *candidate = &wait->candidates[i];
+
+		if (!candidate->outsiders && found[i].busy)
+			wait->polling_since = gpulock_clock_now();
+		candidate->outsiders = found[i].busy ? found[i].memory + 1 : 0;
+		candidate->harmless = found[i].harmless;
+		candidate->taken = weight_of(found[i].memory, candidate->device);
+		candidate->excess = weight_of(found[i].excess, candidate->device);
+		/* An earlier waiter that yields to us may not have seen them leave yet. */
+		if (candidate->occupied && !gpulock_is_crowded(&wait->facts, candidate, 0))
+			wait->seat.defers_until = gpulock_clock_now() + TIME_TO_NOTICE;
 	}
 	free(wait->outsiders);
 	wait->outsiders = found;
-	for (size_t i = 0; i < count; i++)
-		wait->facts.candidates[i].outsiders = found[i].busy ? found[i].memory + 1 : 0;
-	return 0;
+	gpulock_seat_publish(&wait->seat,
+			     (wait->seat.row.flags & ROW_HELD_UP) | (usual ? ROW_USUAL : 0));
 }
 
-/* Starts the attempt again, but for the look, if that changed what can be asked of a card. */
-static int reconsider(struct wait *wait)
+/* Starts the attempt again: what was seen before the look is too old, and cards may have changed.
+ */
+static int start_again(struct wait *wait)
 {
-	bool changed = false;
-	int ret;
+	int ret = gpulock_candidates_prepare(wait);
 
-	for_each_candidate (candidate, &wait->facts)
-		changed |= !candidate->unfit &&
-			   (candidate->device->health || (candidate->device->exclusive &&
-							  candidate->weight != WEIGHT_EXCLUSIVE));
-	ret = changed ? gpulock_candidates_prepare(wait) : 0;
 	for_each_candidate (candidate, &wait->facts)
 		candidate->known |= FACT_OUTSIDERS;
 	return ret;
 }
 
-int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision)
+static int look(struct wait *wait)
 {
-	bool required = wait->facts.idleness == IDLE_REQUIRED;
-	int64_t now = gpulock_clock_now();
-	int ret;
+	struct outsiders *found = calloc(wait->facts.candidate_count, sizeof(*found));
+	int ret = found ? ask(wait, found) : failure_memory();
 
-	for_each_candidate (candidate, &wait->facts)
-		candidate->known |= FACT_OUTSIDERS;
-	/* Starting NVML is costly, so the longer outsiders stay, the less often we ask. */
-	if (outsiders_block(wait, decision) && now < wait->next_look)
-		return 0;
-	ret = look(wait, now + (required ? DRIVER_PATIENCE : LOOK_TIME));
-	if (!wait->first_look)
-		wait->first_look = now;
-	wait->next_look = now + MIN((now - wait->first_look) / 10, LONGEST_GAP);
-	/* If time ran out during the look, the last one says who was in the way. */
-	if (ret == -ETIMEDOUT && outsiders_block(wait, decision))
-		return 0;
-	/* A preference is not worth failing for. */
-	return ret && (required || ret == -ECANCELED) ? ret : reconsider(wait);
+	if (!ret)
+		adopt(wait, found);
+	else
+		free(found);
+	gpulock_plan_next_look(wait);
+	return ret ? ret : start_again(wait);
 }
 
-int gpulock_observe_health(struct wait *wait)
+/* 1 if it has just taken a place. Without room for a ticket it goes on without one. */
+static int take_place(struct wait *wait)
 {
+	int ret = is_queued(&wait->seat) ? -EAGAIN : gpulock_join(wait);
+
+	return ret == -EAGAIN ? 0 : ret ? ret : 1;
+}
+
+/* It has left the watching to an earlier waiter, which has gone: most likely, so have they. */
+static void stop_yielding(struct wait *wait)
+{
+	for_each_candidate (candidate, &wait->facts)
+		candidate->yields = false;
+	gpulock_seat_publish(&wait->seat, ROW_LOOKING);
+}
+
+int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision)
+{
+	int64_t now = gpulock_clock_now();
+	bool blocked = wait->reason.obstacle == OBSTACLE_OUTSIDER, yields = true;
+	int ret = take_place(wait);
+
+	/* Someone may have come before it meanwhile. */
+	if (ret)
+		return ret < 0 ? ret : gpulock_candidates_prepare(wait);
+	for (size_t i = 0; i < decision->count; i++)
+		yields &= decision->candidates[i]->yields;
+	if (yields && !wait->inquiry.survey) {
+		if (gpulock_driver_may_stay(wait))
+			stop_yielding(wait);
+		else if (now < wait->next_look)
+			return start_again(wait);
+	}
+	ret = look(wait);
+	/* If time ran out during the look, the last one says who was in the way. */
+	if (ret == -ETIMEDOUT && blocked && wait->deadline - wait->look_started < TICK)
+		return start_again(wait);
+	return ret;
+}
+
+int gpulock_observe_sizes(struct wait *wait)
+{
+	const struct gpulock_request *request = wait->request;
 	int ret;
 
-	if (!examines(wait) || !wait->request->devices || wait->first_look ||
-	    wait->lock->inventory.known & NEED_HEALTH)
+	if (!wait->candidates->device || has_sizes(wait) || !asks_driver(wait) ||
+	    !(request->memory || request->min_memory ||
+	      (request->count == GPULOCK_ALL && !request->devices)))
 		return 0;
-	wait->first_look = gpulock_clock_now();
-	ret = look(wait, wait->first_look + LOOK_TIME);
-	return ret == -ECANCELED ? ret : 0;
+	ret = take_place(wait);
+	return ret < 0 ? ret : look(wait);
 }

@@ -56,6 +56,16 @@ static void find_holders(struct wait *wait, const struct claim *claim, bool brie
 	gpulock_roster_free(&roster);
 }
 
+static void name_outsiders(const struct wait *wait, const struct outsiders *outsiders,
+			   struct report *report)
+{
+	memcpy(report->outsiders, outsiders->who, sizeof(report->outsiders));
+	report->excess = outsiders->excess;
+	if (wait->facts.idleness == IDLE_AWAITED)
+		report->way_out =
+			wait->request->for_job ? "--ignore-outsiders" : "ignore_outsiders";
+}
+
 /* Who is in the way. `thorough` looks for an ancestor on every candidate. */
 static void explain(struct wait *wait, bool thorough, struct report *report)
 {
@@ -85,9 +95,9 @@ static void explain(struct wait *wait, bool thorough, struct report *report)
 	};
 	for_each_candidate (other, &wait->facts)
 		report->choice += is_usable(other);
-	if (wait->reason.obstacle == OBSTACLE_OUTSIDER && candidate == wait->reason.candidate)
-		memcpy(report->outsiders, wait->outsiders[candidate - wait->facts.candidates].who,
-		       sizeof(report->outsiders));
+	if (candidate == wait->reason.candidate &&
+	    (wait->reason.obstacle == OBSTACLE_OUTSIDER || candidate->occupied))
+		name_outsiders(wait, &wait->outsiders[candidate - wait->facts.candidates], report);
 	else
 		find_holders(wait, candidate->claim, false, report);
 	if (!report->holders)
@@ -167,17 +177,10 @@ static void update_report(struct wait *wait)
 
 int gpulock_explain_progress(struct wait *wait)
 {
-	const struct gpulock_request *request = wait->request;
-	int64_t waited = (gpulock_clock_now() - wait->started) / MILLISECOND;
-	char text[MESSAGE_SIZE];
-
-	if (!request->progress && !request->on_report)
+	if (!wait->request->progress && !wait->request->on_report)
 		return 0;
 	update_report(wait);
-	if (request->on_report)
-		return request->on_report(request->progress_data, waited, &wait->report);
-	gpulock_report_write(&wait->report, MESSAGE_SIZE, text);
-	return request->progress(request->progress_data, waited, report_ahead(&wait->report), text);
+	return gpulock_tell(wait->request, wait->started, &wait->report);
 }
 
 int gpulock_explain_failure(struct wait *wait, int error, const char *prefix)

@@ -33,6 +33,10 @@ bool gpulock_observe_no_change(const struct wait *wait)
 	/* It has to see that waiter start, or it would count the time since then as a delay. */
 	if (wait->yielding_to != NOBODY)
 		return false;
+	/* Whether to have the driver open can change while the same waiter is ahead. */
+	if (wait->inquiry.survey || gpulock_clock_now() < wait->seat.defers_until + 2 * TICK ||
+	    (asks_driver(wait) && wait->seat.row.front))
+		return false;
 	for_each_candidate (candidate, &wait->facts) {
 		int state;
 

@@ -139,7 +139,7 @@ static void add_outlook(char *text, const struct report *report, enum brevity br
 static void write_state(const struct report *report, enum brevity brevity, const char *note,
 			char *text)
 {
-	char user[USER_SIZE];
+	char user[USER_SIZE], size[UNITS_SIZE];
 
 	text[0] = '\0';
 	if (report->disabling.since) {
@@ -151,7 +151,18 @@ static void write_state(const struct report *report, enum brevity brevity, const
 		return;
 	}
 	if (report->outsiders[0]) {
-		add(text, " is in use without a lock by %s", report->outsiders);
+		add(text,
+		    brevity < WITHOUT_OUTLOOK ? " is in use without a lock by %s"
+					      : " is used by %s",
+		    report->outsiders);
+	} else if (report->excess) {
+		add(text, " is too full: its sharers use %s more than they asked for",
+		    gpulock_format_size(size, report->excess));
+	}
+	if (text[0]) {
+		if (report->way_out)
+			add(text, brevity < WITHOUT_KEPT_FOR ? "; %s starts anyway" : "; see %s",
+			    report->way_out);
 		return;
 	}
 	if (report->holders) {
@@ -193,6 +204,10 @@ void gpulock_report_write(const struct report *report, size_t width, char text[M
 	enum brevity brevity = IN_FULL;
 	size_t rest;
 
+	if (report->driver) {
+		gpulock_text_clean(text, MIN(width + 1, MESSAGE_SIZE), report->driver);
+		return;
+	}
 	write_job(&report->holder, note);
 	add(note, "%s", report->disabling.reason);
 	/* Details give way only once the note has been cut to its dots. */

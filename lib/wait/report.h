@@ -36,6 +36,9 @@ struct report {
 	int ahead; /* in that queue */
 	unsigned int needed, choice; /* it needs so many out of so many */
 	char outsiders[256]; /* who is using it without a lock, if that is the reason */
+	const char *way_out; /* how to start regardless, or NULL */
+	uint64_t excess; /* or what sharers use beyond their shares */
+	const char *driver; /* or why the driver is slow, which is then all that there is to say */
 	struct disabling disabling; /* or that */
 	unsigned int holders;
 	struct record holder; /* the oldest, unless another is an ancestor or is stuck */

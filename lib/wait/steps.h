@@ -3,7 +3,7 @@
 #ifndef GPULOCK_WAIT_STEPS_H
 #define GPULOCK_WAIT_STEPS_H
 
-#include "monitor/outsiders.h"
+#include "monitor/inquiry.h"
 #include "policy/decide.h"
 #include "queue/seat.h"
 #include "wait/wait.h"
@@ -46,7 +46,10 @@ struct wait {
 
 	/* The driver. */
 	struct outsiders *outsiders; /* by candidate, as of the last look; NULL before the first */
-	int64_t first_look, next_look;
+	struct inquiry inquiry;
+	int64_t look_started, polling_since, next_look;
+	int64_t wake_to_look; /* `next_look` while it polls, else NEVER */
+	bool is_served; /* it will start as soon as those before it have chosen */
 
 	/* Reporting. */
 	struct report report;
@@ -64,6 +67,17 @@ static inline bool examines(const struct wait *wait)
 {
 	return wait->request->for_job && wait->candidates->device &&
 	       wait->lock->inventory.kind == DEVICE_NVIDIA;
+}
+
+static inline bool asks_driver(const struct wait *wait)
+{
+	return examines(wait) || wait->facts.idleness >= IDLE_AWAITED;
+}
+
+/* Are the devices' sizes as well known as they will be? */
+static inline bool has_sizes(const struct wait *wait)
+{
+	return wait->lock->inventory.known & NEED_MEMORY || wait->inquiry.answered;
 }
 
 /* candidates.c */
@@ -86,8 +100,11 @@ int gpulock_tick(struct wait *wait);
 /* driver.c */
 
 int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision);
-/* For listed devices, so that nobody waits long for a card that it will be refused. */
-int gpulock_observe_health(struct wait *wait);
+/* Asks at once, wherever it is in the queue, if what it asks for depends on the answer. */
+int gpulock_observe_sizes(struct wait *wait);
+/* May the driver be kept open between looks? */
+bool gpulock_driver_may_stay(const struct wait *wait);
+void gpulock_plan_next_look(struct wait *wait);
 
 /* observe.c */
 
@@ -96,6 +113,11 @@ bool gpulock_observe_no_change(const struct wait *wait);
 int gpulock_observe_queue(struct wait *wait, bool whole);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct wait *wait, const struct decision *decision);
+
+/* standby.c */
+
+/* After a decision to wait: has the driver ready if the request is next, and closes it if not. */
+void gpulock_stand_by(struct wait *wait);
 
 /* act.c */
 

@@ -31,7 +31,8 @@ static int attempt(struct wait *wait)
 
 	if (gpulock_observe_no_change(wait))
 		return refusal;
-	for (ret = gpulock_candidates_prepare(wait); !ret;) {
+	ret = gpulock_candidates_prepare(wait);
+	for (ret = ret ? ret : gpulock_observe_sizes(wait); !ret;) {
 		gpulock_decide(&wait->facts, &decision);
 		if (decision.action == DECIDE_LOOK) {
 			ret = gpulock_observe(wait, &decision);
@@ -39,6 +40,8 @@ static int attempt(struct wait *wait)
 		}
 		if (decision.action == DECIDE_WAIT) {
 			ret = gpulock_act_wait(wait, &decision);
+			if (!ret)
+				gpulock_stand_by(wait);
 			return ret ? ret : refusal;
 		}
 		ret = gpulock_act_take(wait, &decision);
@@ -50,9 +53,16 @@ static int attempt(struct wait *wait)
 	return ret;
 }
 
+/* Even a request that does not wait lets earlier ones hear from the driver, if there is room. */
+static bool queues(const struct wait *wait)
+{
+	return wait->request->timeout_ms ||
+	       (wait->is_served && gpulock_clock_now() < wait->started + DRIVER_PATIENCE);
+}
+
 static int check_limits(struct wait *wait, bool raced)
 {
-	if (!wait->request->timeout_ms)
+	if (!queues(wait))
 		return raced && wait->pause < RACE_PAUSE ? 0
 							 : gpulock_explain_failure(wait, EBUSY, "");
 	if (gpulock_clock_now() >= wait->deadline)
@@ -62,7 +72,7 @@ static int check_limits(struct wait *wait, bool raced)
 
 static int64_t wake_time(struct wait *wait, bool blind)
 {
-	int64_t until = wait->next_tick, soon;
+	int64_t until = MIN(wait->next_tick, wait->wake_to_look), soon;
 
 	if (wait->request->timeout_ms)
 		until = MIN(until, wait->deadline);
@@ -132,12 +142,11 @@ static int wait_for_next_attempt(struct wait *wait, bool raced)
 	if (ret)
 		return ret;
 	/* The driver can change what is asked for: a card falls ill, or admits one process. */
-	if (wait->request->timeout_ms &&
-	    (!is_queued(&wait->seat) || wait->kind != wait->seat.row.kind)) {
+	if (queues(wait) && (!is_queued(&wait->seat) || wait->kind != wait->seat.row.kind)) {
 		/* With a ticket, attempt again at once: it changes who is ahead of us. */
 		ret = gpulock_join(wait);
 		if (ret != -EAGAIN)
-			return ret ? ret : gpulock_observe_health(wait);
+			return ret;
 		raced = true;
 	}
 	ret = sleep_on_watch(wait, raced || wait->watch.blind);
@@ -179,14 +188,25 @@ static void describe_request(struct wait *wait, size_t count)
 {
 	const struct gpulock_request *request = wait->request;
 	int64_t duration = request->limit_ms ? request->limit_ms + request->kill_after_ms : 0;
+	bool has_cards = !request->name[0] && has_driver(&wait->lock->inventory);
 
-	wait->facts =
-		(struct facts){ .idleness = request->name[0] ? IDLE_IGNORED : request->idleness,
-				.packing = request->packing,
-				.duration = roundup(duration, ROW_TIME_MS),
-				.nice = request->nice,
-				.candidates = wait->candidates,
-				.candidate_count = count };
+	wait->inquiry =
+		(struct inquiry){ .inventory = &wait->lock->inventory,
+				  .selection = &wait->lock->selection,
+				  .dir = &wait->hold->dir,
+				  .requester = { .strict = request->idleness == IDLE_REQUIRED,
+						 .is_job = !request->for_job,
+						 .exclusive = request->weight == WEIGHT_EXCLUSIVE },
+				  .idle_memory = request->idle_memory,
+				  .cancel_fd = request->cancel_fd,
+				  .survey = wait->lock->survey };
+	wait->lock->survey = NULL;
+	wait->facts = (struct facts){ .idleness = has_cards ? idleness_of(request) : IDLE_IGNORED,
+				      .packing = request->packing,
+				      .duration = roundup(duration, ROW_TIME_MS),
+				      .nice = request->nice,
+				      .candidates = wait->candidates,
+				      .candidate_count = count };
 	for (size_t i = 0; i < count; i++) {
 		struct candidate *candidate = &wait->candidates[i];
 		char key[KEY_SIZE];
@@ -243,6 +263,7 @@ static int finish(struct wait *wait, int ret)
 	gpulock_watch_clear(&wait->watch);
 	gpulock_candidates_forget(wait);
 	gpulock_seat_free(&wait->seat);
+	gpulock_inquiry_end(&wait->inquiry);
 	free(wait->outsiders);
 	return ret;
 }
@@ -260,6 +281,7 @@ int gpulock_wait(const struct gpulock_request *request, struct gpulock_lock *loc
 		wait->started = gpulock_clock_now();
 		wait->deadline = deadline;
 		wait->next_tick = wait->started + TICK;
+		wait->wake_to_look = NEVER;
 		wait->yielding_to = NOBODY;
 		wait->report_due = wait->watch_fired = true;
 		wait->hold->record.began = wait->queued = gpulock_moment_now();

@@ -8,6 +8,7 @@
 #include "gpulock.h"
 #include "lock/hold.h"
 #include "policy/facts.h"
+#include "policy/fit.h"
 #include "wait/report.h"
 
 #define DEFAULT_KILL_AFTER_MS 10000
@@ -19,7 +20,9 @@ struct gpulock_request {
 	char name[NAME_SIZE]; /* or empty */
 	uint32_t weight;
 	uint64_t memory; /* if not 0, it sets the weight, out of each device's memory */
+	uint64_t min_memory; /* smaller devices will not do */
 	enum idleness idleness;
+	bool ignore_outsiders;
 	uint64_t idle_memory;
 	enum packing packing;
 	bool by_uuid, any_thread;
@@ -51,6 +54,7 @@ struct gpulock_lock {
 	char name[NAME_SIZE]; /* empty for devices */
 	bool by_uuid;
 	bool waited;
+	struct survey *survey; /* that listed the devices, until the wait takes it over; or NULL */
 	struct buffer variables; /* each followed by a NUL; made on first use */
 	const char **changes; /* points into them */
 
@@ -63,18 +67,45 @@ struct gpulock_lock {
 	struct inventory inventory; /* kept up to date with what the driver says */
 };
 
-/* Waits for its turn, and takes the name, or as many of the selection as it needs, or nothing. */
+/* A memory budget is worth nothing unless the memory is free. A plain share promises nothing. */
+static inline enum idleness idleness_of(const struct gpulock_request *request)
+{
+	if (request->idleness == IDLE_REQUIRED)
+		return IDLE_REQUIRED;
+	if (request->ignore_outsiders || (!request->weight && !request->memory))
+		return MIN(request->idleness, IDLE_PREFERRED);
+	return request->memory ? IDLE_AWAITED : request->idleness;
+}
+
+/* Is the driver asked about the cards just before they are taken, so that nobody need ask first? */
+static inline bool looks_before_taking(const struct gpulock_request *request)
+{
+	return request->for_job || idleness_of(request) >= IDLE_AWAITED;
+}
+
+/*
+ * Waits for its turn, and takes the name, or as many of the selection as it needs, or nothing.
+ * -ENODATA: read the inventory again, with NEED_HEALTH and any sizes that the request depends on.
+ */
 int gpulock_wait(const struct gpulock_request *request, struct gpulock_lock *lock,
 		 int64_t deadline);
+
+/* Calls the progress function, for a wait that began at `since`. Not 0 if that ends the wait. */
+int gpulock_tell(const struct gpulock_request *request, int64_t since, const struct report *report);
+/* The same while the driver is slow to answer. It fails with -ECANCELED. */
+int gpulock_tell_of_driver(const struct gpulock_request *request, int64_t since,
+			   enum device_kind kind);
 
 /* Gives up what a wait has won. It does not free `lock`. */
 int gpulock_lock_drop(struct gpulock_lock *lock);
 
-/* How many of the selected devices a request needs. It fails if too few of them work. */
+/* Says that too few of the selected devices have `least`, and yields -ERANGE. */
+int gpulock_refuse_size(const struct gpulock_lock *lock, size_t needed, uint64_t least);
+/* How many of the selected devices a request needs, and which would do. Too few is a failure. */
 int gpulock_count_needed(const struct gpulock_request *request, const struct gpulock_lock *lock,
-			 size_t *needed);
-/* The same, and leaves only those that work in the selection. */
-int gpulock_keep_healthy(const struct gpulock_request *request, struct gpulock_lock *lock,
+			 size_t *needed, struct card *cards);
+/* The same, and leaves only those in the selection. */
+int gpulock_keep_fitting(const struct gpulock_request *request, struct gpulock_lock *lock,
 			 size_t *needed);
 
 #endif

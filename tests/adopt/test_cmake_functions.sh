@@ -20,6 +20,7 @@ check_results() {
 	said ': /$'
 	said 'too_many .*Skipped'
 	said 'too_big .*Failed'
+	said 'too_small .*Failed'
 	said 'failing .*Failed'
 	said 'later .*Passed'
 	said 'ran --extra --gtest_filter=Plain.Passes on a,b here$'
@@ -27,7 +28,7 @@ check_results() {
 	said 'gpu:Plain.DISABLED_Off .*Disabled'
 	said 'gpu:Typed/0.Works .*Passed'
 	said 'gpu:Some/Values.Work/0 .*Passed'
-	said ' 2 tests failed out of 14$'
+	said ' 3 tests failed out of 15$'
 }
 
 expect 0 configure -B single

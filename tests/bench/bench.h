@@ -63,5 +63,6 @@ void bench_status(void);
 void bench_reap(void);
 void bench_history(void);
 void bench_driver(void);
+void bench_cold(void);
 
 #endif

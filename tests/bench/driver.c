@@ -10,12 +10,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "bench/job.h"
 #include "bench/locks.h"
 #include "bench/table.h"
 #include "support/doubles/state.h"
 
 #define LOG "driver.log"
 #define NO_NAMESPACE 77
+#define COLD_JOBS 8
 
 void lock_repeatedly(int times)
 {
@@ -140,7 +142,56 @@ void bench_driver(void)
 	add_row("`run -g 1`", RUN("-g", "1"), NULL, true);
 	add_row("`run --fraction 1/2`", RUN("--fraction", "1/2"), NULL, true);
 	add_row("`run --mem 8G`", RUN("--mem", "8G"), NULL, true);
+	add_row("the same without procfs", RUN("--mem", "8G"), NULL, false);
+	add_row("`run -g all`", RUN("-g", "all"), NULL, true);
+	add_row("`run --skip-no-gpu`", RUN("--skip-no-gpu"), NULL, true);
 	add_row("`run --idle`", RUN("--idle"), NULL, true);
 	add_row("`status`", ARGV(setting.gpulock, "status"), NULL, true);
 	add_row("`probe`", ARGV(setting.gpulock, "probe"), NULL, true);
+}
+
+/* Each job lasts longer than the driver takes to start. */
+static void run_on_cold_driver(struct log *log)
+{
+	pid_t pids[COLD_JOBS];
+
+	if (!hide_machine())
+		_exit(NO_NAMESPACE);
+	show_cards();
+	use_doubles(true);
+	setenv("DOUBLE_MACHINE", "gpu; gpu; gpu; gpu; slow nvmlInit 1000", 1);
+	setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+	for (size_t i = 0; i < COLD_JOBS; i++) {
+		pids[i] = job_start(log, log_add(log, JOB_SINGLE, 1, 3 * SECOND / 2), OURS);
+		sleep_for(SECOND / 10);
+	}
+	for (size_t i = 0; i < COLD_JOBS; i++)
+		finish(pids[i]);
+	_exit(0);
+}
+
+void bench_cold(void)
+{
+	struct samples gaps = { 0 };
+	struct log *log;
+	int status;
+	pid_t pid;
+
+	work_in(setting.disk);
+	log = log_new();
+	pid = spawn();
+	if (!pid)
+		run_on_cold_driver(log);
+	must(waitpid(pid, &status, 0) == pid && (!status || WEXITSTATUS(status) == NO_NAMESPACE));
+	if (status) {
+		fputs("the cold driver is left out: it needs a mount namespace\n", stderr);
+	} else {
+		for (size_t i = 1; i < COLD_JOBS; i++)
+			samples_add(&gaps, (double)(log->jobs[i].started - log->jobs[i - 1].ended) /
+						   MILLISECOND);
+		table_row("between two jobs, if the driver takes 1 s to start");
+		table_value(1, samples_percentile(&gaps, 100));
+		table_median(0, &gaps);
+	}
+	log_free(log);
 }

@@ -31,6 +31,7 @@ static const char *const queues[] = { "policy, devices x waiters",
 				      NULL };
 static const char *const policies[] = { "", "arrival", "fair", NULL };
 static const char *const commands[] = { "", "elapsed, ms", "CPU, ms", "MB resident", NULL };
+static const char *const cold[] = { "", "median, ms", "worst, ms", NULL };
 static const char *const driver[] = { "", "driver calls", "start-ups", NULL };
 
 static const struct {
@@ -56,6 +57,7 @@ static const struct {
 	{ "waiting", bench_waiting, policies },
 	{ "pass", bench_pass, policies },
 	{ "driver", bench_driver, driver },
+	{ "cold", bench_cold, cold },
 };
 
 void work_in(const char *folder)

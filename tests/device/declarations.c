@@ -74,6 +74,7 @@ SAME(NVML_ONE_THREAD, NVML_COMPUTEMODE_EXCLUSIVE_THREAD);
 SAME(NVML_PROHIBITED, NVML_COMPUTEMODE_PROHIBITED);
 SAME(NVML_ONE_PROCESS, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
 SAME(NVML_BY_NVLINK, NVML_P2P_CAPS_INDEX_NVLINK);
+SAME(NVML_ON, NVML_FEATURE_ENABLED);
 SAME(NVML_PEERS, NVML_P2P_STATUS_OK);
 SAME(NVML_SENT_KIB, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX);
 SAME(NVML_RECEIVED_KIB, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX);
@@ -135,6 +136,7 @@ SAME_FIELD(nvml_field, value.native, nvmlFieldValue_t, value.ulVal);
 SAME_FIELD(nvml_field, value.wide, nvmlFieldValue_t, value.ullVal);
 
 #define nvml_compute_mode nvmlComputeMode_enum
+#define nvml_switch nvmlEnableState_enum
 #define nvml_peer_way nvmlGpuP2PCapsIndex_enum
 #define nvml_peer_status nvmlGpuP2PStatus_enum
 #define nvml_field nvmlFieldValue_st

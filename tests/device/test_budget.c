@@ -70,14 +70,14 @@ static void a_cap_is_the_share(void)
 {
 	clear();
 	assert_string_equal(exported("device=b mem=4G", true),
-			    "false true 0.083333 - 8.3333% " TORCH_CAP "0.083333 - - 0=4096MB");
+			    "false true 0.083333 - 8.3333% - - " TORCH_CAP "0.083333 0=4096MB");
 	clear();
 	assert_string_equal(exported("device=a,b mem=12G", true),
-			    "false true 0.250000 - 25.0000% " TORCH_CAP
-			    "0.250000 - - 0=12288MB,1=12288MB");
+			    "false true 0.250000 - 25.0000% - - " TORCH_CAP
+			    "0.250000 0=12288MB,1=12288MB");
 	clear();
 	assert_string_equal(exported("device=c,b fraction=1/2", true),
-			    "false true 0.500000 - 50.0000% " TORCH_CAP "0.500000 - - 1=24576MB");
+			    "false true 0.500000 - 50.0000% - - " TORCH_CAP "0.500000 1=24576MB");
 }
 
 static void what_the_user_set_stays(void)

@@ -226,8 +226,10 @@ static void a_stuck_question_costs_only_its_answer(void)
 	assert_int_equal(inventory.devices[0].health, HEALTH_PROHIBITED);
 	machine_add_nvidia(0, NULL);
 	machine_describe("gpu; hang nvmlInit");
-	assert_int_equal(find(NEED_HEALTH), 0);
-	assert_string_equal(inventory.devices[0].id, GPU_ID(0));
+	search.deadline = gpulock_clock_deadline(50);
+	assert_int_equal(gpulock_inventory_find(&search, &inventory), -ETIMEDOUT);
+	assert_contains(gpulock_message(), "persistence mode");
+	search.deadline = NEVER;
 	search.cancel_fd = eventfd(1, EFD_CLOEXEC);
 	assert_int_equal(gpulock_inventory_find(&search, &inventory), -ECANCELED);
 }

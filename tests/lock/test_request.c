@@ -28,7 +28,10 @@ static void bad_values_are_refused_and_change_nothing(void **state)
 	assert_int_equal(gpulock_request_set_label(request, label), -EINVAL);
 	assert_int_equal(gpulock_request_set_name(request, label + LABEL_SIZE - 65), -EINVAL);
 	assert_int_equal(gpulock_request_set_fraction(request, 1, 0), -EINVAL);
-	assert_int_equal(gpulock_request_set_flags(request, 0x100), -EINVAL);
+	assert_int_equal(gpulock_request_set_flags(request, 0x400), -EINVAL);
+	assert_int_equal(
+		gpulock_request_set_flags(request, GPULOCK_REQUIRE_IDLE | GPULOCK_IGNORE_OUTSIDERS),
+		-EINVAL);
 	assert_int_equal(gpulock_request_set_cancel_fd(request, -2), -EBADF);
 	assert_int_equal(gpulock_request_parse(request, "idle-mem", "0"), 0);
 	assert_int_equal(gpulock_acquire(request, &lock), 0);

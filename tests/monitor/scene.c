@@ -90,6 +90,36 @@ void scene_await_call(const char *function, int count)
 		scene_pause(deadline);
 }
 
+int scene_count_drivers(void)
+{
+	FILE *log = fopen(getenv("DOUBLE_LOG"), "re");
+	struct proc_stat stat;
+	char line[128];
+	int count = 0;
+
+	while (log && fgets(line, sizeof(line), log))
+		count += strstr(line, "nvmlInit") &&
+			 !gpulock_proc_stat((pid_t)strtol(line, NULL, 10), &stat) &&
+			 stat.state != 'Z';
+	if (log)
+		fclose(log);
+	return count;
+}
+
+int scene_look(struct inquiry *inquiry, struct outsiders *found)
+{
+	struct directory dir;
+	int result;
+
+	require(!gpulock_directory_open(&dir, true));
+	inquiry->dir = &dir;
+	result = gpulock_inquiry_look(inquiry, NEVER, found);
+	gpulock_inquiry_end(inquiry);
+	gpulock_directory_close(&dir);
+	inquiry->dir = NULL;
+	return result;
+}
+
 const struct snapshot *scene_snapshot(void)
 {
 	static struct snapshot *snapshot;

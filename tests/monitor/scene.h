@@ -6,6 +6,7 @@
 #include "support/command.h"
 #include "support/machine.h"
 
+#include "monitor/inquiry.h"
 #include "monitor/snapshot.h"
 
 #define GIB (INT64_C(1) << 30)
@@ -28,6 +29,12 @@ void scene_await_state(pid_t pid, char state);
 
 /* Waits for one of the doubles' functions to have been called more than `count` times. */
 void scene_await_call(const char *function, int count);
+
+/* How many live processes have started NVML. */
+int scene_count_drivers(void);
+
+/* One look, as a wait takes it. The caller has filled in all but the directory. */
+int scene_look(struct inquiry *inquiry, struct outsiders *found);
 
 /* Valid until the next call. */
 const struct snapshot *scene_snapshot(void);

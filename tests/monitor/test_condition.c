@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "device/nvidia/nvidia.h"
-#include "monitor/outsiders.h"
 #include "monitor/traffic.h"
 #include "top/sampler.h"
 
@@ -18,12 +17,14 @@ static struct snapshot *snapshot;
 static void look(const char *list, unsigned int needs)
 {
 	struct selection selection;
-	struct inquiry inquiry = { &inventory, &selection, DEFAULT_IDLE_MEMORY, NEVER, -1, NULL };
+	struct inquiry inquiry = { .inventory = &inventory,
+				   .selection = &selection,
+				   .idle_memory = DEFAULT_IDLE_MEMORY,
+				   .deadline = NEVER,
+				   .cancel_fd = -1 };
 
 	require(!gpulock_inventory_select(&inventory, list, needs, NEVER, &selection));
-	require(!gpulock_outsiders_find(&inquiry, NEVER, found));
-	gpulock_inquiry_apply(&inquiry, &inventory);
-	gpulock_inquiry_end(&inquiry);
+	require(!scene_look(&inquiry, found));
 }
 
 static void take(void)

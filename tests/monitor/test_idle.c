@@ -18,7 +18,7 @@ static void a_card_without_outsiders_is_preferred(void)
 	scene_describe("gpu used=20G; gpu; process pid=1 memory=20G");
 	assert_runs(&command, GPULOCK("run", SHOW_IDS), 0);
 	assert_string_equal(command.out.text, GPU_ID(1) "\n");
-	assert_runs(&command, GPULOCK("run", "-d0", SHOW_IDS), 0);
+	assert_runs(&command, GPULOCK("run", "-d0", "--ignore-outsiders", SHOW_IDS), 0);
 	assert_string_equal(command.out.text, GPU_ID(0) "\n");
 	assert_int_equal(machine_calls("nvmlInit"), 2);
 }
@@ -125,14 +125,6 @@ static void a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it(void)
 	command_finish(&command);
 }
 
-static void a_hung_driver_is_no_reason_to_refuse_a_mere_preference(void)
-{
-	scene_enter();
-	scene_describe("gpu; gpu; hang nvmlDeviceGetMemoryInfo");
-	assert_runs(&command, GPULOCK("run", SHOW_IDS), 0);
-	assert_string_equal(command.out.text, GPU_ID(0) "\n");
-}
-
 static void a_wait_for_idleness_times_out_on_a_hung_driver(void)
 {
 	scene_enter();
@@ -162,7 +154,6 @@ int main(void)
 		machine_test(a_signal_ends_the_wait_for_a_hung_driver),
 		machine_test(a_slow_driver_does_not_cost_a_waiter_its_turn),
 		machine_test(a_holder_passes_an_idle_waiter_that_may_be_waiting_for_it),
-		machine_test(a_hung_driver_is_no_reason_to_refuse_a_mere_preference),
 		machine_test(a_wait_for_idleness_times_out_on_a_hung_driver),
 		machine_test(a_card_for_one_process_is_not_shared),
 	};

@@ -43,7 +43,7 @@ static void workers_that_outlive_the_command_are_named(void)
 	scene_describe("gpu used=2G; gpu");
 	command_start(
 		&command,
-		GPULOCK("run", "-d0", "--label=job", "sh", "-c",
+		GPULOCK("run", "-d0", "--ignore-outsiders", "--label=job", "sh", "-c",
 			"exec 3</dev/nvidia0 4<&0; cat <&4 & a=$!; cat <&4 & echo $a $! ready"),
 		NULL);
 	command_expect(&command, "ready");

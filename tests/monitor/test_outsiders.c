@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "monitor/outsiders.h"
 #include "support/actor.h"
 
 static struct outsiders found[MAX_DEVICES];
@@ -17,13 +16,15 @@ static int find_by(const char *list, uint64_t idle_memory, int64_t deadline)
 {
 	static struct inventory inventory;
 	struct selection selection;
-	struct inquiry inquiry = { &inventory, &selection, idle_memory, deadline, cancel_fd, NULL };
-	int result;
+	struct inquiry inquiry = { .inventory = &inventory,
+				   .selection = &selection,
+				   .requester.strict = true,
+				   .idle_memory = idle_memory,
+				   .deadline = deadline,
+				   .cancel_fd = cancel_fd };
 
 	require(!gpulock_inventory_select(&inventory, list, 0, NEVER, &selection));
-	result = gpulock_outsiders_find(&inquiry, NEVER, found);
-	gpulock_inquiry_end(&inquiry);
-	return result;
+	return scene_look(&inquiry, found);
 }
 
 static bool is_busy(void)
@@ -39,7 +40,7 @@ static void a_large_process_is_named(void)
 	scene_enter();
 	pid = scene_start(NULL, NULL);
 	scene_describe("gpu; gpu used=22G; process gpu=1 pid=%d memory=20G;"
-		       "process gpu=1 pid=1 memory=2G graphics=1",
+		       "process gpu=1 pid=1 memory=2G mps=1",
 		       pid);
 	require(!find_by("1,0", DEFAULT_IDLE_MEMORY, NEVER));
 	assert_true(found[0].busy);
@@ -55,7 +56,6 @@ static void a_small_process_counts_only_if_it_computes(void)
 	scene_enter();
 	scene_describe("gpu used=700M load=2; gpu; process pid=1 memory=300M load=2");
 	assert_false(is_busy());
-	assert_int_equal(machine_calls("nvmlDeviceGetMemory"), 1);
 	require(!find_by("0", 300 << 20, NEVER));
 	assert_true(found[0].busy);
 	scene_describe("gpu load=80; gpu; process pid=1 memory=300M load=80");
@@ -213,7 +213,7 @@ static void the_mps_server_works_for_its_clients(void)
 
 	scene_enter();
 	server = scene_start(be_called, "nvidia-cuda-mps-server");
-	scene_describe("gpu load=90; gpu; process pid=%d memory=30M load=90", server);
+	scene_describe("gpu used=500M load=90; gpu; process pid=%d memory=30M load=90", server);
 	assert_true(is_busy());
 	start_holder(NULL, "device=0 fraction=1/2");
 	assert_false(is_busy());
@@ -245,7 +245,7 @@ static void declared_devices_cost_no_question(void)
 {
 	machine_with_drivers("gpu; process pid=1 memory=20G");
 	setenv("GPULOCK_DEVICES", "a", 1);
-	assert_false(is_busy());
+	assert_int_equal(try_words("flags=8 wait=0"), 0);
 	assert_int_equal(machine_calls("nvml"), 0);
 }
 

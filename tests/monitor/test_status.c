@@ -234,7 +234,7 @@ static void a_hung_driver_leaves_the_locks_and_the_caller_whole(void)
 	scene_describe("gpu; gpu; hang nvml");
 	descriptors = count_entries("/proc/self/fd");
 	assert_in_order(
-		scene_json(), "\"load\": null", "mine",
+		scene_json(), "\"load\": null", "mine", "\"state\": \"unknown\"",
 		"\"telemetry\": {\"time\": null, \"error\": \"the driver is not answering\"}");
 	assert_int_equal(count_entries("/proc/self/fd"), descriptors);
 	assert_int_equal(count_entries("/proc/self/task"), 3);

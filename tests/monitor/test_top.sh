@@ -48,7 +48,7 @@ refuses ncursesw ./lonely top
 describe "gpu used=12G load=100; gpu used=6G; process gpu=1 pid=$$ memory=6G"
 terminal new-session -d -s view -x 80 -y 24 \
 	'stty -g >before; gpulock top -i 500ms; echo "exit $?"; stty -g | cmp before && echo sane; cat'
-shows '^0 +free +12G/24G 100% +NVIDIA Double'
+shows '^0 +no lock +12G/24G 100% +NVIDIA Double'
 shows 'memory (▇){7}(·){6} +load (▇){13}  █'
 shows "^1 +no lock +6G/24G .* $$ "
 
@@ -75,7 +75,7 @@ describe "gpu; gpu; hang nvml"
 terminal new-session -d -s job 'GPULOCK_DEVICES=a gpulock run --name build --label linking cat'
 shows '@build held .* linking'
 shows 'telemetry: the driver is not answering'
-shows '^0 +free +(24G)? +NVIDIA'
+shows '^0 +unknown +(24G)? +NVIDIA'
 keys +
 shows 'every 0.5s'
 keys q

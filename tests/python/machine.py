@@ -77,3 +77,45 @@ def test_a_lock_that_is_private_to_a_container_warns(start):
     env = {**os.environ, "GPULOCK_DIR": "", "container": "test"}
     output = finish(start("-c", "import gpulock; gpulock.acquire()", wrapper=private, env=env))
     assert "RuntimeWarning: gpulock: /var/tmp/gpulock is private to this container" in output
+
+
+CHOOSE = """
+import gpulock
+for terms in ({}, {"count": 1, "devices": 0}, {"fraction": 0.5}, {"devices": 0, "memory": "8G"},
+              {"devices": 0}, {"shared": True}, {"memory": "2G"}, {"ignore_outsiders": True}):
+    try:
+        gpulock.acquire(timeout=0, **terms).release()
+        print("granted")
+    except gpulock.BusyError:
+        print("busy")
+"""
+
+
+def test_a_choice_or_a_budget_waits_for_outsiders(doubles, start):
+    doubles("gpu used=20G; process pid=1 memory=20G")
+    assert finish(start("-c", CHOOSE)).split() == ["busy"] * 4 + ["granted"] * 4
+
+
+WORKER = """
+import gpulock, sys
+for line in sys.stdin:
+    gpulock.acquire(timeout=0).release()
+    print("had it", flush=True)
+"""
+
+
+def test_the_workers_of_one_job_do_not_wait_for_each_other(doubles, start):
+    doubles("gpu")
+    first, second = start("-c", WORKER), start("-c", WORKER)
+    for worker in (first, second, first):
+        print(file=worker.stdin, flush=True)
+        assert worker.stdout.readline() == "had it\n"
+        doubles(f"gpu used=20G; process pid={worker.pid} memory=20G load=90")
+
+
+def test_a_least_size(monkeypatch):
+    monkeypatch.setenv("GPULOCK_DEVICES", "a:24G,b:79.6G")
+    with gpulock.acquire(min_memory="80G") as lock:
+        assert lock.ids == ("b",)
+    with pytest.raises(gpulock.Error, match=r"24G, 79\.[56]G"):
+        gpulock.acquire(min_memory="96G")

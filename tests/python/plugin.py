@@ -11,13 +11,13 @@ PYTEST = ("-m", "pytest", "--noconftest", str(Path(__file__).with_name("plugin_c
 
 
 def test_what_a_test_gets(start):
-    assert "10 passed, 6 deselected, 1 xfailed" in finish(start(*PYTEST, "-k", "not refused"))
+    assert "11 passed, 7 deselected, 1 xfailed" in finish(start(*PYTEST, "-k", "not refused"))
 
 
 def test_what_is_refused(start):
     output = finish(start(*PYTEST, "-rsE", "-k", "refused"), 1)
     assert "1 skipped" in output
-    assert "5 errors" in output
+    assert "6 errors" in output
     assert "plugin_cases.py:" in next(line for line in output.splitlines() if "needs 3" in line)
     for text in ("the marker is gpu(", "'two' is not a number", "not a fraction", "more memory"):
         assert text in output

@@ -35,6 +35,11 @@ def test_all_and_memory(gpus):
     assert [holder["fraction"] for holder in parties("holders")] == [0.5, 0.5]
 
 
+@pytest.mark.gpu(min_memory="24G", ignore_outsiders=True)
+def test_a_least_size(gpu):
+    assert gpu == 0
+
+
 @pytest.mark.gpu
 def test_the_marker_alone():
     assert held_ids() == ["a"]
@@ -94,6 +99,7 @@ def test_nothing_is_left():
             {"fracton": 0.5},
             {"fraction": "half"},
             {"memory": "80G"},
+            {"min_memory": "80G"},
         )
     ],
 )

@@ -31,7 +31,7 @@ static void a_card_that_an_outsider_uses_comes_last(void)
 	enter_with_two_gpus("gpu used=20G; gpu; process pid=1 memory=20G");
 	assert_runs(&run, RUN(SHOW_MASK), 0);
 	assert_string_equal(run.out.text, "1\n");
-	assert_runs(&run, RUN("-n", "-d", "0", "true"), 0);
+	assert_runs(&run, RUN("-n", "-d", "0", "true"), 75);
 }
 
 static void idle_waits_for_memory_to_be_freed(void)
@@ -84,6 +84,7 @@ static void leave_witness(const char *limit, const char *description, const char
 	char text[256];
 
 	unlink(scratch_path("told"));
+	machine_describe("gpu; gpu");
 	command_start(&run,
 		      RUN("-d", "0", "-t", limit, "--kill-after", "0", "sh", "-c",
 			  "exec 3<&0; witness <&3 4</dev/nvidia0 5</dev/nvidia1 & until [ -e told "
@@ -102,10 +103,10 @@ static bool keeps_the_lock(const char *description, const char *process)
 
 	leave_witness("1h", description, process);
 	require(command_wait(&run) == 0);
-	held = command_complete(&next, RUN("-n", "-d", "0", "true"));
+	held = command_complete(&next, RUN("-n", "--ignore-outsiders", "-d", "0", "true"));
 	assert_contains(run.err.text, held ? "with a GPU open" : "without the lock");
 	command_finish(&run);
-	assert_runs(&next, RUN("-d", "0", "true"), 0);
+	assert_runs(&next, RUN("--ignore-outsiders", "-d", "0", "true"), 0);
 	return held;
 }
 
@@ -130,6 +131,7 @@ static void the_time_limit_covers_a_worker_even_if_the_driver_hangs(void)
 	for (size_t i = 0; i < COUNT_OF(machines); i++) {
 		leave_witness("2", machines[i], "gpu=0");
 		command_expect_end(&run);
+		machine_describe("gpu; gpu");
 		assert_runs(&next, RUN("-d", "0", "true"), 0);
 		command_finish(&run);
 	}

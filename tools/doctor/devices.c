@@ -7,7 +7,6 @@
 #include "gpulock.h"
 #include "private.h"
 
-#define PROBE_PATIENCE (20 * SECOND)
 #define DIGITS "0123456789"
 
 /* The masks that apply to each kind of device, in the order in which they apply. */
@@ -17,6 +16,9 @@ static const char *const amd_masks[] = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DE
 
 static const char *remedy_for(int error)
 {
+	if (error == -ETIMEDOUT)
+		return "if the driver is NVIDIA's, " PERSISTENCE_ADVICE
+		       "; else see the kernel's log";
 	if (error == -EINVAL)
 		return "correct or unset that variable";
 	if (error == -ENOENT)
@@ -40,11 +42,25 @@ static bool check_sources(struct doctor *doctor)
 			doctor_finds(doctor, VERDICT_PROBLEM, "%s", outcome->message);
 		else
 			doctor_finds(doctor, VERDICT_WARNING,
-				     "status and --idle cannot see all that uses the GPUs: %s",
+				     "status and run cannot see all that uses the GPUs: %s",
 				     outcome->message);
 		doctor_prescribes(doctor, "%s", remedy_for(outcome->error));
 	}
 	return answers;
+}
+
+static void check_speed(struct doctor *doctor)
+{
+	const struct snapshot *snapshot = doctor->snapshot;
+	int64_t took = snapshot->sources[SOURCE_TELEMETRY].time - doctor->started;
+	char time[UNITS_SIZE];
+
+	if (snapshot->inventory.kind != DEVICE_NVIDIA || took < SECOND)
+		return;
+	doctor_finds(doctor, VERDICT_WARNING,
+		     "the driver took %s to answer, and each run waits for that",
+		     gpulock_format_time(time, took / (100 * MILLISECOND) * 100));
+	doctor_prescribes(doctor, PERSISTENCE_ADVICE);
 }
 
 static int probe(void *state)
@@ -65,7 +81,7 @@ static void check_driver(struct doctor *doctor)
 	};
 	enum gpulock_state state = GPULOCK_BROKEN_HOST;
 	int error = gpulock_child_run("the driver", probe, &state, sizeof(state),
-				      gpulock_clock_now() + PROBE_PATIENCE, -1);
+				      gpulock_clock_now() + DRIVER_PATIENCE, -1);
 
 	if (!error) {
 		doctor_finds(doctor, VERDICT_OK, "the driver works");
@@ -251,6 +267,7 @@ void doctor_check_devices(struct doctor *doctor)
 	if (!error)
 		check_inventory(doctor, inventory);
 	check_order(doctor, inventory);
+	check_speed(doctor);
 	if (inventory->kind == DEVICE_DECLARED)
 		check_declared(doctor);
 	else if (answers && error != -EINVAL)

@@ -15,7 +15,7 @@ static const char help[] =
 
 int command_doctor(int argc, char **argv)
 {
-	struct doctor doctor = { .view = view_of_stdout() };
+	struct doctor doctor = { .view = view_of_stdout(), .started = gpulock_clock_wall() };
 	struct snapshot *snapshot;
 	int status = arguments_parse(argc, argv, help, NULL);
 	unsigned int problems, warnings;

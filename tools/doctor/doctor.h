@@ -16,6 +16,7 @@ enum verdict {
 struct doctor {
 	struct view view;
 	const struct snapshot *snapshot;
+	int64_t started; /* by the wall clock */
 	unsigned int counts[VERDICT_COUNT];
 };
 

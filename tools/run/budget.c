@@ -117,12 +117,15 @@ static bool export(const char *name, struct buffer *value)
 	return done;
 }
 
-/* PyTorch reads only the first of these that is set, so that is the one to add to. */
+/*
+ * PyTorch reads only the first of these that is set, so that is the one to add to. If none is, the
+ * last is safest: releases that lack the cap ignore it there, and refuse to start otherwise.
+ */
 static bool cap_torch(const struct budget *budget)
 {
 	static const char *const names[] = { "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF",
 					     "PYTORCH_ALLOC_CONF" };
-	const char *name = names[0], *old = "", *key;
+	const char *name = names[2], *old = "", *key;
 	struct buffer options = { 0 };
 	char value[VALUE_SIZE];
 	size_t length;

@@ -17,8 +17,12 @@ static const char help[] =
 	"  -g, --gpus N|all     any N of the visible GPUs, or of those in LIST\n"
 	"      --name NAME      a named mutex in place of GPUs\n"
 	"      --force          take those in LIST even if they are disabled\n"
-	"      --idle           also wait for anyone who uses the GPU without a lock\n"
-	"      --idle-mem SIZE  ignore idle processes smaller than this (default 1G)\n"
+	"      --min-mem SIZE   only GPUs that are at least this large: 80G\n"
+	"Processes that use a GPU without a lock are waited for, unless there is room:\n"
+	"      --ignore-outsiders\n"
+	"                       start anyway\n"
+	"      --idle           wait for them even if there is room\n"
+	"      --idle-mem SIZE  ignore idle ones smaller than this (default 1G)\n"
 	"Sharing each GPU (book-keeping, not enforcement):\n"
 	"  -s, --shared         with any number of other sharers\n"
 	"      --fraction F     taking this much of it: 1/4, 0.25 or 25%\n"
@@ -62,6 +66,8 @@ enum {
 	OPT_NAME = 128,
 	OPT_IDLE,
 	OPT_IDLE_MEM,
+	OPT_IGNORE,
+	OPT_MIN_MEM,
 	OPT_FRACTION,
 	OPT_MEM,
 	OPT_LABEL,
@@ -83,6 +89,8 @@ static const struct option known[] = {
 	{ "name", required_argument, NULL, OPT_NAME },
 	{ "idle", no_argument, NULL, OPT_IDLE },
 	{ "idle-mem", required_argument, NULL, OPT_IDLE_MEM },
+	{ "ignore-outsiders", no_argument, NULL, OPT_IGNORE },
+	{ "min-mem", required_argument, NULL, OPT_MIN_MEM },
 	{ "shared", no_argument, NULL, 's' },
 	{ "fraction", required_argument, NULL, OPT_FRACTION },
 	{ "mem", required_argument, NULL, OPT_MEM },
@@ -107,10 +115,13 @@ static const struct option known[] = {
 };
 
 static const int clashes[][2] = {
-	{ 's', OPT_FRACTION },	{ 's', OPT_MEM },	{ OPT_FRACTION, OPT_MEM },
-	{ 'n', 'w' },		{ OPT_NAME, 'd' },	{ OPT_NAME, 'g' },
-	{ OPT_NAME, OPT_MEM },	{ OPT_NAME, OPT_IDLE }, { OPT_NAME, OPT_IDLE_MEM },
-	{ OPT_NAME, OPT_UUID }, { OPT_NAME, OPT_CAP },	{ OPT_PACK, OPT_SPREAD },
+	{ 's', OPT_FRACTION },	    { 's', OPT_MEM },
+	{ OPT_FRACTION, OPT_MEM },  { 'n', 'w' },
+	{ OPT_NAME, 'd' },	    { OPT_NAME, 'g' },
+	{ OPT_NAME, OPT_MEM },	    { OPT_NAME, OPT_IDLE },
+	{ OPT_NAME, OPT_IDLE_MEM }, { OPT_NAME, OPT_UUID },
+	{ OPT_NAME, OPT_CAP },	    { OPT_PACK, OPT_SPREAD },
+	{ OPT_IDLE, OPT_IGNORE },   { OPT_NAME, OPT_MIN_MEM },
 };
 
 static const struct {
@@ -119,7 +130,7 @@ static const struct {
 } flags_of[] = {
 	{ OPT_IDLE, GPULOCK_REQUIRE_IDLE }, { OPT_UUID, GPULOCK_UUID_MASK },
 	{ OPT_NICE, GPULOCK_NICE },	    { OPT_PACK, GPULOCK_PACK },
-	{ OPT_SPREAD, GPULOCK_SPREAD },
+	{ OPT_SPREAD, GPULOCK_SPREAD },	    { OPT_IGNORE, GPULOCK_IGNORE_OUTSIDERS },
 };
 
 static const char *long_name(int key)
@@ -207,7 +218,7 @@ static bool take_value(int key, bool again, struct gpulock_request *request,
 static bool take_switches(const bool *given, struct gpulock_request *request,
 			  struct run_options *options)
 {
-	unsigned int flags = GPULOCK_PREFER_IDLE;
+	unsigned int flags = GPULOCK_AWAIT_OUTSIDERS;
 
 	for (size_t i = 0; i < COUNT_OF(clashes); i++) {
 		if (given[clashes[i][0]] && given[clashes[i][1]]) {

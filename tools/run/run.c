@@ -166,7 +166,7 @@ static int run(struct gpulock_request *request, struct run_options *options)
 		remark(options, "the inherited mask belongs to a lock that is gone; choosing from "
 				"the GPUs that were visible before it");
 	/* Whether there are enough, and the listed ones, comes out when they are asked for. */
-	error = options->skip_no_gpu ? gpulock_probe(1, NULL) : 0;
+	error = options->skip_no_gpu ? gpulock_probe_with(1, options->named, NULL) : 0;
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
 

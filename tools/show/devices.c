@@ -222,7 +222,8 @@ static void add_notice(struct drawing *drawing)
 static bool has_outsider(const struct resource *resource)
 {
 	for (size_t i = 0; i < resource->occupant_count; i++)
-		if (resource->occupants[i].outsider && resource->occupants[i].use->active == 1)
+		if (resource->occupants[i].outsider && resource->occupants[i].use->active == 1 &&
+		    !is_desktop(resource->occupants[i].use))
 			return true;
 	return false;
 }
@@ -277,7 +278,8 @@ static struct line heading_of(const struct status_table *table, const struct res
 	static const enum style styles[] = {
 		[STATE_FREE] = STYLE_FREE,	[STATE_SHARED] = STYLE_HELD,
 		[STATE_HELD] = STYLE_HELD,	[STATE_PROMISED] = STYLE_WAITING,
-		[STATE_DISABLED] = STYLE_ALERT, [STATE_UNHEALTHY] = STYLE_ALERT
+		[STATE_DISABLED] = STYLE_ALERT, [STATE_UNHEALTHY] = STYLE_ALERT,
+		[STATE_OCCUPIED] = STYLE_ALERT, [STATE_UNKNOWN] = STYLE_ALERT,
 	};
 	struct line line = { styles[resource->state], gpulock_state_name(resource->state),
 			     .user = NULL };
@@ -285,7 +287,7 @@ static struct line heading_of(const struct status_table *table, const struct res
 	write_title(table, resource, line.title);
 	set_usage(&line, UNKNOWN, resource->meter.load);
 	cell_memory(line.memory, &resource->meter);
-	if (table->snapshot->sources[SOURCE_LOCKS].error ||
+	if (table->snapshot->sources[SOURCE_LOCKS].error || resource->state == STATE_OCCUPIED ||
 	    (resource->state == STATE_FREE && has_outsider(resource))) {
 		line.style = STYLE_ALERT;
 		line.state = table->snapshot->sources[SOURCE_LOCKS].error ? "unknown" : "no lock";

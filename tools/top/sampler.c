@@ -31,6 +31,11 @@ static int publish(struct sampler *sampler)
 
 	if (error)
 		return error;
+	/* A disabled card cannot be reset while NVML has it open. */
+	sampler->survey->sparing = false;
+	for (size_t i = 0;
+	     snapshot->inventory.kind == DEVICE_NVIDIA && i < snapshot->inventory.count; i++)
+		sampler->survey->sparing |= snapshot->resources[i].disabling.since != 0;
 	pthread_mutex_lock(&sampler->mutex);
 	unread = sampler->slot;
 	sampler->slot = snapshot;

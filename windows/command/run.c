@@ -39,6 +39,7 @@ enum {
 	OPT_SKIP,
 	OPT_FRACTION,
 	OPT_MEM,
+	OPT_MIN_MEM,
 	OPT_END,
 };
 
@@ -58,6 +59,7 @@ static const struct option known[] = {
 	{ "shared", no_argument, NULL, 's' },
 	{ "fraction", required_argument, NULL, OPT_FRACTION },
 	{ "mem", required_argument, NULL, OPT_MEM },
+	{ "min-mem", required_argument, NULL, OPT_MIN_MEM },
 	{ 0 },
 };
 

@@ -55,7 +55,7 @@ static int acquire_devices(const struct gpulock_request *request, int64_t deadli
 	size_t count, needed;
 
 	if (!ret)
-		ret = gpulock_keep_healthy(request, lock, &needed);
+		ret = gpulock_keep_fitting(request, lock, &needed);
 	if (ret)
 		return ret;
 	count = selection->count;

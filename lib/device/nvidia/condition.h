@@ -28,6 +28,8 @@ void gpulock_nvml_find_links(const struct nvml *nvml, struct inventory *inventor
 			     const struct selection *selection,
 			     const nvml_device cards[MAX_DEVICES]);
 
+/* A card's or an instance's size, or 0. */
+uint64_t gpulock_nvml_read_memory(const struct nvml *nvml, nvml_device handle);
 /* Lists cards and MIG instances, with each one's card. */
 int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *from_kernel,
 		      struct inventory *inventory, nvml_device cards[MAX_DEVICES]);

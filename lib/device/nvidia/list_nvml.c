@@ -9,21 +9,26 @@
 #include "device/nvidia/condition.h"
 #include "device/nvidia/nvidia.h"
 
+uint64_t gpulock_nvml_read_memory(const struct nvml *nvml, nvml_device handle)
+{
+	struct nvml_memory memory;
+	int code = nvml->memory ? nvml->memory(handle, &memory) : NVML_NOT_FOUND;
+
+	if (code == NVML_UNSUPPORTED)
+		return gpulock_nvidia_unified_memory();
+	return code ? 0 : memory.total;
+}
+
 /* Fills in what a card and an instance both have. Returns NVML's code. */
 static int describe(const struct nvml *nvml, nvml_device handle, struct device *device)
 {
 	int code = gpulock_nvml_read_id(nvml, handle, device->id);
-	struct nvml_memory memory;
 
 	if (code)
 		return code;
 	if (!nvml->name || nvml->name(handle, device->name, sizeof(device->name) - 1))
 		device->name[0] = '\0';
-	code = nvml->memory ? nvml->memory(handle, &memory) : NVML_NOT_FOUND;
-	if (code == NVML_UNSUPPORTED)
-		device->memory = gpulock_nvidia_unified_memory();
-	else
-		device->memory = code ? 0 : memory.total;
+	device->memory = gpulock_nvml_read_memory(nvml, handle);
 	return NVML_OK;
 }
 

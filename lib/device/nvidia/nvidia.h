@@ -34,7 +34,9 @@ bool gpulock_nvidia_parse_information(const char *text, struct device *device);
  * gpulock_nvml_open() does.
  */
 int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory);
-/* Adds only the health to the kernel's list, if NVML tells it soon. Fails only if cancelled. */
+/* What that has opened, with NVML_IN_PLACE. */
+extern struct nvml gpulock_nvml_in_place;
+/* Adds health and sizes to the kernel's list. Fails only if NVML is silent, or if cancelled. */
 int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory);
 
 #define NVIDIA_NO_ACCESS "this process may not open /dev/nvidia*; check its groups and its cgroup"

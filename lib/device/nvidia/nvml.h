@@ -39,6 +39,10 @@ enum nvml_compute_mode {
 	NVML_ONE_PROCESS = 3,
 };
 
+enum nvml_switch {
+	NVML_ON = 1,
+};
+
 enum nvml_peer_way {
 	NVML_BY_NVLINK = 2,
 };
@@ -139,6 +143,7 @@ struct nvml_field {
 	X(peer_status, nvmlDeviceGetP2PStatus,                                                  \
 	  (nvml_device, nvml_device, enum nvml_peer_way, enum nvml_peer_status *))              \
 	X(own_numa_node, nvmlDeviceGetNumaNodeId, (nvml_device, unsigned int *))                \
+	X(display, nvmlDeviceGetDisplayActive, (nvml_device, enum nvml_switch *))               \
 	X(by_uuid, nvmlDeviceGetHandleByUUID, (const char *, nvml_device *))                    \
 	X(name, nvmlDeviceGetName, (nvml_device, char *, unsigned int))                         \
 	X(minor, nvmlDeviceGetMinorNumber, (nvml_device, unsigned int *))                       \

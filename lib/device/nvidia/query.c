@@ -8,21 +8,24 @@
 #include "device/mask.h"
 #include "device/nvidia/condition.h"
 #include "device/nvidia/nvidia.h"
+#include "gpulock.h"
 
-#define EXTRA_SECONDS 1 /* for health and links, once the list is known */
+#define EXTRA_SECONDS 1 /* for what the caller can do without */
 
 /* In shared memory, so that the parent still gets the list if the child hangs after it. */
 struct nvml_query {
 	const struct inventory *from_kernel;
-	bool relist, with_links, answered;
+	bool relist, with_health, with_links, answered;
 	nvml_device cards[MAX_DEVICES];
 	struct inventory inventory;
 };
 
-static void set_alarm(void)
+/* From here on, the child may be cut short. */
+static void accept_answer(struct nvml_query *query)
 {
 	sigset_t alarm_clock;
 
+	query->answered = true;
 	sigemptyset(&alarm_clock);
 	sigaddset(&alarm_clock, SIGALRM);
 	sigprocmask(SIG_UNBLOCK, &alarm_clock, NULL);
@@ -43,11 +46,16 @@ static int run_query(void *data)
 		gpulock_nvml_find_cards(&nvml, inventory, query->cards);
 	if (error)
 		return error;
-	query->answered = true;
-	set_alarm();
+	if (!query->with_health)
+		accept_answer(query);
 	while (all.count < inventory->count)
 		gpulock_selection_add(&all, all.count);
 	gpulock_nvml_examine(&nvml, inventory, &all, query->cards);
+	for (size_t i = 0; !query->relist && i < inventory->count; i++)
+		if (query->cards[i])
+			inventory->devices[i].memory =
+				gpulock_nvml_read_memory(&nvml, query->cards[i]);
+	accept_answer(query);
 	if (query->with_links)
 		gpulock_nvml_find_links(&nvml, inventory, &all, query->cards);
 	return 0;
@@ -55,7 +63,7 @@ static int run_query(void *data)
 
 static int ask(const struct search *search, bool relist, struct inventory *inventory)
 {
-	int64_t limit = gpulock_clock_now() + (relist ? DRIVER_PATIENCE : OPTIONAL_PATIENCE);
+	int64_t limit = gpulock_clock_now() + DRIVER_PATIENCE;
 	struct nvml_query *query = mmap(NULL, sizeof(*query), PROT_READ | PROT_WRITE,
 					MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int error;
@@ -64,6 +72,7 @@ static int ask(const struct search *search, bool relist, struct inventory *inven
 		return failure_memory();
 	query->from_kernel = inventory;
 	query->relist = relist;
+	query->with_health = search->needs & NEED_HEALTH;
 	query->with_links = search->needs & NEED_LINKS;
 	query->inventory = *inventory;
 	error = gpulock_child_run("the NVIDIA driver (NVML)", run_query, &query,
@@ -73,16 +82,42 @@ static int ask(const struct search *search, bool relist, struct inventory *inven
 		*inventory = query->inventory;
 		error = 0;
 	}
+	if (error == -ETIMEDOUT)
+		gpulock_say("%s; " PERSISTENCE_ADVICE, gpulock_message());
 	munmap(query, sizeof(*query));
+	return error;
+}
+
+struct nvml gpulock_nvml_in_place;
+
+static int list_in_place(struct inventory *inventory)
+{
+	static struct inventory from_kernel;
+	nvml_device cards[MAX_DEVICES];
+	struct nvml nvml;
+	int error = gpulock_nvml_open(&nvml);
+
+	if (error)
+		return error;
+	gpulock_nvml_in_place = nvml;
+	from_kernel = *inventory;
+	error = gpulock_nvml_list(&nvml, &from_kernel, inventory, cards);
+	inventory->known &= ~NEED_HEALTH;
 	return error;
 }
 
 int gpulock_nvidia_list_nvml(const struct search *search, struct inventory *inventory)
 {
+	if (search->needs & WITHOUT_DRIVER)
+		return failure(EAGAIN, "only the driver can tell");
+	if (search->needs & NVML_IN_PLACE)
+		return list_in_place(inventory);
 	return ask(search, true, inventory);
 }
 
 int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory)
 {
-	return ask(search, false, inventory) == -ECANCELED ? -ECANCELED : 0;
+	int error = ask(search, false, inventory);
+
+	return error == -ECANCELED || error == -ETIMEDOUT ? error : 0;
 }

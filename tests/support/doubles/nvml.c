@@ -278,6 +278,15 @@ int nvmlDeviceGetComputeMode(nvml_device handle, enum nvml_compute_mode *mode)
 	return code;
 }
 
+int nvmlDeviceGetDisplayActive(nvml_device handle, enum nvml_switch *active)
+{
+	int code = enter_for_detail(__func__, handle);
+
+	if (!code)
+		*active = gpu_of(handle)->display;
+	return code;
+}
+
 int nvmlDeviceGetNumaNodeId(nvml_device handle, unsigned int *node)
 {
 	int code = enter_for_detail(__func__, handle);

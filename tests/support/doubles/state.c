@@ -2,6 +2,7 @@
 #include "state.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +58,7 @@ static void add_gpu(const char *statement)
 		.curt = (int)number(statement, "curt", 0),
 		.nvlink = (int)number(statement, "nvlink", 0),
 		.nvlink5 = (int)number(statement, "nvlink5", 0),
+		.display = (int)number(statement, "display", 0),
 		.sent = number(statement, "sent", 0),
 		.received = number(statement, "received", 0),
 		.instances = (int)number(statement, "mig", WHOLE),
@@ -104,6 +106,8 @@ static int obey(const char *statement, const char *function)
 		return applies ? (int)strtol(code, NULL, 10) : 0;
 	else if (!strcmp(verb, "hang"))
 		return applies ? HANG : 0;
+	else if (!strcmp(verb, "slow"))
+		poll(NULL, 0, applies ? (int)strtol(code, NULL, 10) : 0);
 	else if (verb[0])
 		abort();
 	return 0;

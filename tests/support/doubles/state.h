@@ -10,10 +10,11 @@
  *
  *   gpu [name=A_B] [memory=24G] [used=0] [load=0] [speed=0] [mig=INSTANCES] [error=NVML_CODE]
  *       [bus=PCI_BUS] [mode=COMPUTE_MODE] [recovery=ACTION] [own_node=1] [curt=1]
- *       [nvlink=GROUP] [sent=0] [received=0] [nvlink5=1]
+ *       [nvlink=GROUP] [sent=0] [received=0] [nvlink5=1] [display=1]
  *   process pid=PID [gpu=0] [instance=N] [memory=0] [load=0] [graphics=1] [mps=1]
  *   fail PREFIX CODE   functions whose names start with PREFIX return CODE
  *   hang PREFIX        they block for as long as the description says so
+ *   slow PREFIX MS     they take so many milliseconds
  *   stub               both libraries act like the toolkit's stubs
  *   old_mig            instances have the names that drivers before R470 gave them
  *   untagged           NVML's UUIDs lack their "GPU-", as on Jetson
@@ -47,7 +48,7 @@ struct gpu {
 	char name[64];
 	uint64_t memory, used;
 	uint64_t sent, received;
-	int load, speed, error, bus, mode, recovery, own_node, curt, nvlink, nvlink5;
+	int load, speed, error, bus, mode, recovery, own_node, curt, nvlink, nvlink5, display;
 	int instances; /* WHOLE if MIG is off */
 };
 

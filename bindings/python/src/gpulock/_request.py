@@ -35,8 +35,10 @@ class DeviceTerms(NameTerms, total=False):
     """The keywords of device_lock()."""
 
     memory: float | str | None
+    min_memory: float | str | None
     pack: bool
     spread: bool
+    ignore_outsiders: bool
     idle: bool
     idle_memory: float | str | None
     uuid: bool
@@ -57,12 +59,14 @@ _OPTIONS = {
     "name": "name",
     "fraction": "fraction",
     "memory": "mem",
+    "min_memory": "min-mem",
     "timeout": "wait",
     "label": "label",
     "idle_memory": "idle-mem",
 }
-_FLAGS = {"uuid": 0x2, "idle": 0x8, "nice": 0x20, "pack": 0x40, "spread": 0x80}
+_FLAGS = {"uuid": 0x2, "idle": 0x8, "nice": 0x20, "pack": 0x40, "spread": 0x80, "ignore_outsiders": 0x200}
 _PREFER_IDLE = 0x4
+_AWAIT_OUTSIDERS = 0x100
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
 
@@ -101,7 +105,9 @@ def describe(request: c_void_p, terms: Mapping[str, object]) -> None:
     if shared:
         check(lib.gpulock_request_set_shared(request))
     flags = sum(flag for keyword, flag in _FLAGS.items() if terms.get(keyword))
-    check(lib.gpulock_request_set_flags(request, flags | _PREFER_IDLE))
+    chooses = terms.get("devices") is None or terms.get("count") is not None
+    flags |= _AWAIT_OUTSIDERS if chooses else _PREFER_IDLE
+    check(lib.gpulock_request_set_flags(request, flags))
 
 
 def validate(terms: Mapping[str, object]) -> None:

@@ -16,8 +16,11 @@ import gpulock
 
 from . import _pytest_names, _pytest_timer, _pytest_wait
 
-_PARAMETERS = "(count=1, *, fraction=None, memory=None, shared=False, timeout=None)"
-_KEYWORDS = {"count", "fraction", "memory", "shared", "timeout"}
+_PARAMETERS = (
+    "(count=1, *, fraction=None, memory=None, shared=False, min_memory=None, "
+    "ignore_outsiders=False, timeout=None)"
+)
+_KEYWORDS = {"count", "fraction", "memory", "shared", "min_memory", "ignore_outsiders", "timeout"}
 
 # A probe costs a child process and a start of the driver.
 _probe = functools.cache(gpulock.probe)

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* A slow driver is waited for, in turn, and whoever is next has it ready. */
+#include "monitor/scene.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "support/locks.h"
+#include "top/sampler.h"
+
+#define SHOW_MASK "printenv", "CUDA_VISIBLE_DEVICES"
+#define HOLD "sh", "-c", "echo in; cat"
+
+static struct command command, second, third;
+
+static void start_waiting(struct command *waiter, const char *const argv[])
+{
+	command_start(waiter, argv, NULL);
+	command_expect_error(waiter, "waiting");
+}
+
+static void waits_for_a_cold_driver(void)
+{
+	scene_describe("gpu; gpu; hang nvmlInit");
+	command_start(&command, GPULOCK("run", SHOW_MASK), NULL);
+	command_expect_error(&command, "persistence mode");
+	/* For longer than any cold card takes. */
+	assert_runs(&second, GPULOCK("run", "-d1", "-w3", "true"), 75);
+	scene_describe("gpu used=20G; gpu; process pid=1 memory=20G");
+	assert_finishes(&command, 0);
+	assert_string_equal(command.out.text, "1\n");
+	/* One for each run. */
+	assert_int_equal(machine_calls("nvmlInit"), 2);
+}
+
+static void silence_is_not_free(void)
+{
+	scene_enter();
+	waits_for_a_cold_driver();
+}
+
+static void nor_where_only_the_driver_can_list_the_cards(void)
+{
+	machine_with_drivers("gpu");
+	machine_enter();
+	waits_for_a_cold_driver();
+	assert_contains(second.err.text, "not answering; persistence mode");
+}
+
+static void silence_is_not_health(void)
+{
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvmlDeviceGetFieldValues");
+	assert_runs(&command, GPULOCK("run", "--shared", "-w1.5", "true"), 75);
+	assert_contains(command.err.text, "not answering; persistence mode");
+	assert_int_equal(try_words("wait=1.5"), -ETIMEDOUT);
+	assert_contains(gpulock_message(), "persistence mode");
+}
+
+static void status_and_doctor_wait_for_a_cold_driver(void)
+{
+	scene_enter();
+	scene_describe("gpu used=20G; gpu; slow nvmlInit 3500");
+	command_start(&command, GPULOCK("doctor"), NULL);
+	assert_contains(scene_json(), "\"state\": \"occupied\"");
+	assert_finishes(&command, 0);
+	assert_in_order(command.out.text, "the driver took", "persistence mode");
+}
+
+static void a_request_has_its_place_before_it_asks(void)
+{
+	static const char *const options[] = { "-d0", "--mem=8G", "-gall", "-n" };
+
+	scene_enter();
+	for (size_t i = 0; i < COUNT_OF(options); i++) {
+		scene_describe("gpu; gpu; hang nvmlInit");
+		command_start(&command, GPULOCK("run", options[i], "true"), NULL);
+		scene_await_call("nvmlInit", (int)i);
+		assert_int_equal(try_words("device=0 wait=0"), -EBUSY);
+		scene_describe("gpu; gpu");
+		assert_finishes(&command, 0);
+	}
+	assert_int_equal(machine_calls("nvmlInit"), COUNT_OF(options));
+}
+
+static void those_who_will_all_be_served_start_the_driver_side_by_side(void)
+{
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvmlInit");
+	command_start(&command, GPULOCK("run", HOLD), NULL);
+	scene_await_call("nvmlInit", 0);
+	command_start(&second, GPULOCK("run", "-n", HOLD), NULL);
+	scene_await_call("nvmlInit", 1);
+	assert_runs(&third, GPULOCK("run", "-n", "true"), 75);
+	scene_describe("gpu; gpu");
+	command_expect(&command, "in");
+	command_expect(&second, "in");
+	assert_int_equal(machine_calls("nvmlInit"), 2);
+	assert_finishes(&command, 0);
+	assert_finishes(&second, 0);
+}
+
+static void only_the_next_has_it_ready_under(const char *policy)
+{
+	struct actor *holder;
+
+	scene_enter();
+	assert_runs(&command, GPULOCK("policy", policy), 0);
+	holder = start_holder(NULL, "device=0");
+	start_waiting(&command, GPULOCK("run", "-d0", HOLD));
+	start_waiting(&second, GPULOCK("run", "-d0", HOLD));
+	start_waiting(&third, GPULOCK("run", "-d0", "true"));
+	assert_int_equal(machine_calls("nvmlInit"), 1);
+	/* A start-up would now never end. */
+	scene_describe("gpu; gpu; hang nvmlInit");
+	actor_release(holder);
+	command_expect(&command, "in");
+	scene_await_call("nvmlInit", 1);
+	scene_describe("gpu; gpu");
+	assert_finishes(&command, 0);
+	assert_finishes(&second, 0);
+	assert_finishes(&third, 0);
+	assert_int_equal(machine_calls("nvmlInit"), 3);
+	assert_int_equal(scene_count_drivers(), 0);
+}
+
+static void only_the_next_has_it_ready(void)
+{
+	only_the_next_has_it_ready_under("arrival");
+}
+
+static void also_under_the_fair_policy(void)
+{
+	only_the_next_has_it_ready_under("fair");
+}
+
+static void what_it_heard_while_waiting_is_not_acted_on(void)
+{
+	struct actor *holder;
+
+	scene_enter();
+	holder = start_holder(NULL, "device=0");
+	start_waiting(&command, GPULOCK("run", "-d0", "true"));
+	scene_describe("gpu mode=2; gpu");
+	actor_release(holder);
+	assert_finishes(&command, 125);
+}
+
+static void nothing_stays_open_while_a_card_is_disabled(void)
+{
+	struct actor *holder;
+
+	scene_enter();
+	holder = start_holder(NULL, "device=0");
+	start_waiting(&command, GPULOCK("run", "-d0", "true"));
+	assert_int_equal(scene_count_drivers(), 1);
+	assert_runs(&second, GPULOCK("disable", "1"), 0);
+	await(!scene_count_drivers());
+	scene_describe("gpu used=20G; gpu");
+	actor_release(holder);
+	scene_await_call("nvmlInit", 1);
+	await(!scene_count_drivers());
+	scene_describe("gpu; gpu");
+	assert_finishes(&command, 0);
+}
+
+static void nor_does_top_keep_it_open(void)
+{
+	struct sampler *sampler;
+
+	scene_enter();
+	require(!sampler_start(10 * MILLISECOND, &sampler));
+	await(scene_count_drivers() == 1);
+	assert_runs(&second, GPULOCK("disable", "1"), 0);
+	await(!scene_count_drivers());
+	sampler_stop(sampler);
+}
+
+static void nor_a_waiter_that_is_stopped(void)
+{
+	struct actor *holder;
+
+	scene_enter();
+	holder = start_holder(NULL, "device=0");
+	start_waiting(&command, GPULOCK("run", "-d0", "true"));
+	require(!kill(command.pid, SIGSTOP));
+	await(!scene_count_drivers());
+	scene_describe("gpu mode=2; gpu");
+	actor_release(holder);
+	require(!kill(command.pid, SIGCONT));
+	assert_finishes(&command, 125);
+	assert_contains(command.err.text, "prohibited");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		machine_test(silence_is_not_free),
+		machine_test(nor_where_only_the_driver_can_list_the_cards),
+		machine_test(silence_is_not_health),
+		machine_test(status_and_doctor_wait_for_a_cold_driver),
+		machine_test(a_request_has_its_place_before_it_asks),
+		machine_test(those_who_will_all_be_served_start_the_driver_side_by_side),
+		machine_test(only_the_next_has_it_ready),
+		machine_test(also_under_the_fair_policy),
+		machine_test(what_it_heard_while_waiting_is_not_acted_on),
+		machine_test(nothing_stays_open_while_a_card_is_disabled),
+		machine_test(nor_does_top_keep_it_open),
+		machine_test(nor_a_waiter_that_is_stopped),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
