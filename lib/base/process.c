@@ -30,11 +30,13 @@ static struct self cached;
 static char own_program[COMMAND_SIZE];
 static unsigned int own_words;
 
+/* The link reads "pid:[4026531836]". gVisor's stat() gives each process a different number. */
 static uint64_t inode_of(const char *path)
 {
-	struct stat st;
+	char link[48] = "";
+	const char *at = readlink(path, link, sizeof(link) - 1) > 0 ? strchr(link, '[') : NULL;
 
-	return stat(path, &st) ? 0 : st.st_ino;
+	return at ? strtoull(at + 1, NULL, 10) : 0;
 }
 
 /* Reads the serial number; true if the process has exited. */
