@@ -55,9 +55,9 @@ $(SHARED): $(LIB_OBJECTS) lib/libgpulock.map
 	ln -sf $(@F) $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $(BUILD)/libgpulock.so
 
-# Linked with the archive, so that it runs from any prefix.
+# Linked with the archive, so that it runs from any prefix. Older glibc has timers in librt.
 $(COMMAND): $(call objects,$(filter-out tools/top/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
-	$(LINK)
+	$(LINK) -lrt
 
 clean: ## remove everything that was built
 	$(RM) -r $(BUILD)

@@ -12,6 +12,7 @@
 #define EXIT_SKIP 77
 #define EXIT_TROUBLE 125 /* bad usage, a request that can never be met, or our own failure */
 #define KEEPER_NAME "gpulock-keeper" /* in /proc, of the process that holds a run's lock */
+#define SENTRY_NAME "lock-sentry"
 #define CARRY_ON (-1) /* in place of an exit status */
 
 /* Prints "gpulock: " and one printable line on stderr. */

@@ -1,237 +1,130 @@
 // SPDX-License-Identifier: MIT
-/*
- * The job's processes. An open /proc/PID folder stands for one process for good, whoever gets its
- * PID later. So a process is a descendant if, read through its folder, it names as its parent a
- * descendant that is still there afterwards; and a signal through that folder can reach no other.
- */
 #include "family.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "private.h"
-
-#ifndef SYS_pidfd_send_signal
-#define SYS_pidfd_send_signal 424
-#endif
-
-#define REASON_BASE 0x67707520 /* the value of a signal is this plus its reason */
 #define MOST_NAMED 3
-#define SPARE_FILES 16
 #define MOST_PASSES 8 /* a job that keeps forking must not keep us looking */
 
-static bool read_stat(int fd, struct proc_stat *stat)
+struct relative *family_member(const struct family *family, pid_t pid)
 {
-	char text[1024];
-
-	return gpulock_read_file(fd, "stat", text, sizeof(text)) > 0 &&
-	       gpulock_proc_parse_stat(text, stat);
-}
-
-static bool has_ended(const struct proc_stat *stat)
-{
-	return stat->state == 'X' || (stat->state == 'Z' && stat->threads <= 1);
-}
-
-bool relative_is_gone(const struct relative *relative)
-{
-	struct proc_stat stat;
-
-	return !read_stat(relative->fd, &stat) || has_ended(&stat);
+	for_each_member (member, family)
+		if (member->pid == pid)
+			return member;
+	return NULL;
 }
 
 /* The member that has this PID now, or NULL. */
 static const struct relative *present(const struct family *family, pid_t pid)
 {
-	struct proc_stat stat;
+	struct relative *member = family ? family_member(family, pid) : NULL;
 
-	for (size_t i = 0; family && i < family->count; i++)
-		if (family->members[i].pid == pid && read_stat(family->members[i].fd, &stat))
-			return &family->members[i];
-	return NULL;
+	return member && relative_refresh(member) ? member : NULL;
 }
 
-/* In good time: a process that cannot be read for want of a descriptor would pass for gone. */
-static void leave_room_after(int fd)
+int family_add(struct family *family, const struct relative *relative)
 {
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files) &&
-	    (fd < 0 || (rlim_t)fd + SPARE_FILES >= files.rlim_cur))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	return family_member(family, relative->pid)
+		       ? 0
+		       : array_append(family->members, family->count, *relative);
 }
 
-int family_add(struct family *family, pid_t pid)
+void family_refresh(struct family *family)
 {
-	struct relative relative = { .pid = pid };
-	char path[32];
-	int error;
+	size_t kept = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	relative.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (relative.fd < 0 && errno == EMFILE) {
-		leave_room_after(relative.fd);
-		relative.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	}
-	if (relative.fd < 0)
-		return -errno;
-	leave_room_after(relative.fd);
-	error = read_stat(relative.fd, &relative.stat) ? 0 : -ESRCH;
-	relative.has_ended = has_ended(&relative.stat);
-	if (!error)
-		error = array_append(family->members, family->count, relative);
-	if (error)
-		close(relative.fd);
-	return error;
+	for_each_member (member, family)
+		if (relative_refresh(member))
+			family->members[kept++] = *member;
+	family->count = kept;
 }
 
-int family_move(struct family *to, struct family *from)
+static bool is_adopted(const struct family *family, const struct proc_stat *stat)
 {
-	int error = 0;
-
-	while (!error && from->count) {
-		error = array_append(to->members, to->count, from->members[from->count - 1]);
-		from->count -= !error;
-	}
-	return error;
+	return family->adopter && stat->parent == family->adopter;
 }
 
-/* After `unshare -p`, /proc still numbers the processes of the old namespace. */
-static pid_t self_in_proc(void)
+/* A process is a descendant if the parent that it names is a member, and still there afterwards. */
+static void consider(struct family *family, pid_t pid)
 {
-	char self[16] = "";
+	const struct relative *parent;
+	struct relative found;
 
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 ? atoi(self) : 0;
-}
-
-struct family_search {
-	pid_t parent; /* whose children belong, besides those of members; or 0 */
-	pid_t skip;
-	const struct family *strangers;
-};
-
-static void consider(struct family *family, pid_t pid, const struct family_search *search)
-{
-	struct relative *relative;
-
-	if (pid == search->skip || present(family, pid) || present(search->strangers, pid) ||
-	    family_add(family, pid))
+	if (pid == family->skip || family_member(family, pid) ||
+	    gpulock_proc_stat(pid, &found.stat) ||
+	    (!is_adopted(family, &found.stat) && !family_member(family, found.stat.parent)) ||
+	    relative_identify(&found, pid) || present(family->strangers, pid))
 		return;
-	relative = &family->members[--family->count];
-	relative->is_child = search->parent && relative->stat.parent == search->parent;
-	if (relative->is_child || present(family, relative->stat.parent))
-		family->count++;
-	else
-		close(relative->fd);
-	relative->is_child &= !family->misnumbered;
+	parent = present(family, found.stat.parent);
+	found.grace = parent ? parent->grace : 0;
+	if (parent || is_adopted(family, &found.stat))
+		family_add(family, &found);
 }
 
-static void find(struct family *family, struct family_search search)
+void family_update(struct family *family)
 {
+	pid_t self = self_in_proc();
 	size_t before, passes = 0;
 	struct listing proc;
 
+	family_refresh(family);
 	/* A child may be listed before its parent, or change parents meanwhile. */
 	do {
 		before = family->count;
 		if (gpulock_listing_open(&proc, AT_FDCWD, "/proc"))
 			return;
 		while (gpulock_listing_next(&proc))
-			consider(family, proc.number, &search);
+			if (proc.number != self)
+				consider(family, proc.number);
 		gpulock_listing_close(&proc);
 	} while (family->count > before && ++passes < MOST_PASSES);
 }
 
-void family_find(struct family *family, pid_t skip, const struct family *strangers)
+void family_free(struct family *family)
 {
-	pid_t self = self_in_proc();
-
-	*family = (struct family){ .misnumbered = self != getpid() };
-	if (self)
-		find(family,
-		     (struct family_search){ self, family->misnumbered ? 0 : skip, strangers });
+	free(family->members);
+	family->members = NULL;
+	family->count = 0;
 }
 
-void family_extend(struct family *family)
+void family_signal(const struct family *family, int number, struct cause cause, pid_t spare)
 {
-	find(family, (struct family_search){ .skip = self_in_proc() });
+	for_each_member (member, family)
+		if (!spare || proc_is_outer() || getpgid(member->pid) != spare)
+			relative_signal(member, number, cause);
 }
 
-/* The kernel delivers si_errno as it was sent, so that has room for a number of seconds. */
-static int send_to(const struct relative *relative, int number, enum reason reason, int seconds)
+static bool names_parent(const struct relative *member, const struct family *family,
+			 const struct family *guardians)
 {
-	siginfo_t info = { .si_signo = number, .si_code = SI_QUEUE, .si_errno = seconds };
-
-	info.si_pid = getpid();
-	info.si_uid = getuid();
-	info.si_value.sival_int = REASON_BASE + (int)reason;
-	/* Before Linux 5.1 only a child's PID is safe. The rest become children in turn. */
-	if (!syscall(SYS_pidfd_send_signal, relative->fd, number, &info, 0) ||
-	    (relative->is_child && !sigqueue(relative->pid, number, info.si_value)))
-		return 0;
-	return -errno;
+	return family_member(family, member->stat.parent) ||
+	       (guardians && family_member(guardians, member->stat.parent));
 }
 
-int relative_signal(const struct relative *relative, int number, enum reason reason)
+void family_terminate(struct family *family, const struct family *guardians, struct cause cause)
 {
-	return send_to(relative, number, reason, 0);
-}
-
-void family_cancel(const struct family *family, int64_t grace)
-{
-	for (size_t i = 0; i < family->count; i++)
-		send_to(&family->members[i], SIGTERM, REASON_CANCEL,
-			(int)((grace + SECOND - 1) / SECOND));
-}
-
-int64_t grace_in(const siginfo_t *info)
-{
-	return info->si_errno * SECOND;
-}
-
-void family_signal(const struct family *family, int number, enum reason reason, pid_t spare)
-{
-	for (size_t i = 0; i < family->count; i++)
-		if (!spare || family->misnumbered || getpgid(family->members[i].pid) != spare)
-			relative_signal(&family->members[i], number, reason);
-}
-
-enum reason reason_of(const siginfo_t *info)
-{
-	unsigned int reason = (unsigned int)info->si_value.sival_int - REASON_BASE;
-
-	return info->si_code == SI_QUEUE && reason <= REASON_CANCEL ? reason : REASON_NONE;
+	for_each_member (member, family) {
+		if (member->is_spared || member->had_term ||
+		    names_parent(member, family, guardians))
+			continue;
+		/* It may have been adopted since it was read, and then be left to its new parent.
+		 */
+		if (relative_refresh(member) && !names_parent(member, family, guardians))
+			relative_terminate(member, cause);
+	}
 }
 
 void family_describe(const struct family *family, char *text, size_t size)
 {
+	char name[NAME_IN_PROC_SIZE];
 	size_t count = 0;
 
 	text[0] = '\0';
-	for (size_t i = 0; i < family->count; i++) {
-		const struct relative *relative = &family->members[i];
-		char name[32];
-
-		if (relative->has_ended || count++ >= MOST_NAMED)
-			continue;
-		gpulock_read_file(relative->fd, "comm", name, sizeof(name));
-		gpulock_text_append(text, size, "%spid %d (%s)", count > 1 ? ", " : "",
-				    relative->pid, gpulock_text_trim(name));
-	}
+	for_each_member (member, family)
+		if (!member->has_ended && count++ < MOST_NAMED)
+			gpulock_text_append(text, size, "%spid %d (%s)", count > 1 ? ", " : "",
+					    member->pid, relative_name(member, name));
 	if (count > MOST_NAMED)
 		gpulock_text_append(text, size, " and %zu more", count - MOST_NAMED);
-}
-
-void family_free(struct family *family)
-{
-	while (family->count)
-		close(family->members[--family->count].fd);
-	free(family->members);
-	family->members = NULL;
 }

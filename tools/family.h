@@ -1,55 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* A job's processes, each held open so that its PID cannot mislead. */
+/* The processes of a job, as /proc shows them. */
 #ifndef GPULOCK_TOOLS_FAMILY_H
 #define GPULOCK_TOOLS_FAMILY_H
 
-#include <signal.h>
+#include "relative.h"
 
-#include "private.h"
-
-/* Starts zeroed. Parents come before their children. */
+/* Starts zeroed. */
 struct family {
-	struct relative {
-		pid_t pid; /* as /proc numbers it */
-		int fd;
-		bool is_child, has_ended;
-		bool is_spared; /* for the caller to set */
-		struct proc_stat stat;
-	} * members;
+	struct relative *members; /* a process that is found as a child comes after its parent */
 	size_t count;
-	bool misnumbered; /* /proc is of an outer PID namespace, so these PIDs are not the caller's
-			   */
+	pid_t adopter; /* whose children are members too, as /proc numbers it; or 0 */
+	pid_t skip; /* a child of the adopter that is not; or 0 */
+	const struct family *strangers; /* more of those, or NULL */
 };
 
-/* Finds the caller's descendants, but for the child `skip`, `strangers` and their offspring. */
-void family_find(struct family *family, pid_t skip, const struct family *strangers);
-/* Adds one process. Returns 0 or a negative errno. */
-int family_add(struct family *family, pid_t pid);
-/* Empties `from` into `to`. */
-int family_move(struct family *to, struct family *from);
-/* Adds the descendants of its members, except for the caller. */
-void family_extend(struct family *family);
+#define for_each_member(member, family)                      \
+	for (struct relative * (member) = (family)->members; \
+	     (member) && (member) < (family)->members + (family)->count; (member)++)
+
+/* The member that had this PID when it was last seen, or NULL. */
+struct relative *family_member(const struct family *family, pid_t pid);
+/* Adds a process, unless it is there. Returns 0 or -ENOMEM. */
+int family_add(struct family *family, const struct relative *relative);
+/* Drops the members that are gone, and reads the state of the rest. */
+void family_refresh(struct family *family);
+/* The same, and adds their descendants and the adopter's, except for the caller. */
+void family_update(struct family *family);
 void family_free(struct family *family);
 
-/* Why a whole family is signalled. It travels with the signal. */
-enum reason {
-	REASON_NONE, /* like a signal from any other program */
-	REASON_PASS_ON,
-	REASON_END,
-	REASON_CANCEL,
-};
+/* Signals each member, except for those in the process group `spare`, unless that is 0. */
+void family_signal(const struct family *family, int number, struct cause cause, pid_t spare);
+/*
+ * Ends it from the top down: terminates each member that is not spared and has no parent among the
+ * members, nor among `guardians` unless that is NULL. So each process has the time to end its own
+ * children in its own way.
+ */
+void family_terminate(struct family *family, const struct family *guardians, struct cause cause);
 
-/* Returns 0 or a negative errno. */
-int relative_signal(const struct relative *relative, int number, enum reason reason);
-/* Sends each one the TERM of REASON_CANCEL, and word of how long it is until the last KILL. */
-void family_cancel(const struct family *family, int64_t grace);
-int64_t grace_in(const siginfo_t *info);
-/* Signals each one, except for those in the process group `spare`. */
-void family_signal(const struct family *family, int number, enum reason reason, pid_t spare);
-enum reason reason_of(const siginfo_t *info);
-
-/* Has it exited, with all its threads? */
-bool relative_is_gone(const struct relative *relative);
 /* The living, as "pid 7 (python), pid 8 (tee) and 2 more"; or empty. */
 void family_describe(const struct family *family, char *text, size_t size);
 

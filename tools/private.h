@@ -24,18 +24,24 @@
 
 /* A job's lock. */
 
-/* As gpulock_lock_fork(), but the record holds nothing by itself until the child names the job. */
-pid_t private_lock_fork(struct gpulock_lock *lock);
+/*
+ * As gpulock_lock_fork(), but the parent keeps copies of the kernel's locks, and the record holds
+ * nothing by itself until the child names the job.
+ */
+pid_t private_lock_fork_keeper(struct gpulock_lock *lock);
+/* Like fork(). The child has copies of the kernel's locks that outlast an exec, and owns nothing.
+ */
+pid_t private_lock_fork_job(struct gpulock_lock *lock);
+/* For the parent of a keeper that was killed: holds the lock in its place, for `job` unless 0. */
+void private_lock_take_over(struct gpulock_lock *lock, pid_t job);
+/* The same if the keeper had begun to release it. */
+void private_lock_finish_release(struct gpulock_lock *lock);
 /* As gpulock_lock_set_pid(), for a command that has yet to exec. */
 int private_lock_set_job(struct gpulock_lock *lock, pid_t pid);
 /* The slots and weights by which it holds the device at `index`. */
 void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path);
 /* Undoes the inherited mask if the lock that set it is gone. True if it did. */
 bool private_restore_masks(void);
-
-/* Finds the file, and the offset in it, of an entry's kernel lock. -ENOENT if nobody has that. */
-int private_find_lock(const struct directory *dir, const struct roster_entry *entry,
-		      struct stat *file, int64_t *offset);
 
 /* Taking devices out of service. */
 

@@ -3,19 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/cancel.h"
-
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -141,21 +135,4 @@ pid_t gpulock_fd_fork(fd_test_fn *keep, const void *data)
 	pid = fork();
 	is_kept = NULL;
 	return pid;
-}
-
-int gpulock_fd_close_others(void)
-{
-	size_t first = 0;
-	long ret = 0;
-
-	gpulock_global_lock();
-	for (size_t fd = 0; !ret && fd < tracked_size; fd++) {
-		if (!tracked[fd])
-			continue;
-		if (first < fd)
-			ret = syscall(SYS_close_range, first, fd - 1, 0);
-		first = fd + 1;
-	}
-	gpulock_global_unlock();
-	return ret || syscall(SYS_close_range, first, UINT_MAX, 0) ? -1 : 0;
 }

@@ -15,8 +15,6 @@
 int gpulock_fd_open(int dir, const char *name, int flags, mode_t mode);
 /* Closes any descriptor and sets *fd to -1, which is harmless to close. errno is preserved. */
 void gpulock_fd_close(int *fd);
-/* Closes all that were not opened here. -1 if it cannot, as before Linux 5.9. */
-int gpulock_fd_close_others(void);
 
 /* Like fork(), but the child keeps the descriptors that pass the test. */
 typedef bool fd_test_fn(const void *data, int fd);

@@ -173,7 +173,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 	return restamp(hold, &hold->record);
 }
 
-static bool has_descriptor(const void *data, int fd)
+bool gpulock_hold_has_descriptor(const void *data, int fd)
 {
 	const struct hold *hold = data;
 	bool found = fd == hold->dir.fd;
@@ -192,12 +192,12 @@ static bool has_descriptor(const void *data, int fd)
 
 static pid_t fork_keeping(const struct hold *hold)
 {
-	pid_t pid = gpulock_fd_fork(has_descriptor, hold);
+	pid_t pid = gpulock_fd_fork(gpulock_hold_has_descriptor, hold);
 
 	return pid < 0 ? failure_errno("cannot fork") : pid;
 }
 
-pid_t gpulock_hold_fork(struct hold *hold)
+pid_t gpulock_hold_fork_sharing(struct hold *hold)
 {
 	struct record nobody = hold->record;
 	pid_t pid = check_ours(hold);
@@ -214,17 +214,26 @@ pid_t gpulock_hold_fork(struct hold *hold)
 		restamp(hold, &hold->record);
 		return pid;
 	}
-	gpulock_owned_remove(&hold->owned);
-	if (pid) {
-		for (size_t i = 0; i < hold->count; i++)
-			gpulock_claim_forget(&hold->claims[i]);
-		gpulock_directory_close(&hold->dir);
-		hold->owned.epoch = 0;
-		return pid;
+	if (!pid) {
+		gpulock_owned_remove(&hold->owned);
+		hold->owned.epoch = gpulock_fd_epoch();
+		gpulock_hold_remember(hold, hold->owned.thread);
 	}
-	hold->owned.epoch = gpulock_fd_epoch();
-	gpulock_hold_remember(hold, hold->owned.thread);
-	return 0;
+	return pid;
+}
+
+pid_t gpulock_hold_fork(struct hold *hold)
+{
+	pid_t pid = gpulock_hold_fork_sharing(hold);
+
+	if (pid <= 0)
+		return pid;
+	gpulock_owned_remove(&hold->owned);
+	for (size_t i = 0; i < hold->count; i++)
+		gpulock_claim_forget(&hold->claims[i]);
+	gpulock_directory_close(&hold->dir);
+	hold->owned.epoch = 0;
+	return pid;
 }
 
 static void set_until(const struct hold *hold, int64_t until)

@@ -39,6 +39,10 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
  * names someone, the record holds nothing by itself.
  */
 pid_t gpulock_hold_fork(struct hold *hold);
+/* The same, but the parent has the hold too. Only one of the two may drop it. */
+pid_t gpulock_hold_fork_sharing(struct hold *hold);
+/* Is `fd` one of those of the hold `data`? For gpulock_fd_fork(). */
+bool gpulock_hold_has_descriptor(const void *data, int fd);
 
 /* Notes in its records that it is to be charged until `more_ms` from now, should it never release.
  */

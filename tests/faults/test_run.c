@@ -1,28 +1,39 @@
 // SPDX-License-Identifier: MIT
 /*
  * `gpulock run`, with the wrapper, the keeper or the sentry killed or stopped at each system call.
- * The card is never free while the command lives. Once all have ended it is free, and they do end:
- * two of the jobs never would by themselves, so --time or --orphans=kill has done it.
+ * The kernel's lock is never free while the command lives, and no process gets TERM twice. Once all
+ * have ended the card is free, and they do end: most of the jobs never would by themselves.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "faults/trace.h"
+#include "lock/mark.h"
 #include "support/locks.h"
 
 #define SAMPLING 7
 
+/* It notes each TERM and outlives it. Only the shell's own commands, so that it has no children. */
+#define STUBBORN(name) "trap 'echo " name " >>terms' TERM; while :; do read -r _ <>silence; done"
+
 static const struct scenario {
-	const char *option, *script;
+	const char *name, *option, *script;
+	bool is_terminated; /* we send the wrapper TERM once the script has made the file "in" */
+	unsigned int thinning; /* of the sample, for one that takes long */
 } scenarios[] = {
-	{ "--orphans=gpu", "exit 0" },
-	{ "--orphans=wait", "sleep 0.01 &" },
-	{ "--orphans=kill", "trap '' TERM; sleep 600 & kill -USR1 0" },
-	{ "--time=10ms", "trap '' TERM; exec sleep 600" },
+	{ .name = "plain", .option = "--orphans=gpu", .script = "exit 0" },
+	{ .name = "wait", .option = "--orphans=wait", .script = "sleep 0.01 &" },
+	{ .name = "kill", .option = "--orphans=kill", .script = "trap '' TERM; sleep 600 & kill -USR1 0" },
+	{ .name = "time", .option = "--time=10ms", .script = "trap '' TERM; exec sleep 600" },
+	{ .name = "top down", .option = "--time=50ms", .script = "(" STUBBORN("orphan") ") & exec sleep 600", .thinning = 4 },
+	{ .name = "launcher", .option = "--time=2s", .script = "(: >in; " STUBBORN("child") ") & wait", .is_terminated = true, .thinning = 4 },
+	{ .name = "cancel", .option = "--time=2s", .script = "(" STUBBORN("child") ") & \"$0\" cancel --mine >/dev/null; wait", .thinning = 4 },
+	{ .name = "background", .option = "--time=1.2s", .script = "while [ -p silence ]; do :; done &", .thinning = 12 },
 }, *scenario;
 
 static void prepare(void)
@@ -30,34 +41,68 @@ static void prepare(void)
 	signal(SIGUSR1, SIG_IGN);
 	/* LeakSanitizer would wait for ever at exit for its helper, if that was the one killed. */
 	setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
-	require(freopen(scratch_path("errors"), "w", stderr));
+	require(!chdir(scratch_path(".")) && freopen(scratch_path("errors"), "w", stderr));
 }
 
 static void execute(void)
 {
-	execl(build_path("gpulock"), "gpulock", "run", "-da", scenario->option, "--kill-after=1ms",
-	      "/bin/sh", "-c", scenario->script, (char *)NULL);
+	bool warns = !strncmp(scenario->option, "--time", strlen("--time"));
+
+	execl(build_path("gpulock"), "gpulock", "run", "-da", scenario->option,
+	      warns ? "--signal=USR1@5ms" : "--spread",
+	      scenario->thinning ? "--kill-after=30ms" : "--kill-after=1ms", "/bin/sh", "-c",
+	      scenario->script, build_path("gpulock"), (char *)NULL);
+}
+
+static bool is_query(const struct call *call)
+{
+#ifdef SYS_readlink
+	if (call->number == SYS_readlink)
+		return true;
+#endif
+#ifdef SYS_newfstatat
+	if (call->number == SYS_newfstatat)
+		return true;
+#endif
+	return call->number == SYS_readlinkat || call->number == SYS_fstat ||
+	       call->number == SYS_getpid;
 }
 
 /* Reading /proc changes nothing, and takes as many calls as there are processes. */
 static bool is_step(const struct call *call)
 {
-	char path[32], name[32];
+	char path[32], name[32], words[PATH_MAX] = "";
 
 	if (call->number == SYS_openat || call->number == SYS_read || call->number == SYS_close ||
-	    call->number == SYS_getdents64)
+	    call->number == SYS_getdents64 || call->number == SYS_pidfd_open || is_query(call))
 		return false;
 	snprintf(path, sizeof(path), "/proc/%d/comm", call->pid);
 	gpulock_read_file(AT_FDCWD, path, name, sizeof(name));
+	/* Of `cancel`, only the signals change anything. */
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", call->pid);
+	if (gpulock_read_file(AT_FDCWD, path, words, sizeof(words) - 1) > 0 &&
+	    !strcmp(strchr(words, '\0') + 1, "cancel"))
+		return call->number == SYS_pidfd_send_signal;
 	return strstr(name, "gpulock") || strstr(name, "lock-sentry");
+}
+
+/* By a mark, which holds in any PID namespace and without the lock file. */
+static bool is_held(void)
+{
+	struct directory dir;
+	bool held;
+
+	require(!gpulock_directory_open(&dir, false));
+	held = gpulock_mark_is_held(&dir, gpulock_hash("a")) > 0;
+	gpulock_directory_close(&dir);
+	return held && try_words("device=a wait=0") == -EBUSY;
 }
 
 static void expect_held_for(const struct process *command, unsigned int step)
 {
-	if (command->pid && try_words("device=a wait=0") != -EBUSY &&
-	    gpulock_process_liveness(command) != PROCESS_GONE)
+	if (command->pid && !is_held() && gpulock_process_liveness(command) != PROCESS_GONE)
 		give_up(__FILE__, __LINE__, "%s, step %u: the command runs without the lock",
-			scenario->option, step);
+			scenario->name, step);
 }
 
 /* Returns false if the run was over before that step. */
@@ -67,10 +112,18 @@ static bool run_with_fault(int number, unsigned int step)
 	unsigned int steps = 0;
 	bool granted = false;
 	struct call call;
+	bool terminate = scenario->is_terminated;
+	int wrapper;
 
+	write_file(scratch_path("terms"), "");
+	unlink(scratch_path("in"));
 	alarm(PATIENCE_MS / 1000);
-	trace_start(prepare, execute);
+	wrapper = gpulock_proc_pidfd(trace_start(prepare, execute));
 	while (trace_next_of_any(&call)) {
+		if (terminate && !access(scratch_path("in"), F_OK)) {
+			syscall(SYS_pidfd_send_signal, wrapper, SIGTERM, NULL, 0);
+			terminate = false;
+		}
 		/* What comes before is a plain wait, which the other sweeps cover. */
 		granted |= call.number == SYS_pipe2;
 		if (granted && is_step(&call) && ++steps == step) {
@@ -86,10 +139,11 @@ static bool run_with_fault(int number, unsigned int step)
 		}
 		trace_allow(&call);
 	}
+	close(wrapper);
 	require(!try_words("device=a wait=0"));
+	require(strlen(read_file(scratch_path("terms"))) <= strlen("orphan\n"));
 	require(!command.pid || !strstr(read_file(scratch_path("errors")), "nothing was run"));
-	require(command.pid ||
-		!strstr(read_file(scratch_path("errors")), "until the command ends"));
+	require(command.pid || !strstr(read_file(scratch_path("errors")), "in its place"));
 	return steps >= step;
 }
 
@@ -100,11 +154,13 @@ static void sweep_scenario(void **state)
 
 	need_tracing();
 	scenario = *state;
+	stride *= stride > 1 ? MAX(scenario->thinning, 1) : MAX(scenario->thinning / 4, 1);
+	require(!mkfifo(scratch_path("silence"), 0600));
 	for (unsigned int step = 1; run_with_fault(SIGKILL, step); step += stride, runs += 2)
 		run_with_fault(SIGSTOP, step);
 	alarm(0);
 	require(runs >= 6);
-	printf("swept run %s: %u runs\n", scenario->option, runs);
+	printf("swept run %s: %u runs\n", scenario->name, runs);
 }
 
 static bool is_asleep_or_over(pid_t pid)
@@ -114,7 +170,9 @@ static bool is_asleep_or_over(pid_t pid)
 	return gpulock_proc_stat(pid, &stat) || stat.state == 'S' || stat.state == 'Z';
 }
 
-static const struct scenario endless = { "--label=starting", "exec sleep 600" };
+static const struct scenario endless = { .name = "endless",
+					 .option = "--label=starting",
+					 .script = "exec sleep 600" };
 
 /* Lets the held call go on once `cancel` is waiting. */
 static void expect_cancellable(const struct call *held)
@@ -190,7 +248,7 @@ int main(void)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(scenarios); i++)
-		tests[i] = (struct CMUnitTest){ scenarios[i].option, sweep_scenario, sandbox_setup,
+		tests[i] = (struct CMUnitTest){ scenarios[i].name, sweep_scenario, sandbox_setup,
 						sandbox_teardown, (void *)&scenarios[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

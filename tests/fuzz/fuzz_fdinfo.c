@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "cancel/proof.h"
+#include "cancel/locks.h"
 #include "fuzz/fuzz.h"
 #include "monitor/fdinfo.h"
 #include "monitor/reading.h"
@@ -23,6 +23,16 @@ static bool read_client(const char *text, int64_t time, struct client *client)
 			ensure(strcmp(engine->name, client->engines[j].name));
 	}
 	return true;
+}
+
+static bool fdinfo_shows_lock(const char *info, int64_t expected)
+{
+	int64_t start;
+
+	while (fdinfo_next_lock(&info, &start))
+		if (start == expected)
+			return true;
+	return false;
 }
 
 /* `cancel` signals a process on the strength of this. */

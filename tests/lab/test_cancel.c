@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -60,12 +59,19 @@ static void each_job_has_its_own_grace(void **state)
 
 static void a_holder_with_no_record_is_named(void **state)
 {
-	struct actor *holder = start_holder(NULL, "device=a");
+	struct actor *holder;
 
+	need_root();
+	holder = start_holder(NULL, "device=a");
 	start_waiter(NULL, "device=a label=other");
 	require(!unlink(lock_path("a.lock")));
-	assert_contains(CANCEL(125, "--label", "x"), "a holder of a: it has no record");
+	assert_contains(output_as(as_user_b, GPULOCK("cancel", "--label", "x"), 125),
+			"a holder of a: it has no record");
+	/* Whoever may look into the holder can still read that. */
+	assert_contains(CANCEL(0, "--label", "x"), "nothing matches");
 	assert_true(lives(holder->pid));
+	CANCEL(0, PID(holder->pid));
+	assert_false(lives(holder->pid));
 }
 
 static void waiters_go_first_so_that_none_starts(void **state)
@@ -265,16 +271,7 @@ static void what_is_in_an_unseen_namespace_is_named(void **state)
 	assert_true(lives(holder->pid));
 }
 
-static void with_few_files(void)
-{
-	struct rlimit files;
-
-	require(!getrlimit(RLIMIT_NOFILE, &files));
-	files.rlim_cur = 24;
-	require(!setrlimit(RLIMIT_NOFILE, &files));
-}
-
-static void there_can_be_more_than_the_soft_limit_on_files(void **state)
+static void there_can_be_more_waiters_than_descriptors(void **state)
 {
 	const int waiters = 30;
 
@@ -409,7 +406,7 @@ static void the_keeper_finishes_what_an_interrupted_cancel_began(void **state)
 {
 	struct command job;
 
-	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", "echo in; exec cat"), NULL);
+	command_start(&job, RUN("--kill-after", "0.1", "sh", "-c", DEAF), NULL);
 	command_expect(&job, "in");
 	cancel_and_be_interrupted();
 	assert_int_equal(command_wait(&job), KILLED_BY(SIGKILL));
@@ -514,6 +511,167 @@ static void no_grace_is_not_the_default_grace(void **state)
 	command_finish(&some);
 }
 
+static void the_job_is_told_who_cancelled_it(void **state)
+{
+	struct command holder, waiter;
+	char name[USER_SIZE];
+
+	need_root();
+	command_start(&holder, RUN("-d", "a", "sh", "-c", "echo in; exec cat"), as_user_b);
+	command_expect(&holder, "in");
+	command_start(&waiter, RUN("-d", "a", "true"), as_user_b);
+	await_queued(waiter.pid);
+	output_as(as_user_b, GPULOCK("cancel", "--queued"), 0);
+	assert_finishes(&waiter, KILLED_BY(SIGTERM));
+	gpulock_user_name(USER_B, name);
+	assert_contains(waiter.err.text, text_of("cancelled by %s;", name));
+	CANCEL(0, PID(holder.pid));
+	assert_finishes(&holder, KILLED_BY(SIGTERM));
+	assert_contains(holder.err.text, "cancelled by root\n");
+}
+
+/* It saves only if its child is still there, and leaves that child behind. */
+static void save_on_term(struct gpulock_lock *lock)
+{
+	pid_t child = fork();
+	sigset_t term;
+
+	if (!child)
+		_exit(pause());
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	sigprocmask(SIG_BLOCK, &term, NULL);
+	write_file(scratch_path("child.new"), PID(child));
+	require(!rename(scratch_path("child.new"), scratch_path("child")));
+	sigwaitinfo(&term, NULL);
+	usleep(200000);
+	if (!waitpid(child, NULL, WNOHANG))
+		write_file(scratch_path("saved"), "");
+	_exit(0);
+}
+
+static void a_library_holder_is_ended_from_the_top_down(void **state)
+{
+	void (*const kernels[])(void) = { NULL, without_pidfds };
+
+	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+		actor_start(&(struct role){ .holding = save_on_term }, "device=a");
+		await(!access(scratch_path("child"), F_OK));
+		/* The child is never killed, so it has had TERM. */
+		set_grace("a.lock", HEADER_SIZE, 3600000);
+		output_as(kernels[i], GPULOCK("cancel", "--mine"), 0);
+		assert_false(lives(atoi(read_file(scratch_path("child")))));
+		require(!unlink(scratch_path("saved")) && !unlink(scratch_path("child")));
+	}
+}
+
+static void a_large_job_is_ended_with_few_descriptors_or_no_pidfds(void **state)
+{
+	void (*const limits[])(void) = { with_few_files, without_pidfds };
+
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		struct command run;
+
+		command_start(&run, RUN("--kill-after", "1h", "sh", "-c", CROWD), limits[i]);
+		for (int count = 0; count < 60; count++)
+			command_expect(&run, "up\n");
+		output_as(limits[i], GPULOCK("cancel", "--mine"), 0);
+		command_expect_end(&run);
+		assert_int_equal(count_text(run.out.text, "term\n"), 60);
+		assert_finishes(&run, KILLED_BY(SIGTERM));
+	}
+}
+
+#define WITH_DAEMON "(setsid sleep 600 & echo $! >daemon); echo [$$ ready]; exec cat"
+
+static void a_job_that_has_lost_our_processes_can_be_cancelled(void **state)
+{
+	pid_t bystander = start_sleeper();
+
+	for (int i = 0; i < 8; i++) {
+		bool all = i & 1, deleted = i & 2, by_pid = i & 4;
+		struct command run;
+		pid_t command;
+
+		command_start(&run,
+			      RUN("-d", "a", "--label", "job", "--kill-after", "1h", "sh", "-c",
+				  WITH_DAEMON),
+			      NULL);
+		command = expect_witness(&run);
+		if (all) {
+			kill_all_but(command);
+		} else {
+			kill_keeper_of(command);
+			command_expect_error(&run, "keeper was killed");
+		}
+		if (deleted)
+			delete_lock_files();
+		assert_contains(CANCEL(0, by_pid ? PID(command) : "--label=job"),
+				"cancelled holder");
+		assert_false(lives(command) || lives(atoi(read_file(scratch_path("daemon")))));
+		assert_true(device_is_free() && lives(bystander));
+		assert_finishes(&run, KILLED_BY(all ? SIGKILL : SIGTERM));
+	}
+}
+
+/* There, PID 1 kills our three processes, and stays for as long as its input does. */
+static void so_can_one_in_a_container(void **state)
+{
+	static const char script[] =
+		"exec 3<&0; gpulock run -d a --label job sh -c 'echo $$ >job; exec cat' <&3 & "
+		"until [ -s job ]; do sleep 0.01; done; "
+		"for p in /proc/[0-9]*; do grep -qs lock $p/comm && kill -KILL ${p#/proc/}; done; "
+		"wait; echo in; exec cat";
+
+	need_containers();
+	for (int deleted = 0; deleted < 2; deleted++) {
+		struct command container;
+
+		unlink(scratch_path("job"));
+		command_start(&container,
+			      ARGV("unshare", "-pf", "--mount-proc", "sh", "-c", script), NULL);
+		command_expect(&container, "in");
+		if (deleted)
+			delete_lock_files();
+		assert_false(device_is_free());
+		assert_contains(CANCEL(0, "--label", "job"), "cancelled holder");
+		assert_true(device_is_free());
+		assert_finishes(&container, 0);
+	}
+}
+
+static void the_wrappers_earlier_children_are_never_signalled(void **state)
+{
+	struct command run;
+	pid_t command;
+
+	command_start(&run,
+		      SHELL("sleep 600 & echo $!; exec gpulock run -d a --kill-after 0.1 witness"),
+		      NULL);
+	command = expect_witness(&run);
+	kill_keeper_of(command);
+	command_expect_error(&run, "keeper was killed");
+	CANCEL(0, "--mine");
+	assert_true(!lives(command) && lives(atoi(run.out.text)));
+	kill(atoi(run.out.text), SIGKILL);
+	command_finish(&run);
+}
+
+static void jobs_that_come_and_go_are_never_refused(void **state)
+{
+	static const char script[] =
+		"for i in 1 2 3; do while [ ! -e told ] && [ -d locks ]; do "
+		"gpulock run -q -d a --label short true 2>/dev/null; done 2>/dev/null & done; wait";
+	struct command churn;
+
+	lock_path("");
+	command_start(&churn, SHELL(script), NULL);
+	for (int i = 0; i < 40; i++)
+		CANCEL(0, "--label", "short", i % 2 ? "--dry-run" : "--mine");
+	write_file(scratch_path("told"), "");
+	assert_finishes(&churn, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -531,7 +689,7 @@ int main(void)
 		wrapper_test(one_who_holds_for_a_child_is_spared),
 		wrapper_test(only_what_the_kernel_allows),
 		wrapper_test(what_is_in_an_unseen_namespace_is_named),
-		wrapper_test(there_can_be_more_than_the_soft_limit_on_files),
+		wrapper_test(there_can_be_more_waiters_than_descriptors),
 		wrapper_test(a_waiter_that_starts_meanwhile_goes_with_its_job),
 		wrapper_test(a_forged_pid_does_not_choose_another_job),
 		wrapper_test(the_name_of_a_keeper_is_no_shelter),
@@ -543,6 +701,14 @@ int main(void)
 		wrapper_test(a_nested_job_keeps_its_longer_grace),
 		wrapper_test(a_cancel_within_a_job_lives_to_end_the_others),
 		wrapper_test(no_grace_is_not_the_default_grace),
+		wrapper_test(the_job_is_told_who_cancelled_it),
+		wrapper_test(a_library_holder_is_ended_from_the_top_down),
+		wrapper_test(a_large_job_is_ended_with_few_descriptors_or_no_pidfds),
+		wrapper_test(a_job_that_has_lost_our_processes_can_be_cancelled),
+		wrapper_test(so_can_one_in_a_container),
+		wrapper_test(the_wrappers_earlier_children_are_never_signalled),
+		wrapper_test(jobs_that_come_and_go_are_never_refused),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

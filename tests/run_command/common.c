@@ -3,8 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/listing.h"
@@ -115,11 +120,46 @@ pid_t sentry_of(pid_t command)
 
 void kill_keeper_of(pid_t command)
 {
-	pid_t keeper = parent_of(command), sentry = sentry_of(command);
+	pid_t keeper = parent_of(command);
 
 	require(!kill(keeper, SIGKILL));
 	await_end(keeper);
-	await_end(sentry);
+}
+
+void kill_all_but(pid_t command)
+{
+	pid_t keeper = parent_of(command);
+	const pid_t ours[] = { parent_of(keeper), sentry_of(command), keeper };
+
+	for (size_t i = 0; i < COUNT_OF(ours); i++) {
+		require(!kill(ours[i], SIGKILL));
+		await_end(ours[i]);
+	}
+}
+
+void with_few_files(void)
+{
+	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 24, 24 }));
+}
+
+static void refuse_call(unsigned int number)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { COUNT_OF(filter), filter };
+
+	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+void without_pidfds(void)
+{
+	refuse_call(SYS_pidfd_send_signal);
+	refuse_call(SYS_pidfd_open);
 }
 
 void await_stopped(pid_t pid, bool stopped)

@@ -34,12 +34,22 @@ pid_t stamped_pid(void);
 
 pid_t parent_of(pid_t pid);
 pid_t sentry_of(pid_t command);
-/* Returns once the keeper's descriptors are closed, which the sentry shares until it dies too. */
 void kill_keeper_of(pid_t command);
+/* Kills the wrapper, the sentry and the keeper. */
+void kill_all_but(pid_t command);
 void await_stopped(pid_t pid, bool stopped);
 void await_end(pid_t pid);
 /* Waits until a wrapper has joined the queue. */
 void await_queued(pid_t wrapper);
+
+/* For command_start(): a hard limit of 24 descriptors; and a kernel like gVisor, or Linux 5.0. */
+void with_few_files(void);
+void without_pidfds(void);
+
+/* Starts 60 processes that say "term" when they get TERM, and "up" before. */
+#define CROWD                                                                                      \
+	"for i in $(seq 60); do (trap 'echo term; exit' TERM; sleep 600 & echo up; wait) & done; " \
+	"wait"
 
 int count_text(const char *text, const char *part);
 

@@ -105,7 +105,8 @@ static void it_inherits_what_the_wrapper_did_and_no_more(void **state)
 		assert_same_output(
 			RUN("grep", "-E", "^(Sig[BIC]|S..Pnd|Umask)", "/proc/self/status"),
 			preparations[i]);
-		assert_same_output(RUN("ls", "/proc/self/fd"), preparations[i]);
+		/* But for the copies of the lock. */
+		assert_same_output(RUN("ls", "-I", "12[89]", "/proc/self/fd"), preparations[i]);
 		assert_same_output(RUN("pwd"), preparations[i]);
 	}
 }

@@ -279,10 +279,10 @@ static void a_nested_job_with_its_own_rule_gets_term_once(void **state)
 	struct command run;
 	pid_t shell, inner;
 
-	/* Its starter stays, or that would be a second reason to end it, at the same moment. */
+	/* Its starter's end is a second reason to end it, at the same moment. */
 	command_start(&run,
 		      KILLING("1h", "sh", "-c",
-			      "exec 3<&0; (trap : TERM; gpulock run --orphans=kill --kill-after 1h "
+			      "exec 3<&0; (gpulock run --orphans=kill --kill-after 1h "
 			      "sh -c '" DAEMON "wait'; :) <&3 & " UNTIL_TOLD),
 		      NULL);
 	shell = parent_of(expect_witness(&run));
@@ -342,6 +342,172 @@ static void the_limit_reaches_descendants_under_an_outer_proc(void **state)
 		    124);
 }
 
+/* The witness's child and grandchild are witnesses too. */
+#define THREE_DEEP "exec 3<&0; sh -c 'witness <&3 & exec witness' <&3 & exec witness"
+
+static int terms_of(struct command *run, pid_t witness)
+{
+	/* Lower numbers are delivered first. */
+	require(!kill(witness, SIGRTMIN + 1));
+	expect_signal(run, SIGRTMIN + 1);
+	return count_text(run->out.text, "[signal 15]");
+}
+
+static void each_process_gets_term_once_its_parent_is_gone(void **state)
+{
+	void (*const kernels[])(void) = { NULL, without_pidfds };
+
+	for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+		struct command run;
+		pid_t line[3] = { 0 };
+
+		command_start(&run, KILLING("1h", "sh", "-c", THREE_DEEP), kernels[i]);
+		for (int count = 0; count < 3; count++) {
+			pid_t pid = expect_witness(&run), top = stamped_pid();
+
+			line[pid == top ? 0 : parent_of(pid) == top ? 1 : 2] = pid;
+		}
+		kill(run.pid, SIGKILL);
+		expect_signal(&run, SIGTERM);
+		assert_int_equal(terms_of(&run, line[1]), 1);
+		assert_int_equal(terms_of(&run, line[2]), 1);
+		/* No SIGCHLD tells the keeper of this. */
+		kill(line[1], SIGKILL);
+		expect_signal(&run, SIGCHLD);
+		await(terms_of(&run, line[2]) == 2);
+		assert_int_equal(terms_of(&run, line[0]), 2);
+		assert_false(device_is_free());
+		command_finish(&run);
+		await_free_device();
+	}
+}
+
+/* Like a trainer that needs its data loader in order to save, under a launcher that passes TERM on.
+ */
+static void a_job_can_save_at_its_limit(void **state)
+{
+	struct command run;
+
+	write_file(scratch_path("trainer"), "sleep 600 & loader=$!\n"
+					    "trap 'trap exit TERM; sleep 0.3; kill $loader; wait "
+					    "$loader; echo saved $?; exit' TERM\n"
+					    "touch told; wait\n");
+	command_start(&run,
+		      RUN("-t", "2", "--kill-after", "1h", "sh", "-c",
+			  "sh trainer & trap 'kill $!; wait' TERM; wait"),
+		      NULL);
+	assert_int_equal(command_wait(&run), 124);
+	command_expect_end(&run);
+	/* A machine that stalls can leave the trainer no time to set its trap. */
+	if (!access(scratch_path("told"), F_OK))
+		assert_contains(run.out.text, "saved 143");
+	command_finish(&run);
+}
+
+static void a_job_may_have_more_processes_than_we_have_descriptors(void **state)
+{
+	struct command run;
+
+	command_start(&run, KILLING("1h", "sh", "-c", CROWD), with_few_files);
+	for (int i = 0; i < 60; i++)
+		command_expect(&run, "up\n");
+	kill(run.pid, SIGKILL);
+	command_expect_end(&run);
+	assert_int_equal(count_text(run.out.text, "term\n"), 60);
+	command_finish(&run);
+}
+
+static void block_warning(void)
+{
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+static void the_warning_goes_to_the_command_alone(void **state)
+{
+	static const char *const warnings[] = { "USR1@59m59.8s", " SigUsr1 @ 3599.8", "10@3599.8",
+						"B:usr1@3599.8" };
+
+	for (size_t i = 0; i < COUNT_OF(warnings); i++) {
+		int64_t start = gpulock_clock_now();
+		struct command run;
+
+		command_start(&run,
+			      RUN("-t", "1h", "--signal", warnings[i], "bash", "-c",
+				  DAEMON "exec witness"),
+			      block_warning);
+		expect_signal(&run, SIGUSR1);
+		assert_true(gpulock_clock_now() - start >= 200 * MILLISECOND);
+		command_close_input(&run);
+		command_expect_end(&run);
+		assert_int_equal(count_text(run.out.text, "[signal 10]"), 1);
+		assert_finishes(&run, 0);
+	}
+}
+
+static void a_terminated_launcher_takes_its_children(void **state)
+{
+	for (int whole_group = 0; whole_group < 2; whole_group++) {
+		struct command run;
+		pid_t child;
+
+		command_start(&run,
+			      RUN("-d", "a", "--kill-after", "1h", "sh", "-c",
+				  "exec 3<&0; (witness <&3; :) & wait"),
+			      NULL);
+		child = expect_witness(&run);
+		kill(whole_group ? -run.pid : run.pid, SIGTERM);
+		expect_signal(&run, SIGTERM);
+		/* The keeper names it, and then sends what is due, before it passes on a signal. */
+		await(stamped_pid() == child);
+		assert_int_equal(terms_of(&run, child), 1);
+		assert_false(device_is_free());
+		assert_finishes(&run, KILLED_BY(SIGTERM));
+		assert_int_equal(count_text(run.out.text, "[signal 15]"), 1);
+		assert_true(is_gone(child) && device_is_free());
+	}
+}
+
+static void but_not_its_daemons_nor_those_under_nohup(void **state)
+{
+	struct command run;
+	int alive = 0;
+	pid_t pids[3];
+
+	command_start(&run,
+		      RUN("--name", "x", "--kill-after", "0.1", "sh", "-c",
+			  DAEMON "nohup witness <&3 & witness <&3 & wait"),
+		      NULL);
+	for (size_t i = 0; i < COUNT_OF(pids); i++)
+		pids[i] = expect_witness(&run);
+	kill(run.pid, SIGTERM);
+	assert_int_equal(command_wait(&run), KILLED_BY(SIGTERM));
+	for (size_t i = 0; i < COUNT_OF(pids); i++)
+		alive += !is_gone(pids[i]);
+	assert_int_equal(alive, 2);
+	command_finish(&run);
+	assert_contains(run.err.text, "left running without the lock");
+}
+
+static void a_hangup_takes_no_children(void **state)
+{
+	struct command run;
+	pid_t child;
+
+	command_start(&run,
+		      RUN("--name", "x", "--kill-after", "0", "sh", "-c",
+			  "exec 3<&0; witness <&3 & wait"),
+		      NULL);
+	child = expect_witness(&run);
+	kill(run.pid, SIGHUP);
+	assert_int_equal(command_wait(&run), KILLED_BY(SIGHUP));
+	assert_int_equal(terms_of(&run, child), 0);
+	command_finish(&run);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -361,6 +527,14 @@ int main(void)
 		wrapper_test(the_limit_holds_if_the_keeper_of_a_stopped_job_is_killed),
 		wrapper_test(after_a_take_over_only_earlier_children_are_spared),
 		wrapper_test(the_limit_reaches_descendants_under_an_outer_proc),
+		wrapper_test(each_process_gets_term_once_its_parent_is_gone),
+		wrapper_test(a_job_can_save_at_its_limit),
+		wrapper_test(a_job_may_have_more_processes_than_we_have_descriptors),
+		wrapper_test(the_warning_goes_to_the_command_alone),
+		wrapper_test(a_terminated_launcher_takes_its_children),
+		wrapper_test(but_not_its_daemons_nor_those_under_nohup),
+		wrapper_test(a_hangup_takes_no_children),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,12 +63,13 @@ static void a_live_locks_mask_stays(void **state)
 			"gpulock run sh -c '" SAVE "'; . ./saved; gpulock run -g all " SHOW_IDS),
 		    0);
 	assert_string_equal(run.out.text, "b,c\n");
-	/* Nor while the job holds on by its record. */
+	/* Nor once the keeper has been killed. */
 	command_start(&run, RUN_SHELL("echo [$$ ready]; read -r _; gpulock run -n " SHOW_IDS),
 		      NULL);
 	kill_keeper_of(expect_witness(&run));
 	command_send(&run, "\n");
-	assert_finishes(&run, 75);
+	assert_finishes(&run, 0);
+	assert_contains(run.out.text, "]\na\n");
 	/* From another directory there is no telling, so nothing is undone. */
 	assert_runs(&run,
 		    RUN("-d", "b", "sh", "-c",

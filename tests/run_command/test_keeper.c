@@ -2,15 +2,12 @@
 /* The lock lasts as long as the job uses the GPU, whichever process goes first. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
+#include <poll.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
-#include "base/listing.h"
 #include "run_command/common.h"
 #include "support/actor.h"
+#include "support/locks.h"
 
 /* A background job's stdin is /dev/null unless it is redirected. */
 #define WITH_INPUT "exec 3<&0; "
@@ -80,49 +77,118 @@ static void pass_descriptors(void)
 	require(dup2(STDOUT_FILENO, 4) == 4 && dup2(STDOUT_FILENO, 900) == 900);
 }
 
-/* As before Linux 5.9. */
-static void pass_descriptors_without_close_range(void)
-{
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_close_range, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = { COUNT_OF(filter), filter };
-
-	pass_descriptors();
-	require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-		!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
-}
-
 static void the_keeper_has_only_the_lock_open(void **state)
 {
-	void (*const preparations[])(void) = { pass_descriptors,
-					       pass_descriptors_without_close_range };
+	struct command holder;
+	pid_t command;
 
-	for (size_t i = 0; i < COUNT_OF(preparations); i++) {
-		struct listing open_files;
-		struct command holder;
-		pid_t keeper;
-		int count;
+	command_start(&holder, RUN("-d", "a", "witness"), pass_descriptors);
+	command = expect_witness(&holder);
+	/* No signal is passed on until both have closed the rest. */
+	assert_int_equal(count_signal(&holder, holder.pid, SIGTERM), 0);
+	/* The directory, the file, the bell, and the socket between the two. */
+	assert_int_equal(count_descriptors(parent_of(command)), 4);
+	assert_int_equal(count_descriptors(sentry_of(command)), 1);
+	assert_finishes(&holder, 0);
+}
 
-		command_start(&holder, RUN("-d", "a", "witness"), preparations[i]);
-		keeper = parent_of(expect_witness(&holder));
-		/* The keeper passes on no signal until it has closed them. */
-		assert_int_equal(count_signal(&holder, holder.pid, SIGTERM), 0);
-		require(!gpulock_listing_open(&open_files, AT_FDCWD, "/proc/%d/fd", keeper));
-		for (count = 0; gpulock_listing_next(&open_files); count++) {
-			char target[PATH_MAX] = "";
+static void expect_held_until_end_of(pid_t command)
+{
+	const struct role in_container = { .container = true };
 
-			require(readlinkat(open_files.fd, open_files.name, target, PATH_MAX - 1) >
-				0);
-			assert_contains(target, "/locks");
+	assert_int_equal(actor_result(actor_start(&in_container, "device=a wait=0")), -EBUSY);
+	delete_lock_files();
+	assert_int_equal(actor_result(actor_start(&in_container, "device=a wait=0")), -EBUSY);
+	assert_false(device_is_free());
+	kill(command, SIGKILL);
+	await_free_device();
+}
+
+static void the_command_alone_keeps_it_held(void **state)
+{
+	struct command holder;
+	pid_t command;
+
+	need_containers();
+	/* A script may do as it likes with the low numbers. */
+	command_start(&holder, RUN_SHELL("exec 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&- witness"), NULL);
+	command = expect_witness(&holder);
+	kill_all_but(command);
+	expect_held_until_end_of(command);
+	command_finish(&holder);
+}
+
+static void so_does_the_wrapper_if_the_command_closes_everything(void **state)
+{
+	struct command holder;
+	pid_t command;
+
+	need_containers();
+	command_start(
+		&holder,
+		RUN("-d", "a", "bash", "-c", "exec 128>&- 129>&-; ls -l /proc/$$/fd; exec witness"),
+		NULL);
+	command = expect_witness(&holder);
+	assert_null(strstr(holder.out.text, "/locks"));
+	kill(holder.pid, SIGSTOP);
+	kill_keeper_of(command);
+	expect_held_until_end_of(command);
+	assert_finishes(&holder, KILLED_BY(SIGKILL));
+}
+
+/* Neither a daemon's descriptors nor a stopped wrapper's may keep the bell from ringing. */
+static void a_release_reaches_every_copy(void **state)
+{
+	for (int killed = 0; killed < 2; killed++) {
+		struct pollfd bell = { 0 };
+		struct command run;
+		pid_t daemon;
+
+		unlink(scratch_path("told"));
+		require(!mkfifo(scratch_path("told"), 0600));
+		command_start(&run,
+			      RUN("--name", "x", "sh", "-c", WITH_INPUT DAEMON "& " UNTIL_TOLD),
+			      NULL);
+		daemon = expect_witness(&run);
+		if (killed) {
+			kill_keeper_of(parent_of(daemon));
+			command_expect_error(&run, "keeper was killed");
+		} else {
+			kill(run.pid, SIGSTOP);
+			await_stopped(run.pid, true);
 		}
-		gpulock_listing_close(&open_files);
-		/* The directory, the file and the bell. */
-		assert_int_equal(count, 3);
-		assert_finishes(&holder, 0);
+		bell.fd = open(lock_path("@x.0.fifo"), O_RDONLY | O_NONBLOCK);
+		/* Someone has it open. */
+		require(read(bell.fd, &(char){ 0 }, 1) < 0 && errno == EAGAIN);
+		tell_script();
+		require(poll(&bell, 1, PATIENCE_MS) == 1 && !close(bell.fd));
+		assert_int_equal(try_words("name=x wait=0"), 0);
+		command_send(&run, "still here\n");
+		command_expect(&run, "[read still here]");
+		kill(run.pid, SIGCONT);
+		assert_finishes(&run, 0);
+	}
+}
+
+static void a_stopped_wrapper_goes_on_with_a_job_that_has_no_keeper(void **state)
+{
+	for (int i = 0; i < 4; i++) {
+		bool whole_group = i & 1, killed_first = i & 2;
+		struct command run;
+		pid_t command = start_witness(&run), sentry = sentry_of(command);
+
+		if (killed_first) {
+			kill_keeper_of(command);
+			await(getsid(sentry) == sentry);
+		}
+		kill(whole_group ? -run.pid : command, SIGSTOP);
+		await_stopped(command, true);
+		await_stopped(run.pid, true);
+		if (!killed_first)
+			kill_keeper_of(command);
+		kill(command, SIGCONT);
+		assert_finishes(&run, 0);
+		assert_true(device_is_free());
 	}
 }
 
@@ -144,6 +210,8 @@ static void the_wrapper_takes_over_from_a_killed_keeper(void **state)
 	command_send(&holder, "7\n");
 	assert_finishes(&holder, 7);
 	assert_true(device_is_free());
+	assert_runs(&holder, GPULOCK("history", "--json"), 0);
+	assert_contains(holder.out.text, "\"exit\": 7");
 }
 
 static void a_daemon_does_not_keep_it(void **state)
@@ -281,6 +349,10 @@ int main(void)
 		wrapper_test(killing_the_whole_group_frees_it),
 		wrapper_test(the_keeper_shrugs_off_signals_and_pins_nothing),
 		wrapper_test(the_keeper_has_only_the_lock_open),
+		wrapper_test(the_command_alone_keeps_it_held),
+		wrapper_test(so_does_the_wrapper_if_the_command_closes_everything),
+		wrapper_test(a_release_reaches_every_copy),
+		wrapper_test(a_stopped_wrapper_goes_on_with_a_job_that_has_no_keeper),
 		wrapper_test(the_wrapper_takes_over_from_a_killed_keeper),
 		wrapper_test(a_daemon_does_not_keep_it),
 		wrapper_test(workers_keep_it_until_the_last_has_ended),

@@ -132,6 +132,14 @@ static void bad_usage_runs_nothing(void **state)
 	assert_refused(RUN("-t", "1:60:00", "echo"), "1:60:00");
 	assert_refused(RUN("-t", "1001d", "echo"), "1000 days");
 	assert_refused(RUN("--kill-after", "-1", "echo"), "--kill-after");
+	assert_refused(RUN("--signal", "USR1@5m", "echo"), "needs --time");
+	assert_refused(RUN("--signal", "USR1@5m", "-t", "5m", "echo"), "less than the limit");
+	assert_refused(RUN("--signal", "USR1", "-t", "1m", "echo"), "the time, 1m");
+	assert_refused(RUN("--signal", "USR1@0", "-t", "1m", "echo"), "more than 0");
+	assert_refused(RUN("--signal", "USR3@1", "-t", "1m", "echo"), "'USR3' is not a signal");
+	assert_refused(RUN("--signal", "0@1", "-t", "1m", "echo"), "'0' is not a signal");
+	assert_refused(RUN("--signal", "HUP@soon", "-t", "1m", "echo"), "soon");
+	assert_refused(RUN("--signal=1@1", "--signal=2@2", "-t", "1m", "echo"), "only once");
 	assert_refused(RUN("--orphans=x", "echo"), "gpu, wait and kill");
 	assert_refused(RUN("-E", "256", "echo"), "0 to 255");
 	assert_refused(RUN("-E", "1x", "echo"), "0 to 255");
@@ -139,6 +147,18 @@ static void bad_usage_runs_nothing(void **state)
 	assert_refused(RUN("-n", "-w", "1", "echo"), "together");
 	assert_refused(RUN("--mem", "1G", "--fraction", "1/2", "echo"), "together");
 	assert_refused(RUN("--name", "x", "-g", "1", "echo"), "together");
+}
+
+static void its_own_failures_can_be_told_from_the_commands(void **state)
+{
+	struct command run;
+
+	assert_runs(&run, RUN("--abort-on-error", "sh", "-c", "exit 127"), 127);
+	assert_runs(&run, RUN("--abort-on-error", "--skip-no-gpu", "-g", "5", "true"), 77);
+	assert_runs(&run, RUN("--abort-on-error", "-g", "5", "true"), KILLED_BY(SIGABRT));
+	assert_runs(&run, RUN("--abort-on-error", "-g", "x", "true"), KILLED_BY(SIGABRT));
+	assert_runs(&run, RUN("--abort-on-error", "./missing"), KILLED_BY(SIGABRT));
+	assert_runs(&run, RUN("--abort-on-error", "-t", "1ms", "sleep", "600"), KILLED_BY(SIGABRT));
 }
 
 static void what_can_never_be_met_fails_at_once(void **state)
@@ -207,6 +227,7 @@ int main(void)
 		wrapper_test(a_name_is_not_a_device),
 		wrapper_test(help_needs_no_command),
 		wrapper_test(bad_usage_runs_nothing),
+		wrapper_test(its_own_failures_can_be_told_from_the_commands),
 		wrapper_test(what_can_never_be_met_fails_at_once),
 		wrapper_test(an_unwritable_directory_is_named),
 		wrapper_test(too_few_gpus_is_a_skip_unless_they_were_promised),

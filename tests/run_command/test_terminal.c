@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* On a terminal: at a bash prompt, from a script, and as the leader of the session. */
 #include <sys/stat.h>
+#include <termios.h>
 
 #include "run_command/common.h"
 #include "support/terminal.h"
@@ -200,6 +201,45 @@ static void a_hangup_ends_the_job(void **state)
 	}
 }
 
+static bool echoes(const struct command *terminal)
+{
+	struct termios modes;
+
+	require(!tcgetattr(terminal->input, &modes));
+	return (modes.c_lflag & (ECHO | ICANON)) == (ECHO | ICANON);
+}
+
+/* The script that started them has no job control, and mends nothing itself. */
+static void a_job_that_is_ended_leaves_the_terminal_sane(void **state)
+{
+	static const char script[] =
+		"stty echo; export HISTFILE=history PS1='inner> '\n"
+		"gpulock run --kill-after 1h bash --norc; echo \"<$?>\"; read -r _\n"
+		"gpulock run --kill-after 0 bash --norc; read -r line; echo \"<$line>\"\n";
+	struct command terminal, cancel;
+
+	terminal_start(&terminal, SHELL(script));
+	command_expect(&terminal, "inner> ");
+	command_send(&terminal, ": remember\n");
+	command_expect(&terminal, "inner> ");
+	assert_runs(&cancel, GPULOCK("cancel", "--mine"), 0);
+	command_expect(&terminal, "<129>");
+	assert_true(echoes(&terminal));
+	assert_contains(read_file(scratch_path("history")), "remember");
+
+	/* This one is killed while another process group has the terminal. */
+	command_send(&terminal, "\n");
+	command_expect(&terminal, "inner> ");
+	command_send(&terminal, "trap '' HUP TERM; stty -echo -icanon; witness\n");
+	expect_witness(&terminal);
+	assert_runs(&cancel, GPULOCK("cancel", "--mine"), 0);
+	command_expect(&terminal, "cancelled");
+	assert_true(echoes(&terminal));
+	command_send(&terminal, "mine\n");
+	command_expect(&terminal, "<mine>");
+	close_terminal(&terminal);
+}
+
 static void a_wait_is_one_line_that_fits_and_is_erased(void **state)
 {
 	struct command holder, bash, background;
@@ -286,6 +326,7 @@ int main(void)
 		wrapper_test(the_terminal_signals_the_command_once),
 		wrapper_test(ctrl_c_ends_the_command_and_the_script),
 		wrapper_test(a_hangup_ends_the_job),
+		wrapper_test(a_job_that_is_ended_leaves_the_terminal_sane),
 		wrapper_test(a_wait_is_one_line_that_fits_and_is_erased),
 		wrapper_test(a_wait_keeps_its_essentials_in_80_columns),
 		wrapper_test(ctrl_z_returns_the_prompt_after_the_command_has_ended),

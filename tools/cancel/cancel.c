@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock cancel`: first the waiters and then the holders. */
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +8,11 @@
 #include "command.h"
 #include "gpulock.h"
 
-#define TIME_TO_START (2 * SECOND)
-
 static const char help[] =
 	"Usage: gpulock cancel [PID...] [--mine] [--label GLOB] [--queued] [--dry-run]\n"
-	"End the waiters that match, then the holders with their whole jobs: TERM first,\n"
-	"and KILL after the job's --kill-after or 10s. All that is given must match.\n"
+	"End the waiters that match, then the holders with their whole jobs: TERM from\n"
+	"the top down, and KILL after the job's --kill-after or 10s. All that is given\n"
+	"must match.\n"
 	"A PID is one that 'gpulock status' prints, or that of a 'gpulock run'.\n\n"
 	"      --mine        only your own\n"
 	"      --label GLOB  only those with such a label, as in 'sweep-*'\n"
@@ -22,59 +20,23 @@ static const char help[] =
 	"      --dry-run     say what would be ended, and end nothing\n"
 	"  -h, --help        show this help\n";
 
-static bool any_in_transit(const struct roster *roster)
-{
-	for (size_t i = 0; i < roster->holder_count; i++)
-		if (is_in_transit(&roster->holders[i].record))
-			return true;
-	return false;
-}
-
-/* A job that is just starting cannot be proved to have its lock, but soon can. */
-static int read_roster(struct cancel *cancel, bool holders, struct batch *batch)
-{
-	int64_t until = gpulock_clock_now() + TIME_TO_START;
-	struct roster *roster = &batch->roster;
-	int error;
-
-	while (!(error = gpulock_roster_read_in(&cancel->dir, NULL, 0, roster)) && holders &&
-	       any_in_transit(roster) && gpulock_clock_now() < until) {
-		gpulock_roster_free(roster);
-		poll(NULL, 0, 1);
-	}
-	if (!error)
-		gpulock_roster_locate(roster);
-	/* One that is stuck may yet be a process of ours. The proof will tell. */
-	for (size_t i = 0; !error && i < roster->holder_count; i++)
-		if (is_in_transit(&roster->holders[i].record))
-			roster->holders[i].pid = roster->holders[i].record.process.pid;
-	return error;
-}
-
 static int cancel_batch(struct cancel *cancel, bool holders)
 {
-	struct batch batch = { 0 };
-	char who[MESSAGE_SIZE];
-	int error = read_roster(cancel, holders, &batch);
-	bool ended = true;
+	struct batch batch = { .holders = holders };
+	int error = batch_choose(cancel, &batch);
+	bool ended = error || cancel->dry_run || !batch.count || batch_end(cancel, &batch);
 
-	if (!error)
-		error = holders ? choose_holders(cancel, &batch) : choose_waiters(cancel, &batch);
-	if (!error && !cancel->dry_run && batch.processes.count)
-		ended = end_batch(cancel, &batch, holders);
-	for (size_t i = 0; !error && i < batch.chosen_count; i++) {
-		size_t at = holders ? i : batch.chosen_count - 1 - i;
+	for (size_t i = 0; !error && i < batch.count; i++) {
+		const struct chosen *chosen = &batch.chosen[holders ? i : batch.count - 1 - i];
 
-		if (ended || relative_is_gone(&batch.processes.members[at]))
+		if (ended || relative_is_gone(&chosen->process))
 			printf("%s %s\n", cancel->dry_run ? "would cancel" : "cancelled",
-			       describe_entry(batch.chosen[at], who));
+			       chosen->text);
 	}
 	fflush(stdout);
 	family_free(&batch.processes);
 	family_free(&batch.wrappers);
 	free(batch.chosen);
-	free(batch.graces);
-	gpulock_roster_free(&batch.roster);
 	return error;
 }
 

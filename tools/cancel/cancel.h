@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The parts of `gpulock cancel`. A batch is the waiters that match, or the holders. */
+/* The parts of `gpulock cancel`. */
 #ifndef GPULOCK_TOOLS_CANCEL_CANCEL_H
 #define GPULOCK_TOOLS_CANCEL_CANCEL_H
 
 #include "cancel/proof.h"
-#include "private.h"
 
 struct cancel {
 	struct named {
@@ -19,27 +18,27 @@ struct cancel {
 	size_t matches;
 };
 
+/* The waiters that match, or the holders. Starts zeroed, but for which it is. */
 struct batch {
-	struct roster roster;
-	struct family processes; /* the chosen, then their descendants */
+	bool holders;
+	struct chosen {
+		struct relative process;
+		char text[MESSAGE_SIZE];
+	} * chosen;
+	size_t count;
+	struct family processes; /* to be ended */
 	struct family wrappers; /* which end by themselves */
-	const struct roster_entry **chosen; /* one for each of the first processes */
-	size_t chosen_count;
-	int64_t *graces; /* in milliseconds, for as many processes as have been given one */
-	size_t grace_count;
 };
 
 /* choose.c */
 
-char *describe_entry(const struct roster_entry *entry, char text[MESSAGE_SIZE]);
 /* Says so, and makes the command fail in the end. */
 void cancel_refuse(struct cancel *cancel, const char *who, const char *why);
-int choose_waiters(struct cancel *cancel, struct batch *batch);
-int choose_holders(struct cancel *cancel, struct batch *batch);
+int batch_choose(struct cancel *cancel, struct batch *batch);
 
 /* end.c */
 
 /* TERM, then KILL. Returns once they are gone; false if one could not be killed. */
-bool end_batch(struct cancel *cancel, struct batch *batch, bool holders);
+bool batch_end(struct cancel *cancel, struct batch *batch);
 
 #endif

@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Ending those that were chosen. */
+/* Ending those that were chosen. A keeper, once it is told, sends its job's TERMs itself. */
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cancel/cancel.h"
-#include "private.h"
 
-#define PAUSE_MS 10
+#define SHORTEST_PAUSE (5 * MILLISECOND)
+#define LONGEST_PAUSE (100 * MILLISECOND)
 /* A keeper has to outlive its job, but any process can take its name. */
 #define KEEPER_GRACE (2 * SECOND)
+
+struct timing {
+	struct cause cause; /* with the longest grace */
+	int64_t start, shortest_grace, keeper_kill_time;
+	bool failed;
+};
 
 /* A keeper or wrapper ends by itself, but one that encloses us may be waiting for us. */
 static bool is_awaited(const struct relative *process)
@@ -17,97 +24,106 @@ static bool is_awaited(const struct relative *process)
 	return !relative_is_gone(process) && !gpulock_proc_is_ancestor(process->pid);
 }
 
-/* Is it still to be waited for? If it is `overdue`, it is killed. */
-static bool outlasts(struct cancel *cancel, struct relative *process, bool overdue)
+static void kill_process(struct cancel *cancel, struct timing *timing, struct relative *process)
 {
-	char who[32];
-	int error;
-
-	if (process->is_spared || relative_is_gone(process) || is_our_sentry(process))
-		return false;
-	if (!overdue)
-		return true;
 	/* The kernel drops a KILL for our own PID 1, and reports success. */
-	error = process->pid == 1 ? -EPERM : relative_signal(process, SIGKILL, REASON_CANCEL);
+	int error = process->pid == 1 ? -EPERM : relative_signal(process, SIGKILL, timing->cause);
+	char who[32];
+
 	if (!error || error == -ESRCH)
-		return true;
+		return;
 	snprintf(who, sizeof(who), "pid %d", process->pid);
 	cancel_refuse(cancel, who, strerror(-error));
-	process->is_spared = true;
-	return false;
+	process->is_spared = timing->failed = true;
 }
 
-/* A descendant has that of its job. Parents come first among the processes. */
-static int64_t grace_of(struct batch *batch, size_t index)
+/* Kills those that are overdue, and returns how many are still to be waited for. */
+static size_t kill_overdue(struct cancel *cancel, struct batch *batch, struct timing *timing,
+			   int64_t now)
 {
-	while (batch->grace_count <= index) {
-		pid_t parent = batch->processes.members[batch->grace_count].stat.parent;
-		int64_t grace_ms = DEFAULT_KILL_AFTER_MS;
+	size_t left = 0;
 
-		for (size_t i = 0; i < batch->grace_count; i++)
-			if (batch->processes.members[i].pid == parent)
-				grace_ms = batch->graces[i];
-		if (array_append(batch->graces, batch->grace_count, grace_ms))
-			return DEFAULT_KILL_AFTER_MS * MILLISECOND;
+	for_each_member (process, &batch->processes) {
+		int64_t kill_time = timing->start + process->grace;
+
+		if (process->is_spared || process->has_ended || is_our_sentry(process))
+			continue;
+		if (!is_keeper(process))
+			timing->keeper_kill_time =
+				MAX(timing->keeper_kill_time, gpulock_clock_now() + KEEPER_GRACE);
+		/* It may have to hold the lock for one that cannot be killed. */
+		else if (timing->failed || !is_awaited(process))
+			continue;
+		else
+			kill_time = timing->keeper_kill_time;
+		if (now >= kill_time)
+			kill_process(cancel, timing, process);
+		left += !process->is_spared;
 	}
-	return batch->graces[index] * MILLISECOND;
+	return left;
 }
 
-static int64_t longest_grace(struct batch *batch)
+static void await_end(struct cancel *cancel, struct batch *batch, struct timing *timing)
 {
-	int64_t longest = 0;
-
-	for (size_t i = 0; i < batch->chosen_count; i++)
-		longest = MAX(longest, grace_of(batch, i));
-	return longest;
-}
-
-static bool await_end(struct cancel *cancel, struct batch *batch)
-{
-	const int64_t start = gpulock_clock_now(), latest = start + longest_grace(batch);
-	int64_t soonest = NEVER, keeper_time = latest + KEEPER_GRACE, now;
-	int status = cancel->status;
+	const int64_t latest = timing->start + timing->cause.grace + SECOND;
+	int64_t now = timing->start;
 	size_t left;
 
-	for (size_t i = 0; i < batch->chosen_count; i++)
-		soonest = MIN(soonest, start + grace_of(batch, i));
-	cancel->status = 0;
 	do {
-		poll(NULL, 0, PAUSE_MS);
-		/* One reading for both: a process that is killed unsearched hides its children. */
-		now = gpulock_clock_now();
-		if (now >= soonest)
-			family_extend(&batch->processes);
-		left = 0;
-		for (size_t i = 0; i < batch->processes.count; i++) {
-			struct relative *process = &batch->processes.members[i];
+		int64_t pause = MIN(SHORTEST_PAUSE + (now - timing->start) / 8, LONGEST_PAUSE);
 
-			if (is_keeper(process)) {
-				/* It may have to hold the lock for one that cannot be killed. */
-				left += !cancel->status && is_awaited(process) &&
-					outlasts(cancel, process, now >= keeper_time);
-			} else if (outlasts(cancel, process, now >= start + grace_of(batch, i))) {
-				keeper_time = MAX(keeper_time, gpulock_clock_now() + KEEPER_GRACE);
-				left++;
-			}
-		}
-		for (size_t i = 0; i < batch->wrappers.count && now < latest + SECOND; i++)
-			left += !cancel->status && is_awaited(&batch->wrappers.members[i]);
+		poll(NULL, 0, (int)(pause / MILLISECOND));
+		/* Before the search: a process that is killed unsearched hides its children. */
+		now = gpulock_clock_now();
+		if (batch->holders || now >= timing->start + timing->shortest_grace)
+			family_update(&batch->processes);
+		else
+			family_refresh(&batch->processes);
+		family_refresh(&batch->wrappers);
+		if (batch->holders)
+			family_terminate(&batch->processes, &batch->wrappers, timing->cause);
+		left = kill_overdue(cancel, batch, timing, now);
+		for_each_member (wrapper, &batch->wrappers)
+			left += !timing->failed && now < latest && is_awaited(wrapper);
 		/* One that cannot be killed may go on starting others. */
-	} while (left && (!cancel->status || now < latest + SECOND));
-	left = (size_t)cancel->status;
-	cancel->status |= status;
-	return !left;
+	} while (left && (!timing->failed || now < latest));
 }
 
-bool end_batch(struct cancel *cancel, struct batch *batch, bool holders)
+static void begin(struct batch *batch, struct cause cause)
 {
-	/* A waiter may have just started its job, and passes on only a plain signal. */
-	if (holders)
-		family_cancel(&batch->processes, longest_grace(batch));
-	else
-		family_signal(&batch->processes, SIGTERM, REASON_NONE, 0);
-	family_signal(&batch->processes, SIGCONT, REASON_CANCEL, 0);
-	family_signal(&batch->wrappers, SIGCONT, REASON_CANCEL, 0);
-	return await_end(cancel, batch);
+
+	for_each_member (process, &batch->processes) {
+		/* We may be part of a job that we cancel, and have to see the others out. */
+		if (batch->holders && gpulock_proc_is_ancestor(process->pid))
+			signal(SIGTERM, SIG_IGN);
+	}
+	if (batch->holders)
+		family_update(&batch->processes);
+	for (size_t i = 0; i < batch->count; i++) {
+		struct relative *process =
+			family_member(&batch->processes, batch->chosen[i].process.pid);
+
+		if (process && (!batch->holders || is_keeper(process)))
+			relative_terminate(process, cause);
+	}
+	/* A wrapper takes over from a keeper that is killed, and wakes one that is stopped. */
+	for_each_member (wrapper, &batch->wrappers)
+		relative_terminate(wrapper, cause);
+	family_terminate(&batch->processes, &batch->wrappers, cause);
+	family_signal(&batch->processes, SIGCONT, cause, 0);
+}
+
+bool batch_end(struct cancel *cancel, struct batch *batch)
+{
+	struct timing timing = { .cause = BECAUSE(REASON_CANCEL), .shortest_grace = NEVER };
+
+	for_each_member (process, &batch->processes) {
+		timing.cause.grace = MAX(timing.cause.grace, process->grace);
+		timing.shortest_grace = MIN(timing.shortest_grace, process->grace);
+	}
+	begin(batch, timing.cause);
+	timing.start = gpulock_clock_now();
+	timing.keeper_kill_time = timing.start + timing.cause.grace + KEEPER_GRACE;
+	await_end(cancel, batch, &timing);
+	return !timing.failed;
 }

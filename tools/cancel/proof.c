@@ -1,166 +1,172 @@
 // SPDX-License-Identifier: MIT
 #include "cancel/proof.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
 
 #include "command.h"
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
+bool is_same_job(const struct record *one, const struct record *other)
 {
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+	return one->process.pid == other->process.pid &&
+	       one->process.start == other->process.start &&
+	       one->process.pid_ns == other->process.pid_ns && one->keeper == other->keeper &&
+	       !strcmp(one->label, other->label);
 }
 
-/* A line of fdinfo reads "lock:	1: OFDLCK ADVISORY  WRITE -1 00:1a:1234 16 1039". */
-bool fdinfo_shows_lock(const char *info, int64_t start)
+static bool is_called(const struct relative *process, const char *name)
 {
-	char expected[24], found[24];
+	char room[NAME_IN_PROC_SIZE];
 
-	snprintf(expected, sizeof(expected), "%" PRId64, start);
-	while ((info = gpulock_text_field(info, "lock:")))
-		if (sscanf(info, "%*s OFDLCK %*s WRITE %*s %*s %23s", found) == 1 &&
-		    !strcmp(found, expected))
-			return true;
-	return false;
-}
-
-/* 1, 0 or a negative errno. */
-static int has_lock(const struct relative *process, const struct stat *file, int64_t start)
-{
-	struct listing descriptors;
-	int ret = gpulock_listing_open(&descriptors, process->fd, "fd");
-
-	if (ret)
-		return ret;
-	while (!ret && gpulock_listing_next(&descriptors)) {
-		char path[32], info[4096];
-		struct stat target;
-
-		snprintf(path, sizeof(path), "fdinfo/%d", descriptors.number);
-		ret = gpulock_read_file(process->fd, path, info, sizeof(info)) > 0 &&
-		      fdinfo_shows_lock(info, start) &&
-		      !fstatat(descriptors.fd, descriptors.name, &target, 0) &&
-		      is_same_file(&target, file);
-	}
-	gpulock_listing_close(&descriptors);
-	return ret;
-}
-
-static int find_locker(const struct directory *dir, const struct roster_entry *entry, pid_t pid,
-		       struct proof *proof)
-{
-	struct stat file, owner;
-	int64_t offset;
-	int ret = private_find_lock(dir, entry, &file, &offset);
-
-	if (ret)
-		return ret;
-	ret = family_add(&proof->locker, pid);
-	if (!ret && !fstat(proof->locker.members->fd, &owner)) {
-		proof->uid = gpulock_user_outside(owner.st_uid);
-		ret = has_lock(proof->locker.members, &file, offset);
-	}
-	if (ret > 0)
-		return 0;
-	if (private_find_lock(dir, entry, &file, &offset) == -ENOENT)
-		return -ENOENT;
-	if (ret == -EACCES || ret == -EPERM)
-		return failure(EPERM, "it belongs to another user");
-	return failure(ESRCH, "nothing shows that this process has the lock");
-}
-
-static bool is_called(const struct relative *process, const char *line)
-{
-	char name[32];
-
-	return gpulock_read_file(process->fd, "comm", name, sizeof(name)) > 0 &&
-	       !strcmp(name, line);
+	return !strcmp(relative_name(process, room), name);
 }
 
 bool is_keeper(const struct relative *process)
 {
-	return is_called(process, KEEPER_NAME "\n");
+	return is_called(process, KEEPER_NAME);
 }
 
 bool is_our_sentry(const struct relative *process)
 {
-	return is_called(process, "lock-sentry\n") &&
-	       gpulock_proc_is_ancestor(process->stat.parent);
+	return is_called(process, SENTRY_NAME) && gpulock_proc_is_ancestor(process->stat.parent);
 }
 
-/* Once the wrapper is gone, the keeper's parent is some other program. */
-static void find_wrapper(struct proof *proof)
+/* The record is read under the lock, as the slot may have changed hands since the roster. */
+static bool is_lock_of(const struct file_lock *lock, const struct roster_entry *entry)
 {
-	const struct relative *keeper = proof->locker.members;
-	struct stat own, parents;
+	if (entry->waiter)
+		return lock->kind == FILE_TICKET && lock->seat == SEAT_OF(entry->order);
+	return lock->kind == FILE_LOCK && !strcmp(lock->key, entry->key) &&
+	       is_same_job(&lock->record, &entry->record);
+}
 
-	if (!family_add(&proof->wrapper, keeper->stat.parent) &&
-	    (fstatat(keeper->fd, "exe", &own, 0) ||
-	     fstatat(proof->wrapper.members->fd, "exe", &parents, 0) ||
-	     !is_same_file(&own, &parents)))
-		family_free(&proof->wrapper);
+static const struct file_lock *lock_of(const struct file_locks *list,
+				       const struct roster_entry *entry, pid_t pid)
+{
+	for_each_lock (lock, list)
+		if (lock->process.pid == pid && is_lock_of(lock, entry))
+			return lock;
+	return NULL;
+}
+
+static bool have_same(const struct relative *one, const struct relative *other, const char *file)
+{
+	char first[1024], second[1024];
+
+	relative_read(one, file, first, sizeof(first));
+	relative_read(other, file, second, sizeof(second));
+	return first[0] && !memcmp(first, second, sizeof(first));
+}
+
+/* A wrapper of release 1.1 has no copy of the lock. Only a fork has the same addresses in auxv. */
+static bool is_gpulock_that_forked(const struct relative *parent, const struct relative *child)
+{
+	return is_called(parent, "gpulock") && have_same(parent, child, "auxv") &&
+	       have_same(parent, child, "cmdline");
+}
+
+/* Once the wrapper is gone, the keeper's parent is some other program, perhaps an enclosing run. */
+static void find_wrapper(const struct file_locks *list, const struct roster_entry *entry,
+			 struct proof *proof)
+{
+	const struct file_lock *copy = lock_of(list, entry, proof->locker.stat.parent);
+	struct relative parent;
+
+	if (copy)
+		proof->wrapper = copy->process;
+	else if (!relative_identify(&parent, proof->locker.stat.parent) &&
+		 is_gpulock_that_forked(&parent, &proof->locker))
+		proof->wrapper = parent;
 }
 
 static int find_job(pid_t pid, struct proof *proof)
 {
+	struct relative job;
 	pid_t ancestors[64];
 	size_t count;
 
-	if (family_add(&proof->job, pid))
-		return failure(ESRCH, "it has ended, but pid %d keeps its lock",
-			       proof->locker.members->pid);
+	if (relative_identify(&job, pid))
+		return failure(ESRCH, "it has ended, but pid %d keeps its lock", proof->locker.pid);
 	count = gpulock_proc_ancestors(pid, ancestors, COUNT_OF(ancestors));
 	/* If both are still there, those PIDs were theirs. */
-	for (size_t i = 0; i < count; i++)
-		if (ancestors[i] == proof->locker.members->pid &&
-		    !relative_is_gone(proof->job.members) &&
-		    !relative_is_gone(proof->locker.members))
+	for (size_t i = 0; i < count; i++) {
+		if (ancestors[i] == proof->locker.pid && !relative_is_gone(&job) &&
+		    !relative_is_gone(&proof->locker)) {
+			proof->job = job;
 			return 0;
+		}
+	}
 	return failure(ESRCH, "it does not descend from pid %d, which has the lock",
-		       proof->locker.members->pid);
+		       proof->locker.pid);
 }
 
-int proof_find(const struct directory *dir, const struct roster_entry *entry, struct proof *proof)
+static int find_roots(const struct file_locks *list, const struct roster_entry *entry,
+		      struct proof *proof)
 {
-	pid_t locker = entry->waiter || !entry->keeper ? entry->pid : entry->keeper;
-	int ret;
+	int error;
 
-	*proof = (struct proof){ .uid = entry->record.uid };
-	if (!locker)
+	if (entry->waiter)
+		return family_add(&proof->roots, &proof->locker);
+	error = proof->locker.pid == entry->pid ? 0 : find_job(entry->pid, proof);
+	/* A keeper's job is all that descends from it, whichever process the record names. */
+	if (is_keeper(&proof->locker)) {
+		find_wrapper(list, entry, proof);
+		return family_add(&proof->roots, &proof->locker);
+	}
+	return error ? error
+		     : family_add(&proof->roots, proof->job.pid ? &proof->job : &proof->locker);
+}
+
+/* With the keeper gone, the job is whatever has inherited its lock. */
+static int find_heirs(const struct file_locks *list, const struct roster_entry *entry,
+		      struct proof *proof)
+{
+	int error = 0;
+
+	for_each_lock (lock, list) {
+		if (error || !lock->is_inherited || !is_lock_of(lock, entry))
+			continue;
+		if (!proof->roots.count)
+			proof->uid = lock->uid;
+		error = family_add(&proof->roots, &lock->process);
+	}
+	/* `status` still gives the command's PID when only a daemon of the job is left. */
+	if (family_member(&proof->roots, entry->pid) ||
+	    relative_identify(&(struct relative){ 0 }, entry->pid) == -ESRCH)
+		proof->job.pid = entry->pid;
+	return error;
+}
+
+static int explain(const struct roster_entry *entry, pid_t pid)
+{
+	if (!pid)
 		return failure(ESRCH, "it is in another PID namespace");
 	if (entry->lingering)
 		return failure(ESRCH, "it holds by its record alone, which proves nothing");
-	ret = find_locker(dir, entry, locker, proof);
-	if (ret || entry->waiter)
-		return ret;
-	if (locker != entry->pid)
-		ret = find_job(entry->pid, proof);
-	proof->by_keeper = is_keeper(proof->locker.members);
-	if (!proof->by_keeper)
-		return ret;
-	/* A keeper's job is all that descends from it, whichever process the record names. */
-	if (ret)
-		family_free(&proof->job);
-	find_wrapper(proof);
-	return 0;
+	if (kill(pid, 0) && errno == EPERM)
+		return failure(EPERM, "it belongs to another user");
+	return failure(ESRCH, "nothing shows that this process has the lock");
 }
 
-static bool is_member(const struct family *family, pid_t pid)
+int proof_find(const struct file_locks *list, const struct roster_entry *entry, struct proof *proof)
 {
-	return family->count && family->members->pid == pid;
+	bool has_keeper = !entry->waiter && entry->record.keeper != entry->record.process.pid;
+	pid_t locker = has_keeper ? entry->keeper : entry->pid;
+	const struct file_lock *lock = lock_of(list, entry, locker);
+	int error;
+
+	*proof = (struct proof){ 0 };
+	if (lock) {
+		proof->locker = lock->process;
+		proof->uid = lock->uid;
+		return find_roots(list, entry, proof);
+	}
+	error = has_keeper ? find_heirs(list, entry, proof) : 0;
+	return error || proof->roots.count ? error
+					   : explain(entry, entry->pid ? entry->pid : locker);
 }
 
 bool proof_names(const struct proof *proof, pid_t pid)
 {
-	return is_member(&proof->locker, pid) || is_member(&proof->job, pid) ||
-	       is_member(&proof->wrapper, pid);
-}
-
-void proof_free(struct proof *proof)
-{
-	family_free(&proof->locker);
-	family_free(&proof->job);
-	family_free(&proof->wrapper);
+	return pid == proof->locker.pid || pid == proof->job.pid || pid == proof->wrapper.pid;
 }

@@ -3,28 +3,27 @@
 #ifndef GPULOCK_TOOLS_CANCEL_PROOF_H
 #define GPULOCK_TOOLS_CANCEL_PROOF_H
 
-#include "family.h"
-#include "private.h"
+#include "cancel/locks.h"
 
-/* A holder or waiter. Each family has one member at most. */
+/* A holder or waiter. The PID of a process that is not known is 0. */
 struct proof {
-	struct family locker; /* has the kernel lock */
-	struct family job; /* a descendant that the locker holds it for */
-	struct family wrapper; /* the `gpulock run` that a keeper works for */
+	struct family roots; /* those to be ended, with their descendants */
+	struct relative locker; /* has the kernel's lock */
+	struct relative job; /* a descendant that the locker holds it for */
+	struct relative wrapper; /* the `gpulock run` that a keeper works for */
 	uid_t uid;
-	bool by_keeper; /* the locker is one */
 };
 
-/* 0; -ENOENT if it has left meanwhile; or another error, with the reason as the message. */
-int proof_find(const struct directory *dir, const struct roster_entry *entry, struct proof *proof);
-/* Is it the locker, the job or the wrapper? */
+/* 0, or an error with the reason as the message. Either way the caller frees proof->roots. */
+int proof_find(const struct file_locks *list, const struct roster_entry *entry,
+	       struct proof *proof);
+/* Is it one of the processes that the proof has found? */
 bool proof_names(const struct proof *proof, pid_t pid);
-void proof_free(struct proof *proof);
 
+/* Do both name the same process, with the same keeper and label? */
+bool is_same_job(const struct record *one, const struct record *other);
 bool is_keeper(const struct relative *process);
 /* That of a keeper which encloses the caller, and so may stay for as long as the caller does. */
 bool is_our_sentry(const struct relative *process);
-/* Does the text of /proc/PID/fdinfo/N list an OFD write lock that begins at `start`? */
-bool fdinfo_shows_lock(const char *info, int64_t start);
 
 #endif

@@ -1,13 +1,75 @@
 // SPDX-License-Identifier: MIT
 /* What the command does with a lock that the public calls do not offer. */
 #include <fcntl.h>
+#include <unistd.h>
 
-#include "lock/slot.h"
 #include "private.h"
 
-pid_t private_lock_fork(struct gpulock_lock *lock)
+/* Above the numbers that scripts redirect to. */
+#define FIRST_INHERITED 128
+
+pid_t private_lock_fork_keeper(struct gpulock_lock *lock)
 {
-	return gpulock_hold_fork(lock->hold);
+	struct hold *hold = lock->hold;
+	pid_t pid = gpulock_hold_fork_sharing(hold);
+
+	/* A bell rings at its last close, and nobody can ring it for a copy. */
+	for (size_t i = 0; pid > 0 && i < hold->count; i++)
+		for (size_t step = 0; step < MAX_DEPTH; step++)
+			gpulock_fd_close(&hold->claims[i].bells[step]);
+	return pid;
+}
+
+/* Called in the child for each descriptor of the library's, just before that is closed. */
+static bool copy_if_lock(const void *hold, int fd)
+{
+	struct stat st;
+
+	if (gpulock_hold_has_descriptor(hold, fd) && !fstat(fd, &st) && !S_ISFIFO(st.st_mode))
+		for (int first = FIRST_INHERITED; first > STDERR_FILENO; first /= 2)
+			if (fcntl(fd, F_DUPFD, first) >= 0)
+				break;
+	return false;
+}
+
+pid_t private_lock_fork_job(struct gpulock_lock *lock)
+{
+	pid_t pid = gpulock_fd_fork(copy_if_lock, lock->hold);
+
+	return pid < 0 ? failure_errno("cannot start the command") : pid;
+}
+
+static void open_bells(struct claim *claim)
+{
+	struct path path;
+	struct file bell;
+
+	gpulock_claim_path(claim, &path);
+	for (unsigned int i = 0; i < path.depth; i++) {
+		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key,
+				  path.steps[i].slot);
+		gpulock_bell_open(&bell);
+		claim->bells[i] = bell.fd;
+	}
+}
+
+void private_lock_take_over(struct gpulock_lock *lock, pid_t job)
+{
+	struct hold *hold = lock->hold;
+
+	for (size_t i = 0; i < hold->count; i++)
+		if (hold->claims[i].stamped)
+			open_bells(&hold->claims[i]);
+	if (job)
+		private_lock_set_job(lock, job);
+}
+
+void private_lock_finish_release(struct gpulock_lock *lock)
+{
+	/* So that no record is erased, as it may be the next holder's. */
+	for (size_t i = 0; i < lock->hold->count; i++)
+		lock->hold->claims[i].stamped = false;
+	gpulock_hold_drop(lock->hold);
 }
 
 int private_lock_set_job(struct gpulock_lock *lock, pid_t pid)
@@ -22,25 +84,4 @@ void private_lock_path(const struct gpulock_lock *lock, size_t index, struct pat
 	while (!claim->stamped || index--)
 		claim++;
 	gpulock_claim_path(claim, path);
-}
-
-int private_find_lock(const struct directory *dir, const struct roster_entry *entry,
-		      struct stat *file, int64_t *offset)
-{
-	const struct path *path = &entry->record.path;
-	struct byte_range bytes =
-		entry->waiter ? WHOLE_FILE : gpulock_slot_bytes(path->steps[path->depth - 1].slot);
-	struct file locked;
-	int ret;
-
-	gpulock_file_init(&locked, dir, entry->waiter ? FILE_TICKET : FILE_LOCK, entry->key,
-			  SEAT_OF(entry->order));
-	ret = gpulock_file_open(&locked, S_IFREG, O_RDONLY);
-	if (ret)
-		return ret;
-	*file = locked.stat;
-	*offset = bytes.start;
-	ret = gpulock_bytes_find(locked.fd, bytes, NULL);
-	gpulock_file_close(&locked);
-	return ret ? MIN(ret, 0) : -ENOENT;
 }

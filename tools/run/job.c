@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The command: from the gate to the exec, and what becomes of it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,7 +47,8 @@ void job_open_gate(struct job *job)
 	int number;
 
 	while ((number = signal_take(&info, 0)) > 0) {
-		ending_note(job, &info);
+		if (ending_note(job, &info))
+			continue;
 		if (relay_receive(job, &info, &relay))
 			number = relay.forward ? relay.number : SIGCHLD;
 		if (number != SIGCHLD && info.si_pid != getpid())
@@ -80,29 +83,44 @@ void job_execute(struct job *job)
 	execvpe(command[0], command, job->environment);
 	error = errno;
 	signals_block_all();
+	job->failed = true;
 	_exit(program_refuse(command[0], error));
 }
 
-void job_note(struct job *job, int status)
+static void close_if_inherited(int fd)
 {
-	job->stop = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
-	job->stop_is_new = WIFSTOPPED(status);
-	if (WIFEXITED(status) || WIFSIGNALED(status)) {
-		job->status = status;
-		job->ended = true;
-	}
+	if (!fcntl(fd, F_GETFD))
+		close(fd);
 }
 
-void job_signal(const struct job *job, int number, pid_t reached, const struct family *strangers)
+void job_drop_inheritance(void)
 {
-	struct family family;
+	struct listing open_files;
 
-	if (!job->ended) {
-		if (getpgid(job->command) != reached)
-			kill(job->command, number);
+	(void)!chdir("/");
+	/* What came through an exec is not close-on-exec, and all that we opened is. */
+	if (gpulock_listing_open(&open_files, AT_FDCWD, "/proc/self/fd")) {
+		for (int fd = 0; fd < FD_SETSIZE; fd++)
+			close_if_inherited(fd);
 		return;
 	}
-	family_find(&family, job->sentry, strangers);
-	family_signal(&family, number, REASON_PASS_ON, reached);
-	family_free(&family);
+	while (gpulock_listing_next(&open_files))
+		close_if_inherited(open_files.number);
+	gpulock_listing_close(&open_files);
+}
+
+void job_note(struct job *job, pid_t child, int status)
+{
+	bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);
+
+	if (child == job->command && !job->ended) {
+		job->stop = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
+		job->stop_is_new = WIFSTOPPED(status);
+		job->status = status;
+		job->ended = has_ended;
+	} else if (child == job->sentry && has_ended) {
+		job->sentry = 0;
+	} else if (child == job->sentry && WIFSTOPPED(status)) {
+		kill(child, SIGCONT);
+	}
 }

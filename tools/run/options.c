@@ -41,13 +41,16 @@ static const char help[] =
 	"                       A short limit lets it use a GPU that others wait for\n"
 	"      --kill-after TIME\n"
 	"                       send KILL this long after TERM (default 10s)\n"
+	"      --signal SIG@TIME\n"
+	"                       warn COMMAND this long before the limit: USR1@5m\n"
 	"      --orphans RULE   what becomes of processes that outlive COMMAND: 'gpu'\n"
-	"                       keeps the lock for those on the GPU (default), 'wait'\n"
-	"                       waits for all, and 'kill' ends all\n"
+	"                       keeps the lock for those that are busy or on the GPU\n"
+	"                       (default), 'wait' waits for all, and 'kill' ends all\n"
 	"Other:\n"
 	"      --label TEXT     what others are told about this job\n"
 	"      --uuid           give COMMAND its GPUs by UUID, not by number\n"
 	"      --skip-no-gpu    exit 77 if there is no usable GPU, or too few\n"
+	"      --abort-on-error die of SIGABRT where gpulock itself would fail\n"
 	"  -q, --quiet          print nothing but errors\n"
 	"  -v, --verbose        say what was acquired, even if there was no wait\n"
 	"  -h, --help           show this help\n"
@@ -80,6 +83,8 @@ enum {
 	OPT_SPREAD,
 	OPT_FORCE,
 	OPT_CAP,
+	OPT_SIGNAL,
+	OPT_ABORT,
 	OPT_END,
 };
 
@@ -103,10 +108,12 @@ static const struct option known[] = {
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
 	{ "time", required_argument, NULL, 't' },
 	{ "kill-after", required_argument, NULL, OPT_KILL_AFTER },
+	{ "signal", required_argument, NULL, OPT_SIGNAL },
 	{ "orphans", required_argument, NULL, OPT_ORPHANS },
 	{ "label", required_argument, NULL, OPT_LABEL },
 	{ "uuid", no_argument, NULL, OPT_UUID },
 	{ "skip-no-gpu", no_argument, NULL, OPT_SKIP },
+	{ "abort-on-error", no_argument, NULL, OPT_ABORT },
 	{ "quiet", no_argument, NULL, 'q' },
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "force", no_argument, NULL, OPT_FORCE },
@@ -170,6 +177,33 @@ static bool parse_limit(int key, const char *text, int64_t *milliseconds)
 	return false;
 }
 
+static bool parse_warning(const char *text, struct run_options *options)
+{
+	if (options->warning)
+		complain("--signal can be given only once");
+	else if (warning_parse(text, &options->warning, &options->warning_ms))
+		complain("--signal: %s", gpulock_message());
+	else
+		return true;
+	return false;
+}
+
+static bool check_warning(const struct run_options *options)
+{
+	char before[UNITS_SIZE], limit[UNITS_SIZE];
+
+	if (!options->limit_ms)
+		complain("--signal needs --time, as it comes before that limit");
+	else if (!options->warning_ms || options->warning_ms >= options->limit_ms)
+		complain(
+			"--signal: the time, %s, must be more than 0 and less than the limit of %s",
+			gpulock_format_time(before, options->warning_ms),
+			gpulock_format_time(limit, options->limit_ms));
+	else
+		return true;
+	return false;
+}
+
 static bool parse_orphans(const char *text, enum orphans *orphans)
 {
 	static const char *const rules[] = {
@@ -201,6 +235,8 @@ static bool take_value(int key, bool again, struct gpulock_request *request,
 				   key == 't' ? &options->limit_ms : &options->kill_after_ms);
 	if (key == OPT_ORPHANS)
 		return parse_orphans(optarg, &options->orphans);
+	if (key == OPT_SIGNAL)
+		return parse_warning(optarg, options);
 	/* If the last one won, the command would run without a lock that was asked for. */
 	if (again && (key == 'd' || key == OPT_NAME)) {
 		complain("--%s can be given only once; %s", long_name(key),
@@ -231,6 +267,8 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		complain("--force needs -d, to say which devices");
 		return false;
 	}
+	if (options->warning && !check_warning(options))
+		return false;
 	request->force = given[OPT_FORCE];
 	options->cap = given[OPT_CAP];
 	options->named = given[OPT_NAME];
@@ -277,6 +315,8 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		if (optarg && !take_value(key, given[key], request, options))
 			return false;
 		given[key] = true;
+		/* At once, as it covers errors in the options that follow. */
+		options->abort_on_error = given[OPT_ABORT];
 	}
 	if (optind == argc) {
 		complain("no command to run; see 'gpulock run --help'");

@@ -72,6 +72,19 @@ static int on_progress(void *data, int64_t waited_ms, const struct report *repor
 	return waiting->status;
 }
 
+static void note_signal(struct waiting *waiting, const struct signalfd_siginfo *info)
+{
+	siginfo_t sent = { .si_code = info->ssi_code };
+	char user[USER_SIZE];
+
+	waiting->signal = (int)info->ssi_signo;
+	sent.si_value.sival_int = info->ssi_int;
+	if (cause_of(&sent).reason != REASON_CANCEL)
+		return;
+	gpulock_user_name(gpulock_user_outside(info->ssi_uid), user);
+	complain("the job was cancelled by %s; nothing was run", user);
+}
+
 static int acquire(struct gpulock_request *request, struct waiting *waiting,
 		   struct gpulock_lock **lock)
 {
@@ -90,7 +103,7 @@ static int acquire(struct gpulock_request *request, struct waiting *waiting,
 	error = gpulock_acquire(request, lock);
 	progress_clear(&waiting->progress);
 	if (error && read(waiting->signals, &info, sizeof(info)) > 0)
-		waiting->signal = (int)info.ssi_signo;
+		note_signal(waiting, &info);
 	close(waiting->signals);
 	return error;
 }
@@ -193,5 +206,5 @@ int command_run(int argc, char **argv)
 		status = run(request, &options);
 	}
 	gpulock_request_free(request);
-	return status;
+	return own_status(&options, status);
 }

@@ -7,7 +7,10 @@
  *   keeper    The wrapper's child, in a session of its own, where nothing aimed at the job reaches
  *             it. It holds the lock, adopts the job's orphans, and ends the job when that is due.
  *   command   The keeper's child, but in the wrapper's session and process group.
- *   sentry    Another such child, which does nothing. A signal that it has too went to the group.
+ *   sentry    Another such child, which is idle. A signal that it has too went to the group.
+ *
+ * The wrapper and the command have copies of the lock's descriptors, so no kill frees the lock
+ * under a living job. A release unlocks the open files, and with them every copy.
  */
 #ifndef GPULOCK_TOOLS_RUN_RUN_H
 #define GPULOCK_TOOLS_RUN_RUN_H
@@ -28,17 +31,24 @@ enum orphans {
 
 struct run_options {
 	char **command; /* NULL if only help was asked for */
-	bool named, quiet, verbose, skip_no_gpu, cap;
+	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error;
 	int conflict_status;
 	enum orphans orphans;
 	int64_t limit_ms; /* 0 if there is none */
 	int64_t kill_after_ms;
+	int warning; /* the signal to send before the limit, or 0 */
+	int64_t warning_ms; /* how long before */
 	struct process starter; /* the parent, under ORPHANS_KILL; its PID is 0 if there is none */
 };
 
 /* Describes the lock in `request`. False after a complaint. */
 bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options);
+
+/* warning.c */
+
+/* Parses the value of --signal. Returns 0, or a negative errno with a message. */
+int warning_parse(const char *text, int *number, int64_t *before_ms);
 
 /* progress.c */
 
@@ -68,6 +78,9 @@ bool signal_was_ignored(int number);
 void signals_block_all(void);
 /* Takes any blocked signal, waiting for one until a deadline. Returns its number, or -1. */
 int signal_take(siginfo_t *info, int64_t until);
+/* Waits until the process has ended or, if `or_signal`, a signal is pending. True if it has ended.
+ */
+bool process_await(pid_t pid, bool or_signal, int64_t until);
 /* Takes this one if it is pending. */
 bool signal_take_one(int number, siginfo_t *info);
 /* The process that sent it; 0 for the kernel, or for a process outside this PID namespace. */
@@ -78,6 +91,9 @@ void signal_stop(int number, const _Atomic int *wanted);
 void signal_continue_at(int64_t time);
 /* Ends this process with a signal. PID 1 survives that, and gets the status to exit with. */
 int signal_die(int number);
+/* For a status that is gpulock's and not the command's: returns it, or dies of SIGABRT if told to.
+ */
+int own_status(const struct run_options *options, int status);
 
 /* wrapper.c, keeper.c and job.c */
 
@@ -86,23 +102,34 @@ struct job {
 	const struct run_options *options;
 	char **environment;
 	pid_t wrapper;
-	int gate[2]; /* a pipe: the command starts once the wrapper and the keeper have closed it */
+	_Atomic pid_t command, sentry; /* 0 while there is none */
+
+	/* The start. */
+	int gate[2]; /* a pipe: the command starts once the other three have closed it */
 	_Atomic bool early[NSIG]; /* signals that came before the command existed */
-	_Atomic pid_t command;
-	_Atomic bool stamped;
-	_Atomic bool unrecorded; /* the disk had no room for that */
-	_Atomic int stop; /* the signal that the command is stopped by, else 0 */
+	_Atomic bool stamped; /* the record names the command, or had no room to */
+	_Atomic bool
+		failed; /* the status is ours: the exec failed, or how the command ended is lost */
+
+	/* What has become of the command. */
+	_Atomic int stop; /* the signal that it is stopped by, else 0 */
 	_Atomic bool stop_is_new; /* until the wrapper has acted on it */
 	_Atomic int status; /* from wait(), once it has ended */
 	_Atomic bool ended;
 	_Atomic pid_t worker; /* who keeps the lock held after that */
+	_Atomic bool worker_on_card; /* and not just busy */
 	char leftovers[256]; /* who outlives it without the lock, in words */
+	_Atomic bool releasing; /* the slot may be someone else's by now */
 
-	int64_t deadline; /* of --time, or NEVER */
-	_Atomic bool out_of_time, cancelled;
-	_Atomic bool had_term; /* every descendant has, from whoever ends an enclosing job */
-	_Atomic int64_t kill_time; /* NEVER until every descendant has been sent TERM */
-	pid_t sentry; /* or 0 */
+	/* A TERM that was sent to `gpulock run` by some other program. */
+	_Atomic int64_t term_time; /* or 0 */
+	_Atomic pid_t term_reached; /* the process group that it went to as a whole, or 0 */
+	_Atomic pid_t group; /* the command's process group at that time */
+
+	/* Ending the whole job. Times are NEVER until they are known. */
+	_Atomic int64_t warning_time, deadline, kill_time;
+	_Atomic bool ending, ending_begun, out_of_time, cancelled;
+	_Atomic uid_t canceller;
 };
 
 /* Runs the command under `lock`, and ends as that does. */
@@ -110,16 +137,16 @@ _Noreturn void wrapper_run(struct gpulock_lock *lock, const struct run_options *
 			   int64_t deadline);
 _Noreturn void keeper_run(struct gpulock_lock *lock, struct job *job);
 
-/* This process's with those changes, or NULL. Made before the forks, where it costs least. */
+/* This process's environment with those changes, or NULL. */
 char **job_environment(const char *const *changes);
 /* Closes the caller's ends of the gate, first leaving its pending signals for the command. */
 void job_open_gate(struct job *job);
 /* Waits at the gate, then becomes the command. */
 _Noreturn void job_execute(struct job *job);
-/* Records what wait() said of the command. */
-void job_note(struct job *job, int status);
-/* To the command or, once that has ended, to what it left; but not to the group `reached`. */
-void job_signal(const struct job *job, int number, pid_t reached, const struct family *strangers);
+/* Closes what the caller of `gpulock run` left open, so that no pipe or mount is kept busy. */
+void job_drop_inheritance(void);
+/* Records what wait() said of a child, if that is the command or the sentry. */
+void job_note(struct job *job, pid_t child, int status);
 
 /* program.c */
 
@@ -137,34 +164,90 @@ struct relay {
 	bool forward; /* false if the sentry has only to forget it */
 };
 
+#define SIGNAL_RELAY SIGRTMIN
+
 void relay_send(pid_t keeper, struct relay relay);
 /* False if `info` is some other signal. */
 bool relay_receive(const struct job *job, const siginfo_t *info, struct relay *relay);
 
-/* These are the keeper's. Start the sentry before leaving the process group. */
+/* sentry.c */
+
+/* For the keeper, before it leaves the process group. */
 void sentry_start(struct job *job);
 void sentry_stop(struct job *job);
-/* Notes a signal that was sent to the keeper itself. */
-void signal_note(struct job *job, const siginfo_t *info);
-/* The process group that has had this signal already, or 0. */
-pid_t sentry_ask(struct job *job, struct relay relay);
+/* Has the sentry had this signal? It then forgets it, and says who sent it. */
+bool sentry_take(struct job *job, int number, pid_t *sender);
 
 /* ending.c */
 
+/* Starts zeroed, but for what `processes` is to find. */
+struct termination {
+	struct family processes;
+	bool begun; /* by this process */
+	int64_t group_kill_time; /* 0 until the command's process group is being ended */
+	int empty_searches; /* of that group, in a row */
+};
+
 bool starter_is_gone(const struct run_options *options);
-/* Is the lock held, and does `run` stay, for as long as any descendant lives? */
-bool ending_covers_all(const struct job *job);
-/* Notes a signal, which may say that someone else has begun to end the job. */
-void ending_note(struct job *job, const siginfo_t *info);
-/* Sends the job TERM or KILL if that is due, and returns when to call it again. */
-int64_t ending_advance(struct job *job, bool wrapper_gone, const struct family *strangers);
+/* Is it a TERM by which `cancel`, or an enclosing job, asks us to end the job? Notes that. */
+bool ending_note(struct job *job, const siginfo_t *info);
+/* Notes any other TERM. `reached` is the process group that it went to as a whole, or 0. */
+void ending_note_term(struct job *job, pid_t reached);
+/* Sends the warning, TERM or KILL if that is due, and returns when to call it again. */
+int64_t ending_advance(struct termination *ending, struct job *job);
+/* The same for what a terminated command left in its process group. NEVER once that is gone. */
+int64_t ending_advance_group(struct termination *ending, struct job *job);
 
 /* workers.c */
 
 /* One of the family that uses a locked device, preferring `known`; 0 if there is none. */
 pid_t worker_find(const struct gpulock_lock *lock, const struct family *family, pid_t known,
 		  int64_t until);
-/* Waits until the process has ended. False at the deadline. */
-bool worker_await(pid_t pid, int64_t until);
+
+/* activity.c */
+
+/* Tells whether processes that are on no card are busy getting there. Starts zeroed. */
+struct activity {
+	int64_t since, sampled; /* when the watch began, and when it last took a sample */
+	int64_t next; /* when to look again */
+	int64_t until; /* when they will count as asleep; 0 before the first sample */
+	uint64_t ticks, bytes; /* the CPU time that they had used by then, and what they had read */
+	bool was_running;
+	pid_t busiest; /* 0 until they are seen to be busy */
+};
+
+/* False once they count as asleep, or have been busy for too long. */
+bool activity_watch(struct activity *activity, const struct family *family, int64_t now);
+
+/* supervisor.c */
+
+/* Whoever holds the lock for the job: the keeper or, if that is killed, the wrapper. */
+struct supervisor {
+	struct gpulock_lock *lock;
+	struct job *job;
+	struct termination ending;
+	struct activity activity;
+	struct relative named; /* in the record, once the command has ended */
+	int64_t command_end, next_card_check;
+	pid_t on_card;
+};
+
+/* `strangers`, unless NULL, are children of the caller that are no part of the job. */
+void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, struct job *job,
+		     const struct family *strangers);
+/* Does what is due. False once the lock can go; otherwise *wake is when to call it again. */
+bool supervisor_advance(struct supervisor *supervisor, int64_t *wake);
+/* Like signal_take(), but also returns when the process that keeps the lock held has ended. */
+int supervisor_wait(const struct supervisor *supervisor, siginfo_t *info, int64_t until);
+/* To the command or, once that has ended, to what it left; but not to the group `reached`. */
+void supervisor_pass_on(struct supervisor *supervisor, int number, pid_t reached);
+void supervisor_release(struct supervisor *supervisor);
+
+/* terminal.c */
+
+/* Notes the state of the terminal, if the job has one to itself. */
+void terminal_save(void);
+/* Puts that back, unless the terminal is someone else's by now. */
+void terminal_restore(void);
 
 #endif

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Signals as `gpulock run` found them. It installs no handler: it blocks them and takes them. */
 #include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+#include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "private.h"
+#include "command.h"
 #include "run/run.h"
 
 static sigset_t entry_mask, ignored, fatal;
@@ -38,7 +39,7 @@ void signals_restore(void)
 	sigprocmask(SIG_SETMASK, &entry_mask, NULL);
 }
 
-/* Takes a system call for every signal, which a job that neither waits nor gets one is spared. */
+/* Runs on first use, and before any action is changed. */
 static void read_actions(void)
 {
 	static const int harmless[] = { SIGCHLD, SIGCONT, SIGURG,  SIGWINCH, SIGTSTP,
@@ -99,6 +100,25 @@ int signal_take(siginfo_t *info, int64_t until)
 	return take(&all, info, until);
 }
 
+bool process_await(pid_t pid, bool or_signal, int64_t until)
+{
+	/* Without pidfds, this sleeps for the whole time. */
+	struct pollfd fds[] = { { gpulock_proc_pidfd(pid), POLLIN, 0 }, { -1, POLLIN, 0 } };
+	struct timespec left = gpulock_clock_until(until);
+	sigset_t all;
+
+	if (fds[0].fd == -ESRCH)
+		return true;
+	sigfillset(&all);
+	if (or_signal)
+		fds[1].fd = signalfd(-1, &all, SFD_CLOEXEC);
+	ppoll(fds, COUNT_OF(fds), &left, NULL);
+	for (size_t i = 0; i < COUNT_OF(fds); i++)
+		if (fds[i].fd >= 0)
+			close(fds[i].fd);
+	return fds[0].revents;
+}
+
 bool signal_take_one(int number, siginfo_t *info)
 {
 	sigset_t one;
@@ -132,16 +152,16 @@ void signal_stop(int number, const _Atomic int *wanted)
 	mask_one(SIG_BLOCK, number);
 }
 
-/* By number, since an older glibc has these two calls in librt. */
 void signal_continue_at(int64_t time)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
-	struct timespec left = gpulock_clock_until(time);
-	long once[] = { 0, 0, (long)left.tv_sec, left.tv_nsec | 1 };
-	int timer;
+	struct itimerspec once = { .it_value = gpulock_clock_until(time) };
+	timer_t timer;
 
-	if (time != NEVER && !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer))
-		syscall(SYS_timer_settime, timer, 0, once, NULL);
+	/* A time of zero would disarm it. */
+	once.it_value.tv_nsec |= 1;
+	if (time != NEVER && !timer_create(CLOCK_MONOTONIC, &event, &timer))
+		timer_settime(timer, 0, &once, NULL);
 }
 
 int signal_die(int number)
@@ -151,4 +171,10 @@ int signal_die(int number)
 	raise_with_default_action(number);
 	mask_one(SIG_UNBLOCK, number);
 	return 128 + number;
+}
+
+int own_status(const struct run_options *options, int status)
+{
+	return options->abort_on_error && status && status != EXIT_SKIP ? signal_die(SIGABRT)
+									: status;
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Workers: what a command leaves behind at work on a locked device. */
 #include <errno.h>
-#include <poll.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "private.h"
@@ -11,28 +9,24 @@
 /* Less than any CUDA context takes. */
 #define UNEXPLAINED_MEMORY (INT64_C(256) << 20)
 
-bool worker_await(pid_t pid, int64_t until)
+static bool has_lost_its_memory(const struct relative *relative)
 {
-	/* Without pidfds, this just sleeps. */
-	struct pollfd ended = { .fd = gpulock_proc_pidfd(pid), .events = POLLIN };
-	struct timespec left = gpulock_clock_until(until);
-	bool has_ended = ended.fd == -ESRCH || ppoll(&ended, 1, &left, NULL) > 0;
+	int folder = relative_open(relative);
+	char byte;
+	bool lost = folder >= 0 && readlinkat(folder, "exe", &byte, 1) < 0 && errno == ENOENT;
 
-	if (ended.fd >= 0)
-		close(ended.fd);
-	return has_ended;
+	if (folder >= 0)
+		close(folder);
+	return lost;
 }
 
 /* A process loses its memory, then its descriptors, and only then does the driver clean up. */
 static bool is_still_exiting(const struct relative *relative, bool was_worker, int64_t until)
 {
-	char byte;
-
-	if (relative->has_ended || readlinkat(relative->fd, "exe", &byte, 1) >= 0 ||
-	    errno != ENOENT)
+	if (relative->has_ended || !has_lost_its_memory(relative))
 		return false;
 	/* A zombie with threads may also be a daemon whose main thread has left. */
-	return !worker_await(relative->pid, MIN(until, gpulock_clock_now() + SECOND)) &&
+	return !process_await(relative->pid, false, MIN(until, gpulock_clock_now() + SECOND)) &&
 	       (was_worker || relative->stat.state != 'Z');
 }
 

@@ -14,6 +14,14 @@
 
 #define EXIT_OUT_OF_TIME 124
 
+struct wrapper {
+	struct gpulock_lock *lock;
+	struct job *job;
+	pid_t keeper; /* 0 once that has ended */
+	struct family strangers; /* children from before the job, as `2> >(tee log)` leaves */
+	struct supervisor supervisor; /* in use once the keeper has been killed */
+};
+
 /* Returns the keeper's PID, or -1 after a complaint. */
 static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 {
@@ -25,14 +33,16 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	signals_block_all();
 	/* If the keeper is killed, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	/* Then the limit is ours to keep, and the command may stop us the moment it starts. */
+	/* If the keeper is stopped at the limit, we have to continue it, even if we are stopped
+	 * too. */
 	signal_continue_at(job->deadline);
 	if (!keeper)
-		keeper = private_lock_fork(lock);
+		keeper = private_lock_fork_keeper(lock);
 	if (!keeper)
 		keeper_run(lock, job);
 	if (keeper < 0)
-		complain("%s", gpulock_message());
+		trouble();
+	terminal_save();
 	job_open_gate(job);
 	return keeper;
 }
@@ -51,76 +61,78 @@ static bool is_from_terminal(const siginfo_t *info)
 					      is_stop_signal(number) || number == SIGWINCH);
 }
 
-static void pass_on(const struct job *job, pid_t keeper, const struct family *strangers,
-		    const siginfo_t *info)
+static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 {
 	struct relay relay = { info->si_signo, signal_sender(info), true };
+	struct job *job = wrapper->job;
+	pid_t sender = relay.sender ? relay.sender : -1;
 
-	if (relay.number == SIGCHLD || relay.sender == job->wrapper ||
-	    (keeper && relay.sender == keeper))
+	if (relay.number == SIGCHLD || sender == job->wrapper || sender == wrapper->keeper ||
+	    sender == job->sentry)
 		return;
-	if ((signal_was_ignored(relay.number) && relay.number != SIGCONT) ||
-	    (relay.sender && relay.sender == job->command) || reason_of(info))
+	if (ending_note(job, info) || cause_of(info).reason || sender == job->command ||
+	    (signal_was_ignored(relay.number) && relay.number != SIGCONT))
 		relay.forward = false;
-	if (keeper) {
+	if (wrapper->keeper) {
 		/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
 		if (relay.number == SIGCONT)
-			kill(keeper, SIGCONT);
-		relay_send(keeper, relay);
+			kill(wrapper->keeper, SIGCONT);
+		relay_send(wrapper->keeper, relay);
 	} else if (relay.forward) {
-		/* With no sentry, only the terminal's are known to have gone to the group. */
-		job_signal(job, relay.number, is_from_terminal(info) ? getpgrp() : 0, strangers);
+		/* With no sentry to ask, only the terminal's are known to have gone to the group.
+		 */
+		supervisor_pass_on(&wrapper->supervisor, relay.number,
+				   is_from_terminal(info) ? getpgrp() : 0);
 	}
 }
 
-static void take_over(struct job *job)
+/* Makes this process the keeper. False if the killed one was already releasing the lock. */
+static bool take_over(struct wrapper *wrapper)
 {
-	job->sentry = 0;
+	struct job *job = wrapper->job;
+	bool alone = !wrapper->strangers.count;
+	siginfo_t info;
+
+	if (job->releasing) {
+		private_lock_finish_release(wrapper->lock);
+		return false;
+	}
+	/* The keeper was killed between collecting the command and saying so. That PID is free. */
+	if (!job->ended && waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT)) {
+		job_note(job, job->command, EXIT_TROUBLE << 8);
+		job->failed = true;
+	}
+	/* `cancel` takes all that descends from a process of this name for the job. */
+	if (alone)
+		prctl(PR_SET_NAME, KEEPER_NAME);
+	private_lock_take_over(wrapper->lock, job->ended || !job->stamped ? 0 : job->command);
+	supervisor_init(&wrapper->supervisor, wrapper->lock, job,
+			alone ? NULL : &wrapper->strangers);
+	job->stop_is_new = job->stop;
 	if (!job->stamped)
 		complain(
 			"the lock's keeper was killed before the command started; nothing was run");
-	else if (!job->ended && job->unrecorded)
-		complain("the lock's keeper was killed, and the command now has no lock");
 	else if (!job->ended)
-		complain("the lock's keeper was killed; until the command ends, the lock "
-			 "holds only within this PID namespace");
+		complain("the lock's keeper was killed; this process holds the lock in its place");
+	return true;
 }
 
-static bool has_descendants(const struct family *strangers)
+/* False when there is nothing more to wait for. */
+static bool collect(struct wrapper *wrapper)
 {
-	struct family family;
-	bool found;
-
-	family_find(&family, 0, strangers);
-	found = family.count;
-	family_free(&family);
-	return found;
-}
-
-/* Sets *keeper to 0 once that has ended. False when there is nothing more to wait for. */
-static bool collect(struct job *job, pid_t *keeper, const struct family *strangers)
-{
-	siginfo_t info;
 	int status;
 	pid_t pid;
 
 	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
-		if (pid == job->command && !job->ended)
-			job_note(job, status);
-		if (pid != *keeper || !(WIFSIGNALED(status) || WIFEXITED(status)))
-			continue;
-		*keeper = 0;
-		if (WIFEXITED(status))
-			return false;
-		take_over(job);
+		if (pid != wrapper->keeper) {
+			job_note(wrapper->job, pid, status);
+		} else if (WIFEXITED(status) || WIFSIGNALED(status)) {
+			wrapper->keeper = 0;
+			if (WIFEXITED(status) || !take_over(wrapper))
+				return false;
+		}
 	}
-	if (*keeper)
-		return !job->worker;
-	/* The keeper was killed between collecting the command and saying so. That PID is free. */
-	if (!job->ended && waitid(P_PID, job->command, &info, WEXITED | WNOHANG | WNOWAIT))
-		job_note(job, EXIT_TROUBLE << 8);
-	return !job->ended || (ending_covers_all(job) && !pid &&
-			       (!strangers->count || has_descendants(strangers)));
+	return !wrapper->keeper || !wrapper->job->worker;
 }
 
 static void stop_with_command(struct job *job, pid_t keeper)
@@ -143,29 +155,36 @@ static void stop_with_command(struct job *job, pid_t keeper)
 /* A stopped keeper could neither end the job nor free the card. Returns when to look again. */
 static int64_t wake_keeper_if_due(const struct job *job, pid_t keeper)
 {
-	int64_t now = gpulock_clock_now();
+	int64_t now = gpulock_clock_now(), due = MIN(job->warning_time, job->deadline);
 
-	if (now < job->deadline && !starter_is_gone(job->options))
-		return job->deadline;
+	if (now < due && !job->ending && !starter_is_gone(job->options))
+		return due;
 	kill(keeper, SIGCONT);
 	return now + SECOND;
 }
 
-static void wait_for_end(struct job *job, pid_t keeper, const struct family *strangers)
+static void wait_for_end(struct wrapper *wrapper)
 {
 	static const _Atomic int always = true;
+	struct job *job = wrapper->job;
 	siginfo_t info;
+	int64_t wake;
 
-	while (collect(job, &keeper, strangers)) {
-		int64_t wake = keeper ? wake_keeper_if_due(job, keeper)
-				      : ending_advance(job, false, strangers);
-
-		/* Stopped, we could not keep a limit that has become ours to keep. */
-		if (keeper || wake == NEVER)
-			stop_with_command(job, keeper);
-		if (signal_take(&info, wake) <= 0)
+	while (collect(wrapper)) {
+		if (wrapper->keeper) {
+			wake = wake_keeper_if_due(job, wrapper->keeper);
+		} else if (!supervisor_advance(&wrapper->supervisor, &wake)) {
+			/* We have stayed for any workers, so there are none to speak of. */
+			job->worker = 0;
+			supervisor_release(&wrapper->supervisor);
+			return;
+		}
+		/* With nobody to continue us, we could not keep a limit. */
+		if (wrapper->keeper || job->sentry || wake == NEVER)
+			stop_with_command(job, wrapper->keeper);
+		if (supervisor_wait(&wrapper->supervisor, &info, wake) <= 0)
 			continue;
-		pass_on(job, keeper, strangers, &info);
+		pass_on(wrapper, &info);
 		/* There is no command to stop with, and the shell must have its terminal back. */
 		if (job->ended && is_stop_signal(info.si_signo) &&
 		    !signal_was_ignored(info.si_signo))
@@ -173,62 +192,87 @@ static void wait_for_end(struct job *job, pid_t keeper, const struct family *str
 	}
 }
 
+static int end_as_cancelled(const struct job *job)
+{
+	char user[USER_SIZE];
+	int status = job->status;
+
+	gpulock_user_name(gpulock_user_outside(job->canceller), user);
+	complain("the job was cancelled by %s", user);
+	/* A script must not go on as if it had finished. */
+	if (WIFEXITED(status) && WEXITSTATUS(status) && !job->options->abort_on_error)
+		return WEXITSTATUS(status);
+	return signal_die(WIFSIGNALED(status) ? WTERMSIG(status) : SIGTERM);
+}
+
+static void mention_leftovers(const struct job *job)
+{
+	if (job->worker && job->worker_on_card)
+		complain("the command left pid %d with a GPU open; the lock is held until it ends",
+			 job->worker);
+	else if (job->worker)
+		complain("the command left pid %d at work; the lock is held while it is busy or on "
+			 "the GPU",
+			 job->worker);
+	else if (job->leftovers[0] && job->wrapper != 1)
+		complain("left running without the lock: %s; use --orphans=wait or --orphans=kill",
+			 job->leftovers);
+}
+
 static int end_like_command(const struct job *job)
 {
+	const struct run_options *options = job->options;
 	char limit[UNITS_SIZE];
 	int status = job->status;
 
 	if (!job->ended || !job->stamped)
-		return EXIT_TROUBLE;
+		return own_status(options, EXIT_TROUBLE);
+	if (job->out_of_time || job->cancelled || (job->ending && WIFSIGNALED(status)))
+		terminal_restore();
 	if (job->out_of_time) {
 		complain("the job reached its time limit of %s, and was ended",
-			 gpulock_format_time(limit, job->options->limit_ms));
-		return EXIT_OUT_OF_TIME;
+			 gpulock_format_time(limit, options->limit_ms));
+		return own_status(options, EXIT_OUT_OF_TIME);
 	}
-	if (job->cancelled) {
-		complain("the job was cancelled");
-		/* A script must not go on as if it had finished. */
-		return WIFEXITED(status) && WEXITSTATUS(status)
-			       ? WEXITSTATUS(status)
-			       : signal_die(WIFSIGNALED(status) ? WTERMSIG(status) : SIGTERM);
-	}
-	if (job->worker && !job->options->quiet)
-		complain("the command left pid %d with a GPU open; the lock is held until it ends",
-			 job->worker);
-	if (job->leftovers[0] && job->wrapper != 1 && !job->options->quiet)
-		complain("left running without the lock: %s; use --orphans=wait or --orphans=kill",
-			 job->leftovers);
-	return WIFSIGNALED(status) ? signal_die(WTERMSIG(status)) : WEXITSTATUS(status);
+	if (job->cancelled)
+		return end_as_cancelled(job);
+	if (!options->quiet)
+		mention_leftovers(job);
+	if (WIFSIGNALED(status))
+		return signal_die(WTERMSIG(status));
+	return job->failed ? own_status(options, WEXITSTATUS(status)) : WEXITSTATUS(status);
 }
 
 void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline)
 {
 	struct job *job =
 		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct wrapper wrapper = { .lock = lock, .job = job, .keeper = -1 };
 	siginfo_t info;
-	struct family strangers = { 0 };
-	pid_t keeper = -1;
 
-	/* Children from before the job, as `2> >(tee log)` leaves, are no part of it. */
-	if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT))
-		family_find(&strangers, 0, NULL);
+	if (!waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT)) {
+		wrapper.strangers.adopter = self_in_proc();
+		family_update(&wrapper.strangers);
+	}
 	if (job == MAP_FAILED || pipe2(job->gate, O_CLOEXEC)) {
 		complain("cannot start the command: %s", strerror(errno));
 	} else {
 		job->options = options;
 		job->wrapper = getpid();
+		job->group = getpgrp();
+		job->warning_time =
+			options->warning ? deadline - options->warning_ms * MILLISECOND : NEVER;
 		job->deadline = deadline;
 		job->kill_time = NEVER;
-		keeper = start_keeper(lock, job);
+		wrapper.keeper = start_keeper(lock, job);
 	}
-	if (keeper < 0) {
+	if (wrapper.keeper < 0) {
 		gpulock_release(lock);
-		_exit(EXIT_TROUBLE);
+		_exit(own_status(options, EXIT_TROUBLE));
 	}
 	/* If the command closes its end of a pipeline, the other end must notice. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
-	wait_for_end(job, keeper, &strangers);
-	/* Since the fork, tidying up would mean copying every page that it touches. */
+	wait_for_end(&wrapper);
 	_exit(end_like_command(job));
 }
