@@ -10,6 +10,10 @@ function(_gpulock_register name)
   set_tests_properties("${name}" PROPERTIES SKIP_RETURN_CODE 77
     WORKING_DIRECTORY "${gpulock_arg_WORKING_DIRECTORY}" ${gpulock_arg_PROPERTIES}
     ${gpulock_limits})
+  # The project's SKIP_RETURN_CODE has replaced ours, and WILL_FAIL would make a pass of a skip.
+  if("SKIP_RETURN_CODE" IN_LIST gpulock_arg_PROPERTIES)
+    set_tests_properties("${name}" PROPERTIES SKIP_REGULAR_EXPRESSION "^gpulock: skipped: ")
+  endif()
 endfunction()
 
 function(_gpulock_register_each listing)

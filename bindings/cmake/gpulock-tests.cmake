@@ -36,6 +36,10 @@ function(_gpulock_wrapper caller)
   endif()
   get_property(wrapper GLOBAL PROPERTY _gpulock_command)
   list(APPEND wrapper run --skip-no-gpu)
+  if(NOT WIN32)
+    # WILL_FAIL and PASS_REGULAR_EXPRESSION can make a pass of any exit code, but not of a signal.
+    list(APPEND wrapper --abort-on-error)
+  endif()
   set(keywords GPUS FRACTION MEMORY MIN_MEMORY)
   set(options --gpus --fraction --mem --min-mem)
   foreach(keyword option IN ZIP_LISTS keywords options)
@@ -58,6 +62,14 @@ function(_gpulock_wrapper caller)
   endif()
   set(wrapper "${wrapper}" PARENT_SCOPE)
   set(limits "${limits}" PARENT_SCOPE)
+endfunction()
+
+# If the project has set a SKIP_RETURN_CODE of its own, WILL_FAIL would make a pass of our 77.
+function(_gpulock_keep_skip name)
+  get_test_property("${name}" SKIP_RETURN_CODE code)
+  if(NOT code EQUAL 77)
+    set_property(TEST "${name}" APPEND PROPERTY SKIP_REGULAR_EXPRESSION "^gpulock: skipped: ")
+  endif()
 endfunction()
 
 # gpulock_add_test(NAME name COMMAND program [argument...] [GPUS n] [FRACTION f | MEMORY m]
@@ -102,6 +114,8 @@ function(gpulock_add_test)
   endforeach()
   cmake_language(EVAL CODE "add_test(NAME \"\${arg_NAME}\" ${code})")
   set_tests_properties("${arg_NAME}" PROPERTIES SKIP_RETURN_CODE 77 ${limits})
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER CALL _gpulock_keep_skip [======[${arg_NAME}]======])")
 endfunction()
 
 # gpulock_discover_tests(target [GPUS n] [FRACTION f | MEMORY m] [TIMEOUT seconds]
