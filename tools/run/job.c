@@ -109,6 +109,14 @@ void job_drop_inheritance(void)
 	gpulock_listing_close(&open_files);
 }
 
+bool job_is_stopped(const struct job *job)
+{
+	struct process self;
+
+	gpulock_process_self(&self);
+	return !job->ended && gpulock_process_is_stopped(job->command, &self);
+}
+
 void job_note(struct job *job, pid_t child, int status)
 {
 	bool has_ended = WIFEXITED(status) || WIFSIGNALED(status);

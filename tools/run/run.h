@@ -145,6 +145,8 @@ void job_open_gate(struct job *job);
 _Noreturn void job_execute(struct job *job);
 /* Closes what the caller of `gpulock run` left open, so that no pipe or mount is kept busy. */
 void job_drop_inheritance(void);
+/* Is the command stopped now? A keeper that was killed may not have noted the last change. */
+bool job_is_stopped(const struct job *job);
 /* Records what wait() said of a child, if that is the command or the sentry. */
 void job_note(struct job *job, pid_t child, int status);
 

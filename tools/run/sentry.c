@@ -38,8 +38,7 @@ static bool wrapper_has_work(const struct job *job)
 	gpulock_process_self(&self);
 	return job->ending || gpulock_clock_now() >= MIN(job->warning_time, job->deadline) ||
 	       starter_is_gone(job->options) ||
-	       (gpulock_process_is_stopped(job->wrapper, &self) &&
-		(job->ended || !gpulock_process_is_stopped(job->command, &self)));
+	       (gpulock_process_is_stopped(job->wrapper, &self) && !job_is_stopped(job));
 }
 
 /* The wrapper stops with the command. With the keeper gone, nobody else would continue it. */

@@ -67,6 +67,10 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 	struct job *job = wrapper->job;
 	pid_t sender = relay.sender ? relay.sender : -1;
 
+	/* The sentry continues us for a look round. If the command is still stopped, we stop again.
+	 */
+	if (sender == job->sentry)
+		job->stop_is_new = job_is_stopped(job);
 	if (relay.number == SIGCHLD || sender == job->wrapper || sender == wrapper->keeper ||
 	    sender == job->sentry)
 		return;
@@ -108,7 +112,7 @@ static bool take_over(struct wrapper *wrapper)
 	private_lock_take_over(wrapper->lock, job->ended || !job->stamped ? 0 : job->command);
 	supervisor_init(&wrapper->supervisor, wrapper->lock, job,
 			alone ? NULL : &wrapper->strangers);
-	job->stop_is_new = job->stop;
+	job->stop_is_new = job_is_stopped(job);
 	if (!job->stamped)
 		complain(
 			"the lock's keeper was killed before the command started; nothing was run");
