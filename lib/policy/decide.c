@@ -12,7 +12,7 @@ static bool is_fair(const struct facts *facts)
 /* Can the order of arrival be wrong about this request? */
 static bool might_pass(const struct facts *facts)
 {
-	return is_fair(facts) || (facts->duration && !facts->nice);
+	return !facts->bystander && (is_fair(facts) || (facts->duration && !facts->nice));
 }
 
 static bool has_room(const struct candidate *candidate)
@@ -155,7 +155,7 @@ static bool queue_matters(const struct facts *facts, size_t available)
 	bool watches = false, has_gap = false;
 	size_t with_room = 0;
 
-	if (!facts->rivals || facts->nice)
+	if (!facts->rivals || facts->nice || facts->bystander)
 		return false;
 	for_each_candidate (candidate, facts) {
 		if (!is_usable(candidate))

@@ -88,6 +88,7 @@ struct facts {
 	bool ticked; /* a tick has come since it last asked */
 	bool at_front; /* by the fair policy, and other directories must hear what is kept for it */
 	unsigned int ticks_to_pass; /* if more than usual, since only other threads hold anything */
+	bool bystander; /* it woke only to watch another waiter, and will be nudged if it may go */
 	bool impatient; /* see struct viewpoint */
 	struct candidate *candidates; /* with distinct keys, in order of preference */
 	size_t candidate_count;

@@ -7,47 +7,69 @@
 #include "queue/build.h"
 #include "queue/seat.h"
 
-#define SHORT_QUEUE 64 /* every waiter of such a queue is ranked */
-#define MOST_LEADERS 64
+#define MOST_LEADERS 256
+#define ABRIDGED_TRIES 3
 
 struct gathering {
 	struct seat *seat;
+	const struct ticket *self;
 	struct queue *queue;
 	struct kind {
 		uint32_t kind;
+		uint16_t yields; /* ranking reorders wants by this, so those that share them must
+				    agree */
 		struct waiter waiter;
 	} * kinds;
 	size_t kind_count;
+	struct waiter similar; /* has our wants, for all who differ from us only in number */
 	bool abridged; /* it leaves out those who can change no decision */
 	struct leader {
 		struct row row;
 		uint32_t index;
-	} leaders[MOST_LEADERS];
+	} * leaders;
 	size_t leader_count;
 };
 
+/* Gives what a row asks for: 1, 0 if it has no ticket, or an error. */
+static int find_wants(struct gathering *g, const struct row *row, uint32_t index,
+		      struct waiter *waiter)
+{
+	unsigned int count = row->yields ? 0 : gpulock_seat_count_in(g->seat, row->kind);
+	struct ticket *ticket;
+	int ret;
+
+	if (count) {
+		ret = g->similar.listed
+			      ? 0
+			      : gpulock_queue_add_wants(g->queue, g->self, 0, &g->similar);
+		*waiter = g->similar;
+		waiter->count = count;
+		waiter->all = false;
+		return ret ? ret : 1;
+	}
+	for (size_t at = g->kind_count; at--;) {
+		if (g->kinds[at].kind == row->kind && g->kinds[at].yields == row->yields) {
+			*waiter = g->kinds[at].waiter;
+			return 1;
+		}
+	}
+	ret = gpulock_seat_read_kind(g->seat, row, index, &ticket);
+	if (!ticket)
+		return ret;
+	ret = gpulock_queue_add_wants(g->queue, ticket, 0, waiter);
+	free(ticket);
+	if (!ret)
+		ret = array_append(g->kinds, g->kind_count, { row->kind, row->yields, *waiter });
+	return ret ? ret : 1;
+}
+
 static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 {
-	size_t at = g->kind_count;
-	struct ticket *ticket;
 	struct waiter waiter;
+	int ret = find_wants(g, row, index, &waiter);
 
-	while (at && g->kinds[at - 1].kind != row->kind)
-		at--;
-	if (at) {
-		waiter = g->kinds[at - 1].waiter;
-	} else {
-		int ret = gpulock_seat_read_kind(g->seat, row, index, &ticket);
-
-		if (!ticket)
-			return !ret && g->abridged ? -EAGAIN : ret;
-		ret = gpulock_queue_add_wants(g->queue, ticket, 0, &waiter);
-		free(ticket);
-		if (!ret)
-			ret = array_append(g->kinds, g->kind_count, { row->kind, waiter });
-		if (ret)
-			return ret;
-	}
+	if (ret <= 0)
+		return !ret && g->abridged ? -EAGAIN : ret;
 	waiter.place = PLACE(row->number, index);
 	/* Of a row's times, a plan uses only when it came to the front. */
 	gpulock_queue_apply_row(
@@ -75,11 +97,10 @@ static bool follow_leader(struct gathering *g, const struct row *row, uint32_t i
 		return false;
 	while (at && !are_alike(&g->leaders[at - 1].row, row))
 		at--;
-	if (!at && g->leader_count == MOST_LEADERS)
-		return false;
 	if (!at)
-		g->leaders[g->leader_count++] = (struct leader){ *row, index };
-	else if (row->number <= g->leaders[at - 1].row.number)
+		return g->leader_count < MOST_LEADERS &&
+		       !array_append(g->leaders, g->leader_count, { *row, index });
+	if (row->number <= g->leaders[at - 1].row.number)
 		g->leaders[at - 1] = (struct leader){ *row, index };
 	return true;
 }
@@ -128,7 +149,7 @@ static int verify(struct seat *seat, const struct waiter *waiter)
 /* Checks the waiters that the plan depends on and, if any is dead or stopped, all the others. */
 static int verify_plan(struct seat *seat, struct queue *queue, bool abridged)
 {
-	const struct waiter *last = NULL;
+	const struct waiter *last[3] = { NULL }; /* the same ones matter for many scopes in a row */
 	int ret = 1;
 
 	gpulock_plan(queue, NULL);
@@ -138,8 +159,8 @@ static int verify_plan(struct seat *seat, struct queue *queue, bool abridged)
 						      notes->kept_for };
 
 		for (size_t j = 0; ret > 0 && j < COUNT_OF(principals); j++)
-			if (principals[j] && principals[j] != last)
-				ret = verify(seat, last = principals[j]);
+			if (principals[j] && principals[j] != last[j])
+				ret = verify(seat, last[j] = principals[j]);
 	}
 	if (ret)
 		return MIN(ret, 0);
@@ -157,10 +178,14 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 		  size_t other_count, bool abridged, struct roster *roster)
 {
 	const struct directory *dir = seat->table.file.dir;
-	struct gathering g = { .seat = seat, .queue = &roster->queue, .abridged = abridged };
+	struct gathering g = {
+		.seat = seat, .self = self, .queue = &roster->queue, .abridged = abridged
+	};
 	int ret = add_waiters(&g, self);
 
 	free(g.kinds);
+	free(g.leaders);
+	roster->enabled_count = seat->all_enabled ? self->want_count : 0;
 	roster->brief = true;
 	/* A job that was just killed has to count before its user's next is ranked. */
 	roster->settles = seat->facts->policy.fair;
@@ -175,10 +200,15 @@ int gpulock_seat_gather(struct seat *seat, const struct ticket *self, const char
 			size_t other_count, bool whole, struct roster *roster)
 {
 	bool abridged = !whole && seat->facts->policy.fair && seat->table.taken_count > SHORT_QUEUE;
-	int ret = gather(seat, self, other_keys, other_count, abridged, roster);
 
-	if (ret != -EAGAIN || !abridged)
-		return ret;
-	gpulock_roster_free(roster);
+	/* In a queue that is moving, a leader has often just left. Its row is gone the next time.
+	 */
+	for (int i = 0; abridged && i < ABRIDGED_TRIES; i++) {
+		int ret = gather(seat, self, other_keys, other_count, true, roster);
+
+		if (ret != -EAGAIN)
+			return ret;
+		gpulock_roster_free(roster);
+	}
 	return gather(seat, self, other_keys, other_count, false, roster);
 }

@@ -187,7 +187,7 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 	}
 	queue->now = gpulock_clock_wall() / MILLISECOND;
 	queue->policy = policy;
-	for (size_t i = 0; i < queue->scope_count; i++)
+	for (size_t i = roster->enabled_count; i < queue->scope_count; i++)
 		queue->scopes[i].disabled = queue->scopes[i].is_device &&
 					    gpulock_is_disabled(dir, queue->scopes[i].key);
 	for (size_t i = 0; policy.fair && i < queue->usage_count; i++)

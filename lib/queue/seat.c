@@ -35,13 +35,36 @@ void gpulock_seat_free(struct seat *seat)
 	free(seat->kinds);
 }
 
-void gpulock_seat_describe(struct seat *seat, uint32_t kind)
+void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool force)
 {
-	for_each_candidate (candidate, seat->facts)
+	seat->row.kind = kind_start(count, all, force);
+	seat->all_enabled = !force;
+	for_each_candidate (candidate, seat->facts) {
 		if (!candidate->unfit)
-			kind = kind_with(kind, candidate->scope_id, candidate->weight);
-	seat->row.kind = kind;
-	seat->kind_count = 0;
+			seat->row.kind =
+				kind_with(seat->row.kind, candidate->scope_id, candidate->weight);
+		seat->all_enabled &= !candidate->disabled;
+	}
+	seat->kind_count = seat->similar_count = 0;
+}
+
+/* Most requests are for any so many cards, and this saves reading a ticket for each number. */
+unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind)
+{
+	if (seat->all_enabled && !seat->similar_count) {
+		for_each_candidate (candidate, seat->facts)
+			seat->similar_count += !candidate->unfit;
+		for (unsigned int i = 0; i < seat->similar_count; i++)
+			seat->similar[i] = kind_start(i + 1, false, false);
+		for_each_candidate (candidate, seat->facts)
+			for (size_t i = 0; !candidate->unfit && i < seat->similar_count; i++)
+				seat->similar[i] = kind_with(seat->similar[i], candidate->scope_id,
+							     candidate->weight);
+	}
+	for (unsigned int i = 0; i < seat->similar_count; i++)
+		if (seat->similar[i] == kind)
+			return i + 1;
+	return 0;
 }
 
 /* Gives up a seat's row and files. Closing the bell wakes the waiter behind. */

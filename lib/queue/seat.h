@@ -12,6 +12,8 @@
 #include "queue/roster.h"
 #include "queue/ticket.h"
 
+#define SHORT_QUEUE 64 /* a longer one calls for short cuts */
+
 /* A bit for each of the request's candidates. */
 struct candidate_set {
 	uint64_t bits[MAX_KEYS / 64];
@@ -36,6 +38,10 @@ struct seat {
 		uint8_t wants[MAX_KEYS]; /* where each of those is in its ticket */
 	} * kinds;
 	size_t kind_count, last_kind;
+	/* The kinds of those who list just what we do, by how many they ask for, less one. */
+	uint32_t similar[MAX_KEYS];
+	size_t similar_count; /* 0 until they are needed */
+	bool all_enabled; /* every candidate is known to be */
 };
 
 static inline bool is_queued(const struct seat *seat)
@@ -70,8 +76,12 @@ void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct dire
 		       const char *name, const struct record *waiter);
 void gpulock_seat_free(struct seat *seat);
 
-/* Says what is asked for, `kind` being from kind_start(). It comes before each attempt. */
-void gpulock_seat_describe(struct seat *seat, uint32_t kind);
+/* Says what is asked for, as in a ticket. It comes before each attempt. */
+void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool force);
+
+/* How many a kind asks for, if it differs from ours only in that and nothing is disabled; else 0.
+ */
+unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind);
 
 /*
  * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are

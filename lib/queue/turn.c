@@ -109,8 +109,9 @@ static int learn_kind(struct seat *seat, const struct row *row)
 	struct ticket *ticket;
 	int ret;
 
-	if (row->kind == seat->row.kind) {
+	if (row->kind == seat->row.kind || gpulock_seat_count_in(seat, row->kind)) {
 		known = own_kind(seat);
+		known.kind = row->kind;
 	} else {
 		ret = gpulock_seat_read_kind(seat, row, seat->table.seat, &ticket);
 		if (!ticket)

@@ -216,8 +216,7 @@ int gpulock_candidates_prepare(struct wait *wait)
 	if (ret)
 		return ret;
 	find_disabled(wait);
-	gpulock_seat_describe(&wait->seat, kind_start((unsigned int)wait->count,
-						      wait->request->count == GPULOCK_ALL,
-						      wait->request->force));
+	gpulock_seat_describe(&wait->seat, (unsigned int)wait->count,
+			      wait->request->count == GPULOCK_ALL, wait->request->force);
 	return 0;
 }

@@ -68,12 +68,26 @@ static unsigned int ticks_for_threads(void)
 					    : 0);
 }
 
+/* In a long queue, someone has left from just ahead of it, and others are still ahead. */
+static bool is_bystander(const struct wait *wait)
+{
+	if (!wait->rung || wait->ticked || wait->seat.table.taken_count <= SHORT_QUEUE ||
+	    wait->seat.row.front || wait->seat.row.flags & ROW_HELD_UP ||
+	    wait->yielding_to != NOBODY)
+		return false;
+	for_each_candidate (candidate, &wait->facts)
+		if (candidate->watches)
+			return false;
+	return true;
+}
+
 static int observe_turn(struct wait *wait)
 {
 	int ret = gpulock_seat_find_turn(&wait->seat, wait->deadline, &wait->watch);
 	bool rivals = wait->facts.rivals, holds;
 
 	wait->facts.at_front = is_at_front(wait);
+	wait->facts.bystander = is_bystander(wait);
 	for_each_candidate (candidate, &wait->facts) {
 		/* A nice request lets everyone go first, whenever they came. */
 		int elsewhere =

@@ -41,6 +41,7 @@ struct wait {
 	const sigset_t *mask; /* to sleep with, if signals are blocked meanwhile */
 	int64_t pause; /* between attempts, while there is nothing to watch */
 	int64_t next_tick;
+	bool rung; /* this attempt is the first since a bell, and no nudge, woke it */
 	bool ticked; /* this attempt is the first of a tick */
 	bool was_late; /* for its last tick */
 

@@ -105,6 +105,7 @@ static int sleep_on_watch(struct wait *wait, bool blind)
 		ret = gpulock_watch_sleep(&wait->watch, request->cancel_fd, wait->seat.bell.fd,
 					  wake_time(wait, blind), wait->mask);
 	wait->watch_fired |= !wait->watch.quiet;
+	wait->rung = !blind && !wait->watch.quiet && !wait->watch.nudged;
 	if (ret == -EINTR && !request->interruptible) {
 		wait->report_due = true;
 		return 0;
@@ -159,6 +160,7 @@ static int keep_trying(struct wait *wait)
 
 	while (!ret) {
 		ret = attempt(wait);
+		wait->rung = false;
 		if (!ret)
 			return 0;
 		if (ret == -EBUSY || ret == -EAGAIN)

@@ -135,7 +135,7 @@ static void arrive(bool whole)
 						    .weight = WEIGHT_WHOLE };
 	}
 	gpulock_seat_init(&seat, &facts, dir, NULL, &(struct record){ .uid = geteuid() });
-	gpulock_seat_describe(&seat, kind_start(1, false, false));
+	gpulock_seat_describe(&seat, 1, false, false);
 	ensure(!gpulock_seat_next_number(&seat, &number) && number <= MAX_NUMBER);
 	ensure(gpulock_seat_count_ahead(&seat, candidates) <= MOST_ROWS);
 	ensure(!gpulock_seat_find_turn(&seat, NEVER, &watch));

@@ -110,6 +110,22 @@ static void the_smallest_of_many_unlike_requests_goes_first(void **state)
 	assert_int_equal(actor_result(smallest), 0);
 }
 
+/* Requests that differ only in how many they ask for are told apart without their tickets. */
+static void a_long_queue_of_mixed_sizes_is_served_smallest_first(void **state)
+{
+	struct actor *holder, *waiters[80];
+
+	FAIR("4h");
+	holder = start_holder(NULL, "gpus=all");
+	for (size_t i = 0; i < COUNT_OF(waiters); i++)
+		waiters[i] = start_waiter(NULL, i % 2 ? "gpus=3" : "gpus=4");
+	actor_release(holder);
+	for (size_t i = 1; i < COUNT_OF(waiters); i += 2)
+		actor_release(waiters[i]);
+	for (size_t i = 0; i < COUNT_OF(waiters); i += 2)
+		actor_release(waiters[i]);
+}
+
 static void running_jobs_and_the_request_itself_count(void **state)
 {
 	struct actor *holder, *busy, *idle;
@@ -254,6 +270,7 @@ int main(void)
 		wrapper_test(the_lighter_user_goes_first_from_when_it_is_set),
 		wrapper_test(long_sweeps_keep_their_order_past_the_dead_and_the_stopped),
 		wrapper_test(the_smallest_of_many_unlike_requests_goes_first),
+		wrapper_test(a_long_queue_of_mixed_sizes_is_served_smallest_first),
 		wrapper_test(running_jobs_and_the_request_itself_count),
 		wrapper_test(whatever_fits_passes_until_the_patience_is_over),
 		wrapper_test(the_oldest_waiter_is_overdue_in_the_end),

@@ -127,6 +127,19 @@ static void alone_it_reads_the_policy_only_to_place_a_share(void **state)
 	}
 }
 
+static void a_bystander_leaves_the_planning_to_others(void **state)
+{
+	for (int bystander = 0; bystander < 2; bystander++) {
+		under_fair(60);
+		waits('x', "ab");
+		waits('s', "a");
+		observe("a");
+		facts.bystander = bystander;
+		assert_decides(bystander ? "waiter a" : "takes a",
+			       FACT_TURN | FACT_POLICY | (bystander ? 0 : FACT_FILL | FACT_QUEUE));
+	}
+}
+
 static void shares_spread_under_arrival_and_pack_under_fair_unless_they_say(void **state)
 {
 	for (int fair = 0; fair < 2; fair++)
@@ -439,6 +452,7 @@ static void one_at_the_front_plans_so_as_to_claim_its_turn_elsewhere(void **stat
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_bystander_leaves_the_planning_to_others),
 		cmocka_unit_test(alone_it_reads_the_policy_only_to_place_a_share),
 		cmocka_unit_test(shares_spread_under_arrival_and_pack_under_fair_unless_they_say),
 		cmocka_unit_test(plain_sharers_go_by_their_number),
