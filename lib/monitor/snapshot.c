@@ -137,6 +137,7 @@ static int list_resources(struct snapshot *snapshot, const struct reading *telem
 	size_t most = snapshot->inventory.count + snapshot->roster.queue.scope_count + 1;
 
 	snapshot->resources = calloc(most, sizeof(struct resource));
+	snapshot->resource_count = 0;
 	if (!snapshot->resources)
 		return failure_memory();
 	add_devices(snapshot, telemetry);

@@ -94,8 +94,7 @@ static void adopt(struct wait *wait, struct outsiders *found)
 			     (wait->seat.row.flags & ROW_HELD_UP) | (usual ? ROW_USUAL : 0));
 }
 
-/* Starts the attempt again: what was seen before the look is too old, and cards may have changed.
- */
+/* What was seen before the look is too old to act on, and the cards may have changed. */
 static int start_again(struct wait *wait)
 {
 	int ret = gpulock_candidates_prepare(wait);
@@ -137,7 +136,7 @@ static void stop_yielding(struct wait *wait)
 int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision)
 {
 	int64_t now = gpulock_clock_now();
-	bool blocked = wait->reason.obstacle == OBSTACLE_OUTSIDER, yields = true;
+	bool yields = true;
 	int ret = take_place(wait);
 
 	/* Someone may have come before it meanwhile. */
@@ -153,7 +152,8 @@ int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision
 	}
 	ret = look(wait);
 	/* If time ran out during the look, the last one says who was in the way. */
-	if (ret == -ETIMEDOUT && blocked && wait->deadline - wait->look_started < TICK)
+	if (ret == -ETIMEDOUT && (yields || wait->reason.obstacle == OBSTACLE_OUTSIDER) &&
+	    wait->deadline - wait->look_started < TICK)
 		return start_again(wait);
 	return ret;
 }

@@ -5,11 +5,13 @@
 /* Will it be served next, or as soon as those before it have chosen? */
 static bool is_next(struct wait *wait)
 {
-	bool first = false, follows = false, fair = wait->facts.policy.fair, next;
+	bool first = false, follows = false, elsewhere = false, fair = wait->facts.policy.fair,
+	     next;
 
 	for_each_candidate (candidate, &wait->facts) {
 		first |= candidate->watches;
 		follows |= candidate->follows;
+		elsewhere |= candidate->promised_elsewhere;
 	}
 	if (!wait->facts.needed || (follows && !first))
 		return false;
@@ -21,7 +23,7 @@ static bool is_next(struct wait *wait)
 	if (gpulock_observe_queue(wait, true))
 		return first;
 	gpulock_plan(wait->facts.queue, NULL);
-	wait->is_served = wait->facts.self->verdict == VERDICT_STARTS &&
+	wait->is_served = wait->facts.self->verdict == VERDICT_STARTS && !elsewhere &&
 			  wait->reason.obstacle == OBSTACLE_WAITER;
 	next = wait->facts.self->verdict == VERDICT_STARTS || (fair && wait->facts.self->at_front);
 	gpulock_roster_free(&wait->rivals);

@@ -101,6 +101,37 @@ static void those_who_will_all_be_served_start_the_driver_side_by_side(void)
 	assert_finishes(&second, 0);
 }
 
+static void use_other_directory(void)
+{
+	setenv("GPULOCK_DIR", scratch_path("other"), 1);
+}
+
+static void but_one_that_does_not_wait_never_waits_for_another_directory(void)
+{
+	struct actor *waiter;
+
+	scene_enter();
+	start_holder(NULL, "device=1");
+	waiter = start_waiter(&(struct role){ .prepare = use_other_directory }, "gpus=2");
+	actor_next_report(waiter);
+	command_start(&command, GPULOCK("run", "-n", "-d0", "true"), NULL);
+	actor_next_report(waiter);
+	actor_next_report(waiter);
+	actor_kill(waiter);
+	assert_finishes(&command, 75);
+}
+
+static void a_signal_handler_can_end_the_wait_for_it(void)
+{
+	struct actor *waiter;
+
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvmlInit");
+	waiter = start_waiter(NULL, "mem=1G flags=1");
+	require(!kill(waiter->pid, SIGURG));
+	assert_int_equal(actor_result(waiter), -EINTR);
+}
+
 static void only_the_next_has_it_ready_under(const char *policy)
 {
 	struct actor *holder;
@@ -202,6 +233,8 @@ int main(void)
 		machine_test(status_and_doctor_wait_for_a_cold_driver),
 		machine_test(a_request_has_its_place_before_it_asks),
 		machine_test(those_who_will_all_be_served_start_the_driver_side_by_side),
+		machine_test(but_one_that_does_not_wait_never_waits_for_another_directory),
+		machine_test(a_signal_handler_can_end_the_wait_for_it),
 		machine_test(only_the_next_has_it_ready),
 		machine_test(also_under_the_fair_policy),
 		machine_test(what_it_heard_while_waiting_is_not_acted_on),

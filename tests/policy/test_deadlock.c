@@ -152,6 +152,7 @@ static void one_who_is_only_behind_the_circle_of_others_does_not_pass(void **sta
 static void one_who_waits_for_outsiders_may_be_waiting_for_anyone(void **state)
 {
 	under_arrival();
+	holds('c');
 	waits('x', "b", .held_up = true);
 	waits('s', "b");
 	assert_true(deadlocked());

@@ -184,6 +184,7 @@ static void of_two_that_keep_cards_the_one_that_has_used_less_is_first(void **st
 static void the_comparison_is_a_strict_order(void **state)
 {
 	under_fair(60);
+	waits('o', "a", .user = 3, .overdue = true);
 	waits('K', "abc", .user = 1, .at_front = 60);
 	waits('L', "ab", .user = 2, .at_front = 60);
 	waits('x', "a", .user = 3);
@@ -191,7 +192,7 @@ static void the_comparison_is_a_strict_order(void **state)
 	waits('z', "a", .user = 1);
 	waits('n', "a", .nice = true);
 	has_used(1, 1000);
-	assert_order("LKxyzn");
+	assert_order("oLKxyzn");
 	for (size_t i = 0; i < sketch.waiter_count; i++)
 		for (size_t j = 0; j < sketch.waiter_count; j++)
 			assert_int_equal(

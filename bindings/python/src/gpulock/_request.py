@@ -64,7 +64,14 @@ _OPTIONS = {
     "label": "label",
     "idle_memory": "idle-mem",
 }
-_FLAGS = {"uuid": 0x2, "idle": 0x8, "nice": 0x20, "pack": 0x40, "spread": 0x80, "ignore_outsiders": 0x200}
+_FLAGS = {
+    "uuid": 0x2,
+    "idle": 0x8,
+    "nice": 0x20,
+    "pack": 0x40,
+    "spread": 0x80,
+    "ignore_outsiders": 0x200,
+}
 _PREFER_IDLE = 0x4
 _AWAIT_OUTSIDERS = 0x100
 
