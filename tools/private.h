@@ -38,6 +38,8 @@ void private_lock_take_over(struct gpulock_lock *lock, pid_t job);
 void private_lock_finish_release(struct gpulock_lock *lock);
 /* As gpulock_lock_set_pid(), for a command that has yet to exec. */
 int private_lock_set_job(struct gpulock_lock *lock, pid_t pid);
+/* Notes that the job is still there, for whoever has to charge it if it never releases. */
+void private_lock_witness(const struct gpulock_lock *lock);
 /* The slots and weights by which it holds the device at `index`. */
 void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path);
 /* Undoes the inherited mask if the lock that set it is gone. True if it did. */

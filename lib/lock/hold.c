@@ -154,6 +154,12 @@ static void adopt_command(struct record *record)
 		gpulock_program_of_pid(record->process.pid, record->command);
 }
 
+/* The uptime now. Unlike gpulock_moment_now(), this does not need the global lock. */
+static int64_t uptime_of(const struct hold *hold)
+{
+	return hold->record.began.uptime + (gpulock_clock_now() - hold->taken) / MILLISECOND;
+}
+
 int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 {
 	struct process process;
@@ -165,6 +171,7 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 		return failure(EINVAL, "%d is not a process id", pid);
 	if (!gpulock_process_identify(pid, &process))
 		return failure(ESRCH, "there is no process %d", pid);
+	hold->record.until = uptime_of(hold) + SIGHTING_MS;
 	hold->record.process = process;
 	hold->record.keeper = getpid();
 	hold->record.skip = 0;
@@ -245,8 +252,7 @@ static void set_until(const struct hold *hold, int64_t until)
 
 void gpulock_hold_witness(const struct hold *hold, int64_t more_ms)
 {
-	set_until(hold, hold->record.began.uptime +
-				(gpulock_clock_now() - hold->taken) / MILLISECOND + more_ms);
+	set_until(hold, uptime_of(hold) + more_ms);
 }
 
 void gpulock_hold_set_charged(const struct hold *hold)
@@ -264,9 +270,13 @@ __attribute__((destructor)) static void witness_exit(void)
 
 	if (!gpulock_global_trylock())
 		return;
-	for (const struct owned *at = holds; at; at = at->next)
-		if (gpulock_owned_by_process(at))
-			gpulock_hold_witness((const struct hold *)at, 0);
+	for (const struct owned *at = holds; at; at = at->next) {
+		const struct hold *hold = (const struct hold *)at;
+
+		/* One that went to a keeper may have been released there. */
+		if (gpulock_hold_is_ours(hold) && !is_in_transit(&hold->record))
+			gpulock_hold_witness(hold, 0);
+	}
 	gpulock_global_unlock();
 }
 

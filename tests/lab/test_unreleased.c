@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Charging holders that end without releasing. */
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "lab/lab.h"
@@ -44,6 +45,15 @@ static void let_pass(int64_t ms)
 	int64_t start = gpulock_clock_now();
 
 	await(ms_since(start) > ms);
+}
+
+/* For how long the holder of "a" counts as having been there. */
+static int64_t length_seen(void)
+{
+	struct record record;
+
+	require(gpulock_record_parse(read_file(lock_path("a.lock")) + HEADER_SIZE, &record));
+	return record.until - record.began.uptime;
 }
 
 /* The record of a dead holder that began `ago` and was last seen `length` later. */
@@ -143,6 +153,33 @@ static void status_and_cancel_are_witnesses(void **state)
 	let_pass(1500);
 	output_of(GPULOCK("cancel", "--label", "unwanted"), 0);
 	assert_true(length_of(strstr(JOBS(), "unwanted")) >= 1500);
+}
+
+static void a_job_that_is_killed_with_its_keeper_is_charged(void **state)
+{
+	int64_t start = gpulock_clock_now(), longest;
+	struct command run;
+	pid_t job = start_job(&run, RUN("-d", "a", "witness"));
+
+	await(length_seen() >= 3000);
+	require(!kill(run.pid, SIGSTOP));
+	kill_keeper_of(job);
+	require(!kill(run.pid, SIGKILL) && !kill(job, SIGKILL));
+	await(strstr(JOBS(), "\"unreleased"));
+	longest = ms_since(start);
+	assert_in_range(length_of(JOBS()), 2000, longest + 1);
+}
+
+static void one_whose_wrapper_takes_over_is_there_once(void **state)
+{
+	struct command run;
+
+	kill_keeper_of(start_job(&run, RUN("-d", "a", "witness")));
+	await(length_seen() >= 2000);
+	command_close_input(&run);
+	assert_finishes(&run, 0);
+	assert_int_equal(count_text(JOBS(), "\"outcome"), 1);
+	assert_contains(JOBS(), "\"exited");
 }
 
 static void a_killed_sharer_is_not_tidied_away_by_the_last_to_leave(void **state)
@@ -249,6 +286,8 @@ int main(void)
 		wrapper_test(an_end_that_nobody_saw_is_not_billed_until_the_next_visitor),
 		wrapper_test(nor_until_the_next_boot),
 		wrapper_test(status_and_cancel_are_witnesses),
+		wrapper_test(a_job_that_is_killed_with_its_keeper_is_charged),
+		wrapper_test(one_whose_wrapper_takes_over_is_there_once),
 		wrapper_test(a_killed_sharer_is_not_tidied_away_by_the_last_to_leave),
 		wrapper_test(many_finders_charge_once),
 		wrapper_test(a_late_finding_does_not_age_the_earlier_ones),

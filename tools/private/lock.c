@@ -77,6 +77,11 @@ int private_lock_set_job(struct gpulock_lock *lock, pid_t pid)
 	return gpulock_hold_set_pid(lock->hold, pid, false);
 }
 
+void private_lock_witness(const struct gpulock_lock *lock)
+{
+	gpulock_hold_witness(lock->hold, SIGHTING_MS);
+}
+
 void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path)
 {
 	const struct claim *claim = lock->hold->claims;

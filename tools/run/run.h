@@ -232,6 +232,7 @@ struct supervisor {
 	struct relative named; /* in the record, once the command has ended */
 	int64_t command_end, next_card_check;
 	pid_t on_card;
+	int64_t next_witness; /* when to note in the record that the job is still there */
 };
 
 /* `strangers`, unless NULL, are children of the caller that are no part of the job. */
@@ -240,7 +241,7 @@ void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, s
 /* Does what is due. False once the lock can go; otherwise *wake is when to call it again. */
 bool supervisor_advance(struct supervisor *supervisor, int64_t *wake);
 /* Like signal_take(), but also returns when the process that keeps the lock held has ended. */
-int supervisor_wait(const struct supervisor *supervisor, siginfo_t *info, int64_t until);
+int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t until);
 /* To the command or, once that has ended, to what it left; but not to the group `reached`. */
 void supervisor_pass_on(struct supervisor *supervisor, int number, pid_t reached);
 void supervisor_release(struct supervisor *supervisor);

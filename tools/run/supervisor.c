@@ -8,6 +8,7 @@
 /* Helpers that are on their way out get this long to go, before they count as left behind. */
 #define EXIT_TIME (100 * MILLISECOND)
 #define LONGEST_GAP (10 * SECOND)
+#define LONGEST_UNSEEN (60 * SECOND)
 
 void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, struct job *job,
 		     const struct family *strangers)
@@ -167,12 +168,30 @@ bool supervisor_advance(struct supervisor *supervisor, int64_t *wake)
 	return true;
 }
 
-int supervisor_wait(const struct supervisor *supervisor, siginfo_t *info, int64_t until)
+/* If all of the job is killed at once, or the power fails, it is charged up to the last of these.
+ */
+static int64_t witness_if_due(struct supervisor *supervisor)
 {
+	int64_t now = gpulock_clock_now(), age;
+
+	if (!supervisor->lock)
+		return NEVER;
+	age = now - supervisor->lock->hold->taken;
+	if (age >= SECOND && now >= supervisor->next_witness) {
+		private_lock_witness(supervisor->lock);
+		supervisor->next_witness = now + MIN(MAX(age / 10, SECOND), LONGEST_UNSEEN);
+	}
+	return MAX(supervisor->next_witness, now - age + SECOND);
+}
+
+int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t until)
+{
+	int64_t next_witness = witness_if_due(supervisor), wake = MIN(until, next_witness);
+
 	/* It need not be our child, so SIGCHLD would not tell. */
 	if (!supervisor->named.pid || until == NEVER)
-		return signal_take(info, until);
-	process_await(supervisor->named.pid, true, until);
+		return signal_take(info, wake);
+	process_await(supervisor->named.pid, true, wake);
 	return signal_take(info, 0);
 }
 
