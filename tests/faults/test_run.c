@@ -32,8 +32,8 @@ static const struct scenario {
 	{ .name = "time", .option = "--time=10ms", .script = "trap '' TERM; exec sleep 600" },
 	{ .name = "top down", .option = "--time=50ms", .script = "(" STUBBORN("orphan") ") & exec sleep 600", .thinning = 4 },
 	{ .name = "launcher", .option = "--time=2s", .script = "(: >in; " STUBBORN("child") ") & wait", .is_terminated = true, .thinning = 4 },
-	{ .name = "cancel", .option = "--time=2s", .script = "(" STUBBORN("child") ") & \"$0\" cancel --mine >/dev/null; wait", .thinning = 4 },
-	{ .name = "background", .option = "--time=1.2s", .script = "while [ -p silence ]; do :; done &", .thinning = 12 },
+	{ .name = "cancel", .option = "--time=2s", .script = "(" STUBBORN("child") ") & \"$0\" cancel --mine >/dev/null; wait", .thinning = 8 },
+	{ .name = "background", .option = "--time=0.5s", .script = "i=0; while [ $((i += 1)) -lt 3000000 ]; do :; done &", .thinning = 12 },
 }, *scenario;
 
 static void prepare(void)

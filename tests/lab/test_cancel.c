@@ -187,9 +187,12 @@ static void a_job_that_exits_with_0_is_no_success(void **state)
 
 static void a_job_can_cancel_itself(void **state)
 {
+	/* LeakSanitizer stops a process at exit, and hangs if that is continued just then. */
+	setenv("ASAN_OPTIONS", "detect_leaks=0", 1);
 	output_of(RUN("--orphans=wait", "--kill-after", "1h", "sh", "-c",
 		      "gpulock cancel --mine; sleep 600"),
 		  KILLED_BY(SIGTERM));
+	unsetenv("ASAN_OPTIONS");
 }
 
 static void a_forged_or_stale_record_signals_nobody(void **state)

@@ -54,7 +54,7 @@ static void a_limit_ends_the_busy_but_does_not_fail_a_job_for_its_sleepers(void 
 	struct command run;
 
 	command_start(&run,
-		      RUN("-d", "a", "-t", "2", "sh", "-c",
+		      RUN("-d", "a", "-t", "0.5", "sh", "-c",
 			  "until [ ! -d \"$GPULOCK_DIR\" ]; do :; done &"),
 		      NULL);
 	command_expect_end(&run);

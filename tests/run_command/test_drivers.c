@@ -137,6 +137,31 @@ static void the_time_limit_covers_a_worker_even_if_the_driver_hangs(void)
 	}
 }
 
+static int try_from_another_directory(void)
+{
+	struct command other;
+
+	return command_complete(&other, SHELL("GPULOCK_DIR=$PWD/other gpulock run -n -d 0 true"));
+}
+
+static void the_commands_copies_count_in_other_directories_until_the_release(void)
+{
+	pid_t command;
+
+	machine_with_drivers("gpu");
+	command_start(&run, RUN("witness"), NULL);
+	command = expect_witness(&run);
+	kill_all_but(command);
+	assert_int_equal(try_from_another_directory(), 75);
+	command_finish(&run);
+	await_end(command);
+	command_start(&run, RUN("sh", "-c", "exec 3<&0; setsid witness <&3 &"), NULL);
+	assert_int_equal(command_wait(&run), 0);
+	expect_witness(&run);
+	assert_int_equal(try_from_another_directory(), 0);
+	command_finish(&run);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,6 +172,7 @@ int main(void)
 		machine_test(a_stub_is_a_skip_and_a_broken_host_is_not),
 		machine_test(the_placeholder_is_announced),
 		machine_test(only_work_on_the_locked_card_prolongs_the_lock),
+		machine_test(the_commands_copies_count_in_other_directories_until_the_release),
 		machine_test(the_time_limit_covers_a_worker_even_if_the_driver_hangs),
 	};
 

@@ -17,9 +17,10 @@
 /* A doubt that arises after these is about a job that came later than the command. */
 #define FIRST_LOOKS 3
 
+/* An entry that could not be proved. */
 struct doubt {
 	struct roster_entry entry;
-	int64_t until; /* when it will have lasted */
+	int64_t until; /* when it becomes a refusal */
 	int first_look;
 	bool matches;
 	char why[MESSAGE_SIZE];
@@ -69,7 +70,7 @@ static bool matches(struct cancel *cancel, const struct roster_entry *entry,
 	const struct record *record = &entry->record;
 	bool named = !cancel->pid_count;
 
-	/* It may be one of those that were meant. */
+	/* With no record, only a PID can rule it out. */
 	if (!record->process.pid)
 		return named;
 	for (size_t i = 0; i < cancel->pid_count; i++) {
@@ -133,7 +134,7 @@ static int prove(const struct look *look, struct doubt *doubt, struct proof *pro
 	if (is_starting(entry)) {
 		if (look->began < doubt->until)
 			return failure(EAGAIN, "it has yet to start");
-		/* One that is stuck may yet be a process of ours. The proof will tell. */
+		/* It is stuck. Its PID may be of another namespace, but then the proof fails. */
 		entry->pid = entry->record.process.pid;
 	}
 	return proof_find(&look->locks, entry, proof);

@@ -48,14 +48,15 @@ static size_t kill_overdue(struct cancel *cancel, struct batch *batch, struct ti
 
 		if (process->is_spared || process->has_ended || is_our_sentry(process))
 			continue;
-		if (!is_keeper(process))
+		if (is_keeper(process)) {
+			/* It may have to hold the lock for a process that cannot be killed. */
+			if (timing->failed || !is_awaited(process))
+				continue;
+			kill_time = timing->keeper_kill_time;
+		} else {
 			timing->keeper_kill_time =
 				MAX(timing->keeper_kill_time, gpulock_clock_now() + KEEPER_GRACE);
-		/* It may have to hold the lock for one that cannot be killed. */
-		else if (timing->failed || !is_awaited(process))
-			continue;
-		else
-			kill_time = timing->keeper_kill_time;
+		}
 		if (now >= kill_time)
 			kill_process(cancel, timing, process);
 		left += !process->is_spared;
@@ -73,7 +74,7 @@ static void await_end(struct cancel *cancel, struct batch *batch, struct timing 
 		int64_t pause = MIN(SHORTEST_PAUSE + (now - timing->start) / 8, LONGEST_PAUSE);
 
 		poll(NULL, 0, (int)(pause / MILLISECOND));
-		/* Before the search: a process that is killed unsearched hides its children. */
+		/* The time first, so that no process is killed before its children are found. */
 		now = gpulock_clock_now();
 		if (batch->holders || now >= timing->start + timing->shortest_grace)
 			family_update(&batch->processes);

@@ -13,7 +13,7 @@
 
 #define TORCH_KEY "per_process_memory_fraction:"
 #define MPS_LIMIT "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"
-/* The newer name too would be an error, and this is the one that scripts set for themselves. */
+/* JAX refuses to have both its names set, and scripts set this, the older one. */
 #define JAX_FRACTION "XLA_PYTHON_CLIENT_MEM_FRACTION"
 #define JAX_NEWER_FRACTION "XLA_CLIENT_MEM_FRACTION"
 
@@ -73,7 +73,7 @@ static uint64_t megabytes(const struct budget *budget, size_t index, unsigned in
 	return memory ? MAX((uint64_t)(part * (double)memory / (1 << 20) + 0.5), 1) : 0;
 }
 
-/* What an enclosing `run --cap` set is not the user's word, and may be narrowed. */
+/* What an enclosing `run --cap` set was not chosen by the user, and may be narrowed. */
 static bool is_inherited(const struct budget *budget, const char *text, cap_writer *write)
 {
 	char value[VALUE_SIZE];
@@ -151,7 +151,7 @@ static bool cap_torch(const struct budget *budget)
 	return export(name, &options);
 }
 
-/* The enclosing lock may have had more devices, so its list is known by this one's first. */
+/* An enclosing run's list may be longer, so it is recognised by its first device's limit. */
 static bool is_inherited_limit(const struct budget *budget, const char *text)
 {
 	char value[VALUE_SIZE];

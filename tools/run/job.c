@@ -11,35 +11,6 @@
 #include "command.h"
 #include "run/run.h"
 
-static bool is_changed(const char *variable, const char *const *changes)
-{
-	size_t length = strcspn(variable, "=");
-
-	for (; *changes; changes++)
-		if (!strncmp(*changes, variable, length) && strchr("=", (*changes)[length]))
-			return true;
-	return false;
-}
-
-char **job_environment(const char *const *changes)
-{
-	size_t count = 0;
-	char **result, **end;
-
-	for (char **at = environ; *at; at++)
-		count++;
-	for (const char *const *at = changes; *at; at++)
-		count++;
-	end = result = calloc(count + 1, sizeof(*result));
-	for (char **at = environ; result && *at; at++)
-		if (!is_changed(*at, changes))
-			*end++ = *at;
-	for (; result && *changes; changes++)
-		if (strchr(*changes, '='))
-			*end++ = (char *)*changes;
-	return result;
-}
-
 void job_open_gate(struct job *job)
 {
 	struct relay relay;
@@ -68,6 +39,15 @@ static void wait_at_gate(const struct job *job)
 	close(job->gate[0]);
 }
 
+/* Each change is NAME=VALUE, or a NAME to remove. */
+static int change_environment(const char *const *changes)
+{
+	for (; *changes; changes++)
+		if (strchr(*changes, '=') ? putenv((char *)*changes) : unsetenv(*changes))
+			return -1;
+	return 0;
+}
+
 void job_execute(struct job *job)
 {
 	char **command = job->options->command;
@@ -80,7 +60,8 @@ void job_execute(struct job *job)
 		if (job->early[number])
 			kill(getpid(), number);
 	signals_restore();
-	execvpe(command[0], command, job->environment);
+	if (!change_environment(job->changes))
+		execvp(command[0], command);
 	error = errno;
 	signals_block_all();
 	job->failed = true;

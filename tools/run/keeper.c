@@ -80,7 +80,7 @@ static pid_t group_reached(struct job *job, struct relay relay)
 	note_if_pending(job, relay.number);
 	by_name = relay.sender && sent_to_keeper[relay.number] == relay.sender;
 	sent_to_keeper[relay.number] = 0;
-	/* An early signal was never asked about, so the sentry's may be that one. */
+	/* The sentry's copy may be of a signal from before the command started. */
 	if (atomic_exchange(&job->early[relay.number], false) || by_name)
 		return 0;
 	return in_group && job->sentry ? getpgid(job->sentry) : 0;

@@ -276,7 +276,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	request->skip_outlook = options->quiet;
 	options->verbose = given['v'];
 	request->limit_ms = options->limit_ms;
-	/* A record that says 0 is taken to say nothing. */
+	/* In a record, 0 means the default. */
 	request->kill_after_ms = MAX(options->kill_after_ms, 1);
 	options->skip_no_gpu = given[OPT_SKIP];
 	if (given['s'])

@@ -80,10 +80,8 @@ void progress_show(struct progress *progress, bool quiet, int64_t waited_ms,
 	}
 	if (quiet || waited_ms < QUIET_MS)
 		return;
-	if (!progress->shown)
-		progress->is_file = !isatty(STDERR_FILENO);
 	progress->shown = true;
-	progress->on_screen = !progress->is_file && can_redraw();
+	progress->on_screen = can_redraw();
 	if (!progress->on_screen)
 		log_sparsely(progress, waited_ms, report);
 	else if (can_write())

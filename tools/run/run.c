@@ -171,14 +171,14 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	if (getpid() == 1)
 		sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
 	if (options->orphans == ORPHANS_KILL && getppid()) {
-		/* Only a reason to look: it comes when any thread that started us ends. */
+		/* This also comes when only the starting thread ends, so it proves nothing. */
 		prctl(PR_SET_PDEATHSIG, SIGCHLD);
 		gpulock_process_identify(getppid(), &options->starter);
 	}
 	if (!options->named && private_restore_masks())
 		remark(options, "the inherited mask belongs to a lock that is gone; choosing from "
 				"the GPUs that were visible before it");
-	/* Whether there are enough, and the listed ones, comes out when they are asked for. */
+	/* One usable GPU will do here. The request itself fails if it needs others. */
 	error = options->skip_no_gpu ? gpulock_probe_with(1, options->named, NULL) : 0;
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();

@@ -57,7 +57,6 @@ struct progress {
 	int64_t logged_ms; /* when the last plain line was printed */
 	bool logged_stopped, logged_ancestor;
 	bool shown; /* something has been said about the wait */
-	bool is_file; /* stderr is known to be no terminal */
 	bool on_screen; /* the cursor is at the end of the updating line */
 };
 
@@ -100,7 +99,7 @@ int own_status(const struct run_options *options, int status);
 /* In memory that all four processes share. The keeper sends SIGCHLD when it has news. */
 struct job {
 	const struct run_options *options;
-	char **environment;
+	const char *const *changes; /* to the command's environment */
 	pid_t wrapper;
 	_Atomic pid_t command, sentry; /* 0 while there is none */
 
@@ -137,8 +136,6 @@ _Noreturn void wrapper_run(struct gpulock_lock *lock, const struct run_options *
 			   int64_t deadline);
 _Noreturn void keeper_run(struct gpulock_lock *lock, struct job *job);
 
-/* This process's environment with those changes, or NULL. */
-char **job_environment(const char *const *changes);
 /* Closes the caller's ends of the gate, first leaving its pending signals for the command. */
 void job_open_gate(struct job *job);
 /* Waits at the gate, then becomes the command. */

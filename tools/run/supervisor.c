@@ -102,9 +102,8 @@ static bool has_workers(struct supervisor *supervisor, int64_t *wake)
 		return true;
 	if (job->options->named || proc_is_outer())
 		return false;
-	/* Nothing outlives PID 1. Nor should a sleeper turn a finished job into a late one. */
-	awake = job->wrapper != 1 && (now < job->deadline || activity->busiest) &&
-		activity_watch(activity, &supervisor->ending.processes, now);
+	/* Nothing outlives PID 1. */
+	awake = job->wrapper != 1 && activity_watch(activity, &supervisor->ending.processes, now);
 	if (!awake || now >= supervisor->next_card_check ||
 	    (supervisor->on_card && supervisor->on_card != supervisor->named.pid))
 		check_card(supervisor, now);
@@ -114,7 +113,6 @@ static bool has_workers(struct supervisor *supervisor, int64_t *wake)
 	} else {
 		*wake = MIN(activity->next, supervisor->next_card_check);
 	}
-	*wake = MIN(*wake, job->deadline);
 	return awake || supervisor->on_card;
 }
 
@@ -143,6 +141,7 @@ static bool keep_for_leftovers(struct supervisor *supervisor, int64_t *wake)
 	} else if (worker) {
 		name_worker(supervisor, worker);
 	}
+	/* Only now does the limit count: a sleeper must not turn a finished job into a late one. */
 	if (worker)
 		*wake = MIN(*wake, ending_advance(&supervisor->ending, job));
 	return true;

@@ -25,11 +25,8 @@ struct wrapper {
 /* Returns the keeper's PID, or -1 after a complaint. */
 static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 {
-	const char *const *changes;
-	pid_t keeper = gpulock_lock_environment(lock, &changes);
+	pid_t keeper = gpulock_lock_environment(lock, &job->changes);
 
-	if (!keeper && !(job->environment = job_environment(changes)))
-		keeper = failure_memory();
 	signals_block_all();
 	/* If the keeper is killed, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -67,7 +64,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 	struct job *job = wrapper->job;
 	pid_t sender = relay.sender ? relay.sender : -1;
 
-	/* The sentry continues us for a look round. If the command is still stopped, we stop again.
+	/* If the sentry has continued us and the command is still stopped, we stop again.
 	 */
 	if (sender == job->sentry)
 		job->stop_is_new = job_is_stopped(job);
@@ -78,7 +75,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 	    (signal_was_ignored(relay.number) && relay.number != SIGCONT))
 		relay.forward = false;
 	if (wrapper->keeper) {
-		/* A SIGSTOP for the whole group can catch the keeper as it leaves. */
+		/* A SIGSTOP for the group also stops a keeper that has yet to call setsid(). */
 		if (relay.number == SIGCONT)
 			kill(wrapper->keeper, SIGCONT);
 		relay_send(wrapper->keeper, relay);
@@ -147,7 +144,7 @@ static void stop_with_command(struct job *job, pid_t keeper)
 	/* Stopping would wipe out a SIGCONT that has yet to be passed on. */
 	if (!job->stop_is_new || (!sigpending(&pending) && sigismember(&pending, SIGCONT)))
 		return;
-	/* Once for each stop: word that the command has gone on may come late, or never. */
+	/* Only once for each stop, as a stopped or killed keeper cannot report the continue. */
 	number = atomic_exchange(&job->stop_is_new, false) ? job->stop : 0;
 	/* The keeper has to send SIGSTOP, as that cannot be raised and then withdrawn. */
 	if (number == SIGSTOP && keeper)
