@@ -148,6 +148,7 @@ static void the_commands_copies_count_in_other_directories_until_the_release(voi
 {
 	pid_t command;
 
+	use_witness();
 	machine_with_drivers("gpu");
 	command_start(&run, RUN("witness"), NULL);
 	command = expect_witness(&run);
