@@ -50,8 +50,8 @@ protected:
 		try {
 			lock_ = Lock(request);
 			ShareWithChildren();
-if (const char *warning = gpulock_lock_warning(lock_.get()))
-GTEST_LOG_(WARNING) << "gpulock: " << warning;
+			if (const char *warning = gpulock_lock_warning(lock_.get()))
+				GTEST_LOG_(WARNING) << "gpulock: " << warning;
 		} catch (const Error &error) {
 			// No machine has so many GPUs, so this asks only whether a skip is allowed.
 			if (error.code().value() == ENODEV &&

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The input is /etc/ld.so.cache, with or without its magic. */
+#include "base/buffer.h"
 #include "fuzz/fuzz.h"
 #include "lock/driver_files.h"
 
