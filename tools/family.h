@@ -5,6 +5,9 @@
 
 #include "relative.h"
 
+/* Not 0, which is what getpgid() gives for a group whose leader is outside this PID namespace. */
+#define NO_GROUP (-2)
+
 /* Starts zeroed. */
 struct family {
 	struct relative *members; /* a process that is found as a child comes after its parent */
@@ -28,7 +31,7 @@ void family_refresh(struct family *family);
 void family_update(struct family *family);
 void family_free(struct family *family);
 
-/* Signals each member, except for those in the process group `spare`, unless that is 0. */
+/* Signals each member, except for those in the process group `spare`. */
 void family_signal(const struct family *family, int number, struct cause cause, pid_t spare);
 /*
  * Ends it from the top down: terminates each member that is not spared and has no parent among the

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Signals sent to the process that the user started, and stops of the command. */
+#include <fcntl.h>
+#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
 #include "base/procfs.h"
 #include "run_command/common.h"
+#include "support/actor.h"
 
 static void each_signal_arrives_once(void **state)
 {
@@ -43,6 +46,30 @@ static void so_does_one_for_the_whole_group(void **state)
 		kill(round % 3 ? -holder.pid : holder.pid, SIGINT);
 		assert_int_equal(count_signal(&holder, holder.pid, SIGINT), round + 1);
 	}
+	assert_finishes(&holder, 0);
+}
+
+/* As under `unshare -pf` or bubblewrap. There the group's number is 0. */
+static void even_if_the_groups_leader_is_in_another_namespace(void **state)
+{
+	struct command holder;
+	char children[32] = "", path[64];
+	pid_t wrapper;
+
+	(void)state;
+	need_containers();
+	command_start(
+		&holder,
+		ARGV("unshare", "-pf", "--mount-proc", "gpulock", "run", "-d", "a", "witness"),
+		NULL);
+	expect_witness(&holder);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", holder.pid, holder.pid);
+	assert_true(gpulock_read_file(AT_FDCWD, path, children, sizeof(children)) > 0);
+	wrapper = atoi(children);
+	kill(wrapper, SIGTERM);
+	assert_int_equal(count_signal(&holder, wrapper, SIGTERM), 1);
+	kill(-holder.pid, SIGWINCH);
+	assert_int_equal(count_signal(&holder, wrapper, SIGWINCH), 1);
 	assert_finishes(&holder, 0);
 }
 
@@ -228,6 +255,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		wrapper_test(each_signal_arrives_once),
 		wrapper_test(so_does_one_for_the_whole_group),
+		wrapper_test(even_if_the_groups_leader_is_in_another_namespace),
 		wrapper_test(even_after_a_stop_or_outside_the_group),
 		wrapper_test(a_signal_by_name_is_not_lost),
 		wrapper_test(the_lock_is_held_while_the_command_cleans_up),

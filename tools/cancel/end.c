@@ -111,7 +111,7 @@ static void begin(struct batch *batch, struct cause cause)
 	for_each_member (wrapper, &batch->wrappers)
 		relative_terminate(wrapper, cause);
 	family_terminate(&batch->processes, &batch->wrappers, cause);
-	family_signal(&batch->processes, SIGCONT, cause, 0);
+	family_signal(&batch->processes, SIGCONT, cause, NO_GROUP);
 }
 
 bool batch_end(struct cancel *cancel, struct batch *batch)

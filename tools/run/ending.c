@@ -43,7 +43,7 @@ void ending_note_term(struct job *job, pid_t reached)
 	if (!job->ended)
 		job->group = getpgid(job->command);
 	/* The keeper can hear of one TERM twice, and only the first time whom it reached. */
-	if (reached || !job->ended)
+	if (reached != NO_GROUP || !job->ended)
 		job->term_reached = reached;
 	job->term_time = gpulock_clock_now();
 }

@@ -64,7 +64,7 @@ static void note_if_pending(struct job *job, int number)
 		note_signal(job, &info);
 }
 
-/* The process group that has had this signal already, or 0. */
+/* The process group that has had this signal already, or NO_GROUP. */
 static pid_t group_reached(struct job *job, struct relay relay)
 {
 	pid_t sender, ignored;
@@ -82,8 +82,8 @@ static pid_t group_reached(struct job *job, struct relay relay)
 	sent_to_keeper[relay.number] = 0;
 	/* The sentry's copy may be of a signal from before the command started. */
 	if (atomic_exchange(&job->early[relay.number], false) || by_name)
-		return 0;
-	return in_group && job->sentry ? getpgid(job->sentry) : 0;
+		return NO_GROUP;
+	return in_group && job->sentry ? getpgid(job->sentry) : NO_GROUP;
 }
 
 /* A TERM for the group can end the command before the wrapper has told us of it. */

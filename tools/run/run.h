@@ -122,7 +122,7 @@ struct job {
 
 	/* A TERM that was sent to `gpulock run` by some other program. */
 	_Atomic int64_t term_time; /* or 0 */
-	_Atomic pid_t term_reached; /* the process group that it went to as a whole, or 0 */
+	_Atomic pid_t term_reached; /* the group that it went to as a whole, or NO_GROUP */
 	_Atomic pid_t group; /* the command's process group at that time */
 
 	/* Ending the whole job. Times are NEVER until they are known. */
@@ -190,7 +190,7 @@ struct termination {
 bool starter_is_gone(const struct run_options *options);
 /* Is it a TERM by which `cancel`, or an enclosing job, asks us to end the job? Notes that. */
 bool ending_note(struct job *job, const siginfo_t *info);
-/* Notes any other TERM. `reached` is the process group that it went to as a whole, or 0. */
+/* Notes any other TERM. `reached` is the group that it went to as a whole, or NO_GROUP. */
 void ending_note_term(struct job *job, pid_t reached);
 /* Sends the warning, TERM or KILL if that is due, and returns when to call it again. */
 int64_t ending_advance(struct termination *ending, struct job *job);

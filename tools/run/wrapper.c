@@ -83,7 +83,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 		/* With no sentry to ask, only the terminal's are known to have gone to the group.
 		 */
 		supervisor_pass_on(&wrapper->supervisor, relay.number,
-				   is_from_terminal(info) ? getpgrp() : 0);
+				   is_from_terminal(info) ? getpgrp() : NO_GROUP);
 	}
 }
 
@@ -261,6 +261,7 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 		job->options = options;
 		job->wrapper = getpid();
 		job->group = getpgrp();
+		job->term_reached = NO_GROUP;
 		job->warning_time =
 			options->warning ? deadline - options->warning_ms * MILLISECOND : NEVER;
 		job->deadline = deadline;
