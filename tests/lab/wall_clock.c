@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
 	const char *path = clock == CLOCK_REALTIME ? getenv("CLOCK_STEP") : NULL;
