@@ -94,13 +94,18 @@ static void adopt(struct wait *wait, struct outsiders *found)
 			     (wait->seat.row.flags & ROW_HELD_UP) | (usual ? ROW_USUAL : 0));
 }
 
+static void accept_last_look(struct wait *wait)
+{
+	for_each_candidate (candidate, &wait->facts)
+		candidate->known |= FACT_OUTSIDERS;
+}
+
 /* What was seen before the look is too old to act on, and the cards may have changed. */
 static int start_again(struct wait *wait)
 {
 	int ret = gpulock_candidates_prepare(wait);
 
-	for_each_candidate (candidate, &wait->facts)
-		candidate->known |= FACT_OUTSIDERS;
+	accept_last_look(wait);
 	return ret;
 }
 
@@ -136,19 +141,26 @@ static void stop_yielding(struct wait *wait)
 int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision)
 {
 	int64_t now = gpulock_clock_now();
+	size_t clear = 0;
 	bool yields = true;
 	int ret = take_place(wait);
 
 	/* Someone may have come before it meanwhile. */
 	if (ret)
 		return ret < 0 ? ret : gpulock_candidates_prepare(wait);
-	for (size_t i = 0; i < decision->count; i++)
+	for (size_t i = 0; i < decision->count; i++) {
 		yields &= decision->candidates[i]->yields;
+		clear += !decision->candidates[i]->occupied;
+	}
 	if (yields && !wait->inquiry.survey) {
 		if (gpulock_driver_may_stay(wait))
 			stop_yielding(wait);
 		else if (now < wait->next_look)
 			return start_again(wait);
+	} else if (clear < wait->facts.needed && !wait->ticked && now < wait->next_look) {
+		/* It woke to poll for a holder, and outsiders still leave it too few cards. */
+		accept_last_look(wait);
+		return 0;
 	}
 	ret = look(wait);
 	/* If time ran out during the look, the last one says who was in the way. */

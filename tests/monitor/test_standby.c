@@ -121,6 +121,29 @@ static void but_one_that_does_not_wait_never_waits_for_another_directory(void)
 	assert_finishes(&command, 75);
 }
 
+static void polling_for_another_directory_does_not_poll_the_driver(void)
+{
+	struct actor *holder, *waiter;
+	int64_t since;
+	int calls;
+
+	scene_enter();
+	scene_describe("gpu; gpu used=20G; process pid=1 gpu=1 memory=20G");
+	holder = start_holder(&(struct role){ .prepare = use_other_directory }, "device=0");
+	waiter = start_waiter(NULL, "mem=20G");
+	for (int tick = 0; tick < 3; tick++)
+		actor_next_report(waiter);
+	since = gpulock_clock_now();
+	calls = machine_calls("nvmlDeviceGetUtilizationRates");
+	actor_next_report(waiter);
+	actor_next_report(waiter);
+	/* A look makes that call for each card. Polls are at most 100 ms apart. */
+	calls = machine_calls("nvmlDeviceGetUtilizationRates") - calls;
+	assert_in_range(calls / 2, 0, 2 + (gpulock_clock_now() - since) / (150 * MILLISECOND));
+	actor_release(holder);
+	assert_int_equal(actor_result(waiter), 0);
+}
+
 static void a_signal_handler_can_end_the_wait_for_it(void)
 {
 	struct actor *waiter;
@@ -234,6 +257,7 @@ int main(void)
 		machine_test(a_request_has_its_place_before_it_asks),
 		machine_test(those_who_will_all_be_served_start_the_driver_side_by_side),
 		machine_test(but_one_that_does_not_wait_never_waits_for_another_directory),
+		machine_test(polling_for_another_directory_does_not_poll_the_driver),
 		machine_test(a_signal_handler_can_end_the_wait_for_it),
 		machine_test(only_the_next_has_it_ready),
 		machine_test(also_under_the_fair_policy),
