@@ -4,12 +4,18 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "base/moment.h"
 #include "format/offsets.h"
 #include "lock/bytes.h"
 
 static int64_t directory_bits(const struct directory *dir)
 {
 	return (int64_t)(gpulock_file_id(dir->fd) * UINT64_C(0x9e3779b97f4a7c15) >> 51) << 32;
+}
+
+static int64_t present_period(void)
+{
+	return gpulock_moment_now().uptime / (TURN_PERIOD / MILLISECOND);
 }
 
 static int by_offset(const void *first, const void *second)
@@ -35,14 +41,14 @@ static void leave_only(int fd, const int64_t *marks, size_t count)
 void gpulock_turn_show(const struct directory *dir, const uint64_t *scopes, size_t count,
 		       int64_t arrival)
 {
-	int64_t period = gpulock_clock_now() / TURN_PERIOD, marks[2 * MAX_KEYS];
+	int64_t period = present_period(), marks[2 * MAX_KEYS];
 
 	if (!dir->driver_count)
 		return;
 	/* For this period and the next. */
 	for (size_t i = 0; i < 2 * count; i++)
 		marks[i] = gpulock_offset_of_turns(scopes[i / 2], period + (int64_t)i % 2) +
-			   directory_bits(dir) + (uint32_t)(arrival / MILLISECOND);
+			   directory_bits(dir) + (uint32_t)arrival;
 	qsort(marks, 2 * count, sizeof(*marks), by_offset);
 	for (size_t i = 0; i < dir->driver_count; i++)
 		leave_only(dir->driver_fds[i], marks, 2 * count);
@@ -56,9 +62,9 @@ void gpulock_turn_hide(const struct directory *dir)
 /* Arrivals are stored modulo 49 days, so it is ages that can be compared. */
 static bool came_before(int64_t mark, int64_t arrival)
 {
-	int64_t now = gpulock_clock_now() / MILLISECOND;
+	int64_t now = gpulock_moment_now().uptime;
 
-	return arrival == NEVER || (uint32_t)(now - mark) > (uint32_t)(now - arrival / MILLISECOND);
+	return arrival == NEVER || (uint32_t)(now - mark) > (uint32_t)(now - arrival);
 }
 
 /* The kernel reports any one mark in a range, so this narrows down to the first, and so on. */
@@ -86,7 +92,7 @@ int gpulock_turn_is_elsewhere(const struct directory *dir, uint64_t scope, int64
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < dir->driver_count; i++) {
-		int64_t start = gpulock_offset_of_turns(scope, gpulock_clock_now() / TURN_PERIOD);
+		int64_t start = gpulock_offset_of_turns(scope, present_period());
 
 		ret = find_earlier(dir->driver_fds[i],
 				   (struct byte_range){ start, start + TURNS_WIDTH },

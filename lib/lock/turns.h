@@ -9,7 +9,7 @@
 
 #include "lock/directory.h"
 
-/* In these scopes and no others, and again at every tick. `arrival` is by the monotonic clock. */
+/* In these scopes and no others, and again at every tick. `arrival` is a moment's uptime. */
 void gpulock_turn_show(const struct directory *dir, const uint64_t *scopes, size_t count,
 		       int64_t arrival);
 /* Takes back all that it shows. */

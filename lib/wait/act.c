@@ -107,7 +107,7 @@ static void show_turn(struct wait *wait)
 			scopes[count++] = candidate->scope_id;
 		wait->watch.blind |= candidate->promised_elsewhere && candidate->blocker == NOBODY;
 	}
-	gpulock_turn_show(&wait->hold->dir, scopes, count, wait->started);
+	gpulock_turn_show(&wait->hold->dir, scopes, count, wait->queued.uptime);
 }
 
 int gpulock_act_wait(struct wait *wait, const struct decision *decision)

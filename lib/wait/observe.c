@@ -90,10 +90,10 @@ static int observe_turn(struct wait *wait)
 	wait->facts.bystander = is_bystander(wait);
 	for_each_candidate (candidate, &wait->facts) {
 		/* A nice request lets everyone go first, whenever they came. */
-		int elsewhere =
-			ret ? 0
-			    : gpulock_turn_is_elsewhere(&wait->hold->dir, candidate->scope_id,
-							wait->facts.nice ? NEVER : wait->started);
+		int elsewhere = ret ? 0
+				    : gpulock_turn_is_elsewhere(
+					      &wait->hold->dir, candidate->scope_id,
+					      wait->facts.nice ? NEVER : wait->queued.uptime);
 
 		ret = elsewhere < 0 ? elsewhere : ret;
 		rivals |= candidate->promised_elsewhere = elsewhere;
