@@ -12,11 +12,9 @@
 #define ROW_HELD_UP 0x4U /* outsiders keep it from starting */
 #define ROW_LOOKING 0x8U /* it is waiting for the driver */
 #define ROW_RESTORED 0x10U /* it had to be written again after a deletion */
-#define ROW_USUAL                                                                      \
-	0x20U /* it judges outsiders by the default rules, and excuses none as its own \
-	       */
+#define ROW_USUAL 0x20U /* it judges outsiders by the default rules, and excuses none */
 #define ROW_STATE (ROW_HELD_UP | ROW_LOOKING | ROW_USUAL)
-#define ROW_MS_SHIFT 6 /* the rest of the flags are the milliseconds of `since` */
+#define ROW_MS_SHIFT 6 /* the rest of the flags are 1 + the milliseconds of `since`, or 0 */
 #define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 #define FRONT_OVERDUE UINT32_MAX /* as `front`, which the waiter then sets itself */
 

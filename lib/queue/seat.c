@@ -20,7 +20,7 @@ void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct dire
 
 	*seat = (struct seat){ .facts = facts, .ticket.fd = -1, .bell.fd = -1 };
 	seat->row = (struct row){ .flags = (uint16_t)(ROW_TAKEN | (facts->nice ? ROW_NICE : 0) |
-						      since_ms % 1000 << ROW_MS_SHIFT),
+						      (since_ms % 1000 + 1) << ROW_MS_SHIFT),
 				  .number = MAX_NUMBER,
 				  .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
 				  .uid = waiter->uid,

@@ -36,8 +36,11 @@ static off_t offset_of(uint32_t seat)
 	return (off_t)(seat * sizeof(struct row));
 }
 
-static bool is_taken(const struct row *row)
+/* False if it is not in use. A row without milliseconds has something else in place of `yields`. */
+static bool accept_row(struct row *row)
 {
+	if (!(row->flags >> ROW_MS_SHIFT))
+		row->yields = 0;
 	return row->flags & ROW_TAKEN && row->number < MAX_NUMBER;
 }
 
@@ -67,9 +70,9 @@ static bool read_more(struct table *table)
 const struct row *gpulock_table_next(struct table *table)
 {
 	while (table->seat && (table->seat > table->first || read_more(table))) {
-		const struct row *row = &table->rows[--table->seat - table->first];
+		struct row *row = &table->rows[--table->seat - table->first];
 
-		if (!is_taken(row))
+		if (!accept_row(row))
 			continue;
 		table->taken[table->seat / 64] |= UINT64_C(1) << table->seat % 64;
 		table->taken_count++;
@@ -83,7 +86,7 @@ bool gpulock_table_find(const struct table *table, int64_t place, struct row *ro
 	return table->file.fd >= 0 &&
 	       pread(table->file.fd, row, sizeof(*row), offset_of(SEAT_OF(place))) ==
 		       sizeof(*row) &&
-	       is_taken(row) && row->number == NUMBER_OF(place);
+	       accept_row(row) && row->number == NUMBER_OF(place);
 }
 
 int gpulock_table_write_row(struct table *table, uint32_t seat, const struct row *row)

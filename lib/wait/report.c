@@ -56,7 +56,7 @@ static void add_since(char *text, int64_t since, enum brevity brevity)
 	time_t start = (time_t)since;
 	struct tm local;
 
-	if (!since || !localtime_r(&start, &local) ||
+	if (!since || age < -86400 || !localtime_r(&start, &local) ||
 	    !strftime(when, sizeof(when), age < 86400 ? "%H:%M:%S" : "%Y-%m-%d %H:%M", &local))
 		return;
 	add(text, " since %s", when);

@@ -18,7 +18,7 @@ static struct report with_every_detail(void)
 			     .longest_ms = 600000 },
 	};
 
-	report.holder.since = gpulock_clock_wall() / SECOND - 7200;
+	report.holder.began.date = gpulock_clock_wall() / MILLISECOND - 7200000;
 	return report;
 }
 
@@ -71,7 +71,7 @@ static void a_time_that_is_no_date_is_left_out(void **state)
 	struct report report = with_every_detail();
 
 	for (size_t i = 0; i < COUNT_OF(times); i++) {
-		report.holder.since = times[i];
+		report.holder.began.date = times[i];
 		assert_contains(line_of(&report, MESSAGE_SIZE - 1),
 				"stopped), running train (python); 2 ahead");
 	}

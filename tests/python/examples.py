@@ -48,7 +48,9 @@ def test_the_doubles_notice_an_overlap(doubles, start, tmp_path, monkeypatch):
     log.touch()
     start(SCRIPT)
     until(lambda: "cuCtxSynchronize" in log.read_text())
+    # A declared device is private to its directory, so the second script does not wait.
     monkeypatch.setenv("GPULOCK_DIR", str(tmp_path / "other locks"))
+    monkeypatch.setenv("GPULOCK_DEVICES", "unrelated")
     assert "cuMemAlloc_v2 failed with CUDA error 2" in finish(start(SCRIPT), 1)
 
 
