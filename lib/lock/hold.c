@@ -243,10 +243,19 @@ pid_t gpulock_hold_fork(struct hold *hold)
 	return pid;
 }
 
+/* A program that never releases may have closed the descriptor, and reused its number. */
+static bool is_still_open(const struct file *file)
+{
+	struct stat now;
+
+	return !fstat(file->fd, &now) && now.st_dev == file->stat.st_dev &&
+	       now.st_ino == file->stat.st_ino;
+}
+
 static void set_until(const struct hold *hold, int64_t until)
 {
 	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count; claim++)
-		if (claim->stamped)
+		if (claim->stamped && is_still_open(&claim->file))
 			gpulock_slot_set_until(&claim->file, claim->slot, until);
 }
 

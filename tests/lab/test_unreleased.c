@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Charging holders that end without releasing. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -100,6 +101,25 @@ static void but_not_if_it_was_brief(void **state)
 	leave_record("a.lock", &record);
 	assert_null(strstr(JOBS(), "unreleased"));
 	assert_int_equal(count_lock_files("history"), 0);
+}
+
+static void its_exit_writes_to_no_file_of_its_own(void **state)
+{
+	struct gpulock_lock *lock;
+	struct stat st;
+	pid_t pid = sandbox_fork();
+
+	if (!pid) {
+		int own = creat(scratch_path("results"), 0600);
+
+		require(own >= 0 && !acquire_words("device=a", &lock));
+		/* As if it had closed everything, and then opened files. */
+		for (int fd = STDERR_FILENO + 1; fd < 64; fd++)
+			dup2(own, fd);
+		exit(0);
+	}
+	require(!sandbox_wait(pid) && !stat(scratch_path("results"), &st));
+	assert_int_equal(st.st_size, 0);
 }
 
 static void a_waiter_of_another_user_sees_a_kill_and_charges_it_once(void **state)
@@ -282,6 +302,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		wrapper_test(a_program_that_exits_is_charged_until_then),
 		wrapper_test(but_not_if_it_was_brief),
+		wrapper_test(its_exit_writes_to_no_file_of_its_own),
 		wrapper_test(a_waiter_of_another_user_sees_a_kill_and_charges_it_once),
 		wrapper_test(an_end_that_nobody_saw_is_not_billed_until_the_next_visitor),
 		wrapper_test(nor_until_the_next_boot),
