@@ -29,7 +29,7 @@ if ldd example/fill | grep -q 'libcuda.so.1 => not found'; then
 	count 3 '\*Skipped'
 	export GPULOCK_REQUIRE_GPU=1
 	expect 8 run_ctest
-	count 3 '\*Failed'
+	count 3 'aborted\*'
 	unset GPULOCK_REQUIRE_GPU
 fi
 
@@ -45,6 +45,6 @@ said 'SKIPPED . 2 tests'
 said 'PASSED  . 0 tests'
 export GPULOCK_REQUIRE_GPU=1
 expect 8 run_ctest
-count 4 '\*Failed'
+count 4 'aborted\*'
 expect 1 example/test_memory
 said 'FAILED  . 2 tests'
