@@ -657,6 +657,7 @@ static void the_wrappers_earlier_children_are_never_signalled(void **state)
 	CANCEL(0, "--mine");
 	assert_true(!lives(command) && lives(atoi(run.out.text)));
 	kill(atoi(run.out.text), SIGKILL);
+	command_expect_error(&run, "cancelled by");
 	command_finish(&run);
 }
 

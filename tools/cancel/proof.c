@@ -113,6 +113,9 @@ static int find_roots(const struct file_locks *list, const struct roster_entry *
 		find_wrapper(list, entry, proof);
 		return family_add(&proof->roots, &proof->locker);
 	}
+	/* A wrapper that took over keeps its name if it has children that are not the job's. */
+	if (proof->job.pid && is_called(&proof->locker, "gpulock"))
+		proof->wrapper = proof->locker;
 	return error ? error
 		     : family_add(&proof->roots, proof->job.pid ? &proof->job : &proof->locker);
 }
