@@ -143,7 +143,9 @@ static bool run_with_fault(int number, unsigned int step)
 	require(!try_words("device=a wait=0"));
 	require(strlen(read_file(scratch_path("terms"))) <= strlen("orphan\n"));
 	require(!command.pid || !strstr(read_file(scratch_path("errors")), "nothing was run"));
-	require(command.pid || !strstr(read_file(scratch_path("errors")), "in its place"));
+	/* A limit can come before the exec. */
+	require(command.pid || !strstr(read_file(scratch_path("errors")), "in its place") ||
+		strstr(read_file(scratch_path("errors")), "time limit"));
 	return steps >= step;
 }
 
