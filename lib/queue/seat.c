@@ -48,25 +48,6 @@ void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool
 	seat->kind_count = seat->similar_count = 0;
 }
 
-/* Most requests are for any so many cards, and this saves reading a ticket for each number. */
-unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind)
-{
-	if (seat->all_enabled && !seat->similar_count) {
-		for_each_candidate (candidate, seat->facts)
-			seat->similar_count += !candidate->unfit;
-		for (unsigned int i = 0; i < seat->similar_count; i++)
-			seat->similar[i] = kind_start(i + 1, false, false);
-		for_each_candidate (candidate, seat->facts)
-			for (size_t i = 0; !candidate->unfit && i < seat->similar_count; i++)
-				seat->similar[i] = kind_with(seat->similar[i], candidate->scope_id,
-							     candidate->weight);
-	}
-	for (unsigned int i = 0; i < seat->similar_count; i++)
-		if (seat->similar[i] == kind)
-			return i + 1;
-	return 0;
-}
-
 /* Gives up a seat's row and files. Closing the bell wakes the waiter behind. */
 static void vacate(struct table *table, uint32_t index, struct file *ticket, struct file *bell)
 {

@@ -79,10 +79,6 @@ void gpulock_seat_free(struct seat *seat);
 /* Says what is asked for, as in a ticket. It comes before each attempt. */
 void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool force);
 
-/* How many a kind asks for, if it differs from ours only in that and nothing is disabled; else 0.
- */
-unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind);
-
 /*
  * Joins last or, if it has a number, at that number with new files. -EAGAIN while the numbers are
  * used up, which lasts until those who have one are served, or while there is no room to write.
@@ -103,6 +99,9 @@ int gpulock_seat_find_turn(struct seat *seat, int64_t deadline, struct watch *wa
 int gpulock_seat_next_number(struct seat *seat, uint32_t *number);
 /* How many came earlier for a candidate. A killed waiter counts until the next has woken. */
 int gpulock_seat_count_ahead(struct seat *seat, const struct candidate *candidate);
+
+/* The count of a kind that differs from ours in nothing else, while none is disabled; else 0. */
+unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind);
 
 /* As gpulock_ticket_read(), for the ticket behind a row. A row that has none is cleared. */
 int gpulock_seat_read_kind(struct seat *seat, const struct row *row, uint32_t index,

@@ -103,6 +103,25 @@ int gpulock_seat_verify(struct seat *seat, int64_t place)
 	return state < 0 ? state : defers_to(seat, state);
 }
 
+/* Most requests are for any so many cards, and this saves reading a ticket for each number. */
+unsigned int gpulock_seat_count_in(struct seat *seat, uint32_t kind)
+{
+	if (seat->all_enabled && !seat->similar_count) {
+		for_each_candidate (candidate, seat->facts)
+			seat->similar_count += !candidate->unfit;
+		for (unsigned int i = 0; i < seat->similar_count; i++)
+			seat->similar[i] = kind_start(i + 1, false, false);
+		for_each_candidate (candidate, seat->facts)
+			for (size_t i = 0; !candidate->unfit && i < seat->similar_count; i++)
+				seat->similar[i] = kind_with(seat->similar[i], candidate->scope_id,
+							     candidate->weight);
+	}
+	for (unsigned int i = 0; i < seat->similar_count; i++)
+		if (seat->similar[i] == kind)
+			return i + 1;
+	return 0;
+}
+
 static int learn_kind(struct seat *seat, const struct row *row)
 {
 	struct known_kind known = { .kind = row->kind };
