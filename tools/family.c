@@ -2,7 +2,9 @@
 #include "family.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MOST_NAMED 3
 #define MOST_PASSES 8 /* a job that keeps forking must not keep us looking */
@@ -102,14 +104,40 @@ static bool names_parent(const struct relative *member, const struct family *fam
 	       (guardians && family_member(guardians, member->stat.parent));
 }
 
+static bool descends_from(const struct family *family, const struct relative *member,
+			  const struct relative *ancestor)
+{
+	for (size_t steps = family->count; member && member != ancestor && steps--;)
+		member = family_member(family, member->stat.parent);
+	return member == ancestor;
+}
+
+/*
+ * In `train | tee log`, the trainer would die of a broken pipe as it saved. A reader that would not
+ * act on TERM has nothing to save, so it can wait until nobody writes to it any more.
+ */
+static bool reads_anothers_output(const struct family *family, const struct relative *reader)
+{
+	uint64_t input = relative_pipe(reader, STDIN_FILENO);
+
+	if (!input || relative_handles(reader, SIGTERM))
+		return false;
+	for_each_member (writer, family)
+		if (!writer->is_spared && !descends_from(family, writer, reader) &&
+		    (relative_pipe(writer, STDOUT_FILENO) == input ||
+		     relative_pipe(writer, STDERR_FILENO) == input))
+			return true;
+	return false;
+}
+
 void family_terminate(struct family *family, const struct family *guardians, struct cause cause)
 {
 	for_each_member (member, family) {
 		if (member->is_spared || member->had_term ||
-		    names_parent(member, family, guardians))
+		    names_parent(member, family, guardians) ||
+		    reads_anothers_output(family, member))
 			continue;
-		/* It may have been adopted since it was read, and then be left to its new parent.
-		 */
+		/* It may have been adopted since it was read, by another member. */
 		if (relative_refresh(member) && !names_parent(member, family, guardians))
 			relative_terminate(member, cause);
 	}

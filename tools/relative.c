@@ -139,13 +139,39 @@ char *relative_name(const struct relative *relative, char name[NAME_IN_PROC_SIZE
 	return gpulock_text_trim(relative_read(relative, "comm", name, NAME_IN_PROC_SIZE));
 }
 
-bool relative_ignores(const struct relative *relative, int number)
+static bool mask_has(const struct relative *relative, const char *name, int number)
 {
 	char status[8192];
-	const char *mask = gpulock_text_field(
-		relative_read(relative, "status", status, sizeof(status)), "SigIgn:");
+	const char *mask =
+		gpulock_text_field(relative_read(relative, "status", status, sizeof(status)), name);
 
 	return mask && strtoull(mask, NULL, 16) >> (number - 1) & 1;
+}
+
+bool relative_ignores(const struct relative *relative, int number)
+{
+	return mask_has(relative, "SigIgn:", number);
+}
+
+bool relative_handles(const struct relative *relative, int number)
+{
+	return mask_has(relative, "SigCgt:", number) || mask_has(relative, "SigBlk:", number);
+}
+
+uint64_t relative_pipe(const struct relative *relative, int fd)
+{
+	int folder = relative_open(relative);
+	char path[16], target[32] = "";
+	const char *number = target + strlen("pipe:[");
+	uint64_t inode = 0;
+
+	snprintf(path, sizeof(path), "fd/%d", fd);
+	if (folder >= 0 && readlinkat(folder, path, target, sizeof(target) - 1) > 0 &&
+	    !strncmp(target, "pipe:[", strlen("pipe:[")))
+		gpulock_text_number(&number, 10, UINT64_MAX, &inode);
+	if (folder >= 0)
+		close(folder);
+	return inode;
 }
 
 static bool send_through(int fd, siginfo_t *info)

@@ -15,8 +15,7 @@ struct relative {
 	bool has_ended; /* a zombie with no thread left */
 	bool had_term;
 	bool is_spared; /* for the caller to set */
-	int64_t grace; /* for `cancel`: the time from TERM to KILL. A child starts with its parent's
-			*/
+	int64_t grace; /* for `cancel`: from TERM to KILL. A child starts with its parent's */
 };
 
 /* Why gpulock sends a signal. It travels with the signal, for any `gpulock run` that gets it. */
@@ -53,6 +52,10 @@ char *relative_read(const struct relative *relative, const char *name, char *tex
 #define NAME_IN_PROC_SIZE 32
 char *relative_name(const struct relative *relative, char name[NAME_IN_PROC_SIZE]);
 bool relative_ignores(const struct relative *relative, int number);
+/* Does it catch the signal, or block it in order to take it? */
+bool relative_handles(const struct relative *relative, int number);
+/* The inode of the pipe that is its descriptor `fd`, or 0. */
+uint64_t relative_pipe(const struct relative *relative, int fd);
 
 /* Returns 0 or a negative errno. */
 int relative_signal(const struct relative *relative, int number, struct cause cause);

@@ -508,6 +508,20 @@ static void a_hangup_takes_no_children(void **state)
 	command_finish(&run);
 }
 
+/* The trainer prints only once its shell is gone, and its readers have been looked at again. */
+static void a_job_can_save_through_a_pipeline(void **state)
+{
+	struct command run;
+
+	write_file(scratch_path("train"), "trap 'sleep 0.3; echo saving; echo saved; exit' TERM\n"
+					  "echo ready; until [ -s log ]; do sleep 0.01; done\n"
+					  "touch told; while :; do sleep 0.01; done\n");
+	command_start(&run, KILLING("1h", "sh", "-c", "sh train | cat | tee log & " UNTIL_TOLD),
+		      NULL);
+	assert_int_equal(command_wait(&run), 0);
+	assert_string_equal(read_file(scratch_path("log")), "ready\nsaving\nsaved\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -529,6 +543,7 @@ int main(void)
 		wrapper_test(the_limit_reaches_descendants_under_an_outer_proc),
 		wrapper_test(each_process_gets_term_once_its_parent_is_gone),
 		wrapper_test(a_job_can_save_at_its_limit),
+		wrapper_test(a_job_can_save_through_a_pipeline),
 		wrapper_test(a_job_may_have_more_processes_than_we_have_descriptors),
 		wrapper_test(the_warning_goes_to_the_command_alone),
 		wrapper_test(a_terminated_launcher_takes_its_children),
