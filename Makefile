@@ -55,9 +55,10 @@ $(SHARED): $(LIB_OBJECTS) lib/libgpulock.map
 	ln -sf $(@F) $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $(BUILD)/libgpulock.so
 
-# Linked with the archive, so that it runs from any prefix. Older glibc has timers in librt.
+# Linked with the archive, so that it runs from any prefix. Symbols are bound at the start, or each
+# process of a run would look them up again. Older glibc has timers in librt.
 $(COMMAND): $(call objects,$(filter-out tools/top/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
-	$(LINK) -lrt
+	$(LINK) -Wl,-z,now -lrt
 
 clean: ## remove everything that was built
 	$(RM) -r $(BUILD)
