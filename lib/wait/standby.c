@@ -2,6 +2,10 @@
 /* Whoever is next has the driver ready, so that no hand-over waits for it to start. */
 #include "wait/steps.h"
 
+/* Each plans for itself and reads every holder, so a crowd of sharers would starve its own front.
+ */
+#define MOST_STANDING_BY 16
+
 /* Will it be served next, or as soon as those before it have chosen? */
 static bool is_next(struct wait *wait)
 {
@@ -18,7 +22,8 @@ static bool is_next(struct wait *wait)
 	if (first && !fair && wait->request->timeout_ms)
 		return true;
 	if (!wait->seat.row.front &&
-	    gpulock_seat_count_ahead(&wait->seat, wait->reason.candidate) >= NEAR_THE_FRONT)
+	    gpulock_seat_count_ahead(&wait->seat, wait->reason.candidate) >=
+		    (wait->request->timeout_ms ? MOST_STANDING_BY : NEAR_THE_FRONT))
 		return false;
 	if (gpulock_observe_queue(wait, true))
 		return first;
