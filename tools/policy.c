@@ -6,23 +6,27 @@
 #include "gpulock.h"
 
 static const char help[] =
-	"Usage: gpulock policy [arrival | fair [--patience TIME]]\n"
+	"Usage: gpulock policy [arrival | fair [--patience TIME]] [--max-idle TIME]\n"
 	"Show or set the order in which this machine serves those who wait for GPUs:\n"
 	"  arrival  first come, first served; the default\n"
 	"  fair     the user who will have used least goes first, and whatever fits may\n"
 	"           pass a job that cannot start\n\n"
 	"      --patience TIME  how long the job at the front may be passed (default 4h)\n"
+	"      --max-idle TIME  end any run whose GPUs have been idle this long while\n"
+	"                       someone waits for one; 0, the default, ends none\n"
 	"  -h, --help           show this help\n\n"
 	"Only root and the owner of the lock directory may set it.\n";
 
 static void print(struct policy policy)
 {
-	char patience[UNITS_SIZE];
+	char time[UNITS_SIZE];
 
+	fputs(policy.fair ? "fair" : "arrival", stdout);
 	if (policy.fair)
-		printf("fair --patience %s\n", gpulock_format_time(patience, policy.patience));
-	else
-		puts("arrival");
+		printf(" --patience %s", gpulock_format_time(time, policy.patience));
+	if (policy.max_idle)
+		printf(" --max-idle %s", gpulock_format_time(time, policy.max_idle));
+	putchar('\n');
 }
 
 static int show(void)
@@ -40,13 +44,15 @@ static int show(void)
 	return 0;
 }
 
-static int set(const char *name, const char *patience)
+/* Without a name, the order stays as it is. */
+static int set(const char *name, const char *patience, const char *max_idle)
 {
-	struct policy policy = { !strcasecmp(name, "fair"), DEFAULT_PATIENCE_MS };
+	struct policy policy = { name && !strcasecmp(name, "fair"), DEFAULT_PATIENCE_MS, 0 };
+	int64_t idle = 0;
 	struct directory dir;
 	int error = 0;
 
-	if (!policy.fair && strcasecmp(name, "arrival"))
+	if (name && !policy.fair && strcasecmp(name, "arrival"))
 		error = failure(EINVAL, "'%s' is not a policy; there are 'arrival' and 'fair'",
 				name);
 	else if (patience && !policy.fair)
@@ -55,8 +61,15 @@ static int set(const char *name, const char *patience)
 		error = gpulock_parse_time(patience, &policy.patience);
 	if (!error && (!policy.patience || policy.patience > MAX_LIMIT_MS))
 		error = failure(EINVAL, "--patience must be more than 0, and at most 1000 days");
+	if (!error && max_idle)
+		error = gpulock_parse_time(max_idle, &idle);
+	if (!error && idle > MAX_LIMIT_MS)
+		error = failure(EINVAL, "--max-idle can be at most 1000 days");
 	if (error || gpulock_directory_open(&dir, true))
 		return trouble();
+	if (!name)
+		policy = gpulock_settings_policy(&dir);
+	policy.max_idle = idle;
 	error = private_write_policy(&dir, policy);
 	gpulock_directory_close(&dir);
 	if (error)
@@ -69,10 +82,11 @@ int command_policy(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "patience", required_argument, NULL, 'p' },
+		{ "max-idle", required_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	const char *name = NULL, *patience = NULL;
+	const char *name = NULL, *patience = NULL, *max_idle = NULL;
 	int option;
 
 	while ((option = next_argument(argc, argv, "h", options)) != -1) {
@@ -82,7 +96,9 @@ int command_policy(int argc, char **argv)
 			complain("unexpected '%s'; see 'gpulock policy --help'", optarg);
 		if (option == '?' || (option == OPERAND && name))
 			return EXIT_TROUBLE;
-		*(option == OPERAND ? &name : &patience) = gpulock_text_trim(optarg);
+		*(option == OPERAND ? &name
+		  : option == 'p'   ? &patience
+				    : &max_idle) = gpulock_text_trim(optarg);
 	}
-	return name || patience ? set(name ? name : "arrival", patience) : show();
+	return name || patience || max_idle ? set(name, patience, max_idle) : show();
 }

@@ -12,10 +12,12 @@
 #include "base/fd.h"
 #include "base/json.h"
 #include "base/listing.h"
+#include "base/random.h"
 #include "base/units.h"
 #include "device/entry.h"
 #include "device/mask.h"
 #include "device/vendor.h"
+#include "format/offsets.h"
 #include "monitor/isolation.h"
 #include "monitor/snapshot.h"
 #include "store/history.h"
@@ -42,6 +44,8 @@ int private_lock_set_job(struct gpulock_lock *lock, pid_t pid);
 void private_lock_witness(const struct gpulock_lock *lock);
 /* The slots and weights by which it holds the device at `index`. */
 void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path);
+/* Notes since what uptime that device has had no load; 0 if it has some. */
+void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_t since);
 /* Undoes the inherited mask if the lock that set it is gone. True if it did. */
 bool private_restore_masks(void);
 

@@ -216,6 +216,7 @@ static void put_device(struct buffer *out, const struct snapshot *snapshot,
 	json_number(out, "memory_total", resource->meter.memory_total);
 	json_number(out, "memory_used", resource->meter.memory_used);
 	json_number(out, "load", resource->meter.load);
+	json_number(out, "idle", resource->idle);
 	put_locks(out, snapshot, resource);
 	put_processes(out, "processes", resource);
 	json_end(out, "}");

@@ -3,25 +3,36 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/wait.h>
 
 const char *const gpulock_ending_names[ENDING_COUNT] = {
 	[ENDED_RELEASED] = "released",	 [ENDED_EXITED] = "exited",
 	[ENDED_SIGNALLED] = "signalled", [ENDED_OUT_OF_TIME] = "out_of_time",
 	[ENDED_CANCELLED] = "cancelled", [ENDED_UNRELEASED] = "unreleased",
+	[ENDED_STRAYED] = "strayed",	 [ENDED_OVER_BUDGET] = "over_budget",
+	[ENDED_IDLE] = "idle",
 };
 
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out)
 {
+	const struct measures *measures = &entry->measures;
+	bool by_name = entry->ending > ENDED_UNRELEASED;
+	enum ending plain = WIFSIGNALED(entry->status) ? ENDED_SIGNALLED : ENDED_EXITED;
 	char end[MOMENT_SIZE];
 
 	gpulock_buffer_printf(out, "1\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%u\t%u\t%d\t%d\t",
 			      entry->queued, entry->started, entry->ended, entry->weight,
-			      entry->total, entry->ending, entry->status);
+			      entry->total, by_name ? plain : entry->ending, entry->status);
 	gpulock_buffer_printf(out, "%" PRIu64 "\t%" PRIu64 "\t%s\t%s\t%s\t", entry->use,
 			      entry->seen, entry->keys, entry->program, entry->label);
 	if (entry->end.uptime)
 		gpulock_buffer_printf(out, "%s\t", gpulock_moment_format(entry->end, end));
-	if (entry->end.uptime && entry->pid)
+	if (entry->end.uptime && (by_name || measures->has_load || measures->has_memory))
+		gpulock_buffer_printf(out, "%d\t%d\t%" PRId64 "\t%s\t", entry->pid,
+				      measures->has_load ? measures->load : -1,
+				      measures->has_memory ? measures->memory : -1,
+				      gpulock_ending_names[entry->ending]);
+	else if (entry->end.uptime && entry->pid)
 		gpulock_buffer_printf(out, "%d\t", entry->pid);
 	gpulock_buffer_printf(out, ".\n");
 }
@@ -31,6 +42,22 @@ static bool read_number(char **line, uint64_t most, uint64_t *value)
 	const char *field = strsep(line, "\t");
 
 	return field && gpulock_text_number(&field, 10, most, value) && !*field;
+}
+
+static void parse_watching(char *line, struct history_entry *entry)
+{
+	struct measures *measures = &entry->measures;
+	uint64_t load = 0, memory = 0;
+	const char *name;
+
+	measures->has_load = read_number(&line, 100, &load);
+	measures->has_memory = read_number(&line, INT64_MAX, &memory);
+	measures->load = measures->has_load ? (int)load : 0;
+	measures->memory = measures->has_memory ? (int64_t)memory : 0;
+	name = strsep(&line, "\t");
+	for (enum ending ending = ENDED_STRAYED; name && ending < ENDING_COUNT; ending++)
+		if (!strcmp(name, gpulock_ending_names[ending]))
+			entry->ending = ending;
 }
 
 bool gpulock_history_parse(char *line, struct history_entry *entry)
@@ -55,7 +82,7 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 		NEVER / MILLISECOND,
 		WEIGHT_EXCLUSIVE,
 		(uint64_t)MAX_KEYS * WEIGHT_WHOLE,
-		ENDING_COUNT - 1,
+		ENDED_UNRELEASED,
 		UINT16_MAX,
 		INT64_MAX,
 		INT64_MAX,
@@ -86,6 +113,8 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 	gpulock_moment_parse(strsep(&line, "\t"), &entry->end);
 	if (entry->end.uptime && read_number(&line, INT32_MAX, &pid))
 		entry->pid = (pid_t)pid;
+	if (entry->end.uptime)
+		parse_watching(line, entry);
 	return values[VERSION] && entry->queued <= entry->started && entry->started <= entry->ended;
 }
 

@@ -17,7 +17,18 @@ enum ending {
 	ENDED_OUT_OF_TIME,
 	ENDED_CANCELLED,
 	ENDED_UNRELEASED, /* someone found its stale record; such a line has one key */
+	/* These are stored as an exit or a signal, and by name in a later field. */
+	ENDED_STRAYED, /* one of its processes was ended, for using someone else's card */
+	ENDED_OVER_BUDGET,
+	ENDED_IDLE,
 	ENDING_COUNT,
+};
+
+/* What a job was seen to use. Zeroed, nothing is known. */
+struct measures {
+	bool has_load, has_memory;
+	int load; /* the mean over its time and its cards, in percent */
+	int64_t memory; /* the most on any one card */
 };
 
 extern const char *const gpulock_ending_names[ENDING_COUNT];
@@ -34,6 +45,7 @@ struct history_entry {
 	const char *program, *label;
 	struct moment end; /* when `ended` was; all 0 if the line does not say */
 	pid_t pid; /* only if it is unreleased, to tell which lines are of one job */
+	struct measures measures;
 };
 
 /* With its newline. */

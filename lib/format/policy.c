@@ -17,6 +17,8 @@ void gpulock_policy_format(struct policy policy, char text[POLICY_SIZE])
 	snprintf(text, POLICY_SIZE, "version=1\norder=%s\n", policy.fair ? "fair" : "arrival");
 	if (policy.fair)
 		gpulock_text_append(text, POLICY_SIZE, "patience=%" PRId64 "ms\n", policy.patience);
+	if (policy.max_idle)
+		gpulock_text_append(text, POLICY_SIZE, "max_idle=%" PRId64 "ms\n", policy.max_idle);
 }
 
 /* Copies the next line without its comment, and moves past it. False at the end of the text. */
@@ -62,8 +64,12 @@ bool gpulock_policy_parse(const char *text, struct policy *policy)
 		} else if (!strcasecmp(key, "patience")) {
 			valid &= !gpulock_parse_time(value, &read.patience) &&
 				 read.patience <= MAX_LIMIT_MS;
+		} else if (!strcasecmp(key, "max_idle")) {
+			valid &= !gpulock_parse_time(value, &read.max_idle) &&
+				 read.max_idle <= MAX_LIMIT_MS;
 		}
 	}
-	*policy = valid && read.fair ? read : (struct policy){ 0 };
+	read.patience = read.fair ? read.patience : 0;
+	*policy = valid && has_order ? read : (struct policy){ 0 };
 	return valid && has_order;
 }

@@ -13,6 +13,7 @@
 struct policy {
 	bool fair;
 	int64_t patience;
+	int64_t max_idle; /* as every run's --max-idle, or 0 */
 };
 
 void gpulock_policy_format(struct policy policy, char text[POLICY_SIZE]);

@@ -32,6 +32,14 @@ void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE])
 	memcpy(text, line, UNTIL_SIZE);
 }
 
+void gpulock_record_format_idle(int64_t idle, char text[IDLE_SIZE])
+{
+	char line[2 * IDLE_SIZE];
+
+	snprintf(line, sizeof(line), "\nidle=%013" PRId64, idle);
+	memcpy(text, line, IDLE_SIZE);
+}
+
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 {
 	const struct process *process = &record->process;
@@ -117,6 +125,7 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	gpulock_moment_parse(gpulock_text_field(text, "began="), &record->began);
 	record->waited_ms = (int64_t)number_or(text, "waited=", NEVER / MILLISECOND, 0);
 	record->until = gpulock_record_parse_until(text);
+	record->idle = (int64_t)number_or(text, "idle=", NEVER / MILLISECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
 	record->skip = (unsigned int)number_or(text, "skip=", UINT16_MAX, 0);

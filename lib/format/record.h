@@ -15,6 +15,9 @@
 /* A record ends with its `until` line, which is rewritten by itself. */
 #define UNTIL_SIZE 21
 #define UNTIL_OFFSET (RECORD_SIZE - UNTIL_SIZE)
+/* So is the `idle` line, which comes just before. */
+#define IDLE_SIZE 19
+#define IDLE_OFFSET (UNTIL_OFFSET - IDLE_SIZE)
 /* A holder that was seen counts as staying this long, by when a waiter will have looked again. */
 #define SIGHTING_MS (TICK / MILLISECOND)
 
@@ -26,6 +29,7 @@ struct record {
 	struct moment began; /* the same; only a date if the record says no more */
 	int64_t waited_ms; /* before that */
 	int64_t until; /* the uptime until which it counts as having been there, or 0 */
+	int64_t idle; /* the uptime since which its keeper has seen no load on the card, or 0 */
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
 	struct path path; /* never empty; a ticket's means nothing */
@@ -50,6 +54,7 @@ int64_t gpulock_record_follow_clock(struct record *record, struct moment now);
 
 /* There is no NUL. */
 void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE]);
+void gpulock_record_format_idle(int64_t idle, char text[IDLE_SIZE]);
 /* From text that ends with a NUL; 0 if it has no such line. */
 int64_t gpulock_record_parse_until(const char *text);
 

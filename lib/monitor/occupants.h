@@ -5,9 +5,7 @@
 
 #include "monitor/jobs.h"
 #include "monitor/reading.h"
-
-/* A job's contexts come on top of what it allocates. */
-#define CONTEXT_ALLOWANCE (INT64_C(1) << 30)
+#include "policy/conduct.h"
 
 struct occupant {
 	const struct use *use;

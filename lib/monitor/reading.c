@@ -70,6 +70,7 @@ size_t gpulock_uses_merge(struct use *uses, size_t count)
 		use->listed |= uses[i].listed;
 		use->graphics |= uses[i].graphics;
 		use->compute |= uses[i].compute;
+		use->mps |= uses[i].mps;
 		use->active = MAX(use->active, uses[i].active);
 		use->load = MAX(use->load, uses[i].load);
 		use->memory = MAX(use->memory, uses[i].memory);
@@ -128,7 +129,7 @@ int gpulock_reading_finish(struct buffer *buffer, bool partial)
 	return 0;
 }
 
-static bool has_library(pid_t pid)
+bool gpulock_has_library(pid_t pid)
 {
 	char path[32], line[512];
 	bool found = false;
@@ -146,7 +147,7 @@ static bool has_library(pid_t pid)
 void gpulock_reading_find_libraries(struct reading *reading)
 {
 	for (struct use *use = reading->uses; use < reading->uses + reading->count; use++)
-		use->has_library = !use->foreign && has_library(use->pid);
+		use->has_library = !use->foreign && gpulock_has_library(use->pid);
 }
 
 void gpulock_reading_apply(const struct reading *telemetry, struct inventory *inventory)

@@ -45,6 +45,7 @@ struct use {
 	bool listed; /* by the driver, as opposed to found in /proc */
 	bool foreign; /* the driver's PID is not this process's number here, or it has gone */
 	bool graphics, compute; /* which of NVML's lists it is in */
+	bool mps; /* it is a client of the Multi-Process Service */
 	bool has_library; /* it has loaded libgpulock, as far as can be seen */
 	int active; /* 1 if it uses the device, 0 if it only has it open, or UNKNOWN */
 	int load;
@@ -79,7 +80,9 @@ void gpulock_reading_start(struct buffer *buffer);
 void gpulock_reading_add(struct buffer *buffer, const struct use *use);
 /* Merges what was added twice and looks up each process, which a stuck one can block. */
 int gpulock_reading_finish(struct buffer *buffer, bool partial);
-/* Sets `has_library`, which can block too. */
+/* Has the process loaded libgpulock? This can block too. */
+bool gpulock_has_library(pid_t pid);
+/* Sets `has_library`. */
 void gpulock_reading_find_libraries(struct reading *reading);
 
 /* Brings an inventory up to date with the driver's reading of it. */

@@ -74,7 +74,8 @@ static struct resource *add_resource(struct snapshot *snapshot, const char *key)
 {
 	struct resource *resource = &snapshot->resources[snapshot->resource_count++];
 
-	*resource = (struct resource){ .key = key, .meter = gpulock_meter_unknown };
+	*resource =
+		(struct resource){ .key = key, .meter = gpulock_meter_unknown, .idle = UNKNOWN };
 	return resource;
 }
 
@@ -110,11 +111,21 @@ static int by_key(const void *first, const void *second)
 	return named ? named : strcmp(a->key, b->key);
 }
 
+/* Each keeper counts from its own start, and the shortest count is the surest. */
+static void note_idleness(struct resource *resource, const struct record *record, int64_t uptime)
+{
+	int64_t idle = MAX(uptime - record->idle, 0) / 1000;
+
+	if (record->idle && !resource->meter.load)
+		resource->idle = resource->idle == UNKNOWN ? idle : MIN(resource->idle, idle);
+}
+
 static void add_locks(struct snapshot *snapshot)
 {
 	const struct roster *roster = &snapshot->roster;
 	const struct queue *queue = &roster->queue;
 	size_t known = snapshot->inventory.count;
+	int64_t uptime = gpulock_moment_now().uptime;
 
 	for (size_t i = 0; i < queue->scope_count; i++)
 		if (!resource_for(snapshot, queue->scopes[i].key))
@@ -129,6 +140,7 @@ static void add_locks(struct snapshot *snapshot)
 
 		if (!resource->holder_count++)
 			resource->holders = &roster->holders[i];
+		note_idleness(resource, &roster->holders[i].record, uptime);
 	}
 }
 

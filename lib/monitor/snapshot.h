@@ -31,6 +31,7 @@ struct resource {
 	size_t holder_count;
 	struct occupant *occupants; /* by PID */
 	size_t occupant_count;
+	int64_t idle; /* for how many seconds it has been held with no load, or UNKNOWN */
 	enum state state;
 	const struct waiter *promised_to; /* or NULL */
 	struct disabling disabling;

@@ -125,21 +125,22 @@ static bool is_mps_server(pid_t pid)
 }
 
 static bool add_processes(struct process_query *query, const struct process_calls *calls,
-			  bool graphics)
+			  struct use kind)
 {
 	unsigned int count;
 	size_t stride = read_list(query, calls, &count);
 
 	for (size_t i = 0; stride && i < MIN(count, MAX_PROCESSES); i++) {
 		struct nvml_process_v1 process; /* every version starts like this */
-		struct use use = { .device = query->device, .listed = true, .active = 1 };
+		struct use use = kind;
 
 		memcpy(&process, query->list + i * stride, sizeof(process));
 		if (!process.pid || process.pid > INT32_MAX || is_mps_server((pid_t)process.pid))
 			continue;
 		use.pid = (pid_t)process.pid;
-		use.graphics = graphics;
-		use.compute = !graphics;
+		use.device = query->device;
+		use.listed = true;
+		use.active = 1;
 		use.foreign = is_foreign(query, use.pid);
 		use.memory = amount(process.memory);
 		use.load = load_of(query, process.pid);
@@ -183,9 +184,9 @@ static void read_device(struct process_query *query, nvml_device card, struct de
 	query->sampled = false;
 	if (read_meter(nvml, query->handle, meter) == NVML_GPU_LOST)
 		device->health = HEALTH_LOST;
-	meter->listed = add_processes(query, &compute, false);
-	add_processes(query, &graphics, true);
-	add_processes(query, &mps, false);
+	meter->listed = add_processes(query, &compute, (struct use){ .compute = true });
+	add_processes(query, &graphics, (struct use){ .graphics = true });
+	add_processes(query, &mps, (struct use){ .compute = true, .mps = true });
 }
 
 int gpulock_telemetry_nvidia(struct telemetry *telemetry, struct buffer *buffer)

@@ -30,6 +30,7 @@ static void record(const struct gpulock_lock *lock, int64_t length)
 	gpulock_text_clean(program, sizeof(program), lock->program);
 	entry.ending = lock->ending;
 	entry.status = lock->status;
+	entry.measures = lock->measures;
 	entry.program = program;
 	entry.keys = keys.data;
 	/* Or a kill before the release would have it charged twice. */

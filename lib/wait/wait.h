@@ -62,6 +62,7 @@ struct gpulock_lock {
 	char program[64];
 	enum ending ending;
 	int status;
+	struct measures measures;
 
 	struct selection selection; /* what would do while it waits; then what is held */
 	struct inventory inventory; /* kept up to date with what the driver says */

@@ -64,5 +64,6 @@ void bench_reap(void);
 void bench_history(void);
 void bench_driver(void);
 void bench_cold(void);
+void bench_watch(void);
 
 #endif

@@ -32,6 +32,8 @@ static const char *const queues[] = { "policy, devices x waiters",
 static const char *const policies[] = { "", "arrival", "fair", NULL };
 static const char *const commands[] = { "", "elapsed, ms", "CPU, ms", "MB resident", NULL };
 static const char *const cold[] = { "", "median, ms", "worst, ms", NULL };
+static const char *const watching[] = { "", "% of a core for each job", "looks a second",
+					"drivers open", NULL };
 static const char *const driver[] = { "", "driver calls", "start-ups", NULL };
 
 static const struct {
@@ -58,6 +60,7 @@ static const struct {
 	{ "pass", bench_pass, policies },
 	{ "driver", bench_driver, driver },
 	{ "cold", bench_cold, cold },
+	{ "watch", bench_watch, watching },
 };
 
 void work_in(const char *folder)

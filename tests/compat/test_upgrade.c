@@ -7,6 +7,7 @@
 #include "compat/releases.h"
 #include "support/command.h"
 #include "support/locks.h"
+#include "support/machine.h"
 
 #define OLD(...) ARGV(old.command, __VA_ARGS__)
 #define NEW(...) ARGV(new.command, __VA_ARGS__)
@@ -32,6 +33,27 @@ static void its_history_is_read_and_continued(void **state)
 	output(NEW("run", "--label", "later", "true"), 0);
 	await(strstr(output(NEW("history", "--json"), 0), "later"));
 	assert_contains(output(NEW("history", "--json"), 0), "earlier");
+}
+
+static void it_reads_what_watching_stores(void)
+{
+	struct command job;
+
+	need_old_release();
+	output(NEW("policy", "fair", "--patience=17m", "--max-idle=1h"), 0);
+	assert_contains(output(OLD("policy"), 0), "17m");
+	machine_with_drivers("gpu");
+	command_start(
+		&job,
+		NEW("run", "--label=dozing", "--max-idle=1ms", "sh", "-c", "echo up; exec cat"),
+		NULL);
+	command_expect(&job, "up");
+	await(strstr(output(NEW("status"), 0), "[idle "));
+	assert_contains(output(OLD("status"), 0), "dozing");
+	output(OLD("run", "true"), 0);
+	assert_finishes(&job, 124);
+	assert_contains(output(NEW("history", "--json"), 0), "\"outcome\": \"idle\"");
+	assert_contains(output(OLD("history", "--json"), 0), "\"outcome\": \"signalled\"");
 }
 
 /* A smaller share counts as less use, so it goes first. The two do not fit together. */
@@ -106,6 +128,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		sandbox_test(its_history_is_read_and_continued),
+		machine_test(it_reads_what_watching_stores),
 		sandbox_test(its_policy_is_followed),
 		sandbox_test(a_card_that_it_disabled_is_free_once_enabled),
 		sandbox_test(reap_removes_its_spare_files),

@@ -284,7 +284,8 @@ static void play_policy(const struct gpulock_request *request)
 	(void)request;
 	if (!report(gpulock_directory_open(&dir, true)))
 		return;
-	report(private_write_policy(&dir, (struct policy){ true, DEFAULT_PATIENCE_MS }));
+	report(private_write_policy(
+		&dir, (struct policy){ .fair = true, .patience = DEFAULT_PATIENCE_MS }));
 	gpulock_directory_close(&dir);
 }
 

@@ -24,6 +24,7 @@ static void read_policy(const char *text, size_t size)
 	gpulock_policy_format(policy, written);
 	ensure(gpulock_policy_parse(written, &again));
 	ensure(again.fair == policy.fair && again.patience == policy.patience);
+	ensure(again.max_idle == policy.max_idle && policy.max_idle <= MAX_LIMIT_MS);
 }
 
 /* Whatever it says, the device is disabled, and by the file's owner. */

@@ -28,7 +28,7 @@ void under_arrival(void)
 
 void under_fair(int patience)
 {
-	begin((struct policy){ true, MINUTES(patience) });
+	begin((struct policy){ true, MINUTES(patience), 0 });
 }
 
 static char *key_of(char letter, char key[KEY_SIZE])

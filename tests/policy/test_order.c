@@ -90,7 +90,7 @@ static void names_and_nested_requests_keep_the_order_of_arrival(void **state)
 
 static void the_oldest_is_overdue_after_sixty_times_the_patience(void **state)
 {
-	const struct policy fair = { true, MINUTES(10) }, arrival = { false, MINUTES(10) };
+	const struct policy fair = { true, MINUTES(10), 0 }, arrival = { false, MINUTES(10), 0 };
 
 	assert_false(gpulock_is_overdue(&fair, MINUTES(600) - 1));
 	assert_true(gpulock_is_overdue(&fair, MINUTES(600)));

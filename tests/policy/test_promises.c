@@ -8,7 +8,7 @@
 #define OVERDUE 60 /* times the patience */
 #define PATIENCE (5 * MINUTE)
 
-static const struct policy arrival, fair = { true, PATIENCE };
+static const struct policy arrival, fair = { true, PATIENCE, 0 };
 static struct task tasks[JOBS];
 static struct trace trace = { .tasks = tasks };
 

@@ -170,7 +170,7 @@ static double percent_in_order(const struct trace *live, const struct trace *rep
 
 static double compare(struct trace *trace, bool fair, int64_t speed, const char *scratch)
 {
-	struct policy policy = { fair, DEFAULT_PATIENCE_MS };
+	struct policy policy = { fair, DEFAULT_PATIENCE_MS, 0 };
 	struct trace small = compress(trace, speed), live = copy_of(&small);
 	const char *name = fair ? "fair" : "arrival";
 	char locks[PATH_MAX + 16];

@@ -49,7 +49,7 @@ static void compete(struct trace *trace, struct figures figures[CONTESTANTS])
 	figures[ARRIVAL] = figures_of(trace);
 	replay_model(trace);
 	figures[MODEL] = figures_of(trace);
-	replay(trace, (struct policy){ true, DEFAULT_PATIENCE_MS });
+	replay(trace, (struct policy){ true, DEFAULT_PATIENCE_MS, 0 });
 	figures[FAIR] = figures_of(trace);
 }
 

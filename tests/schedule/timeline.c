@@ -40,7 +40,7 @@ static int64_t play(struct trace *trace, const struct panel *panel)
 
 	for (struct task *task = trace->tasks; task < trace->tasks + trace->count; task++)
 		task->limit = panel->limits ? task->length * 5 / 4 : 0;
-	replay(trace, (struct policy){ panel->fair, DEFAULT_PATIENCE_MS });
+	replay(trace, (struct policy){ panel->fair, DEFAULT_PATIENCE_MS, 0 });
 	for (struct task *task = trace->tasks; task < trace->tasks + trace->count; task++)
 		end = MAX(end, task->started + task->length);
 	return end;

@@ -58,6 +58,8 @@ refused 'only once' run -d 0 -d 1 actor words in
 refused 'cannot be used together' run -n -w 1 actor words in
 refused 'cannot be used together' run --name x -g 1 actor words in
 refused 'cannot be shared on Windows' run -s actor words in
+refused "unknown option '--max-idle'" run --max-idle 30m actor words in
+refused "unknown option '--report'" run --report file actor words in
 refused 'can set only' run --min-mem 8G actor words in
 refused 'cannot be shared on Windows' run --fraction 1/2 actor words in
 refused '4 GPUs were asked for' run -g 4 actor words in

@@ -36,13 +36,14 @@ static const char *name_of(const struct history_entry *entry)
 	return entry->keys[0] == KEY_NAMED ? entry->keys + 1 : "";
 }
 
-static void put_job(struct buffer *out, const struct account *account, const struct past_job *job)
+void job_put_json(struct buffer *out, const struct history_entry *entry, const char *user,
+		  uid_t uid, const char *outcome, int64_t finder)
 {
-	const struct history_entry *entry = &job->entry;
+	const struct measures *measures = &entry->measures;
 
 	json_put(out, NULL, "{");
-	json_text(out, "user", account->name);
-	json_number(out, "uid", account->uid);
+	json_text(out, "user", user);
+	json_number(out, "uid", uid);
 	json_text(out, "label", entry->label);
 	json_text(out, "program", entry->program);
 	json_put(out, "devices", "[");
@@ -58,10 +59,20 @@ static void put_job(struct buffer *out, const struct account *account, const str
 	json_millionths(out, "queued", entry->queued * 1000);
 	json_millionths(out, "started", entry->started * 1000);
 	json_millionths(out, "ended", entry->ended * 1000);
-	json_text(out, "outcome", gpulock_ending_names[entry->ending]);
+	json_text(out, "outcome", outcome);
 	json_number(out, "exit", exit_of(entry));
 	json_number(out, "signal", signal_of(entry));
-	json_number(out, "found_by", entry->ending == ENDED_UNRELEASED ? (int64_t)job->writer : -1);
+	json_number(out, "found_by", finder);
+	json_number(out, "load_mean", measures->has_load ? measures->load : UNKNOWN);
+	json_number(out, "memory_peak", measures->has_memory ? measures->memory : UNKNOWN);
+}
+
+static void put_job(struct buffer *out, const struct account *account, const struct past_job *job)
+{
+	enum ending ending = job->entry.ending;
+
+	job_put_json(out, &job->entry, account->name, account->uid, gpulock_ending_names[ending],
+		     ending == ENDED_UNRELEASED ? (int64_t)job->writer : UNKNOWN);
 	json_end(out, "}");
 }
 
@@ -150,7 +161,7 @@ static void print_time(int64_t milliseconds)
 int job_list_print_csv(const struct job_list *list)
 {
 	puts("user,uid,label,program,devices,name,shared,fraction,queued,started,ended,outcome,"
-	     "exit,signal");
+	     "exit,signal,load_mean,memory_peak");
 	for (size_t i = 0; i < list->job_count; i++) {
 		const struct account *account = &list->accounts[list->jobs[i].account];
 		const struct history_entry *entry = &list->jobs[i].entry;
@@ -169,7 +180,9 @@ int job_list_print_csv(const struct job_list *list)
 		print_time(entry->ended);
 		printf("%s,", gpulock_ending_names[entry->ending]);
 		printf(exit_of(entry) < 0 ? "," : "%d,", exit_of(entry));
-		printf(signal_of(entry) < 0 ? "\n" : "%d\n", signal_of(entry));
+		printf(signal_of(entry) < 0 ? "," : "%d,", signal_of(entry));
+		printf(entry->measures.has_load ? "%d," : ",", entry->measures.load);
+		printf(entry->measures.has_memory ? "%" PRId64 "\n" : "\n", entry->measures.memory);
 	}
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 static const char help[] =
 	"Usage: gpulock history [--since TIME] [--user NAME] [--json | --csv]\n"
-	"Show who has used the GPUs, how long they waited, and how busy each card was.\n\n"
+	"Show who has used the GPUs, how long they waited, and how much each card was held.\n\n"
 	"      --since TIME  only jobs that ended within this long: 30d, 12h\n"
 	"      --user NAME   only this user's, by name or number\n"
 	"      --json        list every job, as gpulock-history(1) documents\n"

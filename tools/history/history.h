@@ -39,6 +39,9 @@ void job_list_free(struct job_list *list);
 
 /* export.c */
 
+/* Leaves the object open. */
+void job_put_json(struct buffer *out, const struct history_entry *entry, const char *user,
+		  uid_t uid, const char *outcome, int64_t finder);
 int job_list_print_json(const struct job_list *list);
 int job_list_print_csv(const struct job_list *list);
 

@@ -152,7 +152,7 @@ int strips_draw(const struct job_list *list, int64_t from, struct view *view)
 	add_inventory(&all);
 	error = add_jobs(&all, list);
 	if (!error && all.count) {
-		view_put(view, STYLE_FAINT, "%-*s%-*snow BUSY", TITLE_WIDTH, "DEVICE", columns - 3,
+		view_put(view, STYLE_FAINT, "%-*s%-*snow HELD", TITLE_WIDTH, "DEVICE", columns - 3,
 			 cell_date(date, all.from));
 		view_end_line(view);
 		for (size_t i = 0; i < all.count; i++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The view for people: use and waits by user, how busy the cards were, and what ended last. */
+/* The view for people: use and waits by user, how much the cards were locked, and what ended last.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,7 @@
 struct total {
 	const char *name;
 	size_t jobs;
-	double hours;
+	double hours, measured, used; /* locked; of those, with a known load; and with load */
 	int64_t waits[3]; /* the median, the 95th percentile and the longest */
 };
 
@@ -43,13 +44,22 @@ static struct total add_up(const struct job_list *list, size_t account, int64_t 
 
 	for (size_t i = 0; i < list->job_count; i++) {
 		const struct history_entry *entry = &list->jobs[i].entry;
+		double hours;
 
 		if ((account != EVERYONE && list->jobs[i].account != account) ||
 		    !is_on_devices(entry))
 			continue;
 		waits[total.jobs++] = entry->started - entry->queued;
-		total.hours += (double)entry->total / WEIGHT_WHOLE *
-			       (double)(entry->ended - MAX(entry->started, list->since)) / 3600000;
+		hours = (double)entry->total / WEIGHT_WHOLE *
+			(double)(entry->ended - MAX(entry->started, list->since)) / 3600000;
+		total.hours += hours;
+		if (!entry->measures.has_load || !entry->weight)
+			continue;
+		total.measured += hours;
+		/* A quarter of a card is all used at a load of 25%. */
+		total.used += hours * MIN(entry->measures.load / 100.0 * WEIGHT_WHOLE /
+						  MIN(entry->weight, WEIGHT_WHOLE),
+					  1);
 	}
 	qsort(waits, total.jobs, sizeof(*waits), ascending);
 	for (size_t i = 0; total.jobs && i < COUNT_OF(total.waits); i++)
@@ -67,6 +77,10 @@ static void draw_total(struct view *view, const struct total *total)
 	for (size_t i = 0; i < COUNT_OF(total->waits); i++)
 		view_put(view, STYLE_PLAIN, " %12s",
 			 gpulock_format_age(age, total->waits[i] / 1000));
+	if (total->measured > 0)
+		view_put(view, STYLE_PLAIN, " %4.0f%%", 100 * total->used / total->measured);
+	else
+		view_put(view, STYLE_PLAIN, " %5s", "-");
 	view_end_line(view);
 }
 
@@ -84,8 +98,8 @@ static int draw_totals(const struct job_list *list, struct view *view)
 	if (count) {
 		qsort(totals, count, sizeof(*totals), by_hours);
 		totals[count] = add_up(list, EVERYONE, waits);
-		view_put(view, STYLE_FAINT, "%-*s%7s %10s %12s %12s %12s", USER_WIDTH, "USER",
-			 "JOBS", "GPU-HOURS", "MEDIAN WAIT", "95% WAIT", "LONGEST");
+		view_put(view, STYLE_FAINT, "%-*s%7s %10s %12s %12s %12s %5s", USER_WIDTH, "USER",
+			 "JOBS", "GPU-HOURS", "MEDIAN WAIT", "95% WAIT", "LONGEST", "USED");
 		view_end_line(view);
 		for (size_t i = 0; i < count + (count > 1); i++)
 			draw_total(view, &totals[i]);
@@ -109,9 +123,9 @@ static void draw_job(struct view *view, const char *user, const struct history_e
 	else if (entry->ending == ENDED_SIGNALLED)
 		snprintf(outcome, CELL_SIZE, "signal %d", WTERMSIG(entry->status));
 	else
-		snprintf(outcome, CELL_SIZE, "%s",
-			 entry->ending == ENDED_OUT_OF_TIME ? "out of time"
-							    : gpulock_ending_names[entry->ending]);
+		snprintf(outcome, CELL_SIZE, "%s", gpulock_ending_names[entry->ending]);
+	for (char *at; (at = strchr(outcome, '_'));)
+		*at = ' ';
 	view_put(view, STYLE_PLAIN, "%s  ", cell_date(when, entry->ended) + strlen("YYYY-"));
 	view_cell(view, STYLE_PLAIN, 9, user);
 	gpulock_text_clean(text, sizeof(text), entry->keys);

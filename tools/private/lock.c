@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lock/slot.h"
 #include "private.h"
 
 /* Above the numbers that scripts redirect to. */
@@ -82,11 +83,28 @@ void private_lock_witness(const struct gpulock_lock *lock)
 	gpulock_hold_witness(lock->hold, SIGHTING_MS);
 }
 
-void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path)
+static const struct claim *claim_at(const struct gpulock_lock *lock, size_t index)
 {
 	const struct claim *claim = lock->hold->claims;
 
 	while (!claim->stamped || index--)
 		claim++;
-	gpulock_claim_path(claim, path);
+	return claim;
+}
+
+void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path)
+{
+	gpulock_claim_path(claim_at(lock, index), path);
+}
+
+void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_t since)
+{
+	const struct claim *claim = claim_at(lock, index);
+	char line[IDLE_SIZE];
+
+	gpulock_record_format_idle(since, line);
+	/* A holder that had no room for its record must not leave a part of one. */
+	if (gpulock_slot_read(&claim->file, claim->slot, &(struct record){ 0 }) > 0)
+		gpulock_file_write(&claim->file, line, sizeof(line),
+				   gpulock_slot_bytes(claim->slot).start + IDLE_OFFSET);
 }

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "run/run.h"
+#include "run/watch.h"
 
 /* The last sender of each signal that the keeper got itself. */
 static pid_t sent_to_keeper[NSIG];
@@ -136,23 +136,39 @@ static void handle_signal(struct supervisor *supervisor, const siginfo_t *info)
 	}
 }
 
+/* False once the lock can go; otherwise *wake is when to call it again. */
+static bool advance(struct supervisor *supervisor, struct watching *watch, int64_t *wake)
+{
+	int64_t next_look;
+
+	collect(supervisor->job);
+	watch_step_aside(watch, &supervisor->ending.processes);
+	if (!supervisor_advance(supervisor, wake))
+		return false;
+	next_look = watch_advance(watch, supervisor);
+	*wake = MIN(*wake, next_look);
+	return true;
+}
+
 void keeper_run(struct gpulock_lock *lock, struct job *job)
 {
 	struct supervisor supervisor;
+	struct watching watch;
 	siginfo_t info;
 	int64_t wake;
 
 	start_command(lock, job);
 	job_drop_inheritance();
 	supervisor_init(&supervisor, lock, job, NULL);
-	for (collect(job); supervisor_advance(&supervisor, &wake); collect(job)) {
-		/* The wrapper does not stay for workers. */
-		if (job->worker)
+	watch_init(&watch, lock, job);
+	while (advance(&supervisor, &watch, &wake)) {
+		/* The wrapper does not stay for workers, and prints what the watcher has to say. */
+		if (job->worker || job->findings.notice_count)
 			signal_wrapper(job, SIGCHLD);
 		if (supervisor_wait(&supervisor, &info, wake) > 0)
 			handle_signal(&supervisor, &info);
 	}
 	note_if_pending(job, SIGTERM);
-	supervisor_release(&supervisor);
+	watch_release(&watch, &supervisor);
 	_exit(0);
 }

@@ -23,11 +23,12 @@ static const char help[] =
 	"                       start anyway\n"
 	"      --idle           wait for them even if there is room\n"
 	"      --idle-mem SIZE  ignore idle ones smaller than this (default 1G)\n"
-	"Sharing each GPU (book-keeping, not enforcement):\n"
+	"Sharing each GPU (nothing is partitioned):\n"
 	"  -s, --shared         with any number of other sharers\n"
 	"      --fraction F     taking this much of it: 1/4, 0.25 or 25%\n"
 	"      --mem SIZE       taking this much of its memory: 8G, 512M\n"
-	"      --cap            have JAX, PyTorch, CuPy and MPS keep to that much\n"
+	"      --cap            have JAX, PyTorch, CuPy and MPS keep to that much, and\n"
+	"                       end any job that does not\n"
 	"      --pack           on the fullest GPU that fits\n"
 	"      --spread         on the emptiest\n"
 	"Waiting:\n"
@@ -39,6 +40,7 @@ static const char help[] =
 	"Running:\n"
 	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
 	"                       A short limit lets it use a GPU that others wait for\n"
+	"      --max-idle TIME  end it if its GPUs are idle this long and someone waits\n"
 	"      --kill-after TIME\n"
 	"                       send KILL this long after TERM (default 10s)\n"
 	"      --signal SIG@TIME\n"
@@ -48,6 +50,7 @@ static const char help[] =
 	"                       (default), 'wait' waits for all, and 'kill' ends all\n"
 	"Other:\n"
 	"      --label TEXT     what others are told about this job\n"
+	"      --report FILE    write how the run ended, and what it used, as JSON\n"
 	"      --uuid           give COMMAND its GPUs by UUID, not by number\n"
 	"      --skip-no-gpu    exit 77 if there is no usable GPU, or too few\n"
 	"      --abort-on-error die of SIGABRT where gpulock itself would fail\n"
@@ -57,7 +60,7 @@ static const char help[] =
 	"\n"
 	"COMMAND gets CUDA_VISIBLE_DEVICES (or AMD's masks), GPULOCK_IDS, GPULOCK_COUNT\n"
 	"and GPULOCK_TOKEN. The exit status is its own, or 75 lock not obtained, 77 skip,\n"
-	"124 out of time, 125 bad usage or other failure, 126 cannot run COMMAND,\n"
+	"124 ended at a limit, 125 bad usage or other failure, 126 cannot run COMMAND,\n"
 	"127 COMMAND not found.\n"
 	"\n"
 	"Examples:\n"
@@ -85,6 +88,8 @@ enum {
 	OPT_CAP,
 	OPT_SIGNAL,
 	OPT_ABORT,
+	OPT_MAX_IDLE,
+	OPT_REPORT,
 	OPT_END,
 };
 
@@ -107,6 +112,8 @@ static const struct option known[] = {
 	{ "wait", required_argument, NULL, 'w' },
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
 	{ "time", required_argument, NULL, 't' },
+	{ "max-idle", required_argument, NULL, OPT_MAX_IDLE },
+	{ "report", required_argument, NULL, OPT_REPORT },
 	{ "kill-after", required_argument, NULL, OPT_KILL_AFTER },
 	{ "signal", required_argument, NULL, OPT_SIGNAL },
 	{ "orphans", required_argument, NULL, OPT_ORPHANS },
@@ -129,6 +136,7 @@ static const int clashes[][2] = {
 	{ OPT_NAME, OPT_IDLE_MEM }, { OPT_NAME, OPT_UUID },
 	{ OPT_NAME, OPT_CAP },	    { OPT_PACK, OPT_SPREAD },
 	{ OPT_IDLE, OPT_IGNORE },   { OPT_NAME, OPT_MIN_MEM },
+	{ OPT_NAME, OPT_MAX_IDLE },
 };
 
 static const struct {
@@ -170,8 +178,8 @@ static bool parse_limit(int key, const char *text, int64_t *milliseconds)
 	else if (*milliseconds > MAX_LIMIT_MS)
 		complain("--%s can be at most %d days", long_name(key),
 			 (int)(MAX_LIMIT_MS / 86400000));
-	else if (!*milliseconds && key == 't')
-		complain("--time must be more than 0; for no limit, leave it out");
+	else if (!*milliseconds && key != OPT_KILL_AFTER)
+		complain("--%s must be more than 0; for no limit, leave it out", long_name(key));
 	else
 		return true;
 	return false;
@@ -233,6 +241,12 @@ static bool take_value(int key, bool again, struct gpulock_request *request,
 	if (key == 't' || key == OPT_KILL_AFTER)
 		return parse_limit(key, optarg,
 				   key == 't' ? &options->limit_ms : &options->kill_after_ms);
+	if (key == OPT_MAX_IDLE)
+		return parse_limit(key, optarg, &options->max_idle_ms);
+	if (key == OPT_REPORT) {
+		options->report = optarg;
+		return true;
+	}
 	if (key == OPT_ORPHANS)
 		return parse_orphans(optarg, &options->orphans);
 	if (key == OPT_SIGNAL)
@@ -271,6 +285,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		return false;
 	request->force = given[OPT_FORCE];
 	options->cap = given[OPT_CAP];
+	options->has_budget = given[OPT_MEM];
 	options->named = given[OPT_NAME];
 	options->quiet = given['q'];
 	request->skip_outlook = options->quiet;

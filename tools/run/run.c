@@ -30,6 +30,7 @@ static void remark(const struct run_options *options, const char *text)
 
 static int skip(const struct run_options *options, const char *reason)
 {
+	report_no_job("skipped");
 	if (!options->quiet)
 		complain("skipped: %s", reason);
 	return EXIT_SKIP;
@@ -81,8 +82,15 @@ static void note_signal(struct waiting *waiting, const struct signalfd_siginfo *
 	sent.si_value.sival_int = info->ssi_int;
 	if (cause_of(&sent).reason != REASON_CANCEL)
 		return;
+	report_no_job("cancelled");
 	gpulock_user_name(gpulock_user_outside(info->ssi_uid), user);
 	complain("the job was cancelled by %s; nothing was run", user);
+}
+
+/* PID 1 never gets a signal that it has left to its default action, and a report is owed. */
+static bool takes_signals(const struct run_options *options)
+{
+	return getpid() == 1 || options->report;
 }
 
 static int acquire(struct gpulock_request *request, struct waiting *waiting,
@@ -92,8 +100,8 @@ static int acquire(struct gpulock_request *request, struct waiting *waiting,
 	struct signalfd_siginfo info;
 	int error;
 
-	waiting->signals =
-		signalfd(-1, getpid() == 1 ? signals_fatal() : &none, SFD_CLOEXEC | SFD_NONBLOCK);
+	waiting->signals = signalfd(-1, takes_signals(waiting->options) ? signals_fatal() : &none,
+				    SFD_CLOEXEC | SFD_NONBLOCK);
 	if (waiting->signals < 0)
 		return failure_errno("cannot watch for signals");
 	gpulock_request_set_cancel_fd(request, waiting->signals);
@@ -113,8 +121,10 @@ static int refuse(const struct waiting *waiting, int error)
 	const struct run_options *options = waiting->options;
 	char reason[MESSAGE_SIZE];
 
-	if (waiting->signal)
+	if (waiting->signal) {
+		report_no_job("interrupted");
 		return signal_die(waiting->signal);
+	}
 	if (waiting->status)
 		return waiting->status;
 	if (error == -EBUSY || error == -ETIMEDOUT) {
@@ -123,6 +133,7 @@ static int refuse(const struct waiting *waiting, int error)
 		if (status)
 			return status;
 		remark(options, gpulock_message());
+		report_no_job("not_obtained");
 		return options->conflict_status;
 	}
 	if (error != -ENODEV || !options->skip_no_gpu)
@@ -156,6 +167,7 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
 		complain("no GPU on this machine; locking the placeholder %s",
 			 gpulock_lock_id(lock, 0));
+	report_grant(lock);
 	wrapper_run(lock, options,
 		    options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
 }
@@ -167,8 +179,7 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	int64_t asked;
 	int error;
 
-	/* PID 1 never gets a signal that it has left to its default action. */
-	if (getpid() == 1)
+	if (takes_signals(options))
 		sigprocmask(SIG_BLOCK, signals_fatal(), NULL);
 	if (options->orphans == ORPHANS_KILL && getppid()) {
 		/* This also comes when only the starting thread ends, so it proves nothing. */
@@ -199,12 +210,15 @@ int command_run(int argc, char **argv)
 		return trouble();
 	if (options_parse(argc, argv, request, &options))
 		status = 0;
-	if (!status && options.command) {
-		/* `argv` lacks the first word, "gpulock". */
+	/* `argv` lacks the first word, "gpulock". */
+	if (options.command)
 		gpulock_process_set_program(options.command,
 					    (unsigned int)(options.command - argv + 1));
+	if (options.report && (status || options.command) && report_open(options.report, request))
+		status = trouble();
+	if (!status && options.command)
 		status = run(request, &options);
-	}
+	report_no_job("failed");
 	gpulock_request_free(request);
 	return own_status(&options, status);
 }

@@ -9,6 +9,8 @@
  *   command   The keeper's child, but in the wrapper's session and process group.
  *   sentry    Another such child, which is idle. A signal that it has too went to the group.
  *
+ * After a second on a real card there is a fifth, the watcher: see watch.h.
+ *
  * The wrapper and the command have copies of the lock's descriptors, so no kill frees the lock
  * under a living job. A release unlocks the open files, and with them every copy.
  */
@@ -36,6 +38,9 @@ struct run_options {
 	enum orphans orphans;
 	int64_t limit_ms; /* 0 if there is none */
 	int64_t kill_after_ms;
+	int64_t max_idle_ms; /* 0 if there is none */
+	bool has_budget; /* --mem */
+	const char *report; /* a path, or NULL */
 	int warning; /* the signal to send before the limit, or 0 */
 	int64_t warning_ms; /* how long before */
 	struct process starter; /* the parent, under ORPHANS_KILL; its PID is 0 if there is none */
@@ -96,6 +101,26 @@ int own_status(const struct run_options *options, int status);
 
 /* wrapper.c, keeper.c and job.c */
 
+#define MAX_OTHERS 1024
+#define MAX_NOTICES 32
+#define NOTICE_SIZE 400
+
+/* What the job's watchers have found. */
+struct findings {
+	_Atomic int64_t next_look; /* NEVER if the job is not watched */
+	int64_t last_look;
+	_Atomic enum ending verdict; /* why the keeper is to end the job, or 0 */
+	_Atomic bool lost_stray, lost_command; /* one was ended; and it was the command */
+	_Atomic size_t notice_count, other_count;
+	struct conduct conduct;
+	char notices[MAX_NOTICES][NOTICE_SIZE]; /* the latest, for the wrapper to print */
+	struct other {
+		pid_t pid;
+		uid_t uid;
+		bool outsider;
+	} others[MAX_OTHERS]; /* that have computed on its cards */
+};
+
 /* In memory that all four processes share. The keeper sends SIGCHLD when it has news. */
 struct job {
 	const struct run_options *options;
@@ -129,6 +154,11 @@ struct job {
 	_Atomic int64_t warning_time, deadline, kill_time;
 	_Atomic bool ending, ending_begun, out_of_time, cancelled;
 	_Atomic uid_t canceller;
+	_Atomic enum ending ended_for; /* the watcher's verdict, once the keeper has acted on it */
+
+	_Atomic bool watching_leftovers; /* the keeper stays, though it has released the lock */
+	_Atomic bool reported;
+	struct findings findings;
 };
 
 /* Runs the command under `lock`, and ends as that does. */
@@ -146,6 +176,17 @@ void job_drop_inheritance(void);
 bool job_is_stopped(const struct job *job);
 /* Records what wait() said of a child, if that is the command or the sentry. */
 void job_note(struct job *job, pid_t child, int status);
+
+/* report.c */
+
+/* Asks for a report in that file. Returns 0, or a negative errno with a message. */
+int report_open(const char *path, const struct gpulock_request *request);
+void report_grant(const struct gpulock_lock *lock);
+/* Each writes the report, if one was asked for and has yet to be written. */
+void report_job(struct job *job);
+void report_no_job(const char *outcome);
+enum ending ending_of(const struct job *job);
+struct measures measures_of(const struct job *job);
 
 /* program.c */
 

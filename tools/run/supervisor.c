@@ -231,10 +231,8 @@ void supervisor_release(struct supervisor *supervisor)
 	struct job *job = supervisor->job;
 
 	lock->status = job->status;
-	if (job->out_of_time || job->cancelled)
-		lock->ending = job->out_of_time ? ENDED_OUT_OF_TIME : ENDED_CANCELLED;
-	else if (job->stamped)
-		lock->ending = WIFSIGNALED(lock->status) ? ENDED_SIGNALLED : ENDED_EXITED;
+	lock->ending = ending_of(job);
+	lock->measures = measures_of(job);
 	job->releasing = true;
 	gpulock_release(lock);
 	family_free(&supervisor->ending.processes);

@@ -20,6 +20,7 @@ struct wrapper {
 	pid_t keeper; /* 0 once that has ended */
 	struct family strangers; /* children from before the job, as `2> >(tee log)` leaves */
 	struct supervisor supervisor; /* in use once the keeper has been killed */
+	size_t notices_shown;
 };
 
 /* Returns the keeper's PID, or -1 after a complaint. */
@@ -133,7 +134,16 @@ static bool collect(struct wrapper *wrapper)
 				return false;
 		}
 	}
-	return !wrapper->keeper || !wrapper->job->worker;
+	return !wrapper->keeper || !(wrapper->job->worker || wrapper->job->watching_leftovers);
+}
+
+static void show_notices(struct wrapper *wrapper)
+{
+	const struct findings *findings = &wrapper->job->findings;
+
+	while (wrapper->notices_shown < findings->notice_count)
+		complain("%.*s", NOTICE_SIZE,
+			 findings->notices[wrapper->notices_shown++ % MAX_NOTICES]);
 }
 
 static void stop_with_command(struct job *job, pid_t keeper)
@@ -172,6 +182,7 @@ static void wait_for_end(struct wrapper *wrapper)
 	int64_t wake;
 
 	while (collect(wrapper)) {
+		show_notices(wrapper);
 		if (wrapper->keeper) {
 			wake = wake_keeper_if_due(job, wrapper->keeper);
 		} else if (!supervisor_advance(&wrapper->supervisor, &wake)) {
@@ -228,19 +239,24 @@ static int end_like_command(const struct job *job)
 
 	if (!job->ended || !job->stamped)
 		return own_status(options, EXIT_TROUBLE);
-	if (job->out_of_time || job->cancelled || (job->ending && WIFSIGNALED(status)))
+	if (job->out_of_time || job->cancelled || job->ended_for ||
+	    (job->ending && WIFSIGNALED(status)))
 		terminal_restore();
 	if (job->out_of_time) {
 		complain("the job reached its time limit of %s, and was ended",
 			 gpulock_format_time(limit, options->limit_ms));
 		return own_status(options, EXIT_OUT_OF_TIME);
 	}
+	if (job->ended_for)
+		return own_status(options, EXIT_OUT_OF_TIME);
 	if (job->cancelled)
 		return end_as_cancelled(job);
 	if (!options->quiet)
 		mention_leftovers(job);
 	if (WIFSIGNALED(status))
 		return signal_die(WTERMSIG(status));
+	if (job->findings.lost_command && !status)
+		return signal_die(SIGTERM);
 	return job->failed ? own_status(options, WEXITSTATUS(status)) : WEXITSTATUS(status);
 }
 
@@ -270,11 +286,14 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 	}
 	if (wrapper.keeper < 0) {
 		gpulock_release(lock);
+		report_no_job("failed");
 		_exit(own_status(options, EXIT_TROUBLE));
 	}
 	/* If the command closes its end of a pipeline, the other end must notice. */
 	close(STDIN_FILENO);
 	close(STDOUT_FILENO);
 	wait_for_end(&wrapper);
+	show_notices(&wrapper);
+	report_job(job);
 	_exit(end_like_command(job));
 }

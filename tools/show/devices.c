@@ -283,7 +283,10 @@ static struct line heading_of(const struct status_table *table, const struct res
 	};
 	struct line line = { styles[resource->state], gpulock_state_name(resource->state),
 			     .user = NULL };
+	char age[UNITS_SIZE];
 
+	if (resource->idle > 0)
+		remark(&line, "[idle %s] ", gpulock_format_age(age, resource->idle));
 	write_title(table, resource, line.title);
 	set_usage(&line, UNKNOWN, resource->meter.load);
 	cell_memory(line.memory, &resource->meter);

@@ -55,6 +55,7 @@ enum gauge {
 	MEMORY_USED,
 	MEMORY_TOTAL,
 	LOAD,
+	IDLE,
 	SENT,
 	RECEIVED,
 	GAUGE_COUNT,
@@ -72,6 +73,7 @@ static const struct family {
 	[MEMORY_USED] = { "device_memory_used_bytes", "Memory in use on the device." },
 	[MEMORY_TOTAL] = { "device_memory_total_bytes", "Memory that the device has." },
 	[LOAD] = { "device_load_ratio", "How busy the device is." },
+	[IDLE] = { "device_idle_seconds", "How long the device has been held with no load." },
 	[SENT] = { "device_sent_bytes_total", "What the device has sent over NVLink or xGMI." },
 	[RECEIVED] = { "device_received_bytes_total",
 		       "What the device has received over NVLink or xGMI." },
@@ -90,6 +92,7 @@ static void measure(const struct snapshot *snapshot, const struct resource *reso
 	values[MEMORY_USED] = (double)resource->meter.memory_used;
 	values[MEMORY_TOTAL] = (double)resource->meter.memory_total;
 	values[LOAD] = resource->meter.load / 100.0;
+	values[IDLE] = (double)resource->idle;
 	values[LOCKED] = values[OUTSIDERS] = 0;
 	for (size_t i = 0; i < resource->holder_count; i++)
 		values[LOCKED] += share_of(&resource->holders[i]);
