@@ -8,6 +8,7 @@
 
 #define MOST_NAMED 3
 #define MOST_PASSES 8 /* a job that keeps forking must not keep us looking */
+#define TIME_TO_DRAIN SECOND /* for what is left in a pipe when its writer ends */
 
 struct relative *family_member(const struct family *family, pid_t pid)
 {
@@ -104,6 +105,12 @@ static bool names_parent(const struct relative *member, const struct family *fam
 	       (guardians && family_member(guardians, member->stat.parent));
 }
 
+static bool is_next(const struct relative *member, const struct family *family,
+		    const struct family *guardians)
+{
+	return !member->is_spared && !member->had_term && !names_parent(member, family, guardians);
+}
+
 static bool descends_from(const struct family *family, const struct relative *member,
 			  const struct relative *ancestor)
 {
@@ -132,10 +139,14 @@ static bool reads_anothers_output(const struct family *family, const struct rela
 
 void family_terminate(struct family *family, const struct family *guardians, struct cause cause)
 {
+	int64_t now = gpulock_clock_now();
+
+	/* Readers are found before any signal, as their writers may be quick to end. */
+	for_each_member (member, family)
+		if (is_next(member, family, guardians) && reads_anothers_output(family, member))
+			member->reads_until = now + TIME_TO_DRAIN;
 	for_each_member (member, family) {
-		if (member->is_spared || member->had_term ||
-		    names_parent(member, family, guardians) ||
-		    reads_anothers_output(family, member))
+		if (!is_next(member, family, guardians) || now < member->reads_until)
 			continue;
 		/* It may have been adopted since it was read, by another member. */
 		if (relative_refresh(member) && !names_parent(member, family, guardians))

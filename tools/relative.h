@@ -15,6 +15,7 @@ struct relative {
 	bool has_ended; /* a zombie with no thread left */
 	bool had_term;
 	bool is_spared; /* for the caller to set */
+	int64_t reads_until; /* it gets no TERM before then, to pass on a writer's last words */
 	int64_t grace; /* for `cancel`: from TERM to KILL. A child starts with its parent's */
 };
 

@@ -522,6 +522,18 @@ static void a_job_can_save_through_a_pipeline(void **state)
 	assert_string_equal(read_file(scratch_path("log")), "ready\nsaving\nsaved\n");
 }
 
+static void a_reader_can_finish_after_its_writer(void **state)
+{
+	struct command run;
+
+	write_file(scratch_path("train"), "trap 'echo saved; exit' TERM\n"
+					  "touch told; while :; do sleep 0.01; done\n");
+	write_file(scratch_path("keep"), "read -r line; cat; sleep 0.2; echo $line >log\n");
+	command_start(&run, KILLING("1h", "sh", "-c", "sh train | sh keep & " UNTIL_TOLD), NULL);
+	assert_int_equal(command_wait(&run), 0);
+	assert_string_equal(read_file(scratch_path("log")), "saved\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -544,6 +556,7 @@ int main(void)
 		wrapper_test(each_process_gets_term_once_its_parent_is_gone),
 		wrapper_test(a_job_can_save_at_its_limit),
 		wrapper_test(a_job_can_save_through_a_pipeline),
+		wrapper_test(a_reader_can_finish_after_its_writer),
 		wrapper_test(a_job_may_have_more_processes_than_we_have_descriptors),
 		wrapper_test(the_warning_goes_to_the_command_alone),
 		wrapper_test(a_terminated_launcher_takes_its_children),
