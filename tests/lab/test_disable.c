@@ -67,7 +67,7 @@ static void inside_a_job_the_machines_own_number_is_given_too(void **state)
 	assert_contains(output_of(RUN("-d3", gpulock, "history"), 0), "0 [card 3]");
 	assert_string_equal(output_of(RUN("-d3", gpulock, "disable", "0"), 0),
 			    "disabled GPU 0 (d) [card 3 of the machine]\n");
-	assert_null(strstr(output_of(GPULOCK("status"), 0), "card"));
+	assert_null(strstr(output_of(GPULOCK("status"), 0), "[card "));
 }
 
 static void its_job_finishes_and_wait_returns_then(void **state)

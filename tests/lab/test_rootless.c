@@ -56,7 +56,8 @@ static void in_status_and_the_queue(void **state)
 	assert_in_order(output_of(GPULOCK("status", "--json"), 0), UID_OF(USER_A), UID_OF(USER_B));
 	assert_in_order(output_as(as_contained_a, GPULOCK("status", "--json"), 0), UID_OF(USER_A),
 			UID_OF(USER_B));
-	assert_null(strstr(output_of(GPULOCK("status"), 0), " root "));
+	assert_in_order(output_of(GPULOCK("status"), 0), text_of(" %d ", USER_A),
+			text_of(" %d ", USER_B));
 }
 
 static void in_the_history(void **state)
