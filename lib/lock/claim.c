@@ -109,13 +109,16 @@ static int lock_slot(struct claim *claim)
 }
 
 /* Without a bell the lock is as safe, and waiters look again by themselves. */
-static void open_bells(struct claim *claim, const struct path *path)
+void gpulock_claim_open_bells(struct claim *claim)
 {
-	for (unsigned int i = 0; i < path->depth; i++) {
+	struct path path;
+
+	gpulock_claim_path(claim, &path);
+	for (unsigned int i = 0; i < path.depth; i++) {
 		struct file bell;
 
 		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key,
-				  path->steps[i].slot);
+				  path.steps[i].slot);
 		gpulock_bell_open(&bell);
 		claim->bells[i] = bell.fd;
 	}
@@ -129,7 +132,7 @@ static int mark(struct claim *claim, struct occupancy *occupancy)
 	int ret;
 
 	gpulock_claim_path(claim, &path);
-	open_bells(claim, &path);
+	gpulock_claim_open_bells(claim);
 	ret = gpulock_mark_holder(dir, claim->scope.key, &path);
 	if (ret)
 		return ret;

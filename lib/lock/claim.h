@@ -50,6 +50,8 @@ int gpulock_claim_restamp(struct claim *claim, struct record *record);
 /* Gives up the claims, and every mark of theirs on the directory. Untaken ones are harmless. */
 int gpulock_claim_drop(struct claim *claims, size_t count);
 
+/* Opens the bells of its slot and its ancestors', as their owner. */
+void gpulock_claim_open_bells(struct claim *claim);
 /* Closes the descriptors without unlocking. That rings the bells, unless a child has copies. */
 void gpulock_claim_forget(struct claim *claim);
 

@@ -40,27 +40,13 @@ pid_t private_lock_fork_job(struct gpulock_lock *lock)
 	return pid < 0 ? failure_errno("cannot start the command") : pid;
 }
 
-static void open_bells(struct claim *claim)
-{
-	struct path path;
-	struct file bell;
-
-	gpulock_claim_path(claim, &path);
-	for (unsigned int i = 0; i < path.depth; i++) {
-		gpulock_file_init(&bell, claim->file.dir, FILE_SLOT_BELL, claim->scope.key,
-				  path.steps[i].slot);
-		gpulock_bell_open(&bell);
-		claim->bells[i] = bell.fd;
-	}
-}
-
 void private_lock_take_over(struct gpulock_lock *lock, pid_t job)
 {
 	struct hold *hold = lock->hold;
 
 	for (size_t i = 0; i < hold->count; i++)
 		if (hold->claims[i].stamped)
-			open_bells(&hold->claims[i]);
+			gpulock_claim_open_bells(&hold->claims[i]);
 	if (job)
 		private_lock_set_job(lock, job);
 }
