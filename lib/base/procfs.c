@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#define MOST_GENERATIONS 1024
+
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
@@ -87,14 +89,20 @@ size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most)
 	return count;
 }
 
-bool gpulock_proc_is_ancestor(pid_t pid)
+bool gpulock_proc_descends_from(pid_t pid, pid_t ancestor, size_t generations)
 {
-	pid_t ancestors[1024];
+	pid_t ancestors[MOST_GENERATIONS];
+	size_t left = gpulock_proc_ancestors(pid, ancestors, MIN(generations, MOST_GENERATIONS));
 
-	for (size_t left = gpulock_proc_ancestors(0, ancestors, COUNT_OF(ancestors)); left--;)
-		if (ancestors[left] == pid)
+	while (left--)
+		if (ancestors[left] == ancestor)
 			return true;
 	return false;
+}
+
+bool gpulock_proc_is_ancestor(pid_t pid)
+{
+	return gpulock_proc_descends_from(0, pid, MOST_GENERATIONS);
 }
 
 size_t gpulock_proc_arguments(pid_t pid, char text[ARGUMENTS_SIZE])

@@ -5,16 +5,6 @@
 
 #include "monitor/scan.h"
 
-static bool is_descendant(pid_t pid)
-{
-	pid_t ancestors[64];
-
-	for (size_t left = gpulock_proc_ancestors(pid, ancestors, COUNT_OF(ancestors)); left--;)
-		if (ancestors[left] == getpid())
-			return true;
-	return false;
-}
-
 bool gpulock_is_own(const struct requester *requester, const struct use *use)
 {
 	if (use->foreign)
@@ -25,7 +15,8 @@ bool gpulock_is_own(const struct requester *requester, const struct use *use)
 		return true;
 	/* The workers of a pool or of a test run stay until all of them have finished. */
 	return requester->is_job && !requester->strict &&
-	       (is_descendant(use->pid) || (use->has_library && getpgid(use->pid) == getpgrp()));
+	       (gpulock_proc_descends_from(use->pid, getpid(), 64) ||
+		(use->has_library && getpgid(use->pid) == getpgrp()));
 }
 
 static bool was_holder(const struct requester *requester, pid_t pid)

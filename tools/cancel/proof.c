@@ -82,19 +82,14 @@ static void find_wrapper(const struct file_locks *list, const struct roster_entr
 static int find_job(pid_t pid, struct proof *proof)
 {
 	struct relative job;
-	pid_t ancestors[64];
-	size_t count;
 
 	if (relative_identify(&job, pid))
 		return failure(ESRCH, "it has ended, but pid %d keeps its lock", proof->locker.pid);
-	count = gpulock_proc_ancestors(pid, ancestors, COUNT_OF(ancestors));
-	/* If both are still there, those PIDs were theirs. */
-	for (size_t i = 0; i < count; i++) {
-		if (ancestors[i] == proof->locker.pid && !relative_is_gone(&job) &&
-		    !relative_is_gone(&proof->locker)) {
-			proof->job = job;
-			return 0;
-		}
+	/* If both are still there afterwards, those PIDs were theirs. */
+	if (gpulock_proc_descends_from(pid, proof->locker.pid, 64) && !relative_is_gone(&job) &&
+	    !relative_is_gone(&proof->locker)) {
+		proof->job = job;
+		return 0;
 	}
 	return failure(ESRCH, "it does not descend from pid %d, which has the lock",
 		       proof->locker.pid);

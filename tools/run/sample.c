@@ -8,13 +8,7 @@
 
 static bool is_in_job(const struct watching *watch, pid_t pid)
 {
-	pid_t ancestors[256];
-
-	for (size_t left = pid ? gpulock_proc_ancestors(pid, ancestors, COUNT_OF(ancestors)) : 0;
-	     left--;)
-		if (ancestors[left] == watch->keeper)
-			return true;
-	return false;
+	return pid && gpulock_proc_descends_from(pid, watch->keeper, 256);
 }
 
 /* One of the job's seems to be outside it if it, or an ancestor, ends while we look. */
