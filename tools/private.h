@@ -18,6 +18,7 @@
 #include "device/mask.h"
 #include "device/vendor.h"
 #include "format/offsets.h"
+#include "monitor/inquiry.h"
 #include "monitor/isolation.h"
 #include "monitor/snapshot.h"
 #include "store/history.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/inquiry.h"
 
+#include "lock/disabled.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -251,6 +252,15 @@ void gpulock_inquiry_stand_by(struct inquiry *inquiry)
 		   (!gpulock_reporter_keep(reporter) && !reporter->outcome.error)) {
 		gpulock_reporter_ask(reporter, NEVER);
 	}
+}
+
+/* NVML opens every card, and one that is open cannot be reset. */
+bool gpulock_driver_may_stay(const struct directory *dir, const struct inventory *inventory)
+{
+	for (size_t i = 0; i < inventory->count; i++)
+		if (gpulock_is_disabled(dir, inventory->devices[i].id))
+			return false;
+	return true;
 }
 
 void gpulock_inquiry_end(struct inquiry *inquiry)

@@ -38,6 +38,8 @@ int gpulock_inquiry_look(struct inquiry *inquiry, int64_t pause, struct outsider
  * has said so far. Unless this is called at every tick, the driver closes after a few seconds.
  */
 void gpulock_inquiry_stand_by(struct inquiry *inquiry);
+/* May a driver be kept open between looks? */
+bool gpulock_driver_may_stay(const struct directory *dir, const struct inventory *inventory);
 /* Closes the driver. The next call opens it again. */
 void gpulock_inquiry_end(struct inquiry *inquiry);
 

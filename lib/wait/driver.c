@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lock/disabled.h"
 #include "wait/steps.h"
 
 /* The longer outsiders stay, the less often we ask: and still less if that means a start-up. */
@@ -11,17 +10,6 @@
 #define LONGEST_GAP (10 * SECOND)
 /* A waiter that has the driver open looks at least once in this time. */
 #define TIME_TO_NOTICE (TICK + TICK / 4)
-
-/* NVML opens every card, and one that is open cannot be reset. */
-bool gpulock_driver_may_stay(const struct wait *wait)
-{
-	const struct inventory *inventory = &wait->lock->inventory;
-
-	for (size_t i = 0; i < inventory->count; i++)
-		if (gpulock_is_disabled(&wait->hold->dir, inventory->devices[i].id))
-			return false;
-	return true;
-}
 
 void gpulock_plan_next_look(struct wait *wait)
 {
@@ -153,7 +141,7 @@ int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision
 		clear += !decision->candidates[i]->occupied;
 	}
 	if (yields && !wait->inquiry.survey) {
-		if (gpulock_driver_may_stay(wait))
+		if (gpulock_driver_may_stay(&wait->hold->dir, &wait->lock->inventory))
 			stop_yielding(wait);
 		else if (now < wait->next_look)
 			return start_again(wait);

@@ -41,7 +41,8 @@ void gpulock_stand_by(struct wait *wait)
 
 	wait->is_served = false;
 	wait->wake_to_look = NEVER;
-	if (!asks_driver(wait) || !is_next(wait) || !gpulock_driver_may_stay(wait)) {
+	if (!asks_driver(wait) || !is_next(wait) ||
+	    !gpulock_driver_may_stay(&wait->hold->dir, &wait->lock->inventory)) {
 		gpulock_inquiry_end(&wait->inquiry);
 		return;
 	}

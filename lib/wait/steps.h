@@ -103,8 +103,6 @@ int gpulock_tick(struct wait *wait);
 int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision);
 /* Asks at once, wherever it is in the queue, if what it asks for depends on the answer. */
 int gpulock_observe_sizes(struct wait *wait);
-/* May the driver be kept open between looks? */
-bool gpulock_driver_may_stay(const struct wait *wait);
 void gpulock_plan_next_look(struct wait *wait);
 
 /* observe.c */

@@ -10,11 +10,6 @@
 /* Whoever asks us to end the job sends KILL too, unless it is interrupted or loses sight of it. */
 #define LEFT_TO_SENDER SECOND
 
-static int64_t grace_of(const struct job *job)
-{
-	return job->options->kill_after_ms * MILLISECOND;
-}
-
 bool starter_is_gone(const struct run_options *options)
 {
 	return options->starter.pid && gpulock_process_liveness(&options->starter) == PROCESS_GONE;

@@ -166,6 +166,12 @@ _Noreturn void wrapper_run(struct gpulock_lock *lock, const struct run_options *
 			   int64_t deadline);
 _Noreturn void keeper_run(struct gpulock_lock *lock, struct job *job);
 
+/* From TERM to KILL. */
+static inline int64_t grace_of(const struct job *job)
+{
+	return job->options->kill_after_ms * MILLISECOND;
+}
+
 /* Closes the caller's ends of the gate, first leaving its pending signals for the command. */
 void job_open_gate(struct job *job);
 /* Waits at the gate, then becomes the command. */

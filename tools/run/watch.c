@@ -112,7 +112,7 @@ int64_t watch_advance(struct watching *watch, struct supervisor *supervisor)
 		return NEVER;
 	if (job->findings.verdict) {
 		job->ended_for = job->findings.verdict;
-		job->kill_time = now + job->options->kill_after_ms * MILLISECOND;
+		job->kill_time = now + grace_of(job);
 		job->ending = true;
 		return now;
 	}

@@ -105,7 +105,7 @@ static void handle_strays(const struct watching *watch, const struct job_sample 
 {
 	struct family job = { .adopter = watch->keeper, .skip = watch->job->sentry }, ended = { 0 };
 	int64_t grace = MIN(MAX((gpulock_clock_now() - watch->taken) / 10, SHORTEST_GRACE),
-			    watch->job->options->kill_after_ms * MILLISECOND);
+			    grace_of(watch->job));
 	struct cause cause = { REASON_END, grace };
 	int64_t kill_time;
 
@@ -189,15 +189,6 @@ static bool look(const struct watching *watch, const struct directory *dir,
 	return seen;
 }
 
-/* NVML opens every card, and one that is open cannot be reset. */
-static bool is_any_disabled(const struct watching *watch, const struct directory *dir)
-{
-	for (size_t i = 0; i < watch->inventory->count; i++)
-		if (gpulock_is_disabled(dir, watch->inventory->devices[i].id))
-			return true;
-	return false;
-}
-
 /* Looks if it is time to, and plans the next look. True if the driver may stay open until then. */
 static bool take_turn(const struct watching *watch, const struct directory *dir,
 		      struct telemetry *telemetry)
@@ -206,7 +197,7 @@ static bool take_turn(const struct watching *watch, const struct directory *dir,
 	int64_t now = gpulock_clock_now(), last = MAX(findings->last_look, watch->taken);
 	int64_t least = (int64_t)sample_crowd(watch, dir) * CROWD_GAP;
 	int64_t gap = MIN(MAX((now - watch->taken) / 60, SECOND), WATCH_GAP);
-	bool stays = least <= WATCH_GAP && !is_any_disabled(watch, dir);
+	bool stays = least <= WATCH_GAP && gpulock_driver_may_stay(dir, watch->inventory);
 
 	if (now >= last + least) {
 		findings->last_look = last = now;
