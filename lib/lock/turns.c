@@ -41,14 +41,15 @@ static void leave_only(int fd, const int64_t *marks, size_t count)
 void gpulock_turn_show(const struct directory *dir, const uint64_t *scopes, size_t count,
 		       int64_t arrival)
 {
-	int64_t period = present_period(), marks[2 * MAX_KEYS];
+	int64_t marks[2 * MAX_KEYS], period, own;
 
 	if (!dir->driver_count)
 		return;
+	period = present_period();
+	own = count ? directory_bits(dir) + (uint32_t)arrival : 0;
 	/* For this period and the next. */
 	for (size_t i = 0; i < 2 * count; i++)
-		marks[i] = gpulock_offset_of_turns(scopes[i / 2], period + (int64_t)i % 2) +
-			   directory_bits(dir) + (uint32_t)arrival;
+		marks[i] = gpulock_offset_of_turns(scopes[i / 2], period + (int64_t)i % 2) + own;
 	qsort(marks, 2 * count, sizeof(*marks), by_offset);
 	for (size_t i = 0; i < dir->driver_count; i++)
 		leave_only(dir->driver_fds[i], marks, 2 * count);

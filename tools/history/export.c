@@ -114,13 +114,13 @@ static bool is_numeric_word(const char *word, size_t length, bool follows_digit)
 /* A spreadsheet runs what looks like a formula, and converts what looks like any kind of value. */
 static bool would_be_converted(const char *text)
 {
-	const char *digit = strpbrk(text, "0123456789");
+	const char *digit = strpbrk(text, "0123456789"), *word;
 	char copy[WORD_SIZE];
 
 	text += strspn(text, " ");
-	if ((*text && strchr("=+-@#", *text)) ||
-	    !strcasecmp(gpulock_text_word(copy, text), "true") ||
-	    !strcasecmp(gpulock_text_word(copy, text), "false"))
+	word = gpulock_text_word(copy, text);
+	if ((*text && strchr("=+-@#", *text)) || !strcasecmp(word, "true") ||
+	    !strcasecmp(word, "false"))
 		return true;
 	for (size_t length; digit && (text = strpbrk(text, LETTERS)); text += length) {
 		length = strspn(text, LETTERS);
