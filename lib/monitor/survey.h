@@ -28,8 +28,7 @@ struct survey {
 	bool sparing; /* the driver is asked seldom, and closed in between */
 	bool for_request; /* health is part of the answer, not a step that may be dropped */
 	struct selection selection; /* the devices that are asked about */
-	/* For a request, the first answer of the telemetry may instead be those two, found by
-	 * these. */
+	/* If the inventory is unknown, the telemetry's first answer comes from this search. */
 	const char *list;
 	struct search search;
 	struct reporter reporters[REPORTER_COUNT];

@@ -150,7 +150,7 @@ static void explain_outlook(struct wait *wait, struct outlook *outlook)
 	gpulock_forecast(wait->facts.queue);
 	if (self->verdict != VERDICT_STARTS && self->start != NEVER)
 		outlook->start_ms = self->start;
-	/* A long queue's queue is too large for each of its waiters to keep. */
+	/* A long queue is too large for each of its waiters to keep. */
 	gpulock_roster_free(&wait->rivals);
 }
 

@@ -246,7 +246,7 @@ static void play_roster(const struct gpulock_request *request)
 	struct roster roster;
 
 	(void)request;
-	/* One holderand one waiter: an error must not pass for an empty list. */
+	/* One holder and one waiter: an error must not pass for an empty list. */
 	if (report(gpulock_roster_read((const char *[]){ "a", "b" }, 2, &roster)))
 		require(roster.holder_count == 1 && roster.waiter_count == 1);
 	gpulock_roster_free(&roster);

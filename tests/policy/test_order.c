@@ -27,7 +27,7 @@ static void nice_is_last_and_in_order_of_arrival_under_either_policy(void **stat
 	}
 }
 
-static void the_user_who_has_used_least_is_first_and_ancestry_go_by_arrival(void **state)
+static void the_user_who_has_used_least_is_first_and_ties_go_by_arrival(void **state)
 {
 	under_fair(60);
 	waits('w', "a", .user = 1);
@@ -222,7 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(arrival_counts_no_use_size_or_limit),
 		cmocka_unit_test(nice_is_last_and_in_order_of_arrival_under_either_policy),
-		cmocka_unit_test(the_user_who_has_used_least_is_first_and_ancestry_go_by_arrival),
+		cmocka_unit_test(the_user_who_has_used_least_is_first_and_ties_go_by_arrival),
 		cmocka_unit_test(running_jobs_count_by_their_share_of_a_device),
 		cmocka_unit_test(names_and_nested_locks_are_no_use),
 		cmocka_unit_test(a_request_counts_as_its_size_times_its_limit_or_the_patience),
