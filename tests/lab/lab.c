@@ -71,3 +71,14 @@ void add_history(uid_t uid, int64_t length_ms, const char *label)
 	}
 	require(!sandbox_wait(writer));
 }
+
+double use_of_user(uid_t uid)
+{
+	struct directory dir;
+	double use;
+
+	require(!gpulock_directory_open(&dir, false));
+	use = gpulock_history_use(&dir, uid, gpulock_clock_wall() / MILLISECOND);
+	gpulock_directory_close(&dir);
+	return use;
+}

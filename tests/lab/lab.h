@@ -24,5 +24,7 @@ void queue_job(struct command *run, const char *const argv[]);
 
 /* Adds to a user's history a job on "a" that has just ended. Another user's needs root. */
 void add_history(uid_t uid, int64_t length_ms, const char *label);
+/* What the fair policy counts as that user's, in GPU-milliseconds. */
+double use_of_user(uid_t uid);
 
 #endif

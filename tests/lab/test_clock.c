@@ -23,13 +23,7 @@ static void set_clock_ahead(int seconds)
 
 static double minutes_used(void)
 {
-	struct directory dir;
-	double use;
-
-	require(!gpulock_directory_open(&dir, false));
-	use = gpulock_history_use(&dir, geteuid(), gpulock_clock_wall() / MILLISECOND);
-	gpulock_directory_close(&dir);
-	return use / 60000;
+	return use_of_user(geteuid()) / 60000;
 }
 
 static long long number_after(const char *text, const char *key)

@@ -23,13 +23,7 @@ static void append(const char *text)
 
 static double hours_used(void)
 {
-	struct directory dir;
-	double use;
-
-	require(!gpulock_directory_open(&dir, false));
-	use = gpulock_history_use(&dir, geteuid(), gpulock_clock_wall() / MILLISECOND);
-	gpulock_directory_close(&dir);
-	return use / HOUR_MS;
+	return use_of_user(geteuid()) / HOUR_MS;
 }
 
 static void with_nothing_recorded(void **state)

@@ -10,22 +10,15 @@
 
 #define UID_OF(user) text_of("\"uid\": %d", user)
 
-static void put(const char *path, const char *text)
-{
-	int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	require(write(fd, text, strlen(text)) > 0 && !close(fd));
-}
-
 static void enter_as(uid_t inside)
 {
 	const char *users = text_of("%u %u 1", inside, geteuid());
 	const char *groups = text_of("%u %u 1", inside, getegid());
 
 	require(!unshare(CLONE_NEWUSER));
-	put("/proc/self/setgroups", "deny");
-	put("/proc/self/uid_map", users);
-	put("/proc/self/gid_map", groups);
+	write_file("/proc/self/setgroups", "deny");
+	write_file("/proc/self/uid_map", users);
+	write_file("/proc/self/gid_map", groups);
 }
 
 static void enter(void)

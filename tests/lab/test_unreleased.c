@@ -24,17 +24,6 @@ static int64_t length_of(const char *job)
 			 0.5);
 }
 
-static double use_of_user(uid_t uid)
-{
-	struct directory dir;
-	double use;
-
-	require(!gpulock_directory_open(&dir, false));
-	use = gpulock_history_use(&dir, uid, gpulock_clock_wall() / MILLISECOND);
-	gpulock_directory_close(&dir);
-	return use;
-}
-
 static int64_t ms_since(int64_t start)
 {
 	return (gpulock_clock_now() - start) / MILLISECOND;

@@ -12,11 +12,6 @@
 #include "support/locks.h"
 #include "support/machine.h"
 
-static void use_other_directory(void)
-{
-	setenv("GPULOCK_DIR", scratch_path("other"), 1);
-}
-
 static const struct role there = { .prepare = use_other_directory };
 
 static int try_there(const char *words)

@@ -80,11 +80,6 @@ static void a_sharer_counts_for_what_it_uses_if_that_is_more(void)
 	assert_refused("-d0", "--mem=12G");
 }
 
-static void use_other_directory(void)
-{
-	setenv("GPULOCK_DIR", scratch_path("other"), 1);
-}
-
 static void a_sharer_in_another_directory_is_no_outsider(void)
 {
 	struct actor *sharer;

@@ -101,11 +101,6 @@ static void those_who_will_all_be_served_start_the_driver_side_by_side(void)
 	assert_finishes(&second, 0);
 }
 
-static void use_other_directory(void)
-{
-	setenv("GPULOCK_DIR", scratch_path("other"), 1);
-}
-
 static void but_one_that_does_not_wait_never_waits_for_another_directory(void)
 {
 	struct actor *waiter;

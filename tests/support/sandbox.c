@@ -111,6 +111,11 @@ DEFINE_PATH(scratch_path, scratch)
 DEFINE_PATH(build_path, variable_or("TEST_BUILD", "build"))
 DEFINE_PATH(source_path, variable_or("TEST_SOURCE", "."))
 
+void use_other_directory(void)
+{
+	setenv("GPULOCK_DIR", scratch_path("other"), 1);
+}
+
 void write_file(const char *path, const char *text)
 {
 	char folder[PATH_MAX];

@@ -35,6 +35,8 @@ void sandbox_defer(void (*function)(void *data), void *data);
 
 /* Absolute paths in the scratch folder, the build and the source. The last 16 stay valid. */
 const char *scratch_path(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Points this process at a second lock directory. */
+void use_other_directory(void);
 const char *build_path(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *source_path(const char *format, ...) PRINTF_LIKE(1, 2);
 
