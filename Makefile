@@ -57,7 +57,7 @@ $(SHARED): $(LIB_OBJECTS) lib/libgpulock.map
 
 # Linked with the archive, so that it runs from any prefix. Symbols are bound at the start, or each
 # process of a run would look them up again. Older glibc has timers in librt.
-$(COMMAND): $(call objects,$(filter-out tools/top/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
+$(COMMAND): $(call objects,$(filter-out tools/top/% tools/hook/%,$(wildcard tools/*.c tools/*/*.c))) $(STATIC)
 	$(LINK) -Wl,-z,now -lrt
 
 clean: ## remove everything that was built

@@ -10,7 +10,7 @@ const char *const gpulock_ending_names[ENDING_COUNT] = {
 	[ENDED_SIGNALLED] = "signalled", [ENDED_OUT_OF_TIME] = "out_of_time",
 	[ENDED_CANCELLED] = "cancelled", [ENDED_UNRELEASED] = "unreleased",
 	[ENDED_STRAYED] = "strayed",	 [ENDED_OVER_BUDGET] = "over_budget",
-	[ENDED_IDLE] = "idle",
+	[ENDED_IDLE] = "idle",		 [ENDED_YIELDED] = "yielded",
 };
 
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out)

@@ -21,6 +21,7 @@ enum ending {
 	ENDED_STRAYED, /* one of its processes was ended, for using someone else's card */
 	ENDED_OVER_BUDGET,
 	ENDED_IDLE,
+	ENDED_YIELDED,
 	ENDING_COUNT,
 };
 

@@ -36,6 +36,7 @@ struct gpulock_request {
 	void *progress_data;
 
 	/* The rest has no public setter. */
+	bool filler; /* its keeper ends it when it is in the way of another request */
 	bool force; /* take a device even if it is disabled */
 	/*
 	 * The lock is for a job that the caller will start, and the caller uses no GPU itself. So

@@ -33,6 +33,13 @@ bool ending_note(struct job *job, const siginfo_t *info)
 	return true;
 }
 
+void ending_start(struct job *job, enum ending cause)
+{
+	job->ended_for = cause;
+	job->kill_time = gpulock_clock_now() + grace_of(job);
+	job->ending = true;
+}
+
 void ending_note_term(struct job *job, pid_t reached)
 {
 	if (!job->ended)

@@ -147,6 +147,8 @@ static bool advance(struct supervisor *supervisor, struct watching *watch, int64
 		return false;
 	next_look = watch_advance(watch, supervisor);
 	*wake = MIN(*wake, next_look);
+	next_look = yield_advance(supervisor);
+	*wake = MIN(*wake, next_look);
 	return true;
 }
 

@@ -33,6 +33,8 @@ static const char help[] =
 	"      --spread         on the emptiest\n"
 	"Waiting:\n"
 	"      --nice           let everyone else go first\n"
+	"      --yield          the same, but use any idle GPU, and be ended with status\n"
+	"                       75 when someone else needs it\n"
 	"  -n, --nonblock       do not wait\n"
 	"  -w, --wait TIME      wait this long at most: 90 (seconds), 30m, 1h30m\n"
 	"  -E, --conflict-exit-code CODE\n"
@@ -82,6 +84,7 @@ enum {
 	OPT_KILL_AFTER,
 	OPT_ORPHANS,
 	OPT_NICE,
+	OPT_YIELD,
 	OPT_PACK,
 	OPT_SPREAD,
 	OPT_FORCE,
@@ -108,6 +111,7 @@ static const struct option known[] = {
 	{ "pack", no_argument, NULL, OPT_PACK },
 	{ "spread", no_argument, NULL, OPT_SPREAD },
 	{ "nice", no_argument, NULL, OPT_NICE },
+	{ "yield", no_argument, NULL, OPT_YIELD },
 	{ "nonblock", no_argument, NULL, 'n' },
 	{ "wait", required_argument, NULL, 'w' },
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
@@ -146,6 +150,7 @@ static const struct {
 	{ OPT_IDLE, GPULOCK_REQUIRE_IDLE }, { OPT_UUID, GPULOCK_UUID_MASK },
 	{ OPT_NICE, GPULOCK_NICE },	    { OPT_PACK, GPULOCK_PACK },
 	{ OPT_SPREAD, GPULOCK_SPREAD },	    { OPT_IGNORE, GPULOCK_IGNORE_OUTSIDERS },
+	{ OPT_YIELD, GPULOCK_NICE },
 };
 
 static const char *long_name(int key)
@@ -284,6 +289,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	if (options->warning && !check_warning(options))
 		return false;
 	request->force = given[OPT_FORCE];
+	request->filler = options->yields = given[OPT_YIELD];
 	options->cap = given[OPT_CAP];
 	options->has_budget = given[OPT_MEM];
 	options->named = given[OPT_NAME];

@@ -33,7 +33,7 @@ enum orphans {
 
 struct run_options {
 	char **command; /* NULL if only help was asked for */
-	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error;
+	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error, yields;
 	int conflict_status;
 	enum orphans orphans;
 	int64_t limit_ms; /* 0 if there is none */
@@ -241,6 +241,8 @@ bool ending_note(struct job *job, const siginfo_t *info);
 void ending_note_term(struct job *job, pid_t reached);
 /* Sends the warning, TERM or KILL if that is due, and returns when to call it again. */
 int64_t ending_advance(struct termination *ending, struct job *job);
+/* Has ending_advance() end the whole job from now on, for a cause that the keeper has found. */
+void ending_start(struct job *job, enum ending cause);
 /* The same for what a terminated command left in its process group. NEVER once that is gone. */
 int64_t ending_advance_group(struct termination *ending, struct job *job);
 
@@ -289,6 +291,11 @@ int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t unti
 /* To the command or, once that has ended, to what it left; but not to the group `reached`. */
 void supervisor_pass_on(struct supervisor *supervisor, int number, pid_t reached);
 void supervisor_release(struct supervisor *supervisor);
+
+/* yield.c */
+
+/* Ends a job that has to give way, and returns when to call this again. */
+int64_t yield_advance(struct supervisor *supervisor);
 
 /* terminal.c */
 

@@ -111,9 +111,7 @@ int64_t watch_advance(struct watching *watch, struct supervisor *supervisor)
 	if (job->ending)
 		return NEVER;
 	if (job->findings.verdict) {
-		job->ended_for = job->findings.verdict;
-		job->kill_time = now + grace_of(job);
-		job->ending = true;
+		ending_start(job, job->findings.verdict);
 		return now;
 	}
 	if (!watch->inventory &&

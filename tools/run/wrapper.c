@@ -247,6 +247,11 @@ static int end_like_command(const struct job *job)
 			 gpulock_format_time(limit, options->limit_ms));
 		return own_status(options, EXIT_OUT_OF_TIME);
 	}
+	if (job->ended_for == ENDED_YIELDED) {
+		if (!options->quiet)
+			complain("the job was ended to make way for another");
+		return options->conflict_status;
+	}
 	if (job->ended_for)
 		return own_status(options, EXIT_OUT_OF_TIME);
 	if (job->cancelled)
