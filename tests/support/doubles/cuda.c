@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "compute.h"
@@ -64,7 +65,7 @@ static bool find_by_prefix(const char *entry, struct unit *found)
 	for (int gpu = 0; gpu < state.gpu_count; gpu++) {
 		for (int i = WHOLE; i == WHOLE || i < state.gpus[gpu].instances; i++) {
 			double_uuid((struct unit){ gpu, i }, uuid);
-			if (!state.gpus[gpu].error && !strncmp(uuid, entry, strlen(entry))) {
+			if (!state.gpus[gpu].error && !strncasecmp(uuid, entry, strlen(entry))) {
 				*found = (struct unit){ gpu, i };
 				matches++;
 			}
@@ -360,5 +361,7 @@ int cuLaunchKernel(struct CUfunc_st *function, unsigned int grid_x, unsigned int
 	out = (unsigned int *)(uintptr_t) * (unsigned long long *)arguments[0];
 	for (unsigned int thread = 0; thread < block_x; thread++)
 		out[thread] = thread * thread;
+	if (allocation.address)
+		futimens(allocation.fd, NULL);
 	return CUDA_OK;
 }

@@ -213,6 +213,7 @@ static void add_allocations(int fd, struct unit unit, int64_t start, int64_t end
 		.pid = state.one_pid ? state.one_pid : range.l_pid,
 		.gpu = unit.gpu,
 		.instance = unit.instance,
+		.load = state.working ? 100 : 0,
 		.memory = range.l_len,
 	};
 	add_allocations(fd, unit, start, range.l_start);
@@ -354,7 +355,7 @@ int nvmlDeviceGetFieldValues(nvml_device handle, int count, struct nvml_field *f
 /* Nothing measures load in MIG mode. */
 static int enter_for_load(const char *function, nvml_device handle)
 {
-	int code = enter(function, handle);
+	int code = enter_for_use(function, handle);
 
 	return code ? code : gpu_of(handle)->instances == WHOLE ? NVML_OK : NVML_UNSUPPORTED;
 }
@@ -364,7 +365,7 @@ int nvmlDeviceGetUtilizationRates(nvml_device handle, struct nvml_utilisation *r
 	int code = enter_for_load(__func__, handle);
 
 	if (!code)
-		*rates = (struct nvml_utilisation){ .gpu = gpu_of(handle)->load };
+		*rates = (struct nvml_utilisation){ state.working ? 100 : gpu_of(handle)->load, 0 };
 	return code;
 }
 

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "device/nvidia/cuda.h"
@@ -82,6 +84,28 @@ static void add_user(const char *statement)
 	};
 }
 
+/* Whoever has started a library keeps a lock on the first byte of DOUBLE_MEMORY. */
+static void start_cold(int milliseconds)
+{
+	int fd = open(getenv("DOUBLE_MEMORY"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	struct flock other = { .l_type = F_WRLCK, .l_len = 1 };
+
+	if (!fcntl(fd, F_OFD_GETLK, &other) && other.l_type == F_UNLCK)
+		poll(NULL, 0, milliseconds);
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK, .l_len = 1 });
+}
+
+/* A launch touches DOUBLE_MEMORY. */
+static bool has_just_launched(void)
+{
+	struct timespec now;
+	struct stat st;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return !stat(getenv("DOUBLE_MEMORY"), &st) &&
+	       now.tv_sec - st.st_mtim.tv_sec - (now.tv_nsec < st.st_mtim.tv_nsec) < 1;
+}
+
 /* Returns what the statement makes of a call to `function`: an error, HANG or 0. */
 static int obey(const char *statement, const char *function)
 {
@@ -100,6 +124,10 @@ static int obey(const char *statement, const char *function)
 		state.untagged = true;
 	else if (!strcmp(verb, "one_pid"))
 		state.one_pid = (int)strtol(prefix, NULL, 10);
+	else if (!strcmp(verb, "working"))
+		state.working = has_just_launched();
+	else if (!strcmp(verb, "cold"))
+		strstr(function, "Init") ? start_cold((int)strtol(prefix, NULL, 10)) : (void)0;
 	else if (!strcmp(verb, "stub"))
 		return function[0] == 'c' ? CUDA_STUB : NVML_NO_DRIVER;
 	else if (!strcmp(verb, "fail"))
@@ -137,7 +165,7 @@ static int load(const char *function)
 	int outcome = 0;
 
 	state.gpu_count = state.user_count = state.one_pid = 0;
-	state.old_mig = state.untagged = false;
+	state.old_mig = state.untagged = state.working = false;
 	while (rest) {
 		int result = obey(strsep(&rest, ";\n"), function);
 

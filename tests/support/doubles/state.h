@@ -15,6 +15,8 @@
  *   fail PREFIX CODE   functions whose names start with PREFIX return CODE
  *   hang PREFIX        they block for as long as the description says so
  *   slow PREFIX MS     they take so many milliseconds
+ *   cold MS            so does starting a library, unless some process has one started
+ *   working            for a second after any launch, every card and allocation has full load
  *   stub               both libraries act like the toolkit's stubs
  *   old_mig            instances have the names that drivers before R470 gave them
  *   untagged           NVML's UUIDs lack their "GPU-", as on Jetson
@@ -27,6 +29,7 @@
  *
  * DOUBLE_LOG names a file that gets "PID FUNCTION" for each call. DOUBLE_MEMORY names one through
  * which processes share the cards' memory, so that cuMemAlloc() can run out and NVML lists them.
+ * `cold` and `working` need that file.
  *
  * On a machine with a real GPU, /proc still shows that one: see support/machine.h.
  */
@@ -66,7 +69,7 @@ struct state {
 	int gpu_count, user_count;
 	struct gpu gpus[MAX_GPUS];
 	struct user users[512];
-	bool old_mig, untagged;
+	bool old_mig, untagged, working;
 	int one_pid;
 };
 
