@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* libcuda.so.1: see state.h. It reads the mask with code of its own, to be a second opinion. */
 #include <ctype.h>
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,8 +116,20 @@ static void apply_mig(void)
 	visible_count = kept;
 }
 
+/* As in the driver, a library that cannot be loaded is ignored, and so is the result. */
+static void call_hook(void)
+{
+	const char *path = getenv("CUDA_INJECTION64_PATH");
+	void *library = path && !strchr(path, ':') ? dlopen(path, RTLD_NOW) : NULL;
+	int (*hook)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+
+	if (hook)
+		hook();
+}
+
 int cuInit(unsigned int flags)
 {
+	static pthread_once_t hooked = PTHREAD_ONCE_INIT;
 	const char *mask = getenv("CUDA_VISIBLE_DEVICES");
 	int code = double_enter(__func__), order[MAX_GPUS], count;
 	char copy[8192];
@@ -124,6 +138,10 @@ int cuInit(unsigned int flags)
 		return code ? code : CUDA_BAD_VALUE;
 	if (initialised_in)
 		return initialised_in == getpid() ? CUDA_OK : CUDA_UNINITIALISED;
+	if (!state.no_hook)
+		pthread_once(&hooked, call_hook);
+	if (!state.late_hook)
+		mask = getenv("CUDA_VISIBLE_DEVICES");
 	count = put_in_order(order);
 	for (visible_count = 0; !mask && visible_count < count; visible_count++)
 		visible[visible_count] = (struct unit){ order[visible_count], WHOLE };

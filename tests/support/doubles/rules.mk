@@ -9,7 +9,7 @@ $(EARLY_R535): ALL_CPPFLAGS += -DEARLY_R535
 $(DOUBLES): tests/support/doubles/state.c $(wildcard tests/support/doubles/*.h lib/device/*.h lib/device/*/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZERS) --coverage,$(ALL_CFLAGS)) -shared \
-		-Wl,-soname,$(@F) -o $@ $(filter %.c,$^)
+		-Wl,-soname,$(@F) -o $@ $(filter %.c,$^) -ldl
 
 $(BUILD)/tests/doubles/nvidia-smi: $(call objects,tests/support/doubles/smi.c tests/support/doubles/state.c)
 	@mkdir -p $(@D)

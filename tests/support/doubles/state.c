@@ -122,6 +122,10 @@ static int obey(const char *statement, const char *function)
 		state.old_mig = true;
 	else if (!strcmp(verb, "untagged"))
 		state.untagged = true;
+	else if (!strcmp(verb, "no_hook"))
+		state.no_hook = true;
+	else if (!strcmp(verb, "late_hook"))
+		state.late_hook = true;
 	else if (!strcmp(verb, "one_pid"))
 		state.one_pid = (int)strtol(prefix, NULL, 10);
 	else if (!strcmp(verb, "working"))
@@ -165,7 +169,7 @@ static int load(const char *function)
 	int outcome = 0;
 
 	state.gpu_count = state.user_count = state.one_pid = 0;
-	state.old_mig = state.untagged = state.working = false;
+	state.old_mig = state.untagged = state.working = state.no_hook = state.late_hook = false;
 	while (rest) {
 		int result = obey(strsep(&rest, ";\n"), function);
 

@@ -20,6 +20,8 @@
  *   stub               both libraries act like the toolkit's stubs
  *   old_mig            instances have the names that drivers before R470 gave them
  *   untagged           NVML's UUIDs lack their "GPU-", as on Jetson
+ *   no_hook            cuInit() does not call the library in CUDA_INJECTION64_PATH
+ *   late_hook          it calls that only after it has read the mask
  *   one_pid PID        NVML gives this for every process that allocates, as under gVisor
  *
  * GPU N, from 0, has minor N, PCI bus N + 1 and the UUID below. A name's "_" is a space. CUDA puts
@@ -69,7 +71,7 @@ struct state {
 	int gpu_count, user_count;
 	struct gpu gpus[MAX_GPUS];
 	struct user users[512];
-	bool old_mig, untagged, working;
+	bool old_mig, untagged, working, no_hook, late_hook;
 	int one_pid;
 };
 
