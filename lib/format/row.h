@@ -21,7 +21,7 @@
 /* In the machine's byte order, at 32 times its seat. */
 struct row {
 	uint16_t flags;
-	uint16_t yields; /* the wants that others may take, since outsiders keep it from them */
+	uint16_t cedes; /* the wants that others may take, since outsiders keep it from them */
 	uint32_t number;
 	uint32_t family; /* 0 for devices; for a name, the low bits of its key's hash, made odd */
 	uint32_t kind; /* the same for those who ask for the same */
@@ -33,8 +33,8 @@ struct row {
 
 _Static_assert(sizeof(struct row) == 32, "rows are part of the format");
 
-/* The bit of `yields` for a ticket's want. The last stands for all the rest. */
-static inline uint16_t yield_bit(size_t want)
+/* The bit of `cedes` for a ticket's want. The last stands for all the rest. */
+static inline uint16_t cede_bit(size_t want)
 {
 	return (uint16_t)(1U << (want < 15 ? want : 15));
 }

@@ -62,7 +62,7 @@ static enum obstacle obstacle_to(const struct facts *facts, const struct candida
 	return OBSTACLE_NONE;
 }
 
-/* Must it go on asking about the outsiders, so as to stop yielding when they leave? */
+/* Must it go on asking about the outsiders, so as to stop ceding when they leave? */
 static bool checks_on(const struct candidate *candidate)
 {
 	return candidate->occupied && !is_behind(candidate);
@@ -212,7 +212,7 @@ static bool outsiders_matter(const struct facts *facts, size_t available)
  * A waiter lets others have what outsiders keep it from, and everything if the rest are too few.
  * But a holder that has just left gets a moment to exit before it counts as one of them.
  */
-static void choose_what_to_yield(struct facts *facts)
+static void choose_what_to_cede(struct facts *facts)
 {
 	size_t left = 0;
 
@@ -228,7 +228,7 @@ static void choose_what_to_yield(struct facts *facts)
 		left += is_usable(candidate) && !candidate->occupied;
 	}
 	for_each_candidate (candidate, facts)
-		candidate->yields =
+		candidate->cedes =
 			candidate->occupied || (left < facts->needed && is_usable(candidate));
 }
 
@@ -327,7 +327,7 @@ static void find_where_next(const struct facts *facts)
 
 	for_each_candidate (candidate, facts) {
 		candidate->is_next =
-			is_usable(candidate) && !is_behind(candidate) && !candidate->yields;
+			is_usable(candidate) && !is_behind(candidate) && !candidate->cedes;
 		count += candidate->is_next;
 	}
 	for_each_candidate (candidate, facts)
@@ -339,7 +339,7 @@ void gpulock_decide(struct facts *facts, struct decision *decision)
 	facts->deadlocked = decision->planned = false;
 	if (!facts->needed) {
 		for_each_candidate (candidate, facts)
-			candidate->occupied = candidate->yields = candidate->is_next = false;
+			candidate->occupied = candidate->cedes = candidate->is_next = false;
 		stand_aside(facts, decision);
 		return;
 	}
@@ -352,7 +352,7 @@ void gpulock_decide(struct facts *facts, struct decision *decision)
 		rank(facts, decision);
 	}
 	if (decision->count < facts->needed) {
-		choose_what_to_yield(facts);
+		choose_what_to_cede(facts);
 		find_where_next(facts);
 		decision->action = DECIDE_WAIT;
 		decision->count = 0;

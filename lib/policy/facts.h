@@ -55,7 +55,7 @@ struct candidate {
 	bool blocker_starts; /* that waiter is about to take its lock */
 	bool was_held; /* at some time during this wait */
 	bool occupied; /* outsiders would keep the request from it even if nobody held it */
-	bool yields; /* so later requests may have it */
+	bool cedes; /* so later requests may have it */
 };
 
 static inline bool is_usable(const struct candidate *candidate)

@@ -51,7 +51,7 @@ static void leave_out_unusable(struct queue *queue, struct waiter *waiter)
 	waiter->needed = gpulock_needed(waiter->count, waiter->all, waiter->force, waiter->listed,
 					disabled, usable);
 	for (unsigned int i = 0; i < waiter->listed; i++)
-		left += usable[i] &= !(waiter->yields & wants[i].bit);
+		left += usable[i] &= !(waiter->cedes & wants[i].bit);
 	if (left < waiter->needed)
 		waiter->needed = 0;
 	waiter->want_count = 0;

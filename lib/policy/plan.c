@@ -138,7 +138,7 @@ static enum verdict_kind judge(const struct queue *queue, const struct waiter *w
 	if (waiter->stopped)
 		return VERDICT_STOPPED;
 	if (!waiter->needed)
-		return waiter->yields ? VERDICT_OUTSIDERS : VERDICT_DISABLED;
+		return waiter->cedes ? VERDICT_OUTSIDERS : VERDICT_DISABLED;
 	for_each_want (want, queue, waiter) {
 		with_room += fill_admits(queue->scopes[want->scope].notes.fill, want->weight);
 		open += is_open(queue, want, waiter);

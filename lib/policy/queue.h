@@ -54,7 +54,7 @@ struct holder {
 /* What a waiter asks of one scope. */
 struct want {
 	uint32_t scope, weight;
-	uint16_t bit; /* in its waiter's `yields` */
+	uint16_t bit; /* in its waiter's `cedes` */
 };
 
 enum verdict_kind {
@@ -80,8 +80,8 @@ struct waiter {
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
 	bool overdue; /* it says so: see gpulock_is_overdue() */
-	uint16_t yields; /* see struct row */
-	bool held_up; /* it says that it cannot start although it fits, and yields nothing */
+	uint16_t cedes; /* see struct row */
+	bool held_up; /* it says that it cannot start although it fits, and cedes nothing */
 	bool looking; /* it says that it is waiting for the driver */
 
 	unsigned int want_count; /* the wants that it can use now, which come first */

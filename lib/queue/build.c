@@ -89,7 +89,7 @@ int gpulock_queue_add_wants(struct queue *queue, const struct ticket *ticket, ui
 		ret = find_scope(queue, want->key, want->depth, want->scope_id, &scope);
 		if (!ret)
 			ret = array_append(queue->wants, queue->want_count,
-					   { (uint32_t)scope, want->weight, yield_bit(i) });
+					   { (uint32_t)scope, want->weight, cede_bit(i) });
 	}
 	return ret;
 }
@@ -103,8 +103,8 @@ void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row, int64
 		row->front ? waiter->since + (row->front - 1) * (int64_t)ROW_TIME_MS : 0;
 	waiter->overdue = row->front == FRONT_OVERDUE;
 	waiter->nice = row->flags & ROW_NICE;
-	waiter->held_up = row->flags & ROW_HELD_UP && !row->yields;
-	waiter->yields = row->yields;
+	waiter->held_up = row->flags & ROW_HELD_UP && !row->cedes;
+	waiter->cedes = row->cedes;
 	waiter->looking = row->flags & ROW_LOOKING;
 }
 

@@ -16,7 +16,7 @@ struct gathering {
 	struct queue *queue;
 	struct kind {
 		uint32_t kind;
-		uint16_t yields; /* ranking reorders wants by this, so those that share them must
+		uint16_t cedes; /* ranking reorders wants by this, so those that share them must
 				    agree */
 		struct waiter waiter;
 	} * kinds;
@@ -34,7 +34,7 @@ struct gathering {
 static int find_wants(struct gathering *g, const struct row *row, uint32_t index,
 		      struct waiter *waiter)
 {
-	unsigned int count = row->yields ? 0 : gpulock_seat_count_in(g->seat, row->kind);
+	unsigned int count = row->cedes ? 0 : gpulock_seat_count_in(g->seat, row->kind);
 	struct ticket *ticket;
 	int ret;
 
@@ -48,7 +48,7 @@ static int find_wants(struct gathering *g, const struct row *row, uint32_t index
 		return ret ? ret : 1;
 	}
 	for (size_t at = g->kind_count; at--;) {
-		if (g->kinds[at].kind == row->kind && g->kinds[at].yields == row->yields) {
+		if (g->kinds[at].kind == row->kind && g->kinds[at].cedes == row->cedes) {
 			*waiter = g->kinds[at].waiter;
 			return 1;
 		}
@@ -59,7 +59,7 @@ static int find_wants(struct gathering *g, const struct row *row, uint32_t index
 	ret = gpulock_queue_add_wants(g->queue, ticket, 0, waiter);
 	free(ticket);
 	if (!ret)
-		ret = array_append(g->kinds, g->kind_count, { row->kind, row->yields, *waiter });
+		ret = array_append(g->kinds, g->kind_count, { row->kind, row->cedes, *waiter });
 	return ret ? ret : 1;
 }
 
@@ -81,7 +81,7 @@ static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 static bool are_alike(const struct row *a, const struct row *b)
 {
 	return a->kind == b->kind && a->uid == b->uid && a->duration == b->duration &&
-	       a->yields == b->yields && (a->flags ^ b->flags) % ROW_RESTORED == 0;
+	       a->cedes == b->cedes && (a->flags ^ b->flags) % ROW_RESTORED == 0;
 }
 
 /*
@@ -118,7 +118,7 @@ static int add_self(struct gathering *g, const struct ticket *self)
 	gpulock_queue_apply_row(&waiter, is_stored ? &stored : &seat->row,
 				gpulock_moment_jump(self->record.began, gpulock_moment_now()));
 	waiter.held_up = false;
-	waiter.yields = 0;
+	waiter.cedes = 0;
 	return ret ? ret : gpulock_queue_add_waiter(g->queue, &waiter);
 }
 

@@ -210,15 +210,15 @@ bool gpulock_seat_publish(struct seat *seat, unsigned int state)
 	size_t want = 0;
 
 	seat->row.flags = (uint16_t)((old.flags & ~ROW_STATE) | state);
-	seat->row.yields = 0;
+	seat->row.cedes = 0;
 	for_each_candidate (candidate, seat->facts) {
-		seat->row.yields |= candidate->yields ? yield_bit(want) : 0;
+		seat->row.cedes |= candidate->cedes ? cede_bit(want) : 0;
 		want += !candidate->unfit;
 	}
 	if (memcmp(&old, &seat->row, sizeof(old)) && is_queued(seat) &&
 	    !gpulock_file_recheck(&seat->ticket))
 		update_row(seat);
-	return seat->row.yields & ~old.yields;
+	return seat->row.cedes & ~old.cedes;
 }
 
 int gpulock_seat_refresh(struct seat *seat)

@@ -28,7 +28,7 @@ struct seat {
 	int64_t unsure_until; /* till then, rows that were deleted before it drew may come back */
 	bool overdue; /* its row is to say so */
 	bool has_overtaken; /* as of the last scan, so it must draw again */
-	int64_t defers_until; /* till then, it takes nothing that an earlier waiter yields */
+	int64_t defers_until; /* till then, it takes nothing that an earlier waiter cedes */
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 
 	/* Which of our candidates each kind of waiter lists, and which of those it can use now. */
@@ -84,7 +84,7 @@ void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool
  * used up, which lasts until those who have one are served, or while there is no room to write.
  */
 int gpulock_seat_join(struct seat *seat, struct ticket *ticket);
-/* Tells others its flags of ROW_STATE, and what it yields. True if it yields more than before. */
+/* Tells others its flags of ROW_STATE, and what it cedes. True if it cedes more than before. */
 bool gpulock_seat_publish(struct seat *seat, unsigned int state);
 /* Shows that it is not stopped, and restores its row if need be. -EAGAIN: join again. */
 int gpulock_seat_refresh(struct seat *seat);

@@ -36,11 +36,11 @@ static off_t offset_of(uint32_t seat)
 	return (off_t)(seat * sizeof(struct row));
 }
 
-/* False if it is not in use. A row without milliseconds has something else in place of `yields`. */
+/* False if it is not in use. A row without milliseconds has something else in place of `cedes`. */
 static bool accept_row(struct row *row)
 {
 	if (!(row->flags >> ROW_MS_SHIFT))
-		row->yields = 0;
+		row->cedes = 0;
 	return row->flags & ROW_TAKEN && row->number < MAX_NUMBER;
 }
 

@@ -157,20 +157,20 @@ static const struct known_kind *wants_of(struct seat *seat, const struct row *ro
 }
 
 /*
- * What that row can use and does not yield to us. Between two like requests that the same outsiders
+ * What that row can use and does not cede to us. Between two like requests that the same outsiders
  * block, the later stays behind, so that only one of them has to watch the driver.
  */
 static struct candidate_set kept_by(struct seat *seat, const struct row *row)
 {
 	const struct known_kind *known = wants_of(seat, row);
 	bool alike = row->kind == seat->row.kind && row->flags & seat->row.flags & ROW_USUAL;
-	unsigned int yields = row->yields & ~(alike ? seat->row.yields : 0U);
+	unsigned int cedes = row->cedes & ~(alike ? seat->row.cedes : 0U);
 	struct candidate_set kept = known->usable;
 
-	if (yields && gpulock_clock_now() < seat->defers_until)
+	if (cedes && gpulock_clock_now() < seat->defers_until)
 		return kept;
-	for (size_t i = 0; yields && i < seat->facts->candidate_count; i++)
-		if (yields & yield_bit(known->wants[i]))
+	for (size_t i = 0; cedes && i < seat->facts->candidate_count; i++)
+		if (cedes & cede_bit(known->wants[i]))
 			kept.bits[i / 64] &= ~(UINT64_C(1) << i % 64);
 	return kept;
 }
@@ -196,7 +196,7 @@ static int64_t order_of(const struct row *row, int64_t place)
 struct neighbour {
 	int64_t place, order;
 	struct candidate_set usable;
-	uint16_t yields; /* if it is of our kind */
+	uint16_t cedes; /* if it is of our kind */
 };
 
 /*
@@ -223,7 +223,7 @@ static int find_nearest(struct seat *seat, int64_t below, struct candidate_set w
 		if (order > nearest->order && order < below && overlap(kept_by(seat, row), wanted))
 			*nearest =
 				(struct neighbour){ place, order, kept_by(seat, row),
-						    row->kind == seat->row.kind ? row->yields : 0 };
+						    row->kind == seat->row.kind ? row->cedes : 0 };
 	}
 	return seat->table.error ? seat->table.error : nearest->order >= 0;
 }
@@ -261,7 +261,7 @@ static int find_ahead(struct seat *seat, int64_t deadline, struct watch *watch)
 				continue;
 			seat->facts->candidates[i].ahead = nearest.place;
 			seat->facts->candidates[i].follows =
-				nearest.yields & yield_bit(own.wants[i]);
+				nearest.cedes & cede_bit(own.wants[i]);
 		}
 		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
 			open.bits[i] &= ~nearest.usable.bits[i];

@@ -118,9 +118,9 @@ int gpulock_act_wait(struct wait *wait, const struct decision *decision)
 
 	show_turn(wait);
 	wait->reason = decision->reason;
-	if (starter != wait->yielding_to)
-		wait->yielding_since = gpulock_clock_now();
-	wait->yielding_to = starter;
+	if (starter != wait->starter)
+		wait->starter_since = gpulock_clock_now();
+	wait->starter = starter;
 	state = (decision->reason.held_up ? ROW_HELD_UP : 0) | (wait->seat.row.flags & ROW_USUAL);
 	steps_back = gpulock_seat_publish(&wait->seat, state);
 	if (decision->planned)

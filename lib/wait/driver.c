@@ -72,7 +72,7 @@ static void adopt(struct wait *wait, struct outsiders *found)
 		candidate->harmless = found[i].harmless;
 		candidate->taken = weight_of(found[i].memory, candidate->device);
 		candidate->excess = weight_of(found[i].excess, candidate->device);
-		/* An earlier waiter that yields to us may not have seen them leave yet. */
+		/* An earlier waiter that cedes to us may not have seen them leave yet. */
 		if (candidate->occupied && !gpulock_is_crowded(&wait->facts, candidate, 0))
 			wait->seat.defers_until = gpulock_clock_now() + TIME_TO_NOTICE;
 	}
@@ -119,10 +119,10 @@ static int take_place(struct wait *wait)
 }
 
 /* It has left the watching to an earlier waiter, which has gone: most likely, so have they. */
-static void stop_yielding(struct wait *wait)
+static void stop_ceding(struct wait *wait)
 {
 	for_each_candidate (candidate, &wait->facts)
-		candidate->yields = false;
+		candidate->cedes = false;
 	gpulock_seat_publish(&wait->seat, ROW_LOOKING);
 }
 
@@ -130,19 +130,19 @@ int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision
 {
 	int64_t now = gpulock_clock_now();
 	size_t clear = 0;
-	bool yields = true;
+	bool cedes = true;
 	int ret = take_place(wait);
 
 	/* Someone may have come before it meanwhile. */
 	if (ret)
 		return ret < 0 ? ret : gpulock_candidates_prepare(wait);
 	for (size_t i = 0; i < decision->count; i++) {
-		yields &= decision->candidates[i]->yields;
+		cedes &= decision->candidates[i]->cedes;
 		clear += !decision->candidates[i]->occupied;
 	}
-	if (yields && !wait->inquiry.survey) {
+	if (cedes && !wait->inquiry.survey) {
 		if (gpulock_driver_may_stay(&wait->hold->dir, &wait->lock->inventory))
-			stop_yielding(wait);
+			stop_ceding(wait);
 		else if (now < wait->next_look)
 			return start_again(wait);
 	} else if (clear < wait->facts.needed && !wait->ticked && now < wait->next_look) {
@@ -152,7 +152,7 @@ int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision
 	}
 	ret = look(wait);
 	/* If time ran out during the look, the last one says who was in the way. */
-	if (ret == -ETIMEDOUT && (yields || wait->reason.obstacle == OBSTACLE_OUTSIDER) &&
+	if (ret == -ETIMEDOUT && (cedes || wait->reason.obstacle == OBSTACLE_OUTSIDER) &&
 	    wait->deadline - wait->look_started < TICK)
 		return start_again(wait);
 	return ret;

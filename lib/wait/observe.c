@@ -31,7 +31,7 @@ bool gpulock_observe_no_change(const struct wait *wait)
 	if (is_at_front(wait))
 		return false;
 	/* It has to see that waiter start, or it would count the time since then as a delay. */
-	if (wait->yielding_to != NOBODY)
+	if (wait->starter != NOBODY)
 		return false;
 	/* Whether to have the driver open can change while the same waiter is ahead. */
 	if (wait->inquiry.survey || gpulock_clock_now() < wait->seat.defers_until + 2 * TICK ||
@@ -73,7 +73,7 @@ static bool is_bystander(const struct wait *wait)
 {
 	if (!wait->rung || wait->ticked || wait->seat.table.taken_count <= SHORT_QUEUE ||
 	    wait->seat.row.front || wait->seat.row.flags & ROW_HELD_UP ||
-	    wait->yielding_to != NOBODY)
+	    wait->starter != NOBODY)
 		return false;
 	for_each_candidate (candidate, &wait->facts)
 		if (candidate->watches)

@@ -33,7 +33,7 @@ struct wait {
 	uint32_t kind; /* what its ticket asks for */
 	int64_t oldest_since; /* when it became the first waiter for one of its devices, or 0 */
 	bool stood_aside; /* those behind it know that it waits for a disabled device */
-	int64_t yielding_to, yielding_since; /* a waiter that could start, and has not */
+	int64_t starter, starter_since; /* a waiter that could start, and has not */
 	int64_t last_nudged, last_nudge; /* the place, and when */
 
 	/* Sleeping. */

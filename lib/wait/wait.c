@@ -284,7 +284,7 @@ int gpulock_wait(const struct gpulock_request *request, struct gpulock_lock *loc
 		wait->deadline = deadline;
 		wait->next_tick = wait->started + TICK;
 		wait->wake_to_look = NEVER;
-		wait->yielding_to = NOBODY;
+		wait->starter = NOBODY;
 		wait->report_due = wait->watch_fired = true;
 		wait->hold->record.began = wait->queued = gpulock_moment_now();
 		if (!request->for_job)

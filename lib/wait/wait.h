@@ -101,7 +101,7 @@ int gpulock_tell_of_driver(const struct gpulock_request *request, int64_t since,
 /* Gives up what a wait has won. It does not free `lock`. */
 int gpulock_lock_drop(struct gpulock_lock *lock);
 
-/* Says that too few of the selected devices have `least`, and yields -ERANGE. */
+/* Says that too few of the selected devices have `least`, and returns -ERANGE. */
 int gpulock_refuse_size(const struct gpulock_lock *lock, size_t needed, uint64_t least);
 /* How many of the selected devices a request needs, and which would do. Too few is a failure. */
 int gpulock_count_needed(const struct gpulock_request *request, const struct gpulock_lock *lock,

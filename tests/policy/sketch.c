@@ -120,7 +120,7 @@ void sketch_waiter(struct waiting waiting)
 	waiter.overdue = waiting.overdue;
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
-	waiter.yields = waiting.yields;
+	waiter.cedes = waiting.cedes;
 	waiter.looking = waiting.looking;
 	waiter.ancestry = ancestry_of(&waiting);
 	names[ticket.number] = waiting.name;

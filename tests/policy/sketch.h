@@ -33,7 +33,7 @@ struct waiting {
 	uint32_t weight;
 	uid_t user;
 	int duration, waited, at_front;
-	uint16_t yields;
+	uint16_t cedes;
 	bool nice, all, force, overdue, stopped, held_up, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;

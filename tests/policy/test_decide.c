@@ -108,8 +108,8 @@ static void the_table(void **state)
 	}
 }
 
-/* Decides afresh on cards whose history stays. Returns "y" or "-" for each, by what it yields. */
-static const char *yields_on(struct facts *facts, const char *cards, uint32_t weight,
+/* Decides afresh on cards whose history stays. Returns "y" or "-" for each, by what it cedes. */
+static const char *cedes_on(struct facts *facts, const char *cards, uint32_t weight,
 			     unsigned int ticks)
 {
 	static char result[8];
@@ -130,11 +130,11 @@ static const char *yields_on(struct facts *facts, const char *cards, uint32_t we
 	settle(facts, &decision);
 	require(decision.action == DECIDE_WAIT);
 	for (size_t i = 0; cards[i]; i++)
-		result[i] = facts->candidates[i].yields ? 'y' : '-';
+		result[i] = facts->candidates[i].cedes ? 'y' : '-';
 	return result;
 }
 
-static void it_yields_what_outsiders_alone_keep_it_from(void **state)
+static void it_cedes_what_outsiders_alone_keep_it_from(void **state)
 {
 	/* One wait after another, step by step. "p" is promised, and has an outsider. */
 	static const struct {
@@ -163,7 +163,7 @@ static void it_yields_what_outsiders_alone_keep_it_from(void **state)
 			facts.needed = steps[i].needed;
 		}
 		assert_string_equal(
-			yields_on(&facts, steps[i].cards, steps[i].weight, steps[i].ticks),
+			cedes_on(&facts, steps[i].cards, steps[i].weight, steps[i].ticks),
 			steps[i].expected);
 	}
 }
@@ -211,7 +211,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table),
-		cmocka_unit_test(it_yields_what_outsiders_alone_keep_it_from),
+		cmocka_unit_test(it_cedes_what_outsiders_alone_keep_it_from),
 		cmocka_unit_test(it_takes_what_is_needed_whenever_that_is_there),
 	};
 

@@ -225,16 +225,16 @@ static void one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit(void
 	assert_plan("x:outsiders y:queued z:goes");
 }
 
-static void a_waiter_keeps_only_what_it_does_not_yield(void **state)
+static void a_waiter_keeps_only_what_it_does_not_cede(void **state)
 {
 	under_arrival();
 	holds('b');
-	waits('x', "ab", .count = 1, .yields = 1);
+	waits('x', "ab", .count = 1, .cedes = 1);
 	waits('y', "a");
 	waits('z', "b");
 	assert_plan("x:held y:goes z:held");
 	under_arrival();
-	waits('x', "ab", .yields = 3);
+	waits('x', "ab", .cedes = 3);
 	waits('y', "b");
 	assert_plan("y:goes x:outsiders");
 }
@@ -347,7 +347,7 @@ int main(void)
 		cmocka_unit_test(the_longest_duration_is_one_that_enough_cards_allow),
 		cmocka_unit_test(nice_goes_only_where_nobody_else_waits_and_never_backfills),
 		cmocka_unit_test(under_fair_whatever_fits_passes_until_the_patience_is_over),
-		cmocka_unit_test(a_waiter_keeps_only_what_it_does_not_yield),
+		cmocka_unit_test(a_waiter_keeps_only_what_it_does_not_cede),
 		cmocka_unit_test(one_held_up_by_outsiders_is_planned_like_a_holder_with_no_limit),
 		cmocka_unit_test(
 			the_impatient_take_a_starter_for_blocked_unless_it_waits_for_the_driver),

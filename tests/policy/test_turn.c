@@ -232,7 +232,7 @@ static void nice_waits_for_one_who_came_later_whatever_its_limit_or_the_policy(v
 	}
 }
 
-static void under_fair_even_the_first_yields_to_a_lighter_user(void **state)
+static void under_fair_even_the_first_defers_to_a_lighter_user(void **state)
 {
 	under_fair(60);
 	waits('s', "ab", .count = 1, .user = 1);
@@ -340,7 +340,7 @@ static void it_says_when_only_outsiders_hold_it_up(void **state)
 static void under_fair_too_it_stays_behind_one_that_watches_the_same_outsiders(void **state)
 {
 	under_fair(60);
-	waits('x', "a", .yields = 1);
+	waits('x', "a", .cedes = 1);
 	waits('s', "a");
 	observe("a");
 	facts.idleness = IDLE_AWAITED;
@@ -348,7 +348,7 @@ static void under_fair_too_it_stays_behind_one_that_watches_the_same_outsiders(v
 	candidates[0].follows = candidates[0].occupied = true;
 	candidates[0].outsiders = 1;
 	assert_decides("waiter a", CHEAP | FACT_POLICY | FACT_QUEUE);
-	assert_true(candidates[0].yields);
+	assert_true(candidates[0].cedes);
 }
 
 static void cards_are_examined_only_once_it_could_take_them(void **state)
@@ -461,7 +461,7 @@ int main(void)
 		cmocka_unit_test(the_first_waiter_plans_for_others_if_one_could_backfill),
 		cmocka_unit_test(
 			nice_waits_for_one_who_came_later_whatever_its_limit_or_the_policy),
-		cmocka_unit_test(under_fair_even_the_first_yields_to_a_lighter_user),
+		cmocka_unit_test(under_fair_even_the_first_defers_to_a_lighter_user),
 		cmocka_unit_test(under_fair_a_full_machine_is_planned_once_a_tick_by_the_first),
 		cmocka_unit_test(and_at_once_if_there_is_room_for_another),
 		cmocka_unit_test(a_name_owes_nothing_to_the_policy),
