@@ -74,9 +74,10 @@ const char *gpulock_state_name(enum state state)
 const char *gpulock_reason_name(const struct waiter *waiter)
 {
 	static const char *const names[] = {
-		[VERDICT_STARTS] = "starting", [VERDICT_HELD] = "held",
-		[VERDICT_QUEUED] = "queued",   [VERDICT_OUTSIDERS] = "outsiders",
-		[VERDICT_STOPPED] = "stopped", [VERDICT_DISABLED] = "disabled",
+		[VERDICT_STARTS] = "starting",	   [VERDICT_CLEARING] = "clearing",
+		[VERDICT_HELD] = "held",	   [VERDICT_QUEUED] = "queued",
+		[VERDICT_OUTSIDERS] = "outsiders", [VERDICT_STOPPED] = "stopped",
+		[VERDICT_DISABLED] = "disabled",
 	};
 
 	return waiter->nice && waiter->verdict == VERDICT_QUEUED ? "nice" : names[waiter->verdict];

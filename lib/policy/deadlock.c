@@ -10,8 +10,7 @@ static bool is_process_of(const struct holder *holder, pid_t pid)
 	return pid == holder->pid || pid == holder->keeper;
 }
 
-/* `unseen` is the answer where there is no telling. */
-static bool is_part_of(const struct ancestry *ancestry, const struct holder *holder, bool unseen)
+bool gpulock_is_part_of(const struct ancestry *ancestry, const struct holder *holder, bool unseen)
 {
 	for (unsigned int i = 0; i < ancestry->within_count; i++)
 		if (ancestry->within[i] == holder->inside)
@@ -30,7 +29,7 @@ static bool is_part_of(const struct ancestry *ancestry, const struct holder *hol
 static bool waits_for(const struct holder *holder, const struct waiter *waiter,
 		      const struct waiter *self)
 {
-	return waiter->stuck && is_part_of(waiter->ancestry, holder, waiter != self);
+	return waiter->stuck && gpulock_is_part_of(waiter->ancestry, holder, waiter != self);
 }
 
 /* Leaves in the scopes only those holders that wait for a stuck waiter. */

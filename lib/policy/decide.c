@@ -9,10 +9,16 @@ static bool is_fair(const struct facts *facts)
 	return facts->policy.fair && facts->for_devices && !facts->nice;
 }
 
+/* May it have a card that is kept for another? */
+static bool fills_gaps(const struct facts *facts)
+{
+	return facts->nice ? facts->filler : facts->duration;
+}
+
 /* Can the order of arrival be wrong about this request? */
 static bool might_pass(const struct facts *facts)
 {
-	return !facts->bystander && (is_fair(facts) || (facts->duration && !facts->nice));
+	return !facts->bystander && (is_fair(facts) || fills_gaps(facts));
 }
 
 static bool has_room(const struct candidate *candidate)
@@ -155,7 +161,7 @@ static bool queue_matters(const struct facts *facts, size_t available)
 	bool watches = false, has_gap = false;
 	size_t with_room = 0;
 
-	if (!facts->rivals || facts->nice || facts->bystander)
+	if (!facts->rivals || (facts->nice && !facts->filler) || facts->bystander)
 		return false;
 	for_each_candidate (candidate, facts) {
 		if (!is_usable(candidate))
@@ -169,7 +175,7 @@ static bool queue_matters(const struct facts *facts, size_t available)
 		return with_room >= facts->needed || has_gap || (watches && facts->ticked) ||
 		       facts->at_front;
 	return available < facts->needed &&
-	       ((facts->duration && with_room >= facts->needed) || (has_gap && facts->passers));
+	       ((fills_gaps(facts) && with_room >= facts->needed) || (has_gap && facts->passers));
 }
 
 static void follow_plan(struct facts *facts)

@@ -82,7 +82,7 @@ struct facts {
 	enum idleness idleness;
 	enum packing packing;
 	int64_t duration; /* see struct waiter */
-	bool nice;
+	bool nice, filler;
 	bool examine; /* have the driver look at the cards before taking any */
 	bool for_devices; /* some candidate is a device itself, not a name or a nested scope */
 	bool ticked; /* a tick has come since it last asked */
@@ -96,7 +96,7 @@ struct facts {
 	/* Everyone else. */
 	unsigned int known; /* the facts about them that are filled in */
 	bool rivals; /* others are waiting */
-	bool passers; /* some of them have a time limit */
+	bool passers; /* some of them may pass: they have a time limit, or say so */
 	struct policy policy;
 	struct queue *queue;
 	struct waiter *self; /* in the queue, with a want for each usable candidate */

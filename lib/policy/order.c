@@ -82,7 +82,8 @@ static void count_running_jobs(struct queue *queue)
 		for (size_t j = 0; j < queue->holder_count; j++) {
 			const struct holder *holder = &queue->holders[j];
 
-			if (holder->uid == usage->uid && queue->scopes[holder->scope].is_device)
+			if (holder->uid == usage->uid && !holder->filler &&
+			    queue->scopes[holder->scope].is_device)
 				usage->with_running += use_of(MIN(holder->weight, WEIGHT_WHOLE),
 							      queue->now - holder->since);
 		}

@@ -3,6 +3,8 @@
  * Who may start now. Waiters are taken in the order of service. One that fits, on scopes that are
  * kept for nobody, starts. One that does not is given a start in the future, and its scopes are
  * kept for it: only a job that is sure to be gone by then may pass, which is backfill.
+ *
+ * To all but nice waiters, filler is as good as gone, so it changes nobody's turn.
  */
 #include "policy/queue.h"
 
@@ -78,7 +80,7 @@ static void schedule(struct planner *planner, struct waiter *waiter)
 		const struct scope_notes *scope = &queue->scopes[want->scope].notes;
 		int64_t time = free_at(scope, want->weight);
 
-		if (waiter->nice)
+		if (waiter->nice && !is_starter(waiter))
 			time = MAX(time, scope->wanted_until);
 		for (at = count++; at && soonest[at - 1].time > time; at--)
 			soonest[at] = soonest[at - 1];
@@ -113,6 +115,8 @@ static struct opening opening_in(const struct queue *queue, const struct scope_n
 {
 	int64_t window;
 
+	if (waiter->passes)
+		return (struct opening){ .blocker = waiter->nice ? scope->bars_filler : NULL };
 	if (waiter->nice)
 		return (struct opening){ .blocker = scope->blocked };
 	if (!scope->kept_for)
@@ -126,52 +130,74 @@ static struct opening opening_in(const struct queue *queue, const struct scope_n
 
 static bool is_open(const struct queue *queue, const struct want *want, const struct waiter *waiter)
 {
-	const struct scope_notes *scope = &queue->scopes[want->scope].notes;
-
-	return fill_admits(scope->fill, want->weight) && !opening_in(queue, scope, waiter).blocker;
+	return gpulock_room_for(queue, waiter, want) != ROOM_NONE &&
+	       !opening_in(queue, &queue->scopes[want->scope].notes, waiter).blocker;
 }
 
 static enum verdict_kind judge(const struct queue *queue, const struct waiter *waiter, bool held_up)
 {
-	unsigned int with_room = 0, open = 0;
+	unsigned int with_room = 0, open = 0, open_now = 0;
 
 	if (waiter->stopped)
 		return VERDICT_STOPPED;
 	if (!waiter->needed)
 		return waiter->cedes ? VERDICT_OUTSIDERS : VERDICT_DISABLED;
 	for_each_want (want, queue, waiter) {
-		with_room += fill_admits(queue->scopes[want->scope].notes.fill, want->weight);
-		open += is_open(queue, want, waiter);
+		enum room room = gpulock_room_for(queue, waiter, want);
+
+		if (room == ROOM_NONE)
+			continue;
+		with_room++;
+		if (opening_in(queue, &queue->scopes[want->scope].notes, waiter).blocker)
+			continue;
+		open++;
+		open_now += room == ROOM_NOW;
 	}
-	if (open >= waiter->needed)
-		return held_up ? VERDICT_OUTSIDERS : VERDICT_STARTS;
-	return with_room < waiter->needed ? VERDICT_HELD : VERDICT_QUEUED;
+	if (open < waiter->needed)
+		return with_room < waiter->needed ? VERDICT_HELD : VERDICT_QUEUED;
+	if (held_up)
+		return VERDICT_OUTSIDERS;
+	return open_now < waiter->needed ? VERDICT_CLEARING : VERDICT_STARTS;
+}
+
+static void occupy(struct planner *planner, const struct waiter *waiter, const struct want *want)
+{
+	struct scope_notes *scope = &planner->queue->scopes[want->scope].notes;
+
+	scope->fill.holders++;
+	scope->fill.weight += want->weight;
+	/* Backfill is gone before anything that is planned here begins. */
+	if (!scope->kept_for)
+		add_booking(planner, scope, want->weight, end_of(planner, waiter));
 }
 
 /* We cannot know which scopes it will take, so later starters wait for it on all that are open. */
 static void start(struct planner *planner, struct waiter *waiter)
 {
 	struct queue *queue = planner->queue;
-	unsigned int taken = 0, unopposed = 0;
+	const struct want *open[MAX_KEYS];
+	enum room rooms[MAX_KEYS];
+	unsigned int count = 0, taken = 0, unopposed = 0;
 
 	waiter->start = queue->now;
 	for_each_want (want, queue, waiter) {
-		struct scope_notes *scope = &queue->scopes[want->scope].notes;
+		queue->scopes[want->scope].notes.wanted++;
+		if (is_open(queue, want, waiter))
+			open[count++] = want;
+	}
+	gpulock_make_room(queue, waiter, open, count);
+	for (unsigned int i = 0; i < count; i++) {
+		struct scope_notes *scope = &queue->scopes[open[i]->scope].notes;
 
-		scope->wanted++;
-		if (!is_open(queue, want, waiter))
-			continue;
-		unopposed += !scope->starter;
+		rooms[i] = gpulock_room_for(queue, waiter, open[i]);
+		unopposed += !scope->starter && rooms[i] == ROOM_NOW;
 		if (!scope->starter)
 			scope->starter = waiter;
-		if (taken++ >= waiter->needed)
-			continue;
-		scope->fill.holders++;
-		scope->fill.weight += want->weight;
-		/* Backfill is gone before anything that is planned here begins. */
-		if (!scope->kept_for)
-			add_booking(planner, scope, want->weight, end_of(planner, waiter));
 	}
+	for (enum room room = ROOM_NOW; room <= ROOM_SOON; room++)
+		for (unsigned int i = 0; i < count; i++)
+			if (rooms[i] == room && taken++ < waiter->needed)
+				occupy(planner, waiter, open[i]);
 	waiter->goes = unopposed >= waiter->needed;
 }
 
@@ -188,6 +214,9 @@ static void block(struct planner *planner, struct waiter *waiter, size_t *unkept
 
 		scope->wanted++;
 		waiter->at_front |= !scope->blocked;
+		/* Filler yields to neither of these, so it must not pass them. */
+		if (waiter->held_up || (!scope->blocked && waiter->nice && !waiter->passes))
+			scope->bars_filler = waiter;
 		if (!scope->blocked)
 			scope->blocked = waiter;
 		if (!waiter->keeps) {
@@ -199,7 +228,28 @@ static void block(struct planner *planner, struct waiter *waiter, size_t *unkept
 	}
 }
 
-/* A holder that is well past its limit has a stopped keeper, and counts as having no limit. */
+/* A holder that is well past its limit has a stopped keeper, or cannot be killed. */
+static bool has_overstayed(const struct queue *queue, const struct holder *holder)
+{
+	return holder->gone && holder->gone + DYING_MS <= queue->now;
+}
+
+static void begin_notes(struct queue *queue)
+{
+	for (size_t i = 0; i < queue->scope_count; i++)
+		queue->scopes[i].notes = (struct scope_notes){ 0 };
+	for_each_holder(holder, queue)
+	{
+		holder->stance = STANCE_STAYS;
+		holder->yields_to = NULL;
+		if (holder->yields && !has_overstayed(queue, holder))
+			gpulock_set_stance(queue, holder,
+					   holder->ends && holder->ends <= queue->now
+						   ? STANCE_LEAVES
+						   : STANCE_WOULD_YIELD);
+	}
+}
+
 static struct planner begin(struct queue *queue, int64_t horizon)
 {
 	struct planner planner = { queue, horizon, queue->room };
@@ -211,13 +261,18 @@ static struct planner begin(struct queue *queue, int64_t horizon)
 		scope->planned = (struct fill){ 0 };
 		scope->bookings = NULL;
 	}
-	for (size_t i = 0; i < queue->holder_count; i++) {
-		const struct holder *holder = &queue->holders[i];
+	for_each_holder(holder, queue)
+	{
+		struct scope_notes *scope = &queue->scopes[holder->scope].notes;
+		int64_t end = holder->gone && !has_overstayed(queue, holder)
+				      ? MAX(holder->gone, queue->now)
+				      : horizon;
 
-		add_booking(&planner, &queue->scopes[holder->scope].notes, holder->weight,
-			    holder->gone && holder->gone + DYING_MS > queue->now
-				    ? MAX(holder->gone, queue->now)
-				    : horizon);
+		/* Only nice waiters wait for filler. */
+		if (holder->stance == STANCE_STAYS)
+			add_booking(&planner, scope, holder->weight, end);
+		else
+			scope->wanted_until = MAX(scope->wanted_until, end);
 	}
 	return planner;
 }
@@ -231,7 +286,7 @@ static void look_around(const struct queue *queue, struct viewpoint *viewpoint)
 
 		*opening = scope->starter ? (struct opening){ .blocker = scope->starter }
 					  : opening_in(queue, scope, viewpoint->self);
-		opening++->has_room = fill_admits(scope->fill, want->weight);
+		opening++->has_room = gpulock_room_for(queue, viewpoint->self, want) != ROOM_NONE;
 		viewpoint->ahead = MAX(viewpoint->ahead, scope->wanted);
 	}
 }
@@ -243,8 +298,7 @@ void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint)
 	size_t unkept = queue->scope_count;
 	struct planner planner;
 
-	for (size_t i = 0; i < queue->scope_count; i++)
-		queue->scopes[i].notes = (struct scope_notes){ 0 };
+	begin_notes(queue);
 	planner = begin(queue, queue->now + (policy->fair ? policy->patience : UNLIMITED_MS));
 	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].notes.fill = queue->scopes[i].notes.planned;
@@ -263,7 +317,7 @@ void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint)
 			waiter->keeps = false;
 		waiter->start = NEVER;
 		waiter->at_front = waiter->goes = false;
-		if (waiter->verdict == VERDICT_STARTS)
+		if (is_starter(waiter))
 			start(&planner, waiter);
 		else if (!stands_aside(waiter))
 			block(&planner, waiter, &unkept);
@@ -294,12 +348,12 @@ void gpulock_forecast(struct queue *queue)
 
 	/* Those who start now do so whatever is planned, so they come first. */
 	for (size_t i = 0; i < queue->waiter_count; i++)
-		if (queue->waiters[i].verdict == VERDICT_STARTS)
+		if (is_starter(&queue->waiters[i]) && !is_filler(&queue->waiters[i]))
 			schedule(&planner, &queue->waiters[i]);
 	for (size_t i = 0; i < queue->waiter_count; i++) {
 		struct waiter *waiter = &queue->waiters[i];
 
-		if (waiter->verdict != VERDICT_STARTS && !stands_aside(waiter))
+		if (!is_starter(waiter) && !stands_aside(waiter))
 			schedule(&planner, waiter);
 	}
 }

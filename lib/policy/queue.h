@@ -21,19 +21,29 @@ struct scope_state {
 	unsigned int depth; /* how many holders it is within */
 	bool is_device; /* and not a name, or the inside of a holder */
 	bool disabled;
+	bool wanted_elsewhere; /* a waiter in another lock directory is next for it */
 
 	struct scope_notes {
-		struct fill fill; /* with those who can start now */
+		struct fill fill; /* with those who can start now, and without the next two */
+		struct fill filler, leaving; /* those who would yield, and those who are to */
 		int wanted; /* by how many of the waiters so far */
 		const struct waiter *starter; /* the first of those who might take it */
 		const struct waiter *blocked; /* the first who wants it and cannot start */
 		const struct waiter *kept_for; /* the first such whom only backfill may pass */
+		const struct waiter
+			*bars_filler; /* one such that filler would not give it back to */
 		/* The future, from the last start that is planned in it. */
 		int64_t last_start, last_end, wanted_until;
 		struct fill planned;
 		struct booking *bookings; /* by when they end */
 		size_t reached_before;
 	} notes;
+};
+
+enum stance {
+	STANCE_STAYS,
+	STANCE_WOULD_YIELD,
+	STANCE_LEAVES, /* it is filler that is being ended, or is to be */
 };
 
 struct holder {
@@ -45,9 +55,15 @@ struct holder {
 	uint64_t pid_ns;
 	uid_t uid;
 	int64_t since;
-	int64_t gone; /* by when its keeper will have killed it, or 0 */
+	int64_t ends,
+		gone; /* when its keeper sends TERM, and by when it will have killed it; or 0 */
+	bool filler; /* its time is not charged */
+	bool yields; /* it is filler, and its keeper is there to end it */
 	bool independent; /* it is another thread of the asking process, and waits for nobody */
 
+	enum stance stance;
+	const struct waiter *yields_to; /* if it is this plan that has it leave */
+	uint64_t worth; /* how much its job's leaving would help, while that is being weighed */
 	bool stuck, reached;
 };
 
@@ -59,6 +75,7 @@ struct want {
 
 enum verdict_kind {
 	VERDICT_STARTS,
+	VERDICT_CLEARING, /* it starts once filler has left */
 	VERDICT_HELD, /* too few of its scopes have room */
 	VERDICT_QUEUED, /* enough have, but they are kept for earlier waiters */
 	VERDICT_OUTSIDERS,
@@ -73,12 +90,13 @@ struct waiter {
 	unsigned int count; /* how many of those it asks for */
 	bool all, force; /* see struct ticket */
 	size_t entry; /* an index into its roster */
-	const struct ancestry *ancestry; /* NULL unless every ticket was read */
+	const struct ancestry *ancestry; /* NULL unless its ticket was read */
 	uid_t uid;
 	int64_t duration; /* its time limit and its time to end, or 0 */
 	int64_t since; /* when it began to wait */
 	int64_t front_since; /* when it first came to the front, or 0 */
 	bool nice, stopped;
+	bool passes; /* it may take what is kept for others: it is filler, or ends a deadlock */
 	bool overdue; /* it says so: see gpulock_is_overdue() */
 	uint16_t cedes; /* see struct row */
 	bool held_up; /* it says that it cannot start although it fits, and cedes nothing */
@@ -107,6 +125,17 @@ struct waiter {
 static inline bool stands_aside(const struct waiter *waiter)
 {
 	return waiter->stopped || !waiter->needed;
+}
+
+static inline bool is_filler(const struct waiter *waiter)
+{
+	return waiter->nice && waiter->passes;
+}
+
+/* After a plan: does it wait for nobody but other starters, and filler that is leaving? */
+static inline bool is_starter(const struct waiter *waiter)
+{
+	return waiter->verdict <= VERDICT_CLEARING;
 }
 
 /* A user's ended jobs, in GPU-milliseconds, decayed to now. */
@@ -140,6 +169,10 @@ struct queue {
 	for (const struct want *(each) = (queue)->wants + (waiter)->first_want; \
 	     (each) < (queue)->wants + (waiter)->first_want + (waiter)->want_count; (each)++)
 
+#define for_each_holder(each, queue)                    \
+	for (struct holder * (each) = (queue)->holders; \
+	     (size_t)((each) - (queue)->holders) < (queue)->holder_count; (each)++)
+
 /* order.c: who comes first. */
 
 /* Does a request that has been the oldest waiter for so long go before all who came later? */
@@ -167,6 +200,25 @@ unsigned int gpulock_needed(unsigned int count, bool all, bool force, size_t lis
 void gpulock_rank(struct queue *queue);
 int gpulock_compare_waiters(const void *first, const void *second);
 
+/* yield.c: which filler gives way. The plan uses it, and leaves the answer in each `stance`. */
+
+enum room {
+	ROOM_NOW,
+	ROOM_SOON,
+	ROOM_IF_CLEARED,
+	ROOM_NONE
+};
+
+/* Changes it, and keeps count in the holder's scope. */
+void gpulock_set_stance(struct queue *queue, struct holder *holder, enum stance stance);
+enum room gpulock_room_for(const struct queue *queue, const struct waiter *waiter,
+			   const struct want *want);
+/* Has enough filler leave for the waiter to fit on as many as it needs of the `open` wants. */
+void gpulock_make_room(struct queue *queue, const struct waiter *waiter, const struct want **open,
+		       size_t count);
+/* After a plan, the filler that is to leave for a waiter in another lock directory, or NULL. */
+const struct holder *gpulock_yielder_for_elsewhere(const struct queue *queue);
+
 /* plan.c: who may start now, and when the others should. */
 
 /* What the plan leaves open to one waiter. */
@@ -191,6 +243,9 @@ int64_t gpulock_longest_duration(const struct viewpoint *viewpoint);
 void gpulock_forecast(struct queue *queue);
 
 /* deadlock.c */
+
+/* Is the waiter with that ancestry part of the holder's job? `unseen` if there is no telling. */
+bool gpulock_is_part_of(const struct ancestry *ancestry, const struct holder *holder, bool unseen);
 
 /*
  * Would `self` wait for ever, in a circle that leads back through something that it holds? True as

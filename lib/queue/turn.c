@@ -260,8 +260,7 @@ static int find_ahead(struct seat *seat, int64_t deadline, struct watch *watch)
 			if (!contains(open, i) || !contains(nearest.usable, i))
 				continue;
 			seat->facts->candidates[i].ahead = nearest.place;
-			seat->facts->candidates[i].follows =
-				nearest.cedes & cede_bit(own.wants[i]);
+			seat->facts->candidates[i].follows = nearest.cedes & cede_bit(own.wants[i]);
 		}
 		for (size_t i = 0; i < COUNT_OF(open.bits); i++)
 			open.bits[i] &= ~nearest.usable.bits[i];

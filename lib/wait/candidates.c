@@ -204,8 +204,8 @@ int gpulock_candidates_prepare(struct wait *wait)
 	wait->facts.examine = examines(wait) && (is_queued(&wait->seat) ||
 						 !(wait->lock->inventory.known & NEED_HEALTH));
 	/* Waiters can disagree, as when they see different histories. None may wait for ever. */
-	wait->facts.impatient = wait->starter != NOBODY &&
-				gpulock_clock_now() - wait->starter_since >= TICKET_LIFE;
+	wait->facts.impatient =
+		wait->starter != NOBODY && gpulock_clock_now() - wait->starter_since >= TICKET_LIFE;
 	for_each_candidate (candidate, &wait->facts)
 		candidate->lost = candidate->may_pass = candidate->watches = false;
 	ret = wait->hold->token ? follow_token(wait) : 0;

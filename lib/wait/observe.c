@@ -72,8 +72,7 @@ static unsigned int ticks_for_threads(void)
 static bool is_bystander(const struct wait *wait)
 {
 	if (!wait->rung || wait->ticked || wait->seat.table.taken_count <= SHORT_QUEUE ||
-	    wait->seat.row.front || wait->seat.row.flags & ROW_HELD_UP ||
-	    wait->starter != NOBODY)
+	    wait->seat.row.front || wait->seat.row.flags & ROW_HELD_UP || wait->starter != NOBODY)
 		return false;
 	for_each_candidate (candidate, &wait->facts)
 		if (candidate->watches)

@@ -181,9 +181,10 @@ const char *order(void)
 const char *verdicts_so_far(void)
 {
 	static const char *const words[] = {
-		[VERDICT_STARTS] = "follows",  [VERDICT_HELD] = "held",
-		[VERDICT_QUEUED] = "queued",   [VERDICT_OUTSIDERS] = "outsiders",
-		[VERDICT_STOPPED] = "stopped", [VERDICT_DISABLED] = "disabled",
+		[VERDICT_STARTS] = "follows",	   [VERDICT_CLEARING] = "clearing",
+		[VERDICT_HELD] = "held",	   [VERDICT_QUEUED] = "queued",
+		[VERDICT_OUTSIDERS] = "outsiders", [VERDICT_STOPPED] = "stopped",
+		[VERDICT_DISABLED] = "disabled",
 	};
 	static char text[16 * MOST];
 

@@ -110,7 +110,7 @@ static void the_table(void **state)
 
 /* Decides afresh on cards whose history stays. Returns "y" or "-" for each, by what it cedes. */
 static const char *cedes_on(struct facts *facts, const char *cards, uint32_t weight,
-			     unsigned int ticks)
+			    unsigned int ticks)
 {
 	static char result[8];
 	struct decision decision;
