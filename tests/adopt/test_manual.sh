@@ -50,9 +50,19 @@ render man1/gpulock.1 >overview
 subcommands >helped
 section COMMANDS <overview | sed -n 's/^ *gpulock-\([a-z]*\)(1)$/\1/p' | sort >listed
 same "--help and gpulock(1)" helped listed
+# Commands that go together share a page. All take --help, which gpulock(1) has.
 for command in "" $(runnable_subcommands); do
-	gpulock ${command:+"$command"} --help | long_options >in-help
-	render "man1/gpulock${command:+-$command}.1" | section OPTIONS | long_options >in-page
+	name=gpulock${command:+-$command}
+	render "man1/$name.1" >page
+	section NAME <page | grep -qw -- "$name" || fail "$name is not in its page's NAME"
+	for sharer in $(section NAME <page | sed 's/ - .*//; s/,//g'); do
+		subcommand=${sharer#gpulock}
+		gpulock ${subcommand:+"${subcommand#-}"} --help
+	done | long_options | uniq >in-help
+	{
+		section OPTIONS <page
+		echo ' -h, --help'
+	} | long_options | uniq >in-page
 	same "the options of 'gpulock $command' and its page" in-help in-page
 done
 grep -rhEo '"GPULOCK_[A-Z_]+[="]' "$TEST_SOURCE/lib" "$TEST_SOURCE/tools" | tr -d '"=' | sort -u >used
