@@ -6,6 +6,32 @@ import gpulock
 
 START_METHODS = ("fork", "spawn", "forkserver")
 
+# The start of a script or notebook that runs beside the driver doubles.
+CUDA = """
+import contextlib, ctypes, gpulock, os, subprocess, sys, uuid
+
+def cuda_ids():
+    driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    assert not driver.cuInit(0) and not driver.cuDeviceGetCount(ctypes.byref(count))
+    ids = [ctypes.create_string_buffer(16) for _ in range(count.value)]
+    assert not any(driver.cuDeviceGetUuid_v2(id, ordinal) for ordinal, id in enumerate(ids))
+    return tuple(f"GPU-{uuid.UUID(bytes=id.raw)}" for id in ids)
+
+def refusal(function, **terms):
+    try:
+        function(**terms)
+    except gpulock.Error as error:
+        return str(error)
+    raise AssertionError("it was not refused")
+
+@contextlib.contextmanager
+def hold(device):
+    command = ["gpulock", "run", "-d", device, "sh", "-c", "echo; cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        assert child.stdout.readline()
+        yield
+"""
+
 
 def is_free(device):
     try:

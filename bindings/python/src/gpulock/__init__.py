@@ -18,6 +18,7 @@ from ._library import lib as _lib
 from ._lock import Lock, acquire, device_lock, held, named_lock
 from ._machine import Probe, State, probe, status
 from ._rlock import RLock
+from ._use import use
 
 __version__: str = _lib.gpulock_version().decode()
 
@@ -39,4 +40,5 @@ __all__ = [
     "named_lock",
     "probe",
     "status",
+    "use",
 ]

@@ -16,10 +16,11 @@ from ctypes import POINTER, byref, c_char_p, c_void_p
 from typing import TYPE_CHECKING, Callable
 
 from ._errors import Error, RequestError, check
+from ._kept import kept
 from ._library import lib
-from ._nesting import apply, nesting
+from ._nesting import Changes, apply, nesting
 from ._pools import current_task
-from ._request import DeviceTerms, NameTerms, Terms, describe
+from ._request import DeviceTerms, NameTerms, Terms, describe, is_share
 from ._wait import progress_of, wait_or_interrupt
 
 if TYPE_CHECKING:
@@ -29,14 +30,23 @@ _CENTURY = "36500d"
 
 # The handle of every lock that this process holds. Only release() takes one out: a program that
 # has dropped its Lock may well be using the GPU still.
-_handles: dict[Lock, c_void_p] = {}
+_handles: dict[Lock, c_void_p] = kept("handles", {})
 os.register_at_fork(after_in_child=_handles.clear)
+
+# The cards that CUDA was started on under a use() that has since been released. The masks are
+# restored, so the library cannot be relied on to know what an ordinal means here.
+tied_ids: list[str] = kept("tied_ids", [])
 
 
 class Lock:
     """A lock that is held until release(), the end of its `with` block, or the process's end."""
 
-    def __init__(self, handle: c_void_p, has_devices: bool) -> None:
+    _is_share = False
+    _before_release: Callable[[], None] | None = None
+
+    def __init__(self, handle: c_void_p, terms: Terms) -> None:
+        has_devices = terms.get("name") is None
+        self._is_share = has_devices and is_share(terms)
         # Read at once, so that only release() needs the handle, whatever other threads do.
         indices = range(check(lib.gpulock_lock_count(handle)))
         self.ids: tuple[str, ...] = tuple(lib.gpulock_lock_id(handle, i).decode() for i in indices)
@@ -53,14 +63,19 @@ class Lock:
 
     def release(self) -> None:
         """From any thread. Does nothing if the lock is not held."""
+        if self._before_release and self.held:
+            self._before_release()
         # gpulock_release(_handles.pop(self, None)), with no room for an interrupt between the two.
         check(next(map(lib.gpulock_release, map(_handles.pop, [self], [None]))))
         self._task = None  # a frame keeps its variables alive
 
+    def _changes_to(self, base: Mapping[str, str]) -> Changes:
+        return {**self._changes, **(_stop_preallocation(base) if self._is_share else {})}
+
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
         variables = dict(os.environ if base is None else base)
-        apply(self._changes, variables)
+        apply(self._changes_to(variables), variables)
         return variables
 
     @contextlib.contextmanager
@@ -81,6 +96,14 @@ class Lock:
         return f"<gpulock.Lock {','.join(self.ids)} {'held' if self.held else 'not held'}>"
 
 
+def _stop_preallocation(base: Mapping[str, str]) -> Changes:
+    """As `gpulock run` does for a share. JAX and TensorFlow would take most of the card."""
+    offers = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+    if not (base.get("XLA_PYTHON_CLIENT_MEM_FRACTION") or base.get("XLA_CLIENT_MEM_FRACTION")):
+        offers["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    return {name: value for name, value in offers.items() if not base.get(name)}
+
+
 def _read_changes(handle: c_void_p) -> dict[str, str | None]:
     changes = POINTER(c_char_p)()
     check(lib.gpulock_lock_environment(handle, byref(changes)))
@@ -91,6 +114,12 @@ def _read_changes(handle: c_void_p) -> dict[str, str | None]:
 
 def take(terms: Terms, wait: Callable[[c_void_p, c_void_p], None]) -> Lock:
     """Has `wait(request, handle)` win the lock. After any exception nothing is held."""
+    if tied_ids and terms.get("name") is None:
+        raise Error(
+            errno.EALREADY,
+            f"CUDA was initialised on {', '.join(tied_ids)} under gpulock.use(), whose lock has "
+            "been released: call use() again first, with the same terms",
+        )
     request, handle, lock = c_void_p(), c_void_p(), None
     try:
         try:
@@ -99,7 +128,7 @@ def take(terms: Terms, wait: Callable[[c_void_p, c_void_p], None]) -> Lock:
             wait(request, handle)
         finally:
             lib.gpulock_request_free(request)
-        lock = Lock(handle, has_devices=terms.get("name") is None)
+        lock = Lock(handle, terms)
         warning = lib.gpulock_lock_warning(handle)
         if warning:
             warnings.warn(f"gpulock: {warning.decode()}", RuntimeWarning, stacklevel=1)

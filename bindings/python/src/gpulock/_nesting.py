@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Setting a lock's token in os.environ for a while, for this process and its children."""
+"""Setting a lock's variables in os.environ for a while, for this process and its children."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ import threading
 from collections.abc import Iterator, Mapping, MutableMapping
 from typing import Optional
 
+from ._kept import kept
+
 Changes = Mapping[str, Optional[str]]
 
-_NAMES = ("GPULOCK_TOKEN", "GPULOCK_DIR")
+NAMES = ("GPULOCK_TOKEN", "GPULOCK_DIR")
 
 # What each block that is open has to restore, oldest first. Threads end theirs in any order.
-_blocks: dict[object, Changes] = {}
+_blocks: dict[object, dict[str, str | None]] = kept("blocks", {})
+_carried: set[str] = kept("carried", set())  # every variable that a block has set
 _mutex = threading.RLock()
 os.register_at_fork(
     before=_mutex.acquire, after_in_parent=_mutex.release, after_in_child=_mutex.release
@@ -36,10 +39,12 @@ class _Courier:
     """
 
     def __init__(self, changes: Changes) -> None:
-        apply(changes, os.environ)
+        if not _blocks:  # or else the child has locked for itself, as it imported the script
+            _carried.update(changes)
+            apply(changes, os.environ)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _Courier, ({name: os.environ.get(name) for name in _NAMES},)
+        return _Courier, ({name: os.environ.get(name) for name in tuple(_carried)},)
 
 
 def _hire_courier() -> None:
@@ -49,28 +54,36 @@ def _hire_courier() -> None:
     getattr(multiprocessing.current_process(), "_config", {})["gpulock"] = _Courier({})
 
 
-def _end(block: object) -> None:
-    later = list(_blocks)[list(_blocks).index(block) + 1 :]
-    before = _blocks.pop(block)
-    if later:
-        # The next block would bring back this one's token, which is about to be dead.
-        _blocks[later[0]] = {**_blocks[later[0]], **before}
-    else:
-        apply(before, os.environ)
+def begin(block: object, changes: Changes) -> None:
+    _hire_courier()
+    with _mutex:
+        _carried.update(changes)
+        _blocks[block] = {name: os.environ.get(name) for name in changes}
+        apply(changes, os.environ)
+
+
+def end(block: object) -> None:
+    """Does nothing unless the block is open."""
+    with _mutex:
+        if block not in _blocks:
+            return
+        later = list(_blocks.values())[list(_blocks).index(block) + 1 :]
+        for name, value in _blocks[block].items():
+            # A later block would bring back this one's value, which is about to be dead.
+            heir = next((before for before in later if name in before), None)
+            if heir is None:
+                apply({name: value}, os.environ)
+            else:
+                heir[name] = value
+        del _blocks[block]
 
 
 @contextlib.contextmanager
 def nesting(changes: Changes) -> Iterator[None]:
     """Sets those of a lock's `changes` that lead into the lock, and not its masks."""
-    changes = {name: changes[name] for name in _NAMES if name in changes}
     block = object()
-    _hire_courier()
     try:
-        with _mutex:
-            _blocks[block] = {name: os.environ.get(name) for name in changes}
-            apply(changes, os.environ)
+        begin(block, {name: changes[name] for name in NAMES if name in changes})
         yield
     finally:
-        with _mutex:
-            if block in _blocks:
-                _end(block)
+        end(block)

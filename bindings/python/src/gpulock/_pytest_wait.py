@@ -5,16 +5,15 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 import gpulock
 
+from ._process import ancestors
 from ._pytest_timer import paused
 from ._wait import log, log_sparsely
 
@@ -49,14 +48,7 @@ def _shown(config: pytest.Config) -> Iterator[None]:
 
 def _is_under_gpulock_run() -> bool:
     """That holds on until we have ended. Any other ancestor may yet let go."""
-    pid = os.getppid()
-    with contextlib.suppress(OSError):
-        while pid:
-            name, _, rest = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")
-            if name.endswith(b"(gpulock-keeper"):
-                return True
-            pid = int(rest.split()[1])
-    return False
+    return any(name == b"gpulock-keeper" for _, name in ancestors())
 
 
 def _record(item: pytest.Item, name: str, value: object) -> None:

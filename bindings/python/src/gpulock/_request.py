@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 from ctypes import byref, c_void_p
 from datetime import timedelta
-from typing import TYPE_CHECKING, Callable, TypedDict
+from typing import TYPE_CHECKING, Callable, NamedTuple, TypedDict
 
 from ._errors import RequestError, check
 from ._library import lib
@@ -45,7 +45,7 @@ class DeviceTerms(NameTerms, total=False):
 
 
 class Terms(DeviceTerms, total=False):
-    """The keywords of acquire(), acquire_async() and RLock()."""
+    """The keywords of acquire(), acquire_async(), use() and RLock()."""
 
     devices: int | str | Iterable[int | str] | None
     count: int | str | None
@@ -125,6 +125,51 @@ def validate(terms: Mapping[str, object]) -> None:
         describe(request, terms)
     finally:
         lib.gpulock_request_free(request)
+
+
+def is_share(terms: Terms) -> bool:
+    return bool(terms.get("shared")) or (terms.get("fraction"), terms.get("memory")) != (None, None)
+
+
+class Needs(NamedTuple):
+    """What a request asks for, whatever its spelling, and without how it waits."""
+
+    devices: tuple[str, ...]
+    how_many: str
+    shared: bool
+    millionths: int
+    memory: int
+    min_memory: int
+    uuid: bool
+
+
+def _bytes(size: object) -> int:
+    number, unit = re.findall(r"([\d.]+)\s*([kmgt]?)", _spell(size or 0).lower())[0]
+    return math.ceil(float(number) * (1 << 10 * ("kmgt".index(unit) + 1 if unit else 0)))
+
+
+def _millionths(fraction: object) -> int:
+    top, _, bottom = _spell(fraction or 0).replace("%", "/100").partition("/")
+    return round(float(top) / float(bottom or 1) * 1e6)
+
+
+def needs_of(terms: Terms) -> Needs:
+    """For terms that have been validated. The library does not give back what it has parsed."""
+
+    def words(value: object) -> tuple[str, ...]:
+        found = [] if value is None else re.findall(r"[^,\s]+", _spell(value))
+        return tuple(str(int(word)) if word.isdecimal() else word for word in found)
+
+    devices = words(terms.get("devices"))
+    return Needs(
+        devices,
+        "".join(words(terms.get("count"))).lower() or ("" if devices else "1"),
+        bool(terms.get("shared")),
+        _millionths(terms.get("fraction")),
+        _bytes(terms.get("memory")),
+        _bytes(terms.get("min_memory")),
+        bool(terms.get("uuid")),
+    )
 
 
 def seconds(timeout: object) -> float:
