@@ -22,7 +22,7 @@ struct self {
 	uint64_t epoch;
 	struct process process;
 	int64_t clock_offset;
-	bool proc_is_ours; /* after `unshare -p`, /proc still numbers the old namespace */
+	bool proc_is_ours;
 };
 
 /* Guarded by the global lock. */
@@ -155,6 +155,14 @@ int64_t gpulock_process_clock_offset(uint32_t *boot)
 	get_self(&self, false);
 	*boot = (uint32_t)strtoul(self.process.boot, NULL, 16);
 	return self.clock_offset;
+}
+
+bool gpulock_proc_is_outer(void)
+{
+	struct self self;
+
+	get_self(&self, false);
+	return !self.proc_is_ours;
 }
 
 bool gpulock_process_identify(pid_t pid, struct process *process)

@@ -36,6 +36,8 @@ unsigned int gpulock_process_program(char name[COMMAND_SIZE]);
 void gpulock_process_set_program(char *const *argv, unsigned int skipped);
 /* How far its time namespace has set its monotonic clock ahead. Also gives the boot id's start. */
 int64_t gpulock_process_clock_offset(uint32_t *boot);
+/* After `unshare -p`, /proc still numbers the old namespace. */
+bool gpulock_proc_is_outer(void);
 /* A process in the caller's PID namespace. False if it has exited. */
 bool gpulock_process_identify(pid_t pid, struct process *process);
 

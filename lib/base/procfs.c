@@ -2,6 +2,7 @@
 #include "base/procfs.h"
 
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -10,7 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define MOST_GENERATIONS 1024
+#define PATH_SIZE 512
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -31,6 +32,33 @@ ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size)
 		length = negative_errno();
 	close(fd);
 	return length;
+}
+
+ssize_t gpulock_read_path(int dir, char *text, size_t size, const char *format, ...)
+{
+	char path[PATH_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	return gpulock_read_file(dir, path, text, size);
+}
+
+int64_t gpulock_read_number(int dir, int64_t max, const char *format, ...)
+{
+	char path[PATH_SIZE], text[32];
+	const char *at = text;
+	uint64_t number;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	gpulock_read_file(dir, path, text, sizeof(text));
+	if (!gpulock_text_number(&at, 10, (uint64_t)max, &number))
+		return -1;
+	return !*at || !strcmp(at, "\n") ? (int64_t)number : -1;
 }
 
 /* Field `number` as proc(5) counts them, given the text from field 3 on. */
@@ -64,11 +92,9 @@ bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat)
 
 int gpulock_proc_stat(pid_t pid, struct proc_stat *stat)
 {
-	char path[32], text[1024];
-	ssize_t length;
+	char text[1024];
+	ssize_t length = gpulock_read_path(AT_FDCWD, text, sizeof(text), "/proc/%d/stat", pid);
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	length = gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
 	if (length < 0)
 		return (int)length;
 	return gpulock_proc_parse_stat(text, stat) ? 0 : -EINVAL;

@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/macros.h"
+
+#define MOST_GENERATIONS 1024 /* PIDs that are reused during a walk could lead in a circle */
 #define COMMAND_SIZE 256
 #define ARGUMENTS_SIZE 2048
 
@@ -19,6 +22,10 @@ struct proc_stat {
 
 /* Reads the start of a file as a string. Returns its length or a negative errno. */
 ssize_t gpulock_read_file(int dir, const char *path, char *text, size_t size);
+ssize_t gpulock_read_path(int dir, char *text, size_t size, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+/* The decimal number up to `max` that is all of a file, or -1. */
+int64_t gpulock_read_number(int dir, int64_t max, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Parses the text of /proc/<pid>/stat. */
 bool gpulock_proc_parse_stat(const char *text, struct proc_stat *stat);

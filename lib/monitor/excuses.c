@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/excuses.h"
-
+/* Processes that a request must not wait for although they hold no lock: it might wait for ever. */
 #include <unistd.h>
 
+#include "monitor/outsiders.h"
 #include "monitor/scan.h"
 
 bool gpulock_is_own(const struct requester *requester, const struct use *use)
@@ -15,7 +15,7 @@ bool gpulock_is_own(const struct requester *requester, const struct use *use)
 		return true;
 	/* The workers of a pool or of a test run stay until all of them have finished. */
 	return requester->is_job && !requester->strict &&
-	       (gpulock_proc_descends_from(use->pid, getpid(), 64) ||
+	       (gpulock_proc_descends_from(use->pid, getpid(), MOST_GENERATIONS) ||
 		(use->has_library && getpgid(use->pid) == getpgrp()));
 }
 

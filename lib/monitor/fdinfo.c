@@ -4,16 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "monitor/reading.h"
 
 /* A driver may give several measures of the same memory. The first that it gives counts. */
 static const char *const measures[] = { "drm-resident-", "drm-memory-", "drm-total-" };
-
-struct fdinfo_line {
-	char key[64];
-	const char *value;
-};
 
 struct regions {
 	int64_t card[COUNT_OF(measures)], system[COUNT_OF(measures)];
@@ -24,66 +18,49 @@ static const char *after(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static bool split_line(const char *text, struct fdinfo_line *line)
+/* Its index, or the count if there is none. */
+static size_t find_engine(const struct client *client, const char *name)
 {
-	size_t length = strcspn(text, ":\n");
+	size_t i = 0;
 
-	if (text[length] != ':' || length >= sizeof(line->key))
-		return false;
-	snprintf(line->key, sizeof(line->key), "%.*s", (int)length, text);
-	line->value = text + length + 1 + strspn(text + length + 1, " \t");
-	return true;
+	while (i < client->engine_count && strcmp(client->engines[i].name, name))
+		i++;
+	return i;
 }
 
-static const struct engine *find_engine(const struct client *client, const char *name)
+/* The number on the line with the key `prefix` and `name`. */
+static bool read_about(const char *text, const char *prefix, const char *name, uint64_t max,
+		       uint64_t *number)
 {
-	for (size_t i = 0; i < client->engine_count; i++)
-		if (!strcmp(client->engines[i].name, name))
-			return &client->engines[i];
-	return NULL;
-}
-
-static struct engine *add_engine(struct client *client, const char *name)
-{
-	const struct engine *known = find_engine(client, name);
-	struct engine *engine = &client->engines[client->engine_count];
-
-	if (known)
-		return &client->engines[known - client->engines];
-	if (client->engine_count == MAX_ENGINES || strlen(name) >= sizeof(engine->name))
-		return NULL;
-	client->engine_count++;
-	memcpy(engine->name, name, strlen(name) + 1);
-	engine->capacity = 1;
-	return engine;
-}
-
-static void read_engine(const char *text, const struct fdinfo_line *line, struct client *client)
-{
-	const char *name = after(line->key, "drm-engine-"), *value = line->value;
 	char key[96];
-	uint64_t busy, total = 0, capacity;
-	struct engine *engine;
 
-	if (after(line->key, "drm-engine-capacity-") ||
-	    !gpulock_text_number(&value, 10, UINT64_MAX, &busy))
+	snprintf(key, sizeof(key), "%s%s:", prefix, name);
+	text = gpulock_text_field(text, key);
+	return text && gpulock_text_number(&text, 10, max, number);
+}
+
+static void read_engine(const char *text, const char *key, const char *value, struct client *client)
+{
+	const char *cycles = after(key, "drm-cycles-");
+	const char *name = cycles ? cycles : after(key, "drm-engine-");
+	struct engine engine = { .capacity = 1 };
+	size_t place;
+
+	if (!name || strlen(name) >= sizeof(engine.name) || after(key, "drm-engine-capacity-") ||
+	    !gpulock_text_number(&value, 10, UINT64_MAX, &engine.busy))
 		return;
 	/* Cycles mean nothing without their total, and drivers that omit it give a time too. */
-	if (!name && (name = after(line->key, "drm-cycles-"))) {
-		snprintf(key, sizeof(key), "drm-total-cycles-%s:", name);
-		value = gpulock_text_field(text, key);
-		if (!value || !gpulock_text_number(&value, 10, UINT64_MAX, &total))
-			return;
-	}
-	engine = name ? add_engine(client, name) : NULL;
-	if (!engine)
+	if (cycles &&
+	    !read_about(text, "drm-total-cycles-", name, UINT64_MAX, &engine.total_cycles))
 		return;
-	engine->busy = busy;
-	engine->total_cycles = total;
-	snprintf(key, sizeof(key), "drm-engine-capacity-%s:", name);
-	value = gpulock_text_field(text, key);
-	if (value && gpulock_text_number(&value, 10, UINT32_MAX, &capacity) && capacity)
-		engine->capacity = capacity;
+	read_about(text, "drm-engine-capacity-", name, UINT32_MAX, &engine.capacity);
+	engine.capacity = MAX(engine.capacity, 1);
+	memcpy(engine.name, name, strlen(name));
+	place = find_engine(client, name);
+	if (place < MAX_ENGINES) {
+		client->engines[place] = engine;
+		client->engine_count = MAX(client->engine_count, place + 1);
+	}
 }
 
 static int64_t parse_bytes(const char *value)
@@ -98,17 +75,17 @@ static int64_t parse_bytes(const char *value)
 	return number > (uint64_t)MAX_AMOUNT >> shift ? UNKNOWN : (int64_t)(number << shift);
 }
 
-static void read_region(const struct fdinfo_line *line, struct regions *regions)
+static void read_region(const char *key, const char *value, struct regions *regions)
 {
 	for (size_t i = 0; i < COUNT_OF(measures); i++) {
-		const char *region = after(line->key, measures[i]);
+		const char *region = after(key, measures[i]);
 		int64_t *sums;
 
 		if (!region || after(region, "cycles-"))
 			continue;
 		sums = after(region, "vram") || after(region, "local") ? regions->card
 								       : regions->system;
-		sums[i] = gpulock_amount_add(sums[i], parse_bytes(line->value));
+		sums[i] = gpulock_amount_add(sums[i], parse_bytes(value));
 	}
 }
 
@@ -123,23 +100,26 @@ static int64_t first_known(const int64_t sums[COUNT_OF(measures)], int64_t other
 bool gpulock_fdinfo_parse(const char *text, int64_t time, struct client *client)
 {
 	struct regions regions = { { UNKNOWN, UNKNOWN, UNKNOWN }, { UNKNOWN, UNKNOWN, UNKNOWN } };
-	const char *id = gpulock_text_field(text, "drm-client-id:");
 	const char *pci = gpulock_text_field(text, "drm-pdev:");
-	struct fdinfo_line line;
 
 	*client = (struct client){ .time = time };
 	if (pci)
 		snprintf(client->pci, sizeof(client->pci), "%.*s",
 			 (int)strspn(pci, "0123456789abcdef:."), pci);
 	for (const char *at = text; *at; at += strspn(at, "\n")) {
-		if (split_line(at, &line)) {
-			read_engine(text, &line, client);
-			read_region(&line, &regions);
+		size_t length = strcspn(at, ":\n");
+		char key[64] = "";
+
+		if (at[length] == ':' && length < sizeof(key)) {
+			memcpy(key, at, length);
+			at += length + 1 + strspn(at + length + 1, " \t");
+			read_engine(text, key, at, client);
+			read_region(key, at, &regions);
 		}
 		at += strcspn(at, "\n");
 	}
 	client->memory = first_known(regions.card, first_known(regions.system, UNKNOWN));
-	return id && gpulock_text_number(&id, 10, UINT64_MAX, &client->id);
+	return read_about(text, "drm-client-id", "", UINT64_MAX, &client->id);
 }
 
 static int engine_load(const struct engine *before, struct engine *now, int64_t elapsed)
@@ -164,9 +144,10 @@ int gpulock_fdinfo_load(const struct client *before, struct client *now)
 	if (now->time <= before->time)
 		return UNKNOWN;
 	for (size_t i = 0; i < now->engine_count; i++) {
-		const struct engine *earlier = find_engine(before, now->engines[i].name);
-		int engine = engine_load(earlier ? earlier : &unused, &now->engines[i],
-					 now->time - before->time);
+		size_t place = find_engine(before, now->engines[i].name);
+		int engine = engine_load(place < before->engine_count ? &before->engines[place]
+								      : &unused,
+					 &now->engines[i], now->time - before->time);
 
 		load = MAX(load, engine);
 	}

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/inquiry.h"
 
-#include "lock/disabled.h"
 #include <stdlib.h>
 #include <string.h>
+
+#include "lock/disabled.h"
 
 /* A waiter that has been stopped must not keep the cards open. */
 #define LINGER (5 * SECOND)

@@ -3,7 +3,6 @@
 #ifndef GPULOCK_MONITOR_INQUIRY_H
 #define GPULOCK_MONITOR_INQUIRY_H
 
-#include "monitor/excuses.h"
 #include "monitor/outsiders.h"
 #include "monitor/survey.h"
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "monitor/isolation.h"
 
-#include <fcntl.h>
-#include <stdint.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,79 +10,54 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
-#include "base/macros.h"
-#include "lock/directory.h"
-
 #define OVERLAY_MAGIC 0x794c7630
-
-struct piece {
-	const char *text;
-	size_t length;
-};
+#define SEE_DOCTOR "; 'gpulock doctor' has the fix"
 
 struct mount {
-	struct piece root, point, type;
+	const char *root, *point;
+	bool is_tmpfs;
 };
 
-static bool equals(struct piece piece, const char *text)
-{
-	return piece.length == strlen(text) && !memcmp(piece.text, text, piece.length);
-}
-
-static struct piece next_field(const char **line)
-{
-	struct piece field = { *line, strcspn(*line, " \n") };
-
-	*line += field.length;
-	*line += strspn(*line, " ");
-	return field;
-}
-
 /* "36 35 98:0 ROOT POINT options [tags...] - TYPE source options" */
-static struct mount parse_mount(const char *line)
+static struct mount parse_mount(char *line)
 {
-	struct mount mount;
-	struct piece field;
+	const char *fields[5];
 
-	for (int skipped = 0; skipped < 3; skipped++)
-		next_field(&line);
-	mount.root = next_field(&line);
-	mount.point = next_field(&line);
-	do
-		field = next_field(&line);
-	while (field.length && !equals(field, "-"));
-	mount.type = next_field(&line);
-	return mount;
+	for (size_t i = 0; i < COUNT_OF(fields); i++)
+		fields[i] = line ? strsep(&line, " ") : "";
+	return (struct mount){ fields[3], fields[4], line && strstr(line, " - tmpfs ") };
 }
 
-static bool covers(struct piece point, const char *path)
+static bool covers(const char *point, const char *path)
 {
-	return equals(point, "/") || (point.length && !strncmp(path, point.text, point.length) &&
-				      (!path[point.length] || path[point.length] == '/'));
+	size_t length = strlen(point);
+
+	return !strcmp(point, "/") ||
+	       (length && !strncmp(path, point, length) && (!path[length] || path[length] == '/'));
 }
 
 enum isolation gpulock_isolation_parse(const char *mountinfo, const char *path, bool in_container)
 {
-	static const char private_tmp[] = "/systemd-private-";
-	struct mount nearest = { { "", 0 }, { "", 0 }, { "", 0 } };
+	struct mount nearest = { "", "", false };
+	char *copy = strdup(mountinfo);
+	enum isolation isolation;
 
-	for (const char *line = mountinfo; *line; line += strspn(line, "\n")) {
-		struct mount mount = parse_mount(line);
+	for (char *rest = copy; rest;) {
+		struct mount mount = parse_mount(strsep(&rest, "\n"));
 
-		if (covers(mount.point, path) && mount.point.length >= nearest.point.length)
+		if (covers(mount.point, path) && strlen(mount.point) >= strlen(nearest.point))
 			nearest = mount;
-		line += strcspn(line, "\n");
 	}
-	if (memmem(nearest.root.text, nearest.root.length, private_tmp, strlen(private_tmp)))
-		return ISOLATION_PRIVATE_TMP;
-	if (equals(nearest.point, "/"))
-		return in_container ? ISOLATION_CONTAINER : ISOLATION_NONE;
 	/* A bind mount at the directory itself is the remedy, whatever the host keeps it on. */
-	if (in_container && equals(nearest.type, "tmpfs") && equals(nearest.root, "/") &&
-	    !equals(nearest.point, path))
-		return ISOLATION_CONTAINER;
-	return ISOLATION_NONE;
+	if (strstr(nearest.root, "/systemd-private-"))
+		isolation = ISOLATION_PRIVATE_TMP;
+	else if (!strcmp(nearest.point, "/") ||
+		 (nearest.is_tmpfs && !strcmp(nearest.root, "/") && strcmp(nearest.point, path)))
+		isolation = in_container ? ISOLATION_CONTAINER : ISOLATION_NONE;
+	else
+		isolation = ISOLATION_NONE;
+	free(copy);
+	return isolation;
 }
 
 static bool in_container(void)
@@ -102,19 +76,6 @@ static bool in_container(void)
 	       access("/run/systemd/system", F_OK);
 }
 
-static void read_mountinfo(struct buffer *text)
-{
-	int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-	char chunk[4096];
-	ssize_t length;
-
-	if (fd < 0)
-		return;
-	while ((length = read(fd, chunk, sizeof(chunk))) > 0)
-		gpulock_buffer_add(text, chunk, (size_t)length);
-	close(fd);
-}
-
 /* It has always claimed to have been built at this moment. */
 bool gpulock_isolation_is_gvisor(void)
 {
@@ -125,31 +86,30 @@ bool gpulock_isolation_is_gvisor(void)
 }
 
 /* The directory itself may have yet to be made. */
-static bool is_from_host(char path[PATH_MAX])
+static bool is_from_host(char *path)
 {
-	char *slash;
 	struct statfs fs;
 
 	if (gpulock_directory_path(path))
 		return false;
-	while (statfs(path, &fs)) {
-		slash = strrchr(path, '/');
-		if (!slash || !path[1])
+	for (; statfs(path, &fs); path = dirname(path))
+		if (strlen(path) <= 1)
 			return false;
-		slash[slash == path] = '\0';
-	}
 	return fs.f_type == PLAN_9_MAGIC;
 }
 
 static enum isolation isolation_of(const char *path)
 {
+	FILE *file = fopen("/proc/self/mountinfo", "re");
 	enum isolation isolation = ISOLATION_NONE;
-	struct buffer mountinfo = { 0 };
+	char *text = NULL;
 
-	read_mountinfo(&mountinfo);
-	if (mountinfo.data && !mountinfo.failed)
-		isolation = gpulock_isolation_parse(mountinfo.data, path, in_container());
-	free(mountinfo.data);
+	if (!file)
+		return isolation;
+	if (getdelim(&text, &(size_t){ 0 }, '\0', file) > 0)
+		isolation = gpulock_isolation_parse(text, path, in_container());
+	free(text);
+	fclose(file);
 	return isolation;
 }
 
@@ -185,13 +145,9 @@ bool gpulock_isolation_is_bridged(const struct directory *dir)
 const char *gpulock_isolation_warning(enum isolation isolation)
 {
 	static const char *const warnings[] = {
-		[ISOLATION_CONTAINER] = DEFAULT_DIRECTORY
-		" is private to this container, so jobs outside it see no lock; "
-		"'gpulock doctor' has the fix",
-		[ISOLATION_PRIVATE_TMP] = DEFAULT_DIRECTORY
-		" is private to this service (PrivateTmp), so jobs outside it see no lock; "
-		"'gpulock doctor' has the fix",
-		[ISOLATION_GVISOR] = GVISOR_TROUBLE "; 'gpulock doctor' has the fix",
+		[ISOLATION_CONTAINER] = PRIVATE_TO("container") SEE_DOCTOR,
+		[ISOLATION_PRIVATE_TMP] = PRIVATE_TO("service (PrivateTmp)") SEE_DOCTOR,
+		[ISOLATION_GVISOR] = GVISOR_TROUBLE SEE_DOCTOR,
 	};
 
 	return warnings[isolation];

@@ -9,6 +9,8 @@
 #define GVISOR_TROUBLE                                                                           \
 	"gVisor keeps locks inside this sandbox, so jobs outside it see none, even in a shared " \
 	"directory"
+#define PRIVATE_TO(what) \
+	DEFAULT_DIRECTORY " is private to this " what ", so jobs outside it see no lock"
 
 enum isolation {
 	ISOLATION_NONE,

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "monitor/jobs.h"
+/* Which processes here are the people in a roster. */
+#include "monitor/occupants.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/listing.h"
-#include "base/text.h"
 
 #define STATUS_SIZE 16384 /* the list of groups comes first, and can be long */
 
@@ -23,15 +22,14 @@ struct guest {
 /* The last number of NSpid, or 0 if that is the only one. */
 static pid_t inner_pid(int proc, pid_t pid)
 {
-	char path[32], *status = malloc(STATUS_SIZE);
+	char *status = malloc(STATUS_SIZE);
 	const char *field;
 	uint64_t number = 0;
 	unsigned int levels = 0;
 
 	if (!status)
 		return 0;
-	snprintf(path, sizeof(path), "%d/status", pid);
-	gpulock_read_file(proc, path, status, STATUS_SIZE);
+	gpulock_read_path(proc, status, STATUS_SIZE, "%d/status", pid);
 	field = gpulock_text_field(status, "NSpid:");
 	for (; field && gpulock_text_number(&field, 10, INT32_MAX, &number); levels++)
 		gpulock_text_skip(&field, '\t');
@@ -99,24 +97,16 @@ static void translate(const struct roster *roster, size_t count, const struct pr
 		entry_at(roster, i)->pid = MAX(entry_at(roster, i)->pid, 0);
 }
 
-/* After `unshare -p`, /proc still numbers the old namespace, so even our own PIDs are foreign. */
-static void identify_self(struct process *self)
-{
-	char link[16] = "", pid[16];
-
-	gpulock_process_self(self);
-	snprintf(pid, sizeof(pid), "%d", self->pid);
-	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && strcmp(link, pid))
-		self->pid_ns = UINT64_MAX;
-}
-
 void gpulock_roster_locate(struct roster *roster)
 {
 	size_t count = roster->holder_count + roster->waiter_count;
 	struct process self;
 	bool foreign = false;
 
-	identify_self(&self);
+	gpulock_process_self(&self);
+	/* Even our own PIDs are foreign then. */
+	if (gpulock_proc_is_outer())
+		self.pid_ns = UINT64_MAX;
 	for (size_t i = 0; i < count; i++) {
 		struct roster_entry *entry = entry_at(roster, i);
 		const struct record *record = &entry->record;
@@ -144,40 +134,4 @@ void gpulock_roster_locate(struct roster *roster)
 		if (entry->pid)
 			gpulock_proc_command(entry->pid, entry->record.skip, entry->record.command);
 	}
-}
-
-static void read_lineage(pid_t pid, struct lineage *lineage)
-{
-	lineage->pids[0] = pid;
-	lineage->count =
-		1 + gpulock_proc_ancestors(pid, lineage->pids + 1, COUNT_OF(lineage->pids) - 1);
-}
-
-/* One process may be a nested holder too, or the keeper of several. */
-static const struct roster_entry *holder_named(const struct roster_entry *holders, size_t count,
-					       pid_t pid)
-{
-	const struct roster_entry *named = NULL, *kept = NULL;
-
-	for (const struct roster_entry *holder = holders; holder < holders + count; holder++) {
-		if (holder->pid == pid && (!named || holder->depth > named->depth))
-			named = holder;
-		if (holder->keeper == pid && !kept)
-			kept = holder;
-	}
-	return named ? named : kept;
-}
-
-const struct roster_entry *gpulock_job_find(const struct roster_entry *holders, size_t count,
-					    pid_t pid, struct lineage *lineage)
-{
-	const struct roster_entry *holder = NULL;
-
-	if (!count || pid <= 0)
-		return NULL;
-	if (!lineage->count || lineage->pids[0] != pid)
-		read_lineage(pid, lineage);
-	for (size_t i = 0; i < lineage->count && !holder; i++)
-		holder = holder_named(holders, count, lineage->pids[i]);
-	return holder;
 }

@@ -123,11 +123,10 @@ static int walk_survivor(int proc, pid_t pid, node_visitor *visit, void *data)
 
 static bool is_zombie(int proc, pid_t pid)
 {
-	char path[32], text[1024];
+	char text[1024];
 	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "%d/stat", pid);
-	gpulock_read_file(proc, path, text, sizeof(text));
+	gpulock_read_path(proc, text, sizeof(text), "%d/stat", pid);
 	return gpulock_proc_parse_stat(text, &stat) && stat.state == 'Z';
 }
 

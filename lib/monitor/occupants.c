@@ -4,6 +4,36 @@
 #include <errno.h>
 #include <signal.h>
 
+/* One process may be a nested holder too, or the keeper of several. */
+static const struct roster_entry *holder_named(const struct roster_entry *holders, size_t count,
+					       pid_t pid)
+{
+	const struct roster_entry *named = NULL, *kept = NULL;
+
+	for (const struct roster_entry *holder = holders; holder < holders + count; holder++) {
+		if (holder->pid == pid && (!named || holder->depth > named->depth))
+			named = holder;
+		if (holder->keeper == pid && !kept)
+			kept = holder;
+	}
+	return named ? named : kept;
+}
+
+/* The holder whose job `pid` is part of: its nearest such ancestor. NULL for an outsider. */
+static const struct roster_entry *job_of(const struct roster_entry *holders, size_t count,
+					 pid_t pid)
+{
+	struct proc_stat stat = { .parent = pid };
+
+	for (int left = MOST_GENERATIONS; count && left && stat.parent > 0; left--) {
+		const struct roster_entry *holder = holder_named(holders, count, stat.parent);
+
+		if (holder || gpulock_proc_stat(stat.parent, &stat))
+			return holder;
+	}
+	return NULL;
+}
+
 /* A holder in another lock directory, or whose file was deleted. */
 static bool is_nameless(const struct roster_entry *holder)
 {
@@ -39,15 +69,12 @@ void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     int64_t memory)
 {
 	int64_t foreign = 0, unclaimed = 0;
-	struct lineage lineage = { 0 };
 	bool recognised = false, all, by_other_pids;
 
 	for (struct occupant *occupant = occupants; occupant < occupants + count; occupant++) {
 		const struct use *use = occupant->use;
 
-		occupant->holder =
-			use->foreign ? NULL
-				     : gpulock_job_find(holders, holder_count, use->pid, &lineage);
+		occupant->holder = use->foreign ? NULL : job_of(holders, holder_count, use->pid);
 		occupant->outsider = !occupant->holder && !has_just_ended(use);
 		if (use->foreign)
 			foreign = gpulock_amount_add(foreign, use->memory);

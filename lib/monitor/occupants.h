@@ -3,17 +3,19 @@
 #ifndef GPULOCK_MONITOR_OCCUPANTS_H
 #define GPULOCK_MONITOR_OCCUPANTS_H
 
-#include "monitor/jobs.h"
 #include "monitor/reading.h"
 #include "policy/conduct.h"
+#include "queue/roster.h"
 
 struct occupant {
 	const struct use *use;
 	bool outsider;
 	const struct roster_entry *holder; /* whose job it is part of; NULL if none, or unknown */
-	bool excused; /* see excuses.h */
+	bool excused; /* see excuses.c */
 };
 
+/* Fills in each entry's PIDs, as the caller numbers them, its user and its whole command line. */
+void gpulock_roster_locate(struct roster *roster);
 /* Fills in the rest of each occupant of one device, given its use. `memory` is the device's. */
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,

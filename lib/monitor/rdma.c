@@ -11,18 +11,16 @@
 
 #include "base/error.h"
 #include "base/listing.h"
-#include "base/procfs.h"
 
 #define WORD 4 /* InfiniBand counts data in these */
 
 /* It may say "N/A (no PMA)". */
 static bool read_count(int ports, unsigned int port, const char *name, uint64_t *count)
 {
-	char path[96], text[32];
+	char text[32];
 	const char *at = text;
 
-	snprintf(path, sizeof(path), "%u/%s", port, name);
-	gpulock_read_file(ports, path, text, sizeof(text));
+	gpulock_read_path(ports, text, sizeof(text), "%u/%s", port, name);
 	return gpulock_text_number(&at, 10, UINT64_MAX, count);
 }
 
@@ -70,7 +68,7 @@ static int by_name(const void *left, const void *right)
 	const struct rdma_port *a = left, *b = right;
 	int order = strverscmp(a->adapter, b->adapter);
 
-	return order ? order : (a->number > b->number) - (a->number < b->number);
+	return order ? order : COMPARE(a->number, b->number);
 }
 
 static int add_ports(int class, const char *adapter, const struct rdma *before, struct rdma *now)
@@ -83,8 +81,8 @@ static int add_ports(int class, const char *adapter, const struct rdma *before, 
 		return 0;
 	while (!error && gpulock_listing_next(&ports)) {
 		struct rdma_port port = { .number = (unsigned int)ports.number,
-					  .traffic = { COUNTER_UNKNOWN, COUNTER_UNKNOWN },
-					  .errors = COUNTER_UNKNOWN };
+					  .traffic = gpulock_meter_unknown.traffic,
+					  .errors.total = UNKNOWN };
 		const struct rdma_port *old = NULL;
 
 		memcpy(port.adapter, adapter, strlen(adapter));

@@ -3,11 +3,7 @@
 #ifndef GPULOCK_MONITOR_RDMA_H
 #define GPULOCK_MONITOR_RDMA_H
 
-#include <sys/types.h>
-
-#include "base/buffer.h"
-#include "base/text.h"
-#include "monitor/counter.h"
+#include "monitor/reading.h"
 
 #define RDMA_CLASS "/sys/class/infiniband"
 #define MAX_PORT_OWNERS 64

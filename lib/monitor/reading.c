@@ -10,11 +10,14 @@
 #include "base/text.h"
 #include "format/record.h"
 
+/* More in a second than this is no traffic, but a count that went back. */
+#define MAX_RATE 1e15
+
 const struct meter gpulock_meter_unknown = {
 	.memory_total = UNKNOWN,
 	.memory_used = UNKNOWN,
 	.load = UNKNOWN,
-	.traffic = { COUNTER_UNKNOWN, COUNTER_UNKNOWN },
+	.traffic = { { .total = UNKNOWN, .rate = UNKNOWN }, { .total = UNKNOWN, .rate = UNKNOWN } },
 };
 
 static struct reading *reading_in(struct buffer *buffer)
@@ -72,8 +75,14 @@ size_t gpulock_uses_merge(struct use *uses, size_t count)
 		use->compute |= uses[i].compute;
 		use->mps |= uses[i].mps;
 		use->active = MAX(use->active, uses[i].active);
-		use->load = MAX(use->load, uses[i].load);
-		use->memory = MAX(use->memory, uses[i].memory);
+		if (use->listed) {
+			use->load = MAX(use->load, uses[i].load);
+			use->memory = MAX(use->memory, uses[i].memory);
+		} else {
+			/* Each is one of the process's DRM clients. */
+			use->load = (int)MIN(gpulock_amount_add(use->load, uses[i].load), 100);
+			use->memory = gpulock_amount_add(use->memory, uses[i].memory);
+		}
 	}
 	return last + 1;
 }
@@ -83,14 +92,28 @@ int64_t gpulock_amount_add(int64_t a, int64_t b)
 	return a == UNKNOWN || b == UNKNOWN ? MAX(a, b) : MIN(a + b, MAX_AMOUNT);
 }
 
+void gpulock_counter_update(struct counter *counter, bool known, uint64_t count, uint64_t unit,
+			    int64_t time)
+{
+	/* This is right across a wrap. After a reset it is absurd, and one rate stays unknown. */
+	double amount = (double)(count - counter->count) * (double)unit;
+	double seconds = (double)(time - counter->time) / SECOND;
+	bool has_rate = known && counter->total != UNKNOWN && count - counter->count <= INT64_MAX &&
+			amount < MAX_RATE * seconds;
+
+	counter->rate = has_rate ? (int64_t)(amount / seconds) : UNKNOWN;
+	counter->total = known ? (int64_t)(count * unit & INT64_MAX) : UNKNOWN;
+	counter->count = count;
+	counter->time = time;
+}
+
 static uid_t owner_of(pid_t pid)
 {
-	char path[32], status[512];
+	char status[512];
 	const char *field;
 	uint64_t uid;
 
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	gpulock_read_file(AT_FDCWD, path, status, sizeof(status));
+	gpulock_read_path(AT_FDCWD, status, sizeof(status), "/proc/%d/status", pid);
 	field = gpulock_text_field(status, "Uid:");
 	return field && gpulock_text_number(&field, 10, UINT32_MAX, &uid)
 		       ? gpulock_user_outside((uid_t)uid)

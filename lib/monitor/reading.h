@@ -3,29 +3,39 @@
 #ifndef GPULOCK_MONITOR_READING_H
 #define GPULOCK_MONITOR_READING_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/buffer.h"
 #include "base/procfs.h"
 #include "base/user.h"
 #include "device/device.h"
-#include "monitor/counter.h"
 #include "monitor/nodes.h"
 
 #define NO_DEVICE MAX_DEVICES
 #define MAX_AMOUNT (INT64_C(1) << 56) /* more bytes than this is junk */
 #define SMALLEST_CONTEXT (INT64_C(256) << 20) /* less than any CUDA context takes */
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* Less than any known amount, so that MAX() merges two sources. */
+#define UNKNOWN (-1)
+
+/* A rate takes two readings, so the first is repeated after this long. */
+#define FIRST_RATE_SPAN (50 * MILLISECOND)
+
+struct counter {
+	int64_t total; /* since the hardware last started from zero, or UNKNOWN */
+	int64_t rate; /* per second since the reading before, or UNKNOWN */
+	uint64_t count; /* as it was read */
+	int64_t time;
+};
+
+/* In bytes. */
+struct traffic {
+	struct counter sent, received;
+};
 
 struct meter {
 	int64_t memory_total, memory_used; /* bytes */
 	int load; /* percent */
 	bool listed; /* the driver has said who uses the device */
 	bool keeps_pages; /* it is a NUMA node, so memory stays counted after its user has gone */
-	bool lists_every_job; /* even from other containers, so the rest of the memory is graphics
-			       */
+	bool lists_every_job; /* even other containers', so the rest of the memory is graphics */
 	bool has_display;
 	struct traffic traffic; /* over the card's NVLinks or xGMI links */
 };
@@ -92,6 +102,9 @@ int64_t gpulock_reading_unlisted(const struct reading *reading, size_t device);
 
 /* Sorts by PID, then device, and merges repeats. Returns how many are left. */
 size_t gpulock_uses_merge(struct use *uses, size_t count);
+/* Notes that it stands at `count` times `unit` or, unless `known`, that it could not be read. */
+void gpulock_counter_update(struct counter *counter, bool known, uint64_t count, uint64_t unit,
+			    int64_t time);
 /* A sum in which UNKNOWN counts for nothing, unless both are. */
 int64_t gpulock_amount_add(int64_t a, int64_t b);
 

@@ -15,13 +15,12 @@
 #define STEP_PATIENCE SECOND
 #define SLOW_STEP_PAUSE (60 * SECOND) /* each try may leave a child stuck in the kernel */
 
-/* An answer's length, then the answer, then this: the parent keeps the middle as it is. */
-struct trailer {
+/* What comes before an answer. */
+struct preface {
 	struct outcome outcome;
 	unsigned int next_step; /* 0 if the answer is final */
+	size_t length;
 };
-
-#define FRAME_SIZE(length) (sizeof(size_t) + (length) + sizeof(struct trailer))
 
 void gpulock_outcome_set(struct outcome *outcome, int error)
 {
@@ -42,31 +41,26 @@ static bool send_all(int fd, const void *bytes, size_t length)
 	return true;
 }
 
-static bool send_frame(int fd, const struct buffer *answer, const struct trailer *trailer)
-{
-	return send_all(fd, &answer->length, sizeof(answer->length)) &&
-	       send_all(fd, answer->data, answer->length) &&
-	       send_all(fd, trailer, sizeof(*trailer));
-}
-
 static bool answer_once(const struct reporter *reporter, int fd, unsigned int steps)
 {
-	struct trailer trailer = { 0 };
+	struct preface preface = { 0 };
 	struct buffer answer = { 0 };
 	bool sent;
 
-	gpulock_outcome_set(&trailer.outcome, reporter->produce(reporter->data, &answer));
-	trailer.outcome.time = gpulock_clock_wall();
+	gpulock_outcome_set(&preface.outcome, reporter->produce(reporter->data, &answer));
+	preface.outcome.time = gpulock_clock_wall();
 	if (answer.failed) {
-		gpulock_outcome_set(&trailer.outcome, failure_memory());
+		gpulock_outcome_set(&preface.outcome, failure_memory());
 		answer.length = 0;
 	}
-	for (;; steps -= trailer.next_step) {
-		trailer.next_step = trailer.outcome.error ? 0 : steps & -steps;
-		sent = send_frame(fd, &answer, &trailer);
-		if (!sent || !trailer.next_step)
+	preface.length = answer.length;
+	for (;; steps -= preface.next_step) {
+		preface.next_step = preface.outcome.error ? 0 : steps & -steps;
+		sent = send_all(fd, &preface, sizeof(preface)) &&
+		       send_all(fd, answer.data, answer.length);
+		if (!sent || !preface.next_step)
 			break;
-		reporter->refine(reporter->data, trailer.next_step, &answer);
+		reporter->refine(reporter->data, preface.next_step, &answer);
 	}
 	free(answer.data);
 	return sent;
@@ -133,32 +127,31 @@ void gpulock_reporter_ask(struct reporter *reporter, int64_t due)
 		give_up(reporter, failure_died(reporter));
 }
 
-/* False if there is no whole frame. */
-static bool accept_frame(struct reporter *reporter)
+/* How much more has to come: of the preface and, once that is there, of the answer. */
+static size_t missing(const struct buffer *incoming)
 {
-	struct buffer *frame = &reporter->incoming, rest = { 0 };
-	struct trailer trailer;
-	size_t length;
+	const struct preface *preface = (const struct preface *)incoming->data;
 
-	if (frame->length < FRAME_SIZE(0))
-		return false;
-	memcpy(&length, frame->data, sizeof(length));
-	if (frame->length - FRAME_SIZE(0) < length)
-		return false;
-	memcpy(&trailer, frame->data + sizeof(length) + length, sizeof(trailer));
-	gpulock_buffer_add(&rest, frame->data + FRAME_SIZE(length),
-			   frame->length - FRAME_SIZE(length));
-	memmove(frame->data, frame->data + sizeof(length), length);
-	frame->length = length;
-	discard(&reporter->answer);
-	reporter->answer = *frame;
-	*frame = rest;
-	reporter->outcome = trailer.outcome;
-	reporter->step = trailer.next_step;
+	if (incoming->length < sizeof(*preface))
+		return sizeof(*preface) - incoming->length;
+	return sizeof(*preface) + preface->length - incoming->length;
+}
+
+static void accept_answer(struct reporter *reporter)
+{
+	struct preface preface = *(const struct preface *)reporter->incoming.data;
+	struct buffer *answer = &reporter->answer;
+
+	free(answer->data);
+	*answer = reporter->incoming;
+	reporter->incoming = (struct buffer){ 0 };
+	answer->length = preface.length;
+	memmove(answer->data, answer->data + sizeof(preface), answer->length);
+	reporter->outcome = preface.outcome;
+	reporter->step = preface.next_step;
 	reporter->pending = reporter->step;
 	if (reporter->step)
 		reporter->due = gpulock_clock_now() + STEP_PATIENCE;
-	return true;
 }
 
 static void pass_due(struct reporter *reporter)
@@ -180,7 +173,8 @@ void gpulock_reporter_collect(struct reporter *reporter)
 	char chunk[4096];
 
 	while (reporter->pending) {
-		ssize_t length = recv(reporter->child.fd, chunk, sizeof(chunk), MSG_DONTWAIT);
+		size_t wanted = MIN(missing(&reporter->incoming), sizeof(chunk));
+		ssize_t length = recv(reporter->child.fd, chunk, wanted, MSG_DONTWAIT);
 
 		if (length < 0 && errno == EAGAIN)
 			break;
@@ -188,8 +182,8 @@ void gpulock_reporter_collect(struct reporter *reporter)
 			gpulock_buffer_add(&reporter->incoming, chunk, (size_t)length);
 		if (length <= 0 || reporter->incoming.failed)
 			give_up(reporter, length > 0 ? failure_memory() : failure_died(reporter));
-		while (accept_frame(reporter))
-			;
+		else if (!missing(&reporter->incoming))
+			accept_answer(reporter);
 	}
 	if (reporter->pending && gpulock_clock_now() >= reporter->due)
 		pass_due(reporter);

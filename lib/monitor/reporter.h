@@ -6,9 +6,6 @@
 #ifndef GPULOCK_MONITOR_REPORTER_H
 #define GPULOCK_MONITOR_REPORTER_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/buffer.h"
 #include "base/child.h"
 #include "base/error.h"
@@ -25,8 +22,8 @@ struct reporter {
 	const char *subject; /* for messages: "the driver" */
 	int (*produce)(void *data, struct buffer *answer); /* runs in the child */
 	/*
-	 * Improves that answer, once for each bit of `steps`, lowest first. The answer is sent
-	 * before each step, and stands if the step is too slow.
+	 * Improves that answer in place, once for each bit of `steps`, lowest first. The answer is
+	 * sent before each step, and stands if the step is too slow.
 	 */
 	void (*refine)(void *data, unsigned int step, struct buffer *answer);
 	uint8_t steps;

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/child.h"
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/listing.h"
 #include "monitor/fdinfo.h"
@@ -22,9 +21,7 @@
 /* A DRM client, and who is charged for it. */
 struct sample {
 	struct client client;
-	size_t device;
-	struct node node;
-	pid_t pid;
+	struct use use;
 };
 
 struct pass {
@@ -50,10 +47,9 @@ static bool is_service(const struct pass *pass)
 	static const char *const names[] = { "init\n",	       "systemd\n", "systemd-logind\n",
 					     "elogind\n",      "seatd\n",   "nvidia-persiste\n",
 					     (CHILD_NAME "\n") };
-	char path[32], name[32];
+	char name[32];
 
-	snprintf(path, sizeof(path), "%d/comm", pass->pid);
-	gpulock_read_file(pass->proc, path, name, sizeof(name));
+	gpulock_read_path(pass->proc, name, sizeof(name), "%d/comm", pass->pid);
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		if (!strcmp(name, names[i]))
 			return true;
@@ -96,31 +92,20 @@ static bool serves(struct node node, const char *pci, enum device_kind kind,
 	}
 }
 
-static struct use use_of(const struct sample *sample)
-{
-	return (struct use){ .device = sample->device,
-			     .node = sample->node,
-			     .pid = sample->pid,
-			     .active = UNKNOWN,
-			     .load = UNKNOWN,
-			     .memory = UNKNOWN };
-}
-
 /* Several MIG instances are behind one node. The client, if any, is charged to the last. */
 static bool add_opening(struct pass *pass, struct sample *sample)
 {
 	const struct inventory *inventory = pass->inventory;
 	bool wanted = !has_driver(inventory);
-	struct use use = use_of(sample);
 
 	if (wanted)
-		gpulock_reading_add(pass->buffer, &use);
+		gpulock_reading_add(pass->buffer, &sample->use);
 	for (size_t i = 0; i < inventory->count; i++) {
-		if (!serves(sample->node, sample->client.pci, inventory->kind,
+		if (!serves(sample->use.node, sample->client.pci, inventory->kind,
 			    &inventory->devices[i]))
 			continue;
-		sample->device = use.device = i;
-		gpulock_reading_add(pass->buffer, &use);
+		sample->use.device = i;
+		gpulock_reading_add(pass->buffer, &sample->use);
 		wanted = true;
 	}
 	return wanted;
@@ -129,19 +114,17 @@ static bool add_opening(struct pass *pass, struct sample *sample)
 static int visit_node(void *data, struct node node, const char *fdinfo)
 {
 	struct pass *pass = data;
-	struct sample sample = { .device = NO_DEVICE, .node = node, .pid = pass->pid };
+	struct sample sample = { .use = { NO_DEVICE, node, pass->pid, .active = UNKNOWN,
+					  .load = UNKNOWN, .memory = UNKNOWN } };
 	bool drm = node.kind == NODE_CARD || node.kind == NODE_RENDER, client = false;
 
 	if (is_service(pass))
 		return 1;
 	if (drm || node.kind == NODE_ACCEL) {
-		char *text = malloc(FDINFO_SIZE);
+		static char text[FDINFO_SIZE];
 
-		if (!text)
-			return failure_memory();
-		gpulock_read_file(pass->proc, fdinfo, text, FDINFO_SIZE);
+		gpulock_read_file(pass->proc, fdinfo, text, sizeof(text));
 		client = gpulock_fdinfo_parse(text, gpulock_clock_now(), &sample.client);
-		free(text);
 	}
 	if (drm && !sample.client.pci[0])
 		find_pci(node, &sample.client);
@@ -184,88 +167,50 @@ static int by_client(const void *left, const void *right)
 	return a->id != b->id ? COMPARE(a->id, b->id) : strcmp(a->pci, b->pci);
 }
 
-static int by_process(const void *left, const void *right)
+static int by_client_then_process(const void *left, const void *right)
 {
 	const struct sample *a = left, *b = right;
 
-	return a->pid != b->pid ? COMPARE(a->pid, b->pid) : strcmp(a->client.pci, b->client.pci);
+	return by_client(a, b) ? by_client(a, b) : COMPARE(a->use.pid, b->use.pid);
 }
 
-static int by_client_then_process(const void *left, const void *right)
-{
-	int order = by_client(left, right);
-
-	return order ? order : by_process(left, right);
-}
-
-/* Duplicated, inherited and passed descriptors repeat a client. The lowest PID is charged. */
-static void drop_repeats(struct pass *pass)
-{
-	size_t last = 0;
-
-	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_client_then_process);
-	for (size_t i = 1; i < pass->sample_count; i++)
-		if (by_client(&pass->samples[last], &pass->samples[i]))
-			pass->samples[++last] = pass->samples[i];
-	pass->sample_count = last + 1;
-}
-
-static int load_since(const struct scanner *scanner, struct sample *sample)
+static void charge(const struct scanner *scanner, struct sample *sample, struct buffer *buffer)
 {
 	const struct sample *before = NULL;
+	struct use *use = &sample->use;
 
 	if (scanner->samples)
 		before = bsearch(sample, scanner->samples, scanner->sample_count, sizeof(*sample),
 				 by_client);
-	return before ? gpulock_fdinfo_load(&before->client, &sample->client) : UNKNOWN;
-}
-
-/* Adds each process's running totals on a device. The reading keeps the greatest. */
-static void charge_clients(const struct scanner *scanner, struct pass *pass)
-{
-	struct use use = { 0 };
-
-	drop_repeats(pass);
-	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_process);
-	for (size_t i = 0; i < pass->sample_count; i++) {
-		struct sample *sample = &pass->samples[i];
-		int64_t load;
-
-		if (!i || by_process(sample, sample - 1) || sample->device != use.device)
-			use = use_of(sample);
-		load = gpulock_amount_add(use.load, load_since(scanner, sample));
-		use.load = (int)MIN(load, 100);
-		use.memory = gpulock_amount_add(use.memory, sample->client.memory);
-		use.active = (int)MIN(MAX(use.memory, use.load), 1);
-		gpulock_reading_add(pass->buffer, &use);
-	}
-	qsort(pass->samples, pass->sample_count, sizeof(struct sample), by_client);
+	use->load = before ? gpulock_fdinfo_load(&before->client, &sample->client) : UNKNOWN;
+	use->memory = sample->client.memory;
+	use->active = (int)MIN(MAX(use->memory, use->load), 1);
+	gpulock_reading_add(buffer, use);
 }
 
 int gpulock_scan(struct scanner *scanner, struct buffer *buffer)
 {
 	struct pass pass = { .inventory = scanner->inventory, .buffer = buffer };
+	size_t kept = 0;
 	int error;
 
 	gpulock_reading_start(buffer);
 	error = visit_processes(&pass, scanner->proc);
-	if (error) {
-		free(pass.samples);
-		return error;
-	}
 	if (pass.samples)
-		charge_clients(scanner, &pass);
-	gpulock_scanner_free(scanner);
-	scanner->samples = pass.samples;
-	scanner->sample_count = pass.sample_count;
-	return gpulock_reading_finish(buffer, pass.partial);
-}
-
-void gpulock_scanner_free(struct scanner *scanner)
-{
+		qsort(pass.samples, pass.sample_count, sizeof(struct sample),
+		      by_client_then_process);
+	/* Duplicated, inherited and passed descriptors repeat a client. The lowest PID is charged.
+	 */
+	for (size_t i = 0; i < pass.sample_count; i++) {
+		if (kept && !by_client(&pass.samples[kept - 1], &pass.samples[i]))
+			continue;
+		pass.samples[kept] = pass.samples[i];
+		charge(scanner, &pass.samples[kept++], buffer);
+	}
 	free(scanner->samples);
-	scanner->samples = NULL;
-	scanner->sample_count = 0;
+	scanner->samples = pass.samples;
+	scanner->sample_count = kept;
+	return error ? error : gpulock_reading_finish(buffer, pass.partial);
 }
 
 static int stop_at_first(void *data, struct node node, const char *fdinfo)

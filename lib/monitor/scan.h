@@ -3,8 +3,6 @@
 #ifndef GPULOCK_MONITOR_SCAN_H
 #define GPULOCK_MONITOR_SCAN_H
 
-#include <sys/types.h>
-
 #include "monitor/reading.h"
 
 /* Load is a difference of counters, so a scanner remembers its last pass. */
@@ -17,10 +15,9 @@ struct scanner {
 
 /*
  * Builds a reading in `buffer`. Nodes of no known device are left out if the inventory is a
- * vendor's. A driver that hangs can block this.
+ * vendor's. A driver that hangs can block this, so it is for a child, and not for threads.
  */
 int gpulock_scan(struct scanner *scanner, struct buffer *buffer);
-void gpulock_scanner_free(struct scanner *scanner);
 
 /*
  * 1 if the process has any GPU's node open; 0 if it has none, or has gone. A negative errno, such

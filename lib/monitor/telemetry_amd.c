@@ -2,42 +2,15 @@
 #include "monitor/telemetry.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "base/listing.h"
-#include "base/text.h"
 #include "monitor/scan.h"
-
-/* A decimal number up to `max`, else UNKNOWN. */
-static int64_t parse_amount(const char *text, int64_t max)
-{
-	uint64_t number;
-
-	if (!gpulock_text_number(&text, 10, (uint64_t)max, &number))
-		return UNKNOWN;
-	gpulock_text_skip(&text, '\n');
-	return *text ? UNKNOWN : (int64_t)number;
-}
-
-PRINTF_LIKE(3, 4)
-static int64_t read_amount(int at, int64_t max, const char *format, ...)
-{
-	char path[SEARCH_PATH_SIZE], text[32];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(path, sizeof(path), format, args);
-	va_end(args);
-	gpulock_read_file(at, path, text, sizeof(text));
-	return parse_amount(text, max);
-}
 
 static int64_t read_attribute(const char *root, const struct device *device, const char *name,
 			      int64_t max)
 {
-	return read_amount(AT_FDCWD, max, "%s/sys/class/drm/renderD%d/device/%s", root,
-			   device->minor, name);
+	return gpulock_read_number(AT_FDCWD, max, "%s/sys/class/drm/renderD%d/device/%s", root,
+				   device->minor, name);
 }
 
 static bool has_queue(int kfd, pid_t pid, uint32_t gpu)
@@ -48,7 +21,8 @@ static bool has_queue(int kfd, pid_t pid, uint32_t gpu)
 	if (gpulock_listing_open(&queues, kfd, "%d/queues", pid))
 		return false;
 	while (!found && gpulock_listing_next(&queues))
-		found = read_amount(queues.fd, UINT32_MAX, "%d/gpuid", queues.number) == gpu;
+		found = gpulock_read_number(queues.fd, UINT32_MAX, "%d/gpuid", queues.number) ==
+			gpu;
 	gpulock_listing_close(&queues);
 	return found;
 }
@@ -62,7 +36,8 @@ static void add_process(struct telemetry *telemetry, int kfd, struct use use, st
 		int64_t *used = &telemetry->meters[position].memory_used;
 
 		use.device = position;
-		use.memory = read_amount(kfd, MAX_AMOUNT, "%d/vram_%u", use.pid, device->kfd_id);
+		use.memory =
+			gpulock_read_number(kfd, MAX_AMOUNT, "%d/vram_%u", use.pid, device->kfd_id);
 		if (use.memory > 0 || has_queue(kfd, use.pid, device->kfd_id))
 			gpulock_reading_add(buffer, &use);
 		if (device->partition || device->integrated)

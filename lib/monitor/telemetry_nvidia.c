@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,17 +91,12 @@ static int load_of(struct process_query *query, unsigned int pid)
 static size_t read_list(struct process_query *query, const struct process_calls *calls,
 			unsigned int *count)
 {
+	size_t size = calls->v3 && query->nvml->wide_processes ? NVML_WIDE_PROCESS_SIZE
+							       : sizeof(struct nvml_process);
 	void *list = query->list;
 
-	*count = MAX_PROCESSES;
-	if (calls->v3) {
-		if (calls->v3(query->handle, count, list))
-			return 0;
-		return query->nvml->wide_processes ? NVML_WIDE_PROCESS_SIZE
-						   : sizeof(struct nvml_process);
-	}
-	if (calls->v2)
-		return calls->v2(query->handle, count, list) ? 0 : sizeof(struct nvml_process);
+	if (calls->v3 || calls->v2)
+		return (calls->v3 ? calls->v3 : calls->v2)(query->handle, count, list) ? 0 : size;
 	if (!calls->v1 || calls->v1(query->handle, count, list))
 		return 0;
 	return sizeof(struct nvml_process_v1);
@@ -117,17 +111,16 @@ static bool is_foreign(const struct process_query *query, pid_t pid)
 /* The MPS server is left out, since the clients that it works for are listed too. */
 static bool is_mps_server(pid_t pid)
 {
-	char path[32], name[32];
+	char name[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-	gpulock_read_file(AT_FDCWD, path, name, sizeof(name));
+	gpulock_read_path(AT_FDCWD, name, sizeof(name), "/proc/%d/comm", pid);
 	return !strcmp(name, "nvidia-cuda-mps\n");
 }
 
 static bool add_processes(struct process_query *query, const struct process_calls *calls,
 			  struct use kind)
 {
-	unsigned int count;
+	unsigned int count = MAX_PROCESSES;
 	size_t stride = read_list(query, calls, &count);
 
 	for (size_t i = 0; stride && i < MIN(count, MAX_PROCESSES); i++) {

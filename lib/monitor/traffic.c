@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 
 #define KIB 1024
@@ -76,15 +75,13 @@ bool gpulock_traffic_parse_metrics(const void *metrics, size_t size, uint64_t *s
 
 static void count_xgmi(const char *root, const struct device *device, struct traffic *traffic)
 {
-	char path[SEARCH_PATH_SIZE], metrics[2048];
+	char metrics[2048];
 	uint64_t sent = 0, received = 0;
-	ssize_t size;
-	bool known;
+	ssize_t size = gpulock_read_path(AT_FDCWD, metrics, sizeof(metrics),
+					 "%s/sys/class/drm/renderD%d/device/gpu_metrics", root,
+					 device->minor);
+	bool known = gpulock_traffic_parse_metrics(metrics, (size_t)MAX(size, 0), &sent, &received);
 
-	snprintf(path, sizeof(path), "%s/sys/class/drm/renderD%d/device/gpu_metrics", root,
-		 device->minor);
-	size = gpulock_read_file(AT_FDCWD, path, metrics, sizeof(metrics));
-	known = gpulock_traffic_parse_metrics(metrics, (size_t)MAX(size, 0), &sent, &received);
 	gpulock_counter_update(&traffic->sent, known, sent, KIB, gpulock_clock_now());
 	gpulock_counter_update(&traffic->received, known, received, KIB, gpulock_clock_now());
 }

@@ -47,7 +47,8 @@ static void scan(const struct inventory *inventory)
 
 static int teardown(void **state)
 {
-	gpulock_scanner_free(&scanner);
+	free(scanner.samples);
+	scanner = (struct scanner){ 0 };
 	free(buffer.data);
 	buffer = (struct buffer){ 0 };
 	return sandbox_teardown(state);
