@@ -68,18 +68,10 @@ void gpulock_text_append(char *out, size_t size, const char *format, ...)
 	va_end(args);
 }
 
-static bool is_for_names(char c)
-{
-	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-	       c == '.' || c == '_' || c == '-';
-}
-
 bool gpulock_text_is_name(const char *text)
 {
-	size_t length = 0;
+	size_t length = strspn(text, LETTERS DIGITS "._-");
 
-	while (is_for_names(text[length]))
-		length++;
 	return length > 0 && length < NAME_SIZE && !text[length];
 }
 

@@ -10,6 +10,8 @@
 #include "base/macros.h"
 
 #define NAME_SIZE 65 /* an id or a name, with its NUL */
+#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+#define DIGITS "0123456789"
 #define SPACES " \t\r\n\v\f"
 
 /*

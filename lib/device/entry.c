@@ -52,7 +52,7 @@ int gpulock_entry_number(const char *entry)
 {
 	uint64_t number;
 
-	if (!entry[0] || entry[strspn(entry, "0123456789")])
+	if (!entry[0] || entry[strspn(entry, DIGITS)])
 		return -1;
 	return gpulock_text_number(&entry, 10, INT_MAX, &number) ? (int)number : INT_MAX;
 }

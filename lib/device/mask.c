@@ -132,27 +132,22 @@ void gpulock_mask_apply_rocm(struct inventory *inventory, const char *rocr, cons
 	apply_rocm_layer(inventory, hip, false);
 }
 
-/* Undoes what gpulock_id_normalise() did to an old MIG name. */
-static void write_id(const struct device *device, struct buffer *changes)
-{
-	if (device->parent[0] && !gpulock_id_is_nvidia(device->id))
-		gpulock_buffer_printf(changes, "MIG-%s/%u/%u", device->parent, device->gpu_instance,
-				      device->compute_instance);
-	else
-		gpulock_buffer_printf(changes, "%s", device->id);
-}
-
 static void write_list(const char *name, const struct inventory *inventory,
 		       const struct selection *selection, bool by_uuid, struct buffer *changes)
 {
 	gpulock_buffer_printf(changes, "%s=", name);
 	for (size_t i = 0; i < selection->count; i++) {
+		const struct device *device = &inventory->devices[selection->indices[i]];
+
 		if (i)
 			gpulock_buffer_add(changes, ",", 1);
-		if (by_uuid)
-			write_id(&inventory->devices[selection->indices[i]], changes);
-		else
+		if (!by_uuid)
 			gpulock_buffer_printf(changes, "%zu", selection->indices[i]);
+		else if (!device->parent[0] || gpulock_id_is_nvidia(device->id))
+			gpulock_buffer_printf(changes, "%s", device->id);
+		else /* undoes what gpulock_id_normalise() did to an old MIG name */
+			gpulock_buffer_printf(changes, "MIG-%s/%u/%u", device->parent,
+					      device->gpu_instance, device->compute_instance);
 	}
 	gpulock_buffer_add(changes, "", 1);
 }

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/procfs.h"
-#include "device/entry.h"
 
 #define PORT_SIZE sizeof("ffffffff:ff:1f.7")
 #define CLASS_OFFSET 8 /* in configuration space: the revision, then three bytes of class */
@@ -69,14 +68,13 @@ static void find_root_port(const char *root, const struct device *device, char p
 
 static void find_links(const char *root, struct inventory *inventory)
 {
-	char ports[MAX_DEVICES][PORT_SIZE], path[PATH_MAX], text[16];
+	char ports[MAX_DEVICES][PORT_SIZE], path[PATH_MAX];
 
 	for (size_t a = 0; a < inventory->count; a++) {
 		struct device *device = &inventory->devices[a];
 
 		gpulock_pci_path(root, device, "/numa_node", path);
-		gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
-		device->numa_node = gpulock_entry_number(gpulock_text_trim(text));
+		device->numa_node = (int)gpulock_read_number(AT_FDCWD, INT_MAX, "%s", path);
 		find_root_port(root, device, path, ports[a]);
 		for (size_t b = 0; b < a; b++) {
 			/* A port takes one device, so two cards behind it share a switch. */

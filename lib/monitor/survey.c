@@ -4,8 +4,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "device/nvidia/nvidia.h"
-
 #define RETRY_PAUSE (10 * SECOND) /* starting a driver is too slow to repeat at every tick */
 
 const char *gpulock_source_name(enum source source)

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "device/nvidia/condition.h"
 #include "device/pci.h"
 
 static void publish(const struct telemetry *telemetry, struct buffer *buffer)

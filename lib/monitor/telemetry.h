@@ -3,7 +3,7 @@
 #ifndef GPULOCK_MONITOR_TELEMETRY_H
 #define GPULOCK_MONITOR_TELEMETRY_H
 
-#include "device/nvidia/nvml.h"
+#include "device/nvidia/nvidia.h"
 #include "monitor/reading.h"
 
 /* What a reading can do without. Each follows on its own, so a slow one costs only itself. */

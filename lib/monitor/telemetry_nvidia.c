@@ -7,8 +7,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "device/nvidia/condition.h"
-#include "device/nvidia/nvidia.h"
 #include "monitor/scan.h"
 
 #define MAX_PROCESSES 4096 /* processes, or samples, on one device */

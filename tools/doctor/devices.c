@@ -7,8 +7,6 @@
 #include "gpulock.h"
 #include "private.h"
 
-#define DIGITS "0123456789"
-
 /* The masks that apply to each kind of device, in the order in which they apply. */
 static const char *const cuda_masks[] = { "CUDA_VISIBLE_DEVICES", NULL };
 static const char *const amd_masks[] = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",

@@ -11,7 +11,6 @@
 #include "private.h"
 
 #define JSON_VERSION 1
-#define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 
 static int exit_of(const struct history_entry *entry)
 {
@@ -67,25 +66,22 @@ void job_put_json(struct buffer *out, const struct history_entry *entry, const c
 	json_number(out, "memory_peak", measures->has_memory ? measures->memory : UNKNOWN);
 }
 
-static void put_job(struct buffer *out, const struct account *account, const struct past_job *job)
-{
-	enum ending ending = job->entry.ending;
-
-	job_put_json(out, &job->entry, account->name, account->uid, gpulock_ending_names[ending],
-		     ending == ENDED_UNRELEASED ? (int64_t)job->writer : UNKNOWN);
-	json_end(out, "}");
-}
-
 int job_list_print_json(const struct job_list *list)
 {
 	struct buffer line = { 0 };
 
 	printf("{\"version\": %d, \"jobs\": [", JSON_VERSION);
 	for (size_t i = 0; i < list->job_count && !line.failed; i++) {
+		const struct past_job *job = &list->jobs[i];
+		const struct account *account = &list->accounts[job->account];
+
 		line.length = 0;
-		put_job(&line, &list->accounts[list->jobs[i].account], &list->jobs[i]);
+		job_put_json(&line, &job->entry, account->name, account->uid,
+			     gpulock_ending_names[job->entry.ending],
+			     job->entry.ending == ENDED_UNRELEASED ? (int64_t)job->writer
+								   : UNKNOWN);
 		if (!line.failed)
-			printf("%s\n%s", i ? "," : "", line.data);
+			printf("%s\n%s}", i ? "," : "", line.data);
 	}
 	free(line.data);
 	if (line.failed)
@@ -114,7 +110,7 @@ static bool is_numeric_word(const char *word, size_t length, bool follows_digit)
 /* A spreadsheet runs what looks like a formula, and converts what looks like any kind of value. */
 static bool would_be_converted(const char *text)
 {
-	const char *digit = strpbrk(text, "0123456789"), *word;
+	const char *digit = strpbrk(text, DIGITS), *word;
 	char copy[WORD_SIZE];
 
 	text += strspn(text, " ");
@@ -122,8 +118,8 @@ static bool would_be_converted(const char *text)
 	if ((*text && strchr("=+-@#", *text)) || !strcasecmp(word, "true") ||
 	    !strcasecmp(word, "false"))
 		return true;
-	for (size_t length; digit && (text = strpbrk(text, LETTERS)); text += length) {
-		length = strspn(text, LETTERS);
+	for (size_t length; digit && (text = strpbrk(text, LETTERS "_")); text += length) {
+		length = strspn(text, LETTERS "_");
 		if (!is_numeric_word(text, length, text > digit))
 			return false;
 	}

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "history/history.h"
 
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Reading every user's history. A damaged file or line is skipped. */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,19 +57,25 @@ static int add_jobs(struct job_list *list, size_t account, const struct history_
 	return error;
 }
 
-static int read_account(struct job_list *list, const struct directory *dir, size_t index)
+/* Reads what others have found unreleased, or else what the users wrote themselves. */
+static int read_accounts(struct job_list *list, const struct directory *dir, bool found)
 {
-	struct account *account = &list->accounts[index];
 	int error = 0;
 
-	if (!job_list_includes(list, account->uid))
-		return 0;
-	for (int part = 0; !error && part < HISTORY_PARTS; part++) {
-		error = private_read_history(dir, account->uid, part, &account->texts[part]);
-		if (error || !account->texts[part].data)
+	for (size_t i = 0; i < list->account_count; i++) {
+		struct account *account = &list->accounts[i];
+
+		if (!job_list_includes(list, account->uid))
 			continue;
-		gpulock_user_name(account->uid, account->name);
-		error = add_jobs(list, index, &account->texts[part], part >= OWN_PARTS);
+		for (int part = found ? OWN_PARTS : 0;
+		     !error && part < (found ? HISTORY_PARTS : OWN_PARTS); part++) {
+			error = private_read_history(dir, account->uid, part,
+						     &account->texts[part]);
+			if (error || !account->texts[part].data)
+				continue;
+			gpulock_user_name(account->uid, account->name);
+			error = add_jobs(list, i, &account->texts[part], found);
+		}
 	}
 	return error;
 }
@@ -86,10 +91,9 @@ static int by_job(const void *first, const void *second)
 	const struct past_job *a = first, *b = second;
 
 	if (a->entry.pid != b->entry.pid)
-		return a->entry.pid > b->entry.pid ? -1 : 1;
-	if (a->account != b->account)
-		return a->account < b->account ? -1 : 1;
-	return (start_of(a) > start_of(b)) - (start_of(a) < start_of(b));
+		return COMPARE(a->entry.pid, b->entry.pid);
+	return a->account != b->account ? COMPARE(a->account, b->account)
+					: COMPARE(start_of(a), start_of(b));
 }
 
 static int by_job_and_key(const void *first, const void *second)
@@ -138,19 +142,19 @@ static int by_end(const void *first, const void *second)
 {
 	const struct history_entry *a = first, *b = second;
 
-	if (a->ended != b->ended)
-		return a->ended < b->ended ? -1 : 1;
-	return (a->started > b->started) - (a->started < b->started);
+	return a->ended != b->ended ? COMPARE(a->ended, b->ended) : COMPARE(a->started, b->started);
 }
 
 int job_list_read(struct job_list *list, const struct directory *dir)
 {
 	int error = gpulock_directory_list(dir, add_account, list);
 
-	for (size_t i = 0; !error && i < list->account_count; i++)
-		error = read_account(list, dir, i);
+	if (!error)
+		error = read_accounts(list, dir, true);
 	if (!error && list->job_count)
 		error = join_lines(list);
+	if (!error)
+		error = read_accounts(list, dir, false);
 	if (list->job_count)
 		qsort(list->jobs, list->job_count, sizeof(struct past_job), by_end);
 	return error;

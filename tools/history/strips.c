@@ -106,7 +106,7 @@ static int by_time(const void *first, const void *second)
 {
 	const struct change *a = first, *b = second;
 
-	return (a->time > b->time) - (a->time < b->time);
+	return COMPARE(a->time, b->time);
 }
 
 static void draw_strip(const struct strips *all, struct strip *strip, int columns,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The view for people: use and waits by user, how much the cards were locked, and what ended last.
- */
+/* The view for people: each user's use and waits, each card's use, and what ended last. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,17 +22,14 @@ struct total {
 
 static int ascending(const void *first, const void *second)
 {
-	const int64_t *a = first, *b = second;
-
-	return (*a > *b) - (*a < *b);
+	return COMPARE(*(const int64_t *)first, *(const int64_t *)second);
 }
 
 static int by_hours(const void *first, const void *second)
 {
 	const struct total *a = first, *b = second;
 
-	return a->hours != b->hours ? (a->hours < b->hours) - (a->hours > b->hours)
-				    : strcmp(a->name, b->name);
+	return a->hours != b->hours ? COMPARE(b->hours, a->hours) : strcmp(a->name, b->name);
 }
 
 /* `waits` has room for every job. */

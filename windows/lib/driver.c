@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "device/library.h"
-#include "device/nvidia/condition.h"
 #include "device/nvidia/cuda.h"
 #include "device/nvidia/nvidia.h"
 #include "device/pci.h"

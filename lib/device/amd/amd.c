@@ -24,16 +24,12 @@
 	"this process may not open /dev/kfd or /dev/dri/renderD*; join the render or video group"
 
 /* 0 if there is none. */
-static uint64_t number_in(const char *text, uint64_t max)
+static uint64_t property(const char *text, const char *key, uint64_t max)
 {
 	uint64_t value;
 
+	text = gpulock_text_field(text, key);
 	return text && gpulock_text_number(&text, 10, max, &value) ? value : 0;
-}
-
-static uint64_t property(const char *text, const char *key, uint64_t max)
-{
-	return number_in(gpulock_text_field(text, key), max);
 }
 
 bool gpulock_amd_parse_properties(const char *text, struct device *device)
@@ -59,26 +55,18 @@ bool gpulock_amd_parse_properties(const char *text, struct device *device)
 	return property(text, "simd_count ", UINT64_MAX);
 }
 
-static uint64_t read_number(const char *path, uint64_t max)
+static void describe(const char *root, unsigned int node, struct device *device)
 {
-	char text[32];
+	int64_t id = gpulock_read_number(AT_FDCWD, UINT32_MAX, "%s" NODE "/gpu_id", root, node);
+	int64_t memory = gpulock_read_number(AT_FDCWD, INT64_MAX, "%s" CARD "/mem_info_vram_total",
+					     root, device->minor);
+	char text[sizeof(device->name)];
 
-	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
-	return number_in(text, max);
-}
-
-static void describe(const struct search *search, unsigned int node, struct device *device)
-{
-	char path[SEARCH_PATH_SIZE], text[sizeof(device->name)];
-
-	gpulock_search_path(search, path, NODE "/gpu_id", node);
-	device->kfd_id = read_number(path, UINT32_MAX);
-	gpulock_search_path(search, path, CARD "/mem_info_vram_total", device->minor);
-	device->memory = read_number(path, UINT64_MAX);
-	gpulock_search_path(search, path, CARD "/product_name", device->minor);
-	if (gpulock_read_file(AT_FDCWD, path, text, sizeof(text)) <= 1)
-		gpulock_read_file(AT_FDCWD, gpulock_search_path(search, path, NODE "/name", node),
-				  text, sizeof(text));
+	device->kfd_id = (uint32_t)MAX(id, 0);
+	device->memory = (uint64_t)MAX(memory, 0);
+	if (gpulock_read_path(AT_FDCWD, text, sizeof(text), "%s" CARD "/product_name", root,
+			      device->minor) <= 1)
+		gpulock_read_path(AT_FDCWD, text, sizeof(text), "%s" NODE "/name", root, node);
 	snprintf(device->name, sizeof(device->name), "%s", gpulock_text_trim(text));
 }
 
@@ -176,7 +164,7 @@ static int add_node(const struct search *search, unsigned int node, struct inven
 		return skip_closed(error, path, inventory);
 	if (!device.id[0])
 		return failure(EIO, "cannot identify the AMD GPU at KFD node %u", node);
-	describe(search, node, &device);
+	describe(search->root, node, &device);
 	return gpulock_inventory_add(inventory, &device);
 }
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "device/nvidia/condition.h"
-
+/* What NVML says of the cards' health, modes and links. */
 #include <stdio.h>
 #include <string.h>
 
 #include "device/entry.h"
+#include "device/nvidia/nvidia.h"
 
 int gpulock_nvml_read_id(const struct nvml *nvml, nvml_device handle, char id[NAME_SIZE])
 {

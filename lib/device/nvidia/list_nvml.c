@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "device/entry.h"
 #include "device/mask.h"
-#include "device/nvidia/condition.h"
 #include "device/nvidia/nvidia.h"
 
 uint64_t gpulock_nvml_read_memory(const struct nvml *nvml, nvml_device handle)
@@ -115,24 +114,18 @@ static int add_card(const struct nvml *nvml, unsigned int index, nvml_device *fo
 	return gpulock_inventory_add(inventory, &card);
 }
 
-static bool is_listed(const struct inventory *inventory, const struct device *card)
-{
-	bool whole_card;
-
-	return gpulock_entry_find(inventory, card->id, &whole_card) >= 0;
-}
-
 /* The kernel still names a card that NVML cannot, or that has vanished from NVML's list. */
 static int name_missing(const struct inventory *from_kernel, struct inventory *inventory)
 {
 	struct selection nameless = { 0 }, missing = { 0 };
+	bool whole_card;
 	int error = 0;
 
 	for (size_t i = 0; i < inventory->count; i++)
 		if (inventory->devices[i].health)
 			gpulock_selection_add(&nameless, i);
 	for (size_t i = 0; i < from_kernel->count; i++)
-		if (!is_listed(inventory, &from_kernel->devices[i]))
+		if (gpulock_entry_find(inventory, from_kernel->devices[i].id, &whole_card) < 0)
 			gpulock_selection_add(&missing, i);
 	for (size_t i = 0; i < missing.count && !error; i++) {
 		struct device card = from_kernel->devices[missing.indices[i]];

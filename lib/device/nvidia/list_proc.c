@@ -82,8 +82,8 @@ static int add_card(const struct search *search, const char *pci, struct invento
 	char path[SEARCH_PATH_SIZE], text[2048];
 	int error;
 
-	gpulock_search_path(search, path, DRIVER "/gpus/%s/information", pci);
-	if (gpulock_read_file(AT_FDCWD, path, text, sizeof(text)) < 0)
+	if (gpulock_read_path(AT_FDCWD, text, sizeof(text), "%s" DRIVER "/gpus/%s/information",
+			      search->root, pci) < 0)
 		return NVIDIA_UNIDENTIFIED;
 	if (!gpulock_nvidia_parse_information(text, &device))
 		return NVIDIA_COMPLETE;

@@ -11,7 +11,6 @@
 #include "device/library.h"
 #include "device/mask.h"
 #include "device/nvidia/cuda.h"
-#include "device/nvidia/nvml.h"
 #include "device/pci.h"
 #include "gpulock.h"
 

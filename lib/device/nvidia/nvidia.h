@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The ways to list NVIDIA's cards, short of starting CUDA. */
+/* The ways to list and examine NVIDIA's cards, short of starting CUDA. */
 #ifndef GPULOCK_DEVICE_NVIDIA_NVIDIA_H
 #define GPULOCK_DEVICE_NVIDIA_NVIDIA_H
 
+#include "device/nvidia/nvml.h"
 #include "device/vendor.h"
 
 #define TEGRA_MARK "/etc/nv_tegra_release"
@@ -40,5 +41,35 @@ extern struct nvml gpulock_nvml_in_place;
 int gpulock_nvidia_examine(const struct search *search, struct inventory *inventory);
 
 #define NVIDIA_NO_ACCESS "this process may not open /dev/nvidia*; check its groups and its cgroup"
+
+/* With NVML open. A call to it that fails changes nothing. */
+
+/* Reads a handle's UUID in its normal spelling. Returns NVML's code. */
+int gpulock_nvml_read_id(const struct nvml *nvml, nvml_device handle, char id[NAME_SIZE]);
+
+/* The health of a card whose handle or UUID NVML refused with `code`. */
+enum health gpulock_nvml_diagnose(int code);
+
+/*
+ * Finds the handle of each device's card, or NULL, and notes which cards are gone or have come
+ * back. Returns NVML's code if that leaves a card unexplained.
+ */
+int gpulock_nvml_find_cards(const struct nvml *nvml, struct inventory *inventory,
+			    nvml_device cards[MAX_DEVICES]);
+
+/* The rest of the selected devices' health, and their compute mode. */
+void gpulock_nvml_examine(const struct nvml *nvml, struct inventory *inventory,
+			  const struct selection *selection, const nvml_device cards[MAX_DEVICES]);
+
+/* Adds the NVLinks among them. */
+void gpulock_nvml_find_links(const struct nvml *nvml, struct inventory *inventory,
+			     const struct selection *selection,
+			     const nvml_device cards[MAX_DEVICES]);
+
+/* A card's or an instance's size, or 0. */
+uint64_t gpulock_nvml_read_memory(const struct nvml *nvml, nvml_device handle);
+/* Lists cards and MIG instances, with each one's card. */
+int gpulock_nvml_list(const struct nvml *nvml, const struct inventory *from_kernel,
+		      struct inventory *inventory, nvml_device cards[MAX_DEVICES]);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "device/mask.h"
-#include "device/nvidia/condition.h"
 #include "device/nvidia/nvidia.h"
 #include "gpulock.h"
 
