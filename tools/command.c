@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "gpulock.h"
@@ -17,6 +18,16 @@ void complain(const char *format, ...)
 	va_end(args);
 	gpulock_text_clean(clean, sizeof(clean), raw);
 	fprintf(stderr, "gpulock: %s\n", clean);
+}
+
+void command_exit(int status)
+{
+	/* A script must not mistake half a report for the whole. */
+	if (fflush(stdout) || ferror(stdout)) {
+		complain("cannot write to standard output");
+		status = EXIT_TROUBLE;
+	}
+	exit(status);
 }
 
 int trouble(void)
@@ -82,41 +93,28 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 	return '?';
 }
 
-int next_argument(int argc, char **argv, const char *letters, const struct option *options)
+int next_argument(int argc, char **argv, const char *help, const char *letters,
+		  const struct option *options)
 {
 	int option = next_option(argc, argv, letters, options);
 
+	if (option == 'h')
+		fputs(help, stdout);
+	if (option == 'h' || option == '?')
+		command_exit(option == 'h' ? 0 : EXIT_TROUBLE);
 	if (option != -1 || optind >= argc)
 		return option;
 	optarg = argv[optind++];
 	return OPERAND;
 }
 
-int arguments_parse(int argc, char **argv, const char *help, bool *json)
+int next_setting(int argc, char **argv, const char *help, const char *letters,
+		 const struct option *options)
 {
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	int option;
+	static const struct option only_help[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	int option = next_argument(argc, argv, help, letters, options ? options : only_help);
 
-	while ((option = next_option(argc, argv, "h", json ? options : options + 1)) != -1) {
-		if (option == 'h') {
-			fputs(help, stdout);
-			return 0;
-		}
-		if (option != 'j' || !json)
-			return EXIT_TROUBLE;
-		*json = true;
-	}
-	return arguments_end(argc, argv);
-}
-
-int arguments_end(int argc, char **argv)
-{
-	if (optind >= argc)
-		return CARRY_ON;
-	complain("unexpected '%s'; see 'gpulock %s --help'", argv[optind], argv[0]);
-	return EXIT_TROUBLE;
+	if (option == OPERAND)
+		die("unexpected '%s'; see 'gpulock %s --help'", optarg, argv[0]);
+	return option;
 }

@@ -19,18 +19,22 @@
 void complain(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Complains with the library's message, and returns EXIT_TROUBLE. */
 int trouble(void);
+/* Fails instead if the output could not be written. */
+_Noreturn void command_exit(int status);
+#define die(...) (complain(__VA_ARGS__), command_exit(EXIT_TROUBLE))
+
 /* Like getopt_long(), stopping at the first operand. It explains a bad option, and returns '?'. */
 int next_option(int argc, char **argv, const char *letters, const struct option *options);
-/* The same, but options may follow operands. Each operand comes as OPERAND, in optarg. */
-#define OPERAND 1
-int next_argument(int argc, char **argv, const char *letters, const struct option *options);
 /*
- * The command line of a subcommand that takes no operands and, unless `json` is NULL, --json.
- * Returns CARRY_ON, or an exit status after the help or a complaint.
+ * The same, but it exits after a bad option, and after printing `help` for -h. Options may follow
+ * operands, each of which comes as OPERAND, in optarg.
  */
-int arguments_parse(int argc, char **argv, const char *help, bool *json);
-/* The same, for what is left after the options. */
-int arguments_end(int argc, char **argv);
+#define OPERAND 1
+int next_argument(int argc, char **argv, const char *help, const char *letters,
+		  const struct option *options);
+/* The same, for a subcommand that takes no operands. NULL stands for --help alone. */
+int next_setting(int argc, char **argv, const char *help, const char *letters,
+		 const struct option *options);
 
 /* For gpulock_user_lookup. */
 void users_ask_system(uid_t uid, char name[USER_SIZE]);

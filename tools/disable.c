@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* `gpulock disable` and `gpulock enable`. */
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "command.h"
 #include "gpulock.h"
@@ -172,20 +170,15 @@ static int apply(struct arguments *args, char **words, int word_count)
  * A number after an option is easily meant for that option, as in "0 --wait 1" or "0 --reason fan
  * 2", and would disable a second card. `previous` is the option before `word`.
  */
-static bool is_ambiguous(const char *word, int previous, int devices_so_far, bool more_follow)
+static void refuse_ambiguous(const char *word, int previous, int devices_so_far, bool more_follow)
 {
 	int64_t time;
 
 	if (previous == 'w' && (devices_so_far || more_follow) && !gpulock_parse_time(word, &time))
-		complain(
-			"'--wait %s' is ambiguous: --wait takes no time; put the devices before it",
-			word);
-	else if (previous != OPERAND && devices_so_far)
-		complain("'%s' is ambiguous: put the devices together, and a reason in quotes",
-			 word);
-	else
-		return false;
-	return true;
+		die("'--wait %s' is ambiguous: --wait takes no time; put the devices before it",
+		    word);
+	if (previous != OPERAND && devices_so_far)
+		die("'%s' is ambiguous: put the devices together, and a reason in quotes", word);
 }
 
 static int command(int argc, char **argv, struct arguments args)
@@ -196,30 +189,23 @@ static int command(int argc, char **argv, struct arguments args)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	const char *help = args.enabling ? enable_help : disable_help;
 	int option, previous = OPERAND, words = 0, status;
 
-	while ((option = next_argument(argc, argv, "h", options + 2 * args.enabling)) != -1) {
-		if (option == 'h')
-			return fputs(args.enabling ? enable_help : disable_help, stdout) < 0;
+	while ((option = next_argument(argc, argv, help, "h", options + 2 * args.enabling)) != -1) {
 		if (option == 'r' &&
-		    !gpulock_text_clean(args.reason, LABEL_SIZE, gpulock_text_trim(optarg))) {
-			complain("--reason can be at most %d bytes", LABEL_SIZE - 1);
-			return EXIT_TROUBLE;
-		}
-		if (option == '?')
-			return EXIT_TROUBLE;
-		if (option == OPERAND &&
-		    is_ambiguous(optarg, previous, words, optind < argc && argv[optind][0] != '-'))
-			return EXIT_TROUBLE;
-		if (option == OPERAND)
+		    !gpulock_text_clean(args.reason, LABEL_SIZE, gpulock_text_trim(optarg)))
+			die("--reason can be at most %d bytes", LABEL_SIZE - 1);
+		if (option == OPERAND) {
+			refuse_ambiguous(optarg, previous, words,
+					 optind < argc && argv[optind][0] != '-');
 			argv[++words] = optarg;
+		}
 		previous = option;
 		args.wait |= option == 'w';
 	}
-	if (!words) {
-		complain("name a device, or 'all'; see 'gpulock %s --help'", argv[0]);
-		return EXIT_TROUBLE;
-	}
+	if (!words)
+		die("name a device, or 'all'; see 'gpulock %s --help'", argv[0]);
 	if (gpulock_directory_open(&args.dir, true) ||
 	    (args.wait && gpulock_directory_add_driver(&args.dir)))
 		return trouble();

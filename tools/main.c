@@ -60,14 +60,6 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	gpulock_user_lookup = users_ask_system;
-	status = dispatch(argc - 1, argv + 1);
-	/* A script must not mistake half a report for the whole. */
-	if (fflush(stdout) || ferror(stdout)) {
-		complain("cannot write to standard output");
-		return EXIT_TROUBLE;
-	}
-	return status;
+	command_exit(dispatch(argc - 1, argv + 1));
 }

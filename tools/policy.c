@@ -50,22 +50,20 @@ static int set(const char *name, const char *patience, const char *max_idle)
 	struct policy policy = { name && !strcasecmp(name, "fair"), DEFAULT_PATIENCE_MS, 0 };
 	int64_t idle = 0;
 	struct directory dir;
-	int error = 0;
+	int error;
 
 	if (name && !policy.fair && strcasecmp(name, "arrival"))
-		error = failure(EINVAL, "'%s' is not a policy; there are 'arrival' and 'fair'",
-				name);
-	else if (patience && !policy.fair)
-		error = failure(EINVAL, "--patience goes with 'fair'");
-	else if (patience)
-		error = gpulock_parse_time(patience, &policy.patience);
-	if (!error && (!policy.patience || policy.patience > MAX_LIMIT_MS))
-		error = failure(EINVAL, "--patience must be more than 0, and at most 1000 days");
-	if (!error && max_idle)
-		error = gpulock_parse_time(max_idle, &idle);
-	if (!error && idle > MAX_LIMIT_MS)
-		error = failure(EINVAL, "--max-idle can be at most 1000 days");
-	if (error || gpulock_directory_open(&dir, true))
+		die("'%s' is not a policy; there are 'arrival' and 'fair'", name);
+	if (patience && !policy.fair)
+		die("--patience goes with 'fair'");
+	if ((patience && gpulock_parse_time(patience, &policy.patience)) ||
+	    (max_idle && gpulock_parse_time(max_idle, &idle)))
+		return trouble();
+	if (!policy.patience || policy.patience > MAX_LIMIT_MS)
+		die("--patience must be more than 0, and at most 1000 days");
+	if (idle > MAX_LIMIT_MS)
+		die("--max-idle can be at most 1000 days");
+	if (gpulock_directory_open(&dir, true))
 		return trouble();
 	if (!name)
 		policy = gpulock_settings_policy(&dir);
@@ -89,13 +87,9 @@ int command_policy(int argc, char **argv)
 	const char *name = NULL, *patience = NULL, *max_idle = NULL;
 	int option;
 
-	while ((option = next_argument(argc, argv, "h", options)) != -1) {
-		if (option == 'h')
-			return fputs(help, stdout) < 0;
+	while ((option = next_argument(argc, argv, help, "h", options)) != -1) {
 		if (option == OPERAND && name)
-			complain("unexpected '%s'; see 'gpulock policy --help'", optarg);
-		if (option == '?' || (option == OPERAND && name))
-			return EXIT_TROUBLE;
+			die("unexpected '%s'; see 'gpulock policy --help'", optarg);
 		*(option == OPERAND ? &name
 		  : option == 'p'   ? &patience
 				    : &max_idle) = gpulock_text_trim(optarg);

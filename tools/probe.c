@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,49 +26,27 @@ static const struct {
 	[GPULOCK_BROKEN_HOST] = { "broken host", "broken_host" },
 };
 
-static bool parse_count(char *text, int *count)
+static int parse_count(char *text)
 {
 	const char *word = gpulock_text_trim(text), *end = word;
 	uint64_t number = 1;
 
 	if (strcasecmp(word, "all") &&
-	    (!gpulock_text_number(&end, 10, INT_MAX, &number) || *end || !number)) {
-		complain("'%s' is not a number of GPUs: give 1 or more", word);
-		return false;
-	}
-	*count = (int)number;
-	return true;
+	    (!gpulock_text_number(&end, 10, INT_MAX, &number) || *end || !number))
+		die("'%s' is not a number of GPUs: give 1 or more", word);
+	return (int)number;
 }
 
-static bool print_json(enum gpulock_state state)
+static void print_json(enum gpulock_state state)
 {
 	struct buffer message = { 0 };
 
 	gpulock_buffer_json(&message, gpulock_message());
 	if (message.failed)
-		complain("out of memory");
-	else
-		printf("{\"version\": 1, \"state\": \"%s\", \"message\": %s}\n", states[state].key,
-		       message.data);
+		die("out of memory");
+	printf("{\"version\": 1, \"state\": \"%s\", \"message\": %s}\n", states[state].key,
+	       message.data);
 	free(message.data);
-	return !message.failed;
-}
-
-static int report(int count, bool json)
-{
-	enum gpulock_state state;
-	int error = gpulock_probe(count, &state);
-
-	/* A mistyped variable says nothing about the host. */
-	if (error == -EINVAL) {
-		complain("%s", gpulock_message());
-		return EXIT_TROUBLE;
-	}
-	if (!json)
-		printf("%s: %s\n", states[state].words, gpulock_message());
-	else if (!print_json(state))
-		return EXIT_TROUBLE;
-	return !error ? 0 : error == -ENODEV ? EXIT_SKIP : EXIT_TROUBLE;
 }
 
 int command_probe(int argc, char **argv)
@@ -80,24 +57,21 @@ int command_probe(int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	int count = 1, option;
+	enum gpulock_state state;
+	int count = 1, option, error;
 	bool json = false;
 
-	while ((option = next_option(argc, argv, "g:h", options)) != -1) {
-		switch (option) {
-		case 'g':
-			if (!parse_count(optarg, &count))
-				return EXIT_TROUBLE;
-			break;
-		case 'j':
-			json = true;
-			break;
-		case 'h':
-			fputs(help, stdout);
-			return 0;
-		default:
-			return EXIT_TROUBLE;
-		}
+	while ((option = next_setting(argc, argv, help, "g:h", options)) != -1) {
+		count = option == 'g' ? parse_count(optarg) : count;
+		json |= option == 'j';
 	}
-	return arguments_end(argc, argv) == CARRY_ON ? report(count, json) : EXIT_TROUBLE;
+	error = gpulock_probe(count, &state);
+	/* A mistyped variable says nothing about the host. */
+	if (error == -EINVAL)
+		return trouble();
+	if (json)
+		print_json(state);
+	else
+		printf("%s: %s\n", states[state].words, gpulock_message());
+	return !error ? 0 : error == -ENODEV ? EXIT_SKIP : EXIT_TROUBLE;
 }

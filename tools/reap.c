@@ -22,11 +22,6 @@ static void report(void *data, const char *name)
 
 int command_reap(int argc, char **argv)
 {
-	int status = arguments_parse(argc, argv, help, NULL);
-
-	if (status != CARRY_ON)
-		return status;
-	if (!private_reap(report, NULL))
-		return 0;
-	return trouble();
+	next_setting(argc, argv, help, "h", NULL);
+	return private_reap(report, NULL) ? trouble() : 0;
 }

@@ -11,7 +11,7 @@
 
 static struct inventory inventory;
 static struct outsiders found[MAX_DEVICES];
-static struct sampler *sampler;
+static int news;
 static struct snapshot *snapshot;
 
 static void look(const char *list, unsigned int needs)
@@ -29,11 +29,11 @@ static void look(const char *list, unsigned int needs)
 
 static void take(void)
 {
-	struct pollfd ready = { .fd = sampler_fd(sampler), .events = POLLIN };
+	struct pollfd ready = { .fd = news, .events = POLLIN };
 
 	gpulock_snapshot_free(snapshot);
 	require(poll(&ready, 1, PATIENCE_MS) == 1);
-	require(!sampler_take(sampler, &snapshot) && snapshot);
+	require(!sampler_take(&snapshot) && snapshot);
 }
 
 #define take_until(condition) await((take(), snapshot->device_count && (condition)))
@@ -90,10 +90,10 @@ static void the_sampler_goes_on_without_a_stuck_step(void)
 {
 	scene_enter();
 	scene_describe("gpu nvlink=1; gpu nvlink=1; hang nvmlDeviceGetP2P");
-	require(!sampler_start(10 * MILLISECOND, &sampler));
+	news = sampler_start(10 * MILLISECOND);
+	require(news >= 0);
 	take_until(snapshot->resources[0].meter.traffic.sent.total == 0);
 	assert_int_equal(machine_calls("nvmlDeviceGetP2P"), 1);
-	sampler_stop(sampler);
 }
 
 static void the_sampler_follows_health_both_ways(void)
@@ -101,7 +101,8 @@ static void the_sampler_follows_health_both_ways(void)
 	const struct device *card;
 
 	scene_enter();
-	require(!sampler_start(10 * MILLISECOND, &sampler));
+	news = sampler_start(10 * MILLISECOND);
+	require(news >= 0);
 	take_until(snapshot->resources[0].meter.load == 0);
 	scene_describe("gpu error=15; gpu mode=2");
 	take_until(snapshot->resources[0].device->health == HEALTH_LOST &&
@@ -113,7 +114,6 @@ static void the_sampler_follows_health_both_ways(void)
 		   !snapshot->resources[1].device->health);
 	scene_describe("gpu; gpu");
 	take_until(!snapshot->resources[0].device->health);
-	sampler_stop(sampler);
 }
 
 static void a_snapshot_has_links_and_their_traffic(void)

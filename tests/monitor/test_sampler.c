@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "gpulock.h"
 #include "top/sampler.h"
@@ -14,16 +13,16 @@
 #define QUICKLY (10 * MILLISECOND)
 #define AN_HOUR (3600 * SECOND)
 
-static struct sampler *sampler;
+static int news;
 static struct snapshot *snapshot;
 
 static int take(void)
 {
-	struct pollfd ready = { .fd = sampler_fd(sampler), .events = POLLIN };
+	struct pollfd ready = { .fd = news, .events = POLLIN };
 
 	gpulock_snapshot_free(snapshot);
 	require(poll(&ready, 1, PATIENCE_MS) == 1);
-	return sampler_take(sampler, &snapshot);
+	return sampler_take(&snapshot);
 }
 
 #define take_until(condition)                                        \
@@ -35,14 +34,9 @@ static int take(void)
 static void start(int64_t interval)
 {
 	scene_enter();
-	require(!sampler_start(interval, &sampler));
+	news = sampler_start(interval);
+	require(news >= 0);
 	take_until(load_is(0) && snapshot->sources[SOURCE_SCAN].time);
-}
-
-static void stop(void)
-{
-	sampler_stop(sampler);
-	assert_int_equal(waitpid(-1, NULL, WNOHANG), -1);
 }
 
 static void the_driver_is_started_once(void)
@@ -52,7 +46,6 @@ static void the_driver_is_started_once(void)
 	take_until(load_is(30));
 	scene_describe("gpu load=60; gpu");
 	take_until(load_is(60));
-	stop();
 	assert_int_equal(machine_calls("nvmlInit"), 1);
 }
 
@@ -67,17 +60,14 @@ static void a_stalled_reader_gets_only_the_newest(void)
 	scene_await_call("nvmlDeviceGetUtil", machine_calls("nvmlDeviceGetUtil") + 6);
 	require(!take() && snapshot);
 	assert_true(snapshot->time >= stalled);
-	stop();
 }
 
 static void a_new_interval_cuts_the_wait_short(void)
 {
 	start(AN_HOUR);
 	scene_describe("gpu load=30; gpu");
-	sampler_set_interval(sampler, QUICKLY);
+	sampler_set_interval(QUICKLY);
 	take_until(load_is(30));
-	sampler_set_interval(sampler, AN_HOUR);
-	stop();
 }
 
 static void a_hung_driver_fails_alone_and_recovers(void)
@@ -94,16 +84,25 @@ static void a_hung_driver_fails_alone_and_recovers(void)
 	assert_true(sources[SOURCE_LOCKS].time > sources[SOURCE_TELEMETRY].time);
 	scene_describe("gpu load=30; gpu");
 	take_until(load_is(30));
-	stop();
 }
 
-static void stopping_does_not_wait_for_the_driver(void)
+static void start_sampler(const char *unused)
 {
+	(void)unused;
+	require(sampler_start(AN_HOUR) >= 0);
+}
+
+static void a_hung_driver_does_not_outlive_the_process(void)
+{
+	pid_t top;
+
 	scene_enter();
 	scene_describe("gpu; gpu; hang nvml");
-	require(!sampler_start(AN_HOUR, &sampler));
+	top = scene_start(start_sampler, NULL);
 	scene_await_call("nvmlInit", 0);
-	stop();
+	assert_int_equal(scene_count_drivers(), 1);
+	scene_kill(top);
+	await(!scene_count_drivers());
 }
 
 /* From the doubles' log, whose lines are "PID FUNCTION". */
@@ -124,7 +123,6 @@ static void a_crash_in_the_driver_fails_alone(void)
 	take_until(snapshot->sources[SOURCE_TELEMETRY].error);
 	assert_contains(snapshot->sources[SOURCE_TELEMETRY].message, "died");
 	assert_int_equal(snapshot->sources[SOURCE_SCAN].error, 0);
-	stop();
 }
 
 /* poll() refuses more descriptors than the limit allows, so the thread cannot wait. */
@@ -138,7 +136,7 @@ static void the_reader_learns_why_the_thread_died(void)
 	require(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max }));
 	for (int64_t deadline = gpulock_clock_deadline(PATIENCE_MS);; poll(NULL, 0, 1)) {
 		gpulock_snapshot_free(snapshot);
-		error = sampler_take(sampler, &snapshot);
+		error = sampler_take(&snapshot);
 		if (error || gpulock_clock_now() > deadline)
 			break;
 	}
@@ -146,7 +144,6 @@ static void the_reader_learns_why_the_thread_died(void)
 	assert_int_equal(error, -EINVAL);
 	assert_int_equal(take(), -EINVAL);
 	assert_contains(gpulock_message(), "the sampler has stopped: cannot wait");
-	stop();
 }
 
 int main(void)
@@ -156,7 +153,7 @@ int main(void)
 		machine_test(a_stalled_reader_gets_only_the_newest),
 		machine_test(a_new_interval_cuts_the_wait_short),
 		machine_test(a_hung_driver_fails_alone_and_recovers),
-		machine_test(stopping_does_not_wait_for_the_driver),
+		machine_test(a_hung_driver_does_not_outlive_the_process),
 		machine_test(a_crash_in_the_driver_fails_alone),
 		machine_test(the_reader_learns_why_the_thread_died),
 	};

@@ -216,14 +216,11 @@ static void nothing_stays_open_while_a_card_is_disabled(void)
 
 static void nor_does_top_keep_it_open(void)
 {
-	struct sampler *sampler;
-
 	scene_enter();
-	require(!sampler_start(10 * MILLISECOND, &sampler));
+	require(sampler_start(10 * MILLISECOND) >= 0);
 	await(scene_count_drivers() == 1);
 	assert_runs(&second, GPULOCK("disable", "1"), 0);
 	await(!scene_count_drivers());
-	sampler_stop(sampler);
 }
 
 static void nor_a_waiter_that_is_stopped(void)

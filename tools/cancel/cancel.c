@@ -67,25 +67,22 @@ static int cancel_matches(struct cancel *cancel)
 	return cancel->status;
 }
 
-static int add_pids(struct cancel *cancel, char *list)
+static void add_pids(struct cancel *cancel, char *list)
 {
-	int error = 0;
-
-	for (char *word; !error && (word = strsep(&list, ", \t\r\n"));) {
+	for (char *word; (word = strsep(&list, ", \t\r\n"));) {
 		const char *at = word;
 		uint64_t pid;
 
 		if (!*word)
 			continue;
 		if (!gpulock_text_number(&at, 10, INT32_MAX, &pid) || *at || !pid)
-			return failure(EINVAL, "'%s' is not a PID; to choose by label, use --label",
-				       word);
-		error = array_append(cancel->pids, cancel->pid_count, { .pid = (pid_t)pid });
+			die("'%s' is not a PID; to choose by label, use --label", word);
+		if (array_append(cancel->pids, cancel->pid_count, { .pid = (pid_t)pid }))
+			command_exit(trouble());
 	}
-	return error;
 }
 
-static int parse(int argc, char **argv, struct cancel *cancel)
+static void parse(int argc, char **argv, struct cancel *cancel)
 {
 	static const struct option options[] = {
 		{ "mine", no_argument, NULL, 'm' },   { "label", required_argument, NULL, 'l' },
@@ -94,40 +91,27 @@ static int parse(int argc, char **argv, struct cancel *cancel)
 	};
 	int option;
 
-	while ((option = next_argument(argc, argv, "h", options)) != -1) {
-		if (option == 'h')
-			return fputs(help, stdout) < 0;
-		if (option == '?')
-			return EXIT_TROUBLE;
+	while ((option = next_argument(argc, argv, help, "h", options)) != -1) {
 		/* An unset variable in a script must not widen the choice to everyone. */
-		if (optarg && !optarg[strspn(optarg, ", \t\r\n")]) {
-			complain("%s is empty", option == OPERAND ? "a PID" : "--label");
-			return EXIT_TROUBLE;
-		}
-		if (option == 'l' && cancel->label) {
-			complain("--label can be given only once");
-			return EXIT_TROUBLE;
-		}
-		if (option == OPERAND && add_pids(cancel, optarg))
-			return trouble();
+		if (optarg && !optarg[strspn(optarg, ", \t\r\n")])
+			die("%s is empty", option == OPERAND ? "a PID" : "--label");
+		if (option == 'l' && cancel->label)
+			die("--label can be given only once");
+		if (option == OPERAND)
+			add_pids(cancel, optarg);
 		cancel->label = option == 'l' ? optarg : cancel->label;
 		cancel->mine |= option == 'm';
 		cancel->queued |= option == 'q';
 		cancel->dry_run |= option == 'n';
 	}
-	if (cancel->pid_count || cancel->mine || cancel->label || cancel->queued)
-		return CARRY_ON;
-	complain("say what to cancel: a PID, --mine, --label or --queued");
-	return EXIT_TROUBLE;
+	if (!cancel->pid_count && !cancel->mine && !cancel->label && !cancel->queued)
+		die("say what to cancel: a PID, --mine, --label or --queued");
 }
 
 int command_cancel(int argc, char **argv)
 {
-	struct cancel cancel = { 0 };
-	int status = parse(argc, argv, &cancel);
+	static struct cancel cancel;
 
-	if (status == CARRY_ON)
-		status = cancel_matches(&cancel);
-	free(cancel.pids);
-	return status;
+	parse(argc, argv, &cancel);
+	return cancel_matches(&cancel);
 }

@@ -92,7 +92,6 @@ static void await_end(struct cancel *cancel, struct batch *batch, struct timing 
 
 static void begin(struct batch *batch, struct cause cause)
 {
-
 	for_each_member (process, &batch->processes) {
 		/* We may be part of a job that we cancel, and have to see the others out. */
 		if (batch->holders && gpulock_proc_is_ancestor(process->pid))

@@ -73,14 +73,13 @@ static bool read_record(int folder, const char *link, int64_t start, struct reco
 static int add_descriptor(const struct directory *dir, int folder, int fd, struct file_lock *lock,
 			  struct file_locks *list)
 {
-	char link[32], path[32], text[4096];
+	char link[32], text[4096];
 	const char *info = text, *flags;
 	int64_t start;
 
 	snprintf(link, sizeof(link), "fd/%d", fd);
-	snprintf(path, sizeof(path), "fdinfo/%d", fd);
 	if (!identify_file(dir, folder, link, lock) ||
-	    gpulock_read_file(folder, path, text, sizeof(text)) <= 0)
+	    gpulock_read_path(folder, text, sizeof(text), "fdinfo/%d", fd) <= 0)
 		return 0;
 	flags = gpulock_text_field(text, "flags:");
 	lock->is_inherited = flags && !(strtoul(flags, NULL, 8) & O_CLOEXEC);

@@ -5,12 +5,6 @@
 #include <string.h>
 
 #include "gpulock.h"
-#include "private.h"
-
-/* The masks that apply to each kind of device, in the order in which they apply. */
-static const char *const cuda_masks[] = { "CUDA_VISIBLE_DEVICES", NULL };
-static const char *const amd_masks[] = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-					 "CUDA_VISIBLE_DEVICES", NULL };
 
 static const char *remedy_for(int error)
 {
@@ -152,7 +146,10 @@ static bool check_spelling(struct doctor *doctor, const char *name, const char *
 
 static void check_masks(struct doctor *doctor, const struct inventory *inventory, size_t visible)
 {
-	const char *const *name = inventory->kind == DEVICE_AMD ? amd_masks : cuda_masks;
+	/* In the order in which they apply. Only the last is NVIDIA's too. */
+	static const char *const names[] = { "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+					     "CUDA_VISIBLE_DEVICES", NULL };
+	const char *const *name = inventory->kind == DEVICE_AMD ? names : names + 2;
 	size_t least = SIZE_MAX;
 	char masks[512] = "";
 

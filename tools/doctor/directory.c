@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "gpulock.h"
-#include "private.h"
 
 #define FUSE_MAGIC 0x65735546
 #define LOCAL_DIRECTORY "set GPULOCK_DIR, for every user alike, to a directory on a local disk"
@@ -31,6 +30,23 @@ static void quote(const char *path, char *word, size_t size)
 	gpulock_text_append(word, size, "%s", mark);
 }
 
+static const struct {
+	const char *trouble, *remedy;
+} isolations[] = {
+	[ISOLATION_CONTAINER] = { PRIVATE_TO("container"),
+				  "run 'install -d -m 1777 " DEFAULT_DIRECTORY
+				  "' on the host, and start the "
+				  "container with '-v " DEFAULT_DIRECTORY ":" DEFAULT_DIRECTORY
+				  "' (in Kubernetes, a hostPath volume)" },
+	[ISOLATION_PRIVATE_TMP] = { PRIVATE_TO("service (PrivateTmp)"),
+				    "add 'BindPaths=" DEFAULT_DIRECTORY
+				    "' to the unit's [Service] section" },
+	[ISOLATION_GVISOR] = { GVISOR_TROUBLE,
+			       "lock on the host, as in 'gpulock run -- docker run ...', or "
+			       "give the sandbox GPUs of its own; then, inside it, export "
+			       "GPULOCK_DIR=/dev/shm/gpulock" },
+};
+
 /* False at the root. */
 static bool ascend(char *path)
 {
@@ -40,23 +56,6 @@ static bool ascend(char *path)
 		return false;
 	slash[slash == path] = '\0';
 	return true;
-}
-
-static const char *isolation_remedy(enum isolation isolation)
-{
-	static const char *const remedies[] = {
-		[ISOLATION_CONTAINER] =
-			"run 'install -d -m 1777 " DEFAULT_DIRECTORY "' on the host, and start the "
-			"container with '-v " DEFAULT_DIRECTORY ":" DEFAULT_DIRECTORY
-			"' (in Kubernetes, a hostPath volume)",
-		[ISOLATION_PRIVATE_TMP] =
-			"add 'BindPaths=" DEFAULT_DIRECTORY "' to the unit's [Service] section",
-		[ISOLATION_GVISOR] = "lock on the host, as in 'gpulock run -- docker run ...', or "
-				     "give the sandbox GPUs of its own; then, inside it, export "
-				     "GPULOCK_DIR=/dev/shm/gpulock",
-	};
-
-	return remedies[isolation];
 }
 
 static bool cards_are_shared(const struct doctor *doctor, enum isolation isolation)
@@ -78,20 +77,14 @@ static void check_reach(struct doctor *doctor, const struct place *place, const 
 		doctor_finds(doctor, VERDICT_WARNING,
 			     "GPULOCK_DIR is relative, so jobs in other folders see no lock");
 		doctor_prescribes(doctor, "export GPULOCK_DIR=%s", place->word);
-	} else if (isolation == ISOLATION_GVISOR) {
-		doctor_finds(doctor, VERDICT_PROBLEM, GVISOR_TROUBLE);
-		doctor_prescribes(doctor, "%s", isolation_remedy(isolation));
-	} else if ((isolation || *choice) && cards_are_shared(doctor, isolation)) {
+	} else if (isolation != ISOLATION_GVISOR && (isolation || *choice) &&
+		   cards_are_shared(doctor, isolation)) {
 		doctor_finds(doctor, VERDICT_OK,
 			     "locks on these cards hold in every directory; share this one to "
 			     "have names, policy and history in common");
 	} else if (isolation) {
-		doctor_finds(doctor, VERDICT_PROBLEM,
-			     "%s is private to this %s, so jobs outside it see no lock",
-			     DEFAULT_DIRECTORY,
-			     isolation == ISOLATION_CONTAINER ? "container"
-							      : "service (PrivateTmp)");
-		doctor_prescribes(doctor, "%s", isolation_remedy(isolation));
+		doctor_finds(doctor, VERDICT_PROBLEM, "%s", isolations[isolation].trouble);
+		doctor_prescribes(doctor, "%s", isolations[isolation].remedy);
 	} else if (strcmp(doctor->snapshot->directory, DEFAULT_DIRECTORY)) {
 		doctor_finds(doctor, VERDICT_OK,
 			     "GPULOCK_DIR is set: locks exclude only those who use this directory");

@@ -26,7 +26,6 @@ void doctor_finds(struct doctor *doctor, enum verdict verdict, const char *forma
 void doctor_prescribes(struct doctor *doctor, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void doctor_check_directory(struct doctor *doctor);
-void doctor_check_policy(struct doctor *doctor);
 void doctor_check_devices(struct doctor *doctor);
 
 #endif

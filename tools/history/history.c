@@ -2,7 +2,6 @@
 #include "history/history.h"
 
 #include <locale.h>
-#include <stdio.h>
 
 #include "command.h"
 #include "gpulock.h"
@@ -16,7 +15,8 @@ static const char help[] =
 	"      --csv         the same, for a spreadsheet\n"
 	"  -h, --help        show this help\n";
 
-static int parse(int argc, char **argv, struct job_list *list, int *form)
+/* Returns the letter of the form, or 0 for the summary. */
+static int parse(int argc, char **argv, struct job_list *list)
 {
 	static const struct option options[] = {
 		{ "since", required_argument, NULL, 's' }, { "user", required_argument, NULL, 'u' },
@@ -24,28 +24,21 @@ static int parse(int argc, char **argv, struct job_list *list, int *form)
 		{ "help", no_argument, NULL, 'h' },	   { 0 },
 	};
 	int64_t now = gpulock_clock_wall() / MILLISECOND, span;
-	int option;
+	int option, form = 0;
 
-	while ((option = next_option(argc, argv, "h", options)) != -1) {
-		if (option == 'h')
-			return fputs(help, stdout) < 0;
-		if (option == '?')
-			return EXIT_TROUBLE;
-		if (option == 'u') {
+	while ((option = next_setting(argc, argv, help, "h", options)) != -1) {
+		if (option == 'u')
 			list->only = gpulock_text_trim(optarg);
-		} else if (option == 's' && !gpulock_parse_time(optarg, &span)) {
+		else if (option == 's' && !gpulock_parse_time(optarg, &span))
 			list->since = now - MIN(span, now);
-		} else if (option == 's') {
-			complain("--since says how long ago: %s", gpulock_message());
-			return EXIT_TROUBLE;
-		} else if (*form && *form != option) {
-			complain("--json and --csv cannot be used together");
-			return EXIT_TROUBLE;
-		} else {
-			*form = option;
-		}
+		else if (option == 's')
+			die("--since says how long ago: %s", gpulock_message());
+		else if (form && form != option)
+			die("--json and --csv cannot be used together");
+		else
+			form = option;
 	}
-	return arguments_end(argc, argv);
+	return form;
 }
 
 int command_history(int argc, char **argv)
@@ -53,10 +46,8 @@ int command_history(int argc, char **argv)
 	struct job_list list = { 0 };
 	struct view view = view_of_stdout();
 	struct directory dir;
-	int form = 0, error = parse(argc, argv, &list, &form);
+	int form = parse(argc, argv, &list), error;
 
-	if (error != CARRY_ON)
-		return error;
 	setlocale(LC_CTYPE, "");
 	error = gpulock_directory_open(&dir, false);
 	if (!error)

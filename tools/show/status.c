@@ -64,21 +64,13 @@ int command_status(int argc, char **argv)
 	bool json = false, metrics = false;
 	int option;
 
-	while ((option = next_option(argc, argv, "h", options)) != -1) {
-		if (option == 'h')
-			return fputs(help, stdout) < 0;
-		if (option == '?')
-			return EXIT_TROUBLE;
+	while ((option = next_setting(argc, argv, help, "h", options)) != -1) {
 		table.mine |= option == 'm';
 		table.all |= option == 'a';
 		json |= option == 'j';
 		metrics |= option == 'p';
 	}
-	if (arguments_end(argc, argv) != CARRY_ON)
-		return EXIT_TROUBLE;
-	if (json + metrics + table.mine > 1) {
-		complain("give only one of --mine, --json and --prometheus");
-		return EXIT_TROUBLE;
-	}
+	if (json + metrics + table.mine > 1)
+		die("give only one of --mine, --json and --prometheus");
 	return (json ? print_json() : print_snapshot(metrics ? NULL : &table)) ? trouble() : 0;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "top/gauges.h"
-
+/* Bars for a device's load and memory, and a short history of its load. */
 #include "show/cells.h"
+#include "top/screen.h"
 
 #define HISTORY 120
 

@@ -2,12 +2,10 @@
 #include <curses.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "gpulock.h"
-#include "top/gauges.h"
 #include "top/sampler.h"
 #include "top/screen.h"
 
@@ -22,42 +20,28 @@ static const int64_t intervals[] = { 100, 250, 500, 1000, 2000, 5000, 10000, 300
 #define LONGEST (COUNT_OF(intervals) - 1)
 
 struct top {
-	struct sampler *sampler;
 	struct snapshot *snapshot;
 	int64_t interval_ms;
 	int offset;
 	bool quit;
 };
 
-static bool parse_interval(const char *text, int64_t *interval_ms)
-{
-	if (gpulock_parse_time(text, interval_ms))
-		complain("%s", gpulock_message());
-	else if (*interval_ms < intervals[0] || *interval_ms > intervals[LONGEST])
-		complain("the interval must be from 100ms to 1m, not '%s'", text);
-	else
-		return true;
-	return false;
-}
-
-static int parse_options(int argc, char **argv, struct top *top)
+static int64_t parse_interval(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "interval", required_argument, NULL, 'i' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	int option;
+	int64_t interval_ms = 1000;
 
-	while ((option = next_option(argc, argv, "i:h", options)) != -1) {
-		if (option == 'h')
-			return fputs(help, stdout) < 0 ? EXIT_TROUBLE : 0;
-		if (option != 'i')
-			return EXIT_TROUBLE;
-		if (!parse_interval(optarg, &top->interval_ms))
-			return EXIT_TROUBLE;
+	while (next_setting(argc, argv, help, "i:h", options) != -1) {
+		if (gpulock_parse_time(optarg, &interval_ms))
+			command_exit(trouble());
+		if (interval_ms < intervals[0] || interval_ms > intervals[LONGEST])
+			die("the interval must be from 100ms to 1m, not '%s'", optarg);
 	}
-	return arguments_end(argc, argv);
+	return interval_ms;
 }
 
 static void step_interval(struct top *top, bool longer)
@@ -69,7 +53,7 @@ static void step_interval(struct top *top, bool longer)
 	while (!longer && step > 0 && intervals[step] >= top->interval_ms)
 		step--;
 	top->interval_ms = intervals[step];
-	sampler_set_interval(top->sampler, top->interval_ms * MILLISECOND);
+	sampler_set_interval(top->interval_ms * MILLISECOND);
 }
 
 static void handle_key(struct top *top, int key)
@@ -87,7 +71,7 @@ static void handle_key(struct top *top, int key)
 static int take_news(struct top *top)
 {
 	struct snapshot *snapshot;
-	int error = sampler_take(top->sampler, &snapshot);
+	int error = sampler_take(&snapshot);
 
 	if (!snapshot)
 		return error;
@@ -97,10 +81,10 @@ static int take_news(struct top *top)
 	return 0;
 }
 
-static int show(struct top *top)
+static int show(struct top *top, int news)
 {
 	struct pollfd events[] = { { .fd = STDIN_FILENO, .events = POLLIN },
-				   { .fd = sampler_fd(top->sampler), .events = POLLIN } };
+				   { .fd = news, .events = POLLIN } };
 	sigset_t resize, usual;
 	int error = 0;
 
@@ -122,23 +106,16 @@ static int show(struct top *top)
 
 int main(int argc, char **argv)
 {
-	struct top top = { .interval_ms = 1000 };
-	int status, error;
+	static struct top top;
+	int result;
 
 	gpulock_user_lookup = users_ask_system;
 	argv[0] = "top";
-	status = parse_options(argc, argv, &top);
-	if (status != CARRY_ON)
-		return status;
-	if (!screen_open())
-		return EXIT_TROUBLE;
-	error = sampler_start(top.interval_ms * MILLISECOND, &top.sampler);
-	if (!error)
-		error = show(&top);
+	top.interval_ms = parse_interval(argc, argv);
+	screen_open();
+	result = sampler_start(top.interval_ms * MILLISECOND);
+	if (result >= 0)
+		result = show(&top, result);
 	screen_close();
-	if (error)
-		complain("%s", gpulock_message());
-	sampler_stop(top.sampler);
-	gpulock_snapshot_free(top.snapshot);
-	return error ? EXIT_TROUBLE : 0;
+	return result ? trouble() : 0;
 }

@@ -1,26 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* A thread that takes snapshots, and hands over the newest through one slot. */
+/*
+ * A thread that takes snapshots until the process ends, and hands over the newest. A holder that is
+ * stuck in the driver can block whoever reads its arguments, and the keys must go on working.
+ */
 #ifndef GPULOCK_TOOLS_TOP_SAMPLER_H
 #define GPULOCK_TOOLS_TOP_SAMPLER_H
 
 #include "private.h"
 
-struct sampler;
-
-/* The thread blocks every signal. */
-int sampler_start(int64_t interval, struct sampler **sampler);
-/* Frees the sampler, at once even if the driver is stuck. NULL is harmless. */
-void sampler_stop(struct sampler *sampler);
-
+/* Returns a descriptor that is readable while sampler_take() has news, or an error. */
+int sampler_start(int64_t interval);
 /* Applies to the wait that is under way. */
-void sampler_set_interval(struct sampler *sampler, int64_t interval);
-
-/* Readable while sampler_take() has news. */
-int sampler_fd(const struct sampler *sampler);
-/*
- * Empties the slot; the caller frees the snapshot, which is NULL if there is no new one. Once the
- * thread has died and the slot is empty, this fails with the reason.
+void sampler_set_interval(int64_t interval);
+/* The caller frees the snapshot, which is NULL if there is no new one, or if the thread has died.
  */
-int sampler_take(struct sampler *sampler, struct snapshot **snapshot);
+int sampler_take(struct snapshot **snapshot);
 
 #endif

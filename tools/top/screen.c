@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "top/gauges.h"
 
 /* A view of which only some lines are shown. */
 struct window {
@@ -38,25 +37,20 @@ static void choose_colours(void)
 			attributes[style] |= COLOR_PAIR(style);
 }
 
-bool screen_open(void)
+void screen_open(void)
 {
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
-		complain("top needs a terminal; 'gpulock status' prints the same once");
-		return false;
-	}
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		die("top needs a terminal; 'gpulock status' prints the same once");
 	setlocale(LC_CTYPE, "");
 	screen = newterm(NULL, stdout, stdin);
-	if (!screen) {
-		complain("cannot drive this terminal: check the TERM variable");
-		return false;
-	}
+	if (!screen)
+		die("cannot drive this terminal: check the TERM variable");
 	cbreak();
 	noecho();
 	curs_set(0);
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	choose_colours();
-	return true;
 }
 
 void screen_close(void)

@@ -38,18 +38,10 @@ static int dispatch(int argc, char **argv)
 
 int main(void)
 {
-	int argc, status;
+	int argc;
 	char **argv = words_split(&argc);
 
-	if (!argv) {
-		complain("the command line is too long");
-		return EXIT_TROUBLE;
-	}
-	status = dispatch(argc - 1, argv + 1);
-	/* A script must not mistake half a report for the whole. */
-	if (fflush(stdout) || ferror(stdout)) {
-		complain("cannot write to standard output");
-		return EXIT_TROUBLE;
-	}
-	return status;
+	if (!argv)
+		die("the command line is too long");
+	command_exit(dispatch(argc - 1, argv + 1));
 }
