@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/lazy.h"
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
@@ -40,6 +41,9 @@ int gpulock_hold_export(struct hold *hold, const struct buffer *devices, struct 
 		gpulock_buffer_printf(variables, "GPULOCK_TOKEN=%s%c", token.data, '\0');
 	if (devices->length)
 		gpulock_buffer_add(variables, devices->data, devices->length);
+	/* Within a lazy job, this lock's masks are final, and the hook must not change them. */
+	if (devices->length && secure_getenv(LAZY_VARIABLE))
+		gpulock_buffer_printf(variables, LAZY_VARIABLE "%c" HOOK_VARIABLE "%c", '\0', '\0');
 	variables->failed |= token.failed;
 	free(token.data);
 	/* A relative path would lead a child that changes its folder to another directory. */

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -80,6 +81,9 @@ static pid_t fork_apart(int keep)
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
+	/* Under `run --lazy`, a question to the driver would take the job's lock. */
+	if (getenv("CUDA_INJECTION64_PATH"))
+		unsetenv("CUDA_INJECTION64_PATH");
 	shed_descriptors(keep);
 	return 0;
 }

@@ -39,7 +39,8 @@ sed -n 's/.* U //p' symbols | grep -Fvxf own |
 [ ! -s called ] || fail "the policy calls $(cat called)"
 
 # tsort fails on a circle.
-(cd "$TEST_SOURCE" && find lib tools -name '*.c' ! -path 'tools/top/*' | sed 's/c$/o/') >objects
+(cd "$TEST_SOURCE" && find lib tools -name '*.c' ! -path 'tools/top/*' ! -path 'tools/hook/*' |
+	sed 's/c$/o/') >objects
 (cd "$TEST_BUILD" && xargs nm -g -A) <objects | sed 's/:[0-9a-f]* */ /' >symbols
 awk 'NR == FNR { if ($2 != "U") home[$3] = $1; next }
 	$2 == "U" && $3 in home { print $1, home[$3], $3 }' symbols symbols >calls
@@ -48,7 +49,7 @@ cut -d ' ' -f 1,2 calls | tsort >/dev/null || fail "files call each other in a c
 
 # Outside private/, the command has one header of the library's, and calls only what reads.
 ! grep -rE "^#include \"($(echo "$layers" | tr ' ' '|'))/" "$TEST_SOURCE/tools" |
-	grep -v /tools/private || fail "the command includes more than private.h"
+	grep -v -e /tools/private -e /tools/hook || fail "the command includes more than private.h"
 readers='base/|format/|device/|monitor/|api/|lock/(directory|disabled)|store/settings'
 readers="$readers|policy/conduct|queue/(roster|build)|wait/report"
 ! grep '^tools/' calls | grep -v '^tools/private/' | grep -Ev "^[^ ]* (tools/|lib/($readers))" ||
