@@ -161,7 +161,7 @@ static void rates_survive_a_wrap_a_reset_and_a_gap(void)
 		{ true, 3, UNKNOWN },
 		{ true, UINT64_MAX / 4, UNKNOWN },
 	};
-	struct counter counter = COUNTER_UNKNOWN;
+	struct counter counter = { .total = UNKNOWN };
 
 	for (size_t i = 0; i < COUNT_OF(steps); i++) {
 		gpulock_counter_update(&counter, steps[i].known, steps[i].count, 4,
