@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "command.h"
-#include "gpulock.h"
 
 static const char help[] =
 	"Usage: gpulock reap\n"

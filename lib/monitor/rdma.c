@@ -2,7 +2,6 @@
 #include "monitor/rdma.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>

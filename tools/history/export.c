@@ -8,7 +8,6 @@
 #include <time.h>
 
 #include "history/history.h"
-#include "private.h"
 
 #define JSON_VERSION 1
 

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "history/history.h"
-#include "private.h"
 
 bool job_list_includes(const struct job_list *list, uid_t uid)
 {

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "history/history.h"
-#include "private.h"
 #include "show/cells.h"
 
 #define TITLE_WIDTH 13

@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include "history/history.h"
-#include "private.h"
 #include "show/cells.h"
 
 #define LATEST 10

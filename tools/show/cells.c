@@ -6,8 +6,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "private.h"
-
 char *cell_share(char text[CELL_SIZE], uint32_t weight)
 {
 	unsigned int parts = 1;

@@ -2,7 +2,6 @@
 /* Traffic between cards and over RDMA ports, for those that are in use. */
 #include <stdio.h>
 
-#include "private.h"
 #include "show/cells.h"
 #include "show/table.h"
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "gpulock.h"
 #include "top/sampler.h"
 #include "top/screen.h"
 

@@ -14,7 +14,8 @@
 /* In shared memory, so that the parent still gets the list if the child hangs after it. */
 struct nvml_query {
 	const struct inventory *from_kernel;
-	bool relist, with_health, with_links, answered;
+	unsigned int needs;
+	bool relist, answered;
 	nvml_device cards[MAX_DEVICES];
 	struct inventory inventory;
 };
@@ -45,7 +46,7 @@ static int run_query(void *data)
 		gpulock_nvml_find_cards(&nvml, inventory, query->cards);
 	if (error)
 		return error;
-	if (!query->with_health)
+	if (!(query->needs & NEED_HEALTH))
 		accept_answer(query);
 	while (all.count < inventory->count)
 		gpulock_selection_add(&all, all.count);
@@ -55,7 +56,7 @@ static int run_query(void *data)
 			inventory->devices[i].memory =
 				gpulock_nvml_read_memory(&nvml, query->cards[i]);
 	accept_answer(query);
-	if (query->with_links)
+	if (query->needs & NEED_LINKS)
 		gpulock_nvml_find_links(&nvml, inventory, &all, query->cards);
 	return 0;
 }
@@ -71,8 +72,7 @@ static int ask(const struct search *search, bool relist, struct inventory *inven
 		return failure_memory();
 	query->from_kernel = inventory;
 	query->relist = relist;
-	query->with_health = search->needs & NEED_HEALTH;
-	query->with_links = search->needs & NEED_LINKS;
+	query->needs = search->needs;
 	query->inventory = *inventory;
 	error = gpulock_child_run("the NVIDIA driver (NVML)", run_query, &query,
 				  sizeof(struct nvml_query *), MIN(search->deadline, limit),
