@@ -23,7 +23,7 @@
  *   NO_NUDGE          do not wake those whom the plan lets go
  *   NO_TIE_BREAK      keep devices even for a later arrival that could start, and has not
  *   NO_DYING          plan a job whose time is just up as having no limit
- *   NO_IMPATIENCE     yield to a starter for as long as it takes
+ *   NO_IMPATIENCE     wait for a starter for as long as it takes
  *   NO_NICE_LAST      a nice waiter keeps its place of arrival
  */
 #include "common.pml"
@@ -64,17 +64,17 @@ byte front[N]; /* one more than the units since it came to the front, or 0 */
 #define is_queued(p) (place[p] < N)
 #define order_of(p) (place[p] + (manner[p] == NICE && !NO_NICE_LAST -> N + 1 : 0))
 
-/* Sleepers. One that watches no holders and yields to nobody looks no further than those ahead. */
+/* Sleepers. One that watches no holders and awaits no starter looks no further than those ahead. */
 
 byte stale; /* those for whom something has changed since they last looked */
 byte watchers; /* those who are first for some device */
 byte rung; /* those who have been nudged, or whose waiter ahead has left */
 byte ahead[N]; /* whose bells each has open */
-byte yielding_to[N] = NONE;
+byte awaited[N] = NONE;
 byte impatient;
 bool calm; /* nothing has changed for the life of a ticket */
 
-#define is_woken(p) (has(stale, p) && (has(watchers | rung, p) || yielding_to[p] != NONE))
+#define is_woken(p) (has(stale, p) && (has(watchers | rung, p) || awaited[p] != NONE))
 #define is_at_rest(p) \
 	(next[p] == IDLE || next[p] == INSIDE || next[p] == DONE || \
 	 next[p] == SLEEP && !is_woken(p))
@@ -209,7 +209,7 @@ inline block_waiter(is_held_up)
 	blocked = blocked | wants[w]
 }
 
-/* look_around() and follow_plan(). `nearest` is the starter that we yield to. */
+/* look_around() and follow_plan(). `nearest` is the starter that we wait for. */
 inline look_around()
 {
 	clear = 0;
@@ -271,14 +271,14 @@ inline check_order()
 inline wait()
 {
 	nearest = (fair -> nearest : NONE);
-	impatient = impatient & ~((nearest != yielding_to[me]) << me);
-	yielding_to[me] = nearest;
+	impatient = impatient & ~((nearest != awaited[me]) << me);
+	awaited[me] = nearest;
 	for (i : 0 .. N - 1) {
 		rung = rung | (!NO_NUDGE && i != me && is_queued(i) && has(goes & stale, i)) << i
 	}
 	if
 	:: is_queued(me) -> watchers = watchers | (first_for != 0) << me; go(SLEEP)
-	:: else -> ahead[me] = 0; yielding_to[me] = NONE; go(JOIN)
+	:: else -> ahead[me] = 0; awaited[me] = NONE; go(JOIN)
 	fi
 }
 
@@ -311,7 +311,7 @@ inline take(devices)
 	}
 	held[me] = devices; left[me] = SPAN; open = 0;
 	place[me] = N; age[me] = 0; oldest_for[me] = 0; front[me] = 0; own_use[me] = 0;
-	yielding_to[me] = NONE;
+	awaited[me] = NONE;
 	stale = stale & ~bit_of(me); rung = rung & ~bit_of(me);
 	impatient = impatient & ~bit_of(me);
 	go(INSIDE); change()
@@ -415,7 +415,7 @@ end:	do
 	:: d_step {
 		all_at_rest && !calm;
 		for (i : 0 .. N - 1) {
-			impatient = impatient | (!NO_IMPATIENCE && yielding_to[i] != NONE) << i
+			impatient = impatient | (!NO_IMPATIENCE && awaited[i] != NONE) << i
 		}
 		change(); calm = true
 	}
