@@ -75,6 +75,24 @@ struct figures figures_of(const struct trace *trace)
 	return figures;
 }
 
+int64_t last_end_of(const struct trace *trace)
+{
+	int64_t end = 0;
+
+	for (const struct task *task = trace->tasks; task < trace->tasks + trace->count; task++)
+		end = MAX(end, task->started + task->length);
+	return end;
+}
+
+double work_of(const struct trace *trace)
+{
+	double work = 0;
+
+	for (const struct task *task = trace->tasks; task < trace->tasks + trace->count; task++)
+		work += hours(task->length) * task->gpus;
+	return work;
+}
+
 void figures_print_heading(const char *first)
 {
 	printf("| %-10s | policy  | mean wait |     p95 | mean per user | worst 8-card | "

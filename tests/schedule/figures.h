@@ -14,6 +14,9 @@ struct figures {
 };
 
 struct figures figures_of(const struct trace *trace);
+int64_t last_end_of(const struct trace *trace);
+/* The card-hours that its jobs ran for. */
+double work_of(const struct trace *trace);
 
 /* As a Markdown table, whose first column is the caller's. */
 void figures_print_heading(const char *first);

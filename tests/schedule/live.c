@@ -37,8 +37,8 @@ static int64_t now_ms(void)
 
 static struct trace copy_of(const struct trace *trace)
 {
-	struct trace copy = { calloc(trace->count, sizeof(struct task)), trace->count,
-			      trace->users };
+	struct trace copy = { calloc(trace->count, sizeof(struct task)), trace->count, trace->users,
+			      trace->names };
 
 	must(copy.tasks);
 	memcpy(copy.tasks, trace->tasks, trace->count * sizeof(struct task));
@@ -170,7 +170,7 @@ static double percent_in_order(const struct trace *live, const struct trace *rep
 
 static double compare(struct trace *trace, bool fair, int64_t speed, const char *scratch)
 {
-	struct policy policy = { fair, DEFAULT_PATIENCE_MS, 0 };
+	struct policy policy = policy_of(fair);
 	struct trace small = compress(trace, speed), live = copy_of(&small);
 	const char *name = fair ? "fair" : "arrival";
 	char locks[PATH_MAX + 16];

@@ -23,13 +23,15 @@ static const struct {
 	const char *name;
 } limits[] = { { 0, "none" }, { 50, "half" }, { 100, "all" } };
 
+/* The users' names last until the next call. */
 static struct trace read_trace(const char *path)
 {
+	static char *text;
+	static size_t size;
 	FILE *file = fopen(path, "re");
 	struct trace trace;
 	const char *error;
-	size_t size = 0, line;
-	char *text = NULL;
+	size_t line;
 
 	if (!file || getdelim(&text, &size, '\0', file) < 0)
 		die("cannot read %s, or it is empty", path);
@@ -39,18 +41,54 @@ static struct trace read_trace(const char *path)
 	error = trace_parse(text, &trace, &line);
 	if (error)
 		die("%s, line %zu: %s", path, line, error);
-	free(text);
 	return trace;
 }
 
 static void compete(struct trace *trace, struct figures figures[CONTESTANTS])
 {
-	replay(trace, (struct policy){ 0 });
+	replay(trace, policy_of(false));
 	figures[ARRIVAL] = figures_of(trace);
 	replay_model(trace);
 	figures[MODEL] = figures_of(trace);
-	replay(trace, (struct policy){ true, DEFAULT_PATIENCE_MS, 0 });
+	replay(trace, policy_of(true));
 	figures[FAIR] = figures_of(trace);
+}
+
+/* Where nobody waits, neither is better. */
+static double ratio(double ours, double theirs)
+{
+	return ours == theirs ? 1 : ours / theirs;
+}
+
+static double growth(double before, double after)
+{
+	return 100 * (ratio(after, before) - 1);
+}
+
+/* Each pair is without filler and with it. */
+struct filling {
+	double busy[2]; /* in percent, from the first arrival to the last end */
+	double mean[2]; /* the wait of the trace's jobs */
+	size_t runs;
+};
+
+static struct filling filling_of(struct trace *trace, bool fair)
+{
+	struct filling filling = { 0 };
+	struct trace runs = { 0 };
+
+	for (int with = 0; with < 2; with++) {
+		if (with)
+			runs = replay_with_filler(trace, policy_of(fair));
+		else
+			replay(trace, policy_of(fair));
+		filling.mean[with] = figures_of(trace).mean;
+		filling.busy[with] = 100 * (work_of(trace) + work_of(&runs)) / CARDS * HOUR /
+				     (double)(last_end_of(trace) - trace->tasks->submitted);
+	}
+	filling.runs = runs.count;
+	free(runs.tasks);
+	return filling;
 }
 
 static void print_comparison(struct trace *trace, uint64_t seed)
@@ -70,10 +108,25 @@ static void print_comparison(struct trace *trace, uint64_t seed)
 	}
 }
 
-/* Where nobody waits, neither is better. */
-static double ratio(double ours, double theirs)
+static void print_filler(struct trace *trace, uint64_t seed)
 {
-	return ours == theirs ? 1 : ours / theirs;
+	printf("\nWithout and with endless `run --yield` filler, which takes %d s to give way.\n\n",
+	       (int)(FILLER_ENDING / 1000));
+	puts("| limits | policy  | busy without | busy with | mean wait without | mean wait with "
+	     "|  change | filler's runs |\n"
+	     "| ------ | ------- | -----------: | --------: | ----------------: | -------------: "
+	     "| ------: | ------------: |");
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		trace_declare(trace, limits[i].percent, seed);
+		for (int fair = 0; fair < 2; fair++) {
+			struct filling f = filling_of(trace, fair);
+
+			printf("| %-6s | %-7s | %11.1f%% | %8.2f%% | %17.2f | %14.2f | %+6.2f%% | "
+			       "%13zu |\n",
+			       limits[i].name, fair ? "fair" : "arrival", f.busy[0], f.busy[1],
+			       f.mean[0], f.mean[1], growth(f.mean[0], f.mean[1]), f.runs);
+		}
+	}
 }
 
 static void print_range(double *values, size_t count)
@@ -116,6 +169,51 @@ static void print_spread(const char *path, size_t seeds)
 	}
 }
 
+/* A few seconds can change who goes first. This is how much that does by itself, with no filler. */
+static double mean_wait_if_slower(struct trace *trace, bool fair, uint64_t seed)
+{
+	for (size_t i = 0; i < trace->count; i++)
+		trace->tasks[i].length += draw(&seed, FILLER_ENDING);
+	replay(trace, policy_of(fair));
+	return figures_of(trace).mean;
+}
+
+static void print_filler_spread(const char *path, size_t seeds)
+{
+	printf("\nWith endless filler, in percent. The control has none, but its jobs take up to "
+	       "%d s "
+	       "longer.\n\n",
+	       (int)(FILLER_ENDING / 1000));
+	puts("| limits | policy  | least busy | change in mean wait | for one seed             | "
+	     "for one seed, in control |\n"
+	     "| ------ | ------- | ---------: | ------------------: | ------------------------ | "
+	     "------------------------ |");
+	for (size_t row = 0; row < 2 * COUNT_OF(limits); row++) {
+		double busy = 100, sums[2] = { 0 }, changes[MOST_SEEDS], controls[MOST_SEEDS];
+		bool fair = row % 2;
+
+		for (size_t seed = 1; seed <= seeds; seed++) {
+			struct trace trace = path ? read_trace(path) : trace_invent(seed);
+			struct filling filling;
+
+			trace_declare(&trace, limits[row / 2].percent, seed);
+			filling = filling_of(&trace, fair);
+			busy = MIN(busy, filling.busy[1]);
+			sums[0] += filling.mean[0];
+			sums[1] += filling.mean[1];
+			changes[seed - 1] = growth(filling.mean[0], filling.mean[1]);
+			controls[seed - 1] =
+				growth(filling.mean[0], mean_wait_if_slower(&trace, fair, seed));
+			free(trace.tasks);
+		}
+		printf("| %-6s | %-7s | %10.2f | %+19.2f ", limits[row / 2].name,
+		       fair ? "fair" : "arrival", busy, growth(sums[0], sums[1]));
+		print_range(changes, seeds);
+		print_range(controls, seeds);
+		puts("|");
+	}
+}
+
 static const char *variable(const char *name)
 {
 	const char *value = getenv(name);
@@ -141,7 +239,8 @@ static struct trace stretch_of(struct trace trace, const char *text)
 	if (!gpulock_text_number(&text, 10, trace.count, &first) || *text++ != '-' ||
 	    !gpulock_text_number(&text, 10, trace.count, &last) || *text || !first || last < first)
 		die("LIVE must be FIRST-LAST, counting the jobs from 1 to %zu", trace.count);
-	return (struct trace){ trace.tasks + first - 1, last - first + 1, trace.users };
+	return (struct trace){ trace.tasks + first - 1, last - first + 1, trace.users,
+			       trace.names };
 }
 
 int main(int argc, char **argv)
@@ -156,9 +255,13 @@ int main(int argc, char **argv)
 		trace_declare(&trace, 50, seed);
 		live_compare(stretch_of(trace, variable("LIVE")), variable("GPULOCK"));
 	} else if (variable("SEEDS")) {
-		print_spread(path, number("SEEDS", 1, MOST_SEEDS));
+		size_t seeds = number("SEEDS", 1, MOST_SEEDS);
+
+		print_spread(path, seeds);
+		print_filler_spread(path, seeds);
 	} else {
 		print_comparison(&trace, seed);
+		print_filler(&trace, seed);
 	}
 	free(trace.tasks);
 	return 0;

@@ -17,7 +17,7 @@ struct task {
 	int64_t submitted, length;
 	int64_t limit; /* 0 if it declares none */
 	unsigned int user, gpus;
-	bool nice;
+	bool nice, filler;
 	/* Filled in by a replay. */
 	int64_t started, front_since;
 	unsigned int cards; /* a bit for each */
@@ -28,7 +28,16 @@ struct trace {
 	struct task *tasks;
 	size_t count;
 	unsigned int users;
+	const char *const *names; /* of the users, within the text that was parsed; or NULL */
 };
+
+/* The longest that filler stays in the way: a second to notice, and the default --kill-after. */
+#define FILLER_ENDING INT64_C(11000)
+
+static inline struct policy policy_of(bool fair)
+{
+	return (struct policy){ fair, DEFAULT_PATIENCE_MS, 0 };
+}
 
 /* trace.c */
 
@@ -43,6 +52,11 @@ void trace_declare(struct trace *trace, unsigned int percent, uint64_t seed);
 
 /* Through gpulock_decide(). */
 void replay(struct trace *trace, struct policy policy);
+/*
+ * The same beside one-card filler that never finishes, and asks again as soon as it has given way.
+ * Returns its runs, each until it was in the way or the last job ended. The caller frees them.
+ */
+struct trace replay_with_filler(struct trace *trace, struct policy policy);
 /* A model of fair share with backfill, as Slurm has it, that shares no code with the product. */
 void replay_model(struct trace *trace);
 

@@ -4,7 +4,7 @@
 
 #include "schedule/replay.h"
 
-/* Draws a short trace as an SVG file: in strict order, with backfill, and under the fair policy. */
+/* Draws a short trace as SVG: in strict order, then with filler, backfill and the fair policy. */
 void timeline_draw(const char *path, struct trace *trace);
 
 #endif

@@ -153,7 +153,7 @@ const char *trace_parse(char *text, struct trace *trace, size_t *line)
 	struct csv csv = { .places = { SUBMITTED, USER, GPUS, LENGTH } };
 	const char *separator = strpbrk(text, ",;\t"), *error = NULL;
 
-	*trace = (struct trace){ 0 };
+	*trace = (struct trace){ .names = names };
 	csv.at = text + (strncmp(text, BOM, strlen(BOM)) ? 0 : strlen(BOM));
 	csv.separator = separator ? *separator : ',';
 	while (*csv.at && !error)
