@@ -167,6 +167,8 @@ def test_it_sets_what_the_command_does(start, monkeypatch, preset, option, terms
     expected = changes(dict(entry.split("=", 1) for entry in listing.split("\0")[:-1]))
     with gpulock.acquire(**terms) as lock:
         assert changes(lock.environment()) == expected
+        with lock.nested():
+            assert changes(os.environ) == {n: expected[n] for n in expected if "CUDA" not in n}
     with gpulock.use(**terms):
         assert changes(os.environ) == expected
     assert dict(os.environ) == before

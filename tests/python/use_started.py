@@ -130,3 +130,20 @@ def test_a_reload_loses_nothing(script):
         lock.release()
         assert os.environ == before
     """)
+
+
+def test_a_release_empties_torchs_cache_first_even_if_that_fails(script):
+    output = script("""
+        class Cuda:
+            is_initialized = lambda: True
+
+            def empty_cache():
+                print(lock.held)
+                raise RuntimeError("CUDA error: device-side assert triggered")
+
+        sys.modules["torch.cuda"] = Cuda
+        with gpulock.use() as lock:
+            cuda_ids()
+        print(lock.held)
+    """)
+    assert output.split() == ["True", "False"]

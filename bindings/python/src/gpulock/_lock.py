@@ -18,15 +18,13 @@ from typing import TYPE_CHECKING, Callable
 from ._errors import Error, RequestError, check
 from ._kept import kept
 from ._library import lib
-from ._nesting import Changes, apply, nesting
+from ._nesting import NAMES, Changes, apply, nesting
 from ._pools import current_task
-from ._request import DeviceTerms, NameTerms, Terms, describe, is_share
+from ._request import CENTURY, DeviceTerms, NameTerms, Terms, describe, is_share
 from ._wait import progress_of, wait_or_interrupt
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_CENTURY = "36500d"
 
 # The handle of every lock that this process holds. Only release() takes one out: a program that
 # has dropped its Lock may well be using the GPU still.
@@ -69,8 +67,15 @@ class Lock:
         check(next(map(lib.gpulock_release, map(_handles.pop, [self], [None]))))
         self._task = None  # a frame keeps its variables alive
 
+    def _stop_preallocation(self, base: Mapping[str, str]) -> Changes:
+        """As `gpulock run` does for a share. JAX and TensorFlow would take most of the card."""
+        offers = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
+        if not (base.get("XLA_PYTHON_CLIENT_MEM_FRACTION") or base.get("XLA_CLIENT_MEM_FRACTION")):
+            offers["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        return {name: offers[name] for name in offers if self._is_share and not base.get(name)}
+
     def _changes_to(self, base: Mapping[str, str]) -> Changes:
-        return {**self._changes, **(_stop_preallocation(base) if self._is_share else {})}
+        return {**self._changes, **self._stop_preallocation(base)}
 
     def environment(self, base: Mapping[str, str] | None = None) -> dict[str, str]:
         """A copy of `base` or os.environ in which a child sees only these devices, and nests."""
@@ -81,7 +86,8 @@ class Lock:
     @contextlib.contextmanager
     def nested(self) -> Iterator[Lock]:
         """Meanwhile this process and its new children lock within this lock. Ordinals stay."""
-        with nesting(self._changes):
+        changes = {name: self._changes[name] for name in NAMES if name in self._changes}
+        with nesting({**changes, **self._stop_preallocation(os.environ)}):
             yield self
 
     def __enter__(self) -> Lock:
@@ -94,14 +100,6 @@ class Lock:
 
     def __repr__(self) -> str:
         return f"<gpulock.Lock {','.join(self.ids)} {'held' if self.held else 'not held'}>"
-
-
-def _stop_preallocation(base: Mapping[str, str]) -> Changes:
-    """As `gpulock run` does for a share. JAX and TensorFlow would take most of the card."""
-    offers = {"TF_FORCE_GPU_ALLOW_GROWTH": "true"}
-    if not (base.get("XLA_PYTHON_CLIENT_MEM_FRACTION") or base.get("XLA_CLIENT_MEM_FRACTION")):
-        offers["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    return {name: value for name, value in offers.items() if not base.get(name)}
 
 
 def _read_changes(handle: c_void_p) -> dict[str, str | None]:
@@ -157,7 +155,7 @@ def acquire(**terms: Unpack[Terms]) -> Lock:
     if terms.get("timeout") in (None, math.inf) and _has_handed_on():
         # The library would see a thread that waits for itself, and refuse to wait without a limit.
         # GPULOCK_ANY_THREAD would also hide a task that does wait for itself.
-        terms["timeout"] = _CENTURY
+        terms["timeout"] = CENTURY
     return take(terms, functools.partial(wait_or_interrupt, progress=progress_of(terms)))
 
 

@@ -13,7 +13,7 @@ from ._kept import kept
 
 Changes = Mapping[str, Optional[str]]
 
-NAMES = ("GPULOCK_TOKEN", "GPULOCK_DIR")
+NAMES = ("GPULOCK_TOKEN", "GPULOCK_DIR")  # those that lead into a lock
 
 # What each block that is open has to restore, oldest first. Threads end theirs in any order.
 _blocks: dict[object, dict[str, str | None]] = kept("blocks", {})
@@ -80,10 +80,9 @@ def end(block: object) -> None:
 
 @contextlib.contextmanager
 def nesting(changes: Changes) -> Iterator[None]:
-    """Sets those of a lock's `changes` that lead into the lock, and not its masks."""
     block = object()
     try:
-        begin(block, {name: changes[name] for name in NAMES if name in changes})
+        begin(block, changes)
         yield
     finally:
         end(block)

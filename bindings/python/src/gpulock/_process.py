@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Facts about this process: its ancestors, and whether it has started on a GPU."""
+"""This process: its ancestors, and the GPU runtimes that it has loaded."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -49,3 +50,11 @@ def forget_device_count() -> None:
     """Older releases of PyTorch remember their first count, even one made before CUDA starts."""
     count = getattr(sys.modules.get("torch.cuda"), "device_count", None)
     getattr(count, "cache_clear", lambda: None)()
+
+
+def empty_torch_cache() -> None:
+    """Or else the next holder would find the card's memory taken."""
+    cuda = sys.modules.get("torch.cuda")
+    if cuda and cuda.is_initialized():
+        gc.collect()
+        cuda.empty_cache()

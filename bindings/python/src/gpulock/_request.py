@@ -6,7 +6,7 @@ from __future__ import annotations
 import errno
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from ctypes import byref, c_void_p
 from datetime import timedelta
 from typing import TYPE_CHECKING, Callable, NamedTuple, TypedDict
@@ -75,6 +75,8 @@ _FLAGS = {
 _PREFER_IDLE = 0x4
 _AWAIT_OUTSIDERS = 0x100
 
+CENTURY = 36500 * 86400  # a timeout in seconds, where there has to be one
+
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
 
 
@@ -117,8 +119,10 @@ def describe(request: c_void_p, terms: Mapping[str, object]) -> None:
     check(lib.gpulock_request_set_flags(request, flags))
 
 
-def validate(terms: Mapping[str, object]) -> None:
-    """Raises what describe() would."""
+def validate(terms: Terms) -> None:
+    """Raises what describe() would, and makes the terms good for more than one request."""
+    if isinstance(devices := terms.get("devices"), Iterator):
+        terms["devices"] = list(devices)
     request = c_void_p()
     try:
         check(lib.gpulock_request_new(byref(request)))

@@ -10,7 +10,6 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 from ._errors import BusyError, Error, TimedOutError
@@ -75,8 +74,6 @@ class RLock(contextlib.ContextDecorator):
     """
 
     def __init__(self, **terms: Unpack[Terms]) -> None:
-        if isinstance(devices := terms.get("devices"), Iterator):
-            terms["devices"] = list(devices)
         validate(terms)
         self._terms = terms
         self._turns: dict[int, _Turns] = {}

@@ -9,7 +9,6 @@ import os
 import sys
 import threading
 import zlib
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from . import _nesting
@@ -17,15 +16,14 @@ from ._errors import BusyError, Error, RequestError, TimedOutError
 from ._kept import kept
 from ._lock import Lock, acquire, held, tied_ids
 from ._machine import status
-from ._process import ancestors, forget_device_count, has_read_masks
-from ._request import Needs, Terms, needs_of, seconds, validate
+from ._process import ancestors, empty_torch_cache, forget_device_count, has_read_masks
+from ._request import CENTURY, Needs, Terms, needs_of, seconds, validate
 from ._wait import log
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _OWNER = "GPULOCK_USE"  # the PID of the process that called use(), and a digest of the call
-_CENTURY = 36500 * 86400
 
 _RESTART = "restart the kernel or program, and call gpulock.use()"
 _TOO_LATE = (
@@ -91,6 +89,9 @@ class _Use:
         self.leave()
         if has_read_masks():
             tied_ids[:] = self.lock.ids
+            # After a fault in a kernel every CUDA call fails, and the lock must go all the same.
+            with contextlib.suppress(RuntimeError):
+                empty_torch_cache()
 
 
 def _inherited_ids() -> tuple[str, ...]:
@@ -214,13 +215,11 @@ def use(**terms: Unpack[Terms]) -> Lock:
     Until the lock is released, os.environ has its masks and token, so children get the same
     devices. The same terms give the same lock again. Others replace it, until CUDA has started.
     """
-    if isinstance(devices := terms.get("devices"), Iterator):
-        terms["devices"] = list(devices)
     validate(terms)
     if terms.get("name") is not None:
         raise RequestError(errno.EINVAL, "use() takes GPUs; for a name, call named_lock()")
     mutex, limit = _state.mutex, seconds(terms.get("timeout"))
-    if not mutex.acquire(timeout=min(limit, _CENTURY)):
+    if not mutex.acquire(timeout=min(limit, CENTURY)):
         kind, code = (TimedOutError, errno.ETIMEDOUT) if limit else (BusyError, errno.EBUSY)
         raise kind(code, "another thread of this process is waiting in use()")
     try:

@@ -5,8 +5,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import gc
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +13,7 @@ import pytest
 import gpulock
 
 from . import _pytest_names, _pytest_timer, _pytest_wait
+from ._process import empty_torch_cache
 
 _PARAMETERS = (
     "(count=1, *, fraction=None, memory=None, shared=False, min_memory=None, "
@@ -89,20 +88,12 @@ def _require_gpus(count: int | str) -> None:
         pytest.fail(f"gpulock: {found.message}", pytrace=False)
 
 
-def _empty_torch_cache() -> None:
-    """Or else the next holder would find the card's memory taken."""
-    cuda = sys.modules.get("torch.cuda")
-    if cuda and cuda.is_initialized():
-        gc.collect()
-        cuda.empty_cache()
-
-
 def _hold(item: pytest.Item, terms: dict[str, Any]) -> Iterator[gpulock.Lock]:
     _require_gpus(terms["count"])
     with contextlib.ExitStack() as stack:
         lock = _pytest_wait.acquire(item, terms, stack)
         yield stack.enter_context(lock.nested())
-        _empty_torch_cache()
+        empty_torch_cache()
 
 
 @pytest.fixture
