@@ -22,8 +22,9 @@ socklen_t gpulock_lazy_address(const char *job, struct sockaddr_un *address)
 
 static int keeper_is_gone(void)
 {
-	return failure(EIO, "the keeper of the job that set " LAZY_VARIABLE
-			    " is gone, or in another network namespace");
+	return failure(EIO,
+		       "the lazy job's keeper is gone, or this process is outside that job or its "
+		       "network namespace; outside it, unset " LAZY_VARIABLE " and " HOOK_VARIABLE);
 }
 
 static int ask(int fd, const char *job)
@@ -134,10 +135,10 @@ int gpulock_lazy_join(const struct gpulock_request *request, int64_t deadline)
 	struct lazy_answer *answer;
 	int fd, ret;
 
-	if (!job)
+	if (!job || !*job)
 		return 0;
 	if (strlen(job) != LAZY_HALF + LAZY_HALF)
-		return failure(EINVAL, LAZY_VARIABLE " is malformed");
+		return failure(EINVAL, LAZY_VARIABLE " is malformed; only gpulock may set it");
 	fd = open_socket();
 	if (fd < 0)
 		return fd;
@@ -145,8 +146,9 @@ int gpulock_lazy_join(const struct gpulock_request *request, int64_t deadline)
 	ret = answer ? ask(fd, job) : failure_memory();
 	if (!ret)
 		ret = await_answer(fd, job, request, deadline, answer);
-	/* One connection for each process stays open. */
-	if (ret <= 0 || atomic_exchange(&joined, getpid()) == getpid())
+	/* One connection stays open for each process that has been given cards. */
+	if (ret <= 0 || strncmp(answer->text, TOKEN, strlen(TOKEN)) ||
+	    atomic_exchange(&joined, getpid()) == getpid())
 		close(fd);
 	if (ret > 0)
 		ret = set_all(answer->text, ret);

@@ -24,7 +24,8 @@
 struct lazy_answer {
 	char proof[LAZY_HALF];
 	int32_t error; /* -EINPROGRESS if the job has to wait, and another answer will follow */
-	/* A message; or variables to set, each with its NUL. The token's value is to be added. */
+	/* A message; or variables to set, each with its NUL. With cards, the first is a token to
+	 * add. */
 	char text[LAZY_TEXT_SIZE];
 };
 

@@ -29,15 +29,18 @@ int InitializeInjection(void)
 					   .cancel_fd = -1,
 					   .progress = let_ctrl_c_end_the_wait,
 					   .progress_data = &saved };
-	int error = secure_getenv(LAZY_VARIABLE)
-			    ? gpulock_lazy_join(&request, NEVER)
-			    : failure(EINVAL, "it has " HOOK_VARIABLE " but has lost " LAZY_VARIABLE
-					      "; pass both on");
+	const char *job = secure_getenv(LAZY_VARIABLE);
+	int error = job && *job ? gpulock_lazy_join(&request, NEVER)
+				: failure(EINVAL, "it has " HOOK_VARIABLE
+						  " but has lost " LAZY_VARIABLE "; pass both on");
+	const char *mask = getenv("CUDA_VISIBLE_DEVICES");
 
 	if (saved.sa_handler != SIG_DFL)
 		sigaction(SIGINT, &saved, NULL);
+	/* Without cards cuInit() fails. A second one reads the mask again, but calls us only after
+	 * a 0. */
 	if (!error)
-		return 1;
+		return mask && *mask;
 	/* The driver would go on whatever we returned, and with no cards the program might too. */
 	dprintf(STDERR_FILENO, "gpulock: pid %d (%.64s) gets no GPU, so it is ended: %s\n",
 		getpid(), program_invocation_short_name, gpulock_message());

@@ -1,9 +1,11 @@
 # The hook of `gpulock run --lazy`. Any program may load it, so it has no sanitizer. The driver
 # calls it from one thread at a time, and thread-local storage would link it with the loader too.
 
-HOOK := $(BUILD)/libgpulock-hook.so
+# Empty without glibc: CUDA programs could not load it, and the driver would not say so.
+HOOK := $(shell $(CC) -dM -E -include limits.h -x c /dev/null | grep -w __GLIBC__ >/dev/null && \
+	echo $(BUILD)/libgpulock-hook.so)
 
-$(HOOK): tools/hook/hook.c lib/api/lazy.c $(addprefix lib/base/,clock.c error.c text.c) \
+$(BUILD)/libgpulock-hook.so: tools/hook/hook.c lib/api/lazy.c $(addprefix lib/base/,clock.c error.c text.c) \
 		tools/hook/hook.map $(wildcard include/*.h lib/*/*.h tools/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(filter-out $(SANITIZERS) --coverage -pthread,$(ALL_CFLAGS)) \

@@ -19,6 +19,7 @@
 
 struct budget {
 	const struct gpulock_lock *lock;
+	const struct path *ahead; /* in place of the lock's own paths, or NULL */
 	unsigned int depth; /* of the deepest nesting, not counting the lock itself */
 	bool shared;
 };
@@ -26,13 +27,22 @@ struct budget {
 /* Writes the cap for the lock `outward` levels out from this one. */
 typedef void cap_writer(const struct budget *budget, unsigned int outward, char value[VALUE_SIZE]);
 
-/* The part of a device that is held. A plain share has no size, so it narrows nothing. */
-static double part_of(const struct gpulock_lock *lock, size_t index, unsigned int outward)
+static struct path path_of(const struct budget *budget, size_t index)
 {
 	struct path path;
+
+	if (budget->ahead)
+		return *budget->ahead;
+	private_lock_path(budget->lock, index, &path);
+	return path;
+}
+
+/* The part of a device that is held. A plain share has no size, so it narrows nothing. */
+static double part_of(const struct budget *budget, size_t index, unsigned int outward)
+{
+	struct path path = path_of(budget, index);
 	double part = 1;
 
-	private_lock_path(lock, index, &path);
 	for (unsigned int i = 0; i + outward < path.depth; i++)
 		if (path.steps[i].weight && path.steps[i].weight < WEIGHT_WHOLE)
 			part = part * path.steps[i].weight / WEIGHT_WHOLE;
@@ -45,7 +55,7 @@ static unsigned int millionths(const struct budget *budget, unsigned int outward
 	double part = 1;
 
 	for (size_t i = 0; i < budget->lock->selection.count; i++)
-		part = MIN(part, part_of(budget->lock, i, outward));
+		part = MIN(part, part_of(budget, i, outward));
 	return MAX((unsigned int)(part * MILLION + 0.5), 1);
 }
 
@@ -68,7 +78,7 @@ static uint64_t megabytes(const struct budget *budget, size_t index, unsigned in
 {
 	const struct gpulock_lock *lock = budget->lock;
 	uint64_t memory = lock->inventory.devices[lock->selection.indices[index]].memory;
-	double part = part_of(lock, index, outward);
+	double part = part_of(budget, index, outward);
 
 	return memory ? MAX((uint64_t)(part * (double)memory / (1 << 20) + 0.5), 1) : 0;
 }
@@ -195,19 +205,18 @@ static bool stop_preallocation(void)
 
 static void gather(struct budget *budget)
 {
-	struct path path;
-
 	for (size_t index = 0; index < budget->lock->selection.count; index++) {
-		private_lock_path(budget->lock, index, &path);
+		struct path path = path_of(budget, index);
+
 		budget->depth = MAX(budget->depth, path.depth - 1);
 		for (unsigned int i = 0; i < path.depth; i++)
 			budget->shared |= path.steps[i].weight != WEIGHT_EXCLUSIVE;
 	}
 }
 
-int budget_export(const struct gpulock_lock *lock, bool cap)
+int budget_export_ahead(const struct gpulock_lock *lock, const struct path *path, bool cap)
 {
-	struct budget budget = { .lock = lock };
+	struct budget budget = { .lock = lock, .ahead = path };
 
 	if (lock->name[0] || lock->inventory.kind == DEVICE_PLACEHOLDER)
 		return 0;
@@ -216,4 +225,9 @@ int budget_export(const struct gpulock_lock *lock, bool cap)
 		return 0;
 	cap &= millionths(&budget, 0) < MILLION;
 	return stop_preallocation() && (!cap || cap_all(&budget)) ? 0 : failure_memory();
+}
+
+int budget_export(const struct gpulock_lock *lock, bool cap)
+{
+	return budget_export_ahead(lock, NULL, cap);
 }

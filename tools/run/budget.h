@@ -10,5 +10,7 @@
  * start-up and, with `cap`, those that hold them to the share. What the user has set stays.
  */
 int budget_export(const struct gpulock_lock *lock, bool cap);
+/* The same for a lock that has yet to be taken, and will hold each device by `path`. */
+int budget_export_ahead(const struct gpulock_lock *lock, const struct path *path, bool cap);
 
 #endif

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "run/watch.h"
+#include "run/lazy.h"
 
 /* The last sender of each signal that the keeper got itself. */
 static pid_t sent_to_keeper[NSIG];
@@ -33,7 +33,7 @@ static void start_command(struct gpulock_lock *lock, struct job *job)
 	setsid();
 	/* `cancel` looks for this name as soon as the record leads it here. */
 	prctl(PR_SET_NAME, KEEPER_NAME);
-	error = private_lock_set_job(lock, pid);
+	error = job->options->plan ? lazy_listen(job) : private_lock_set_job(lock, pid);
 	job->stamped = !error || is_out_of_space(error);
 	if (!job->stamped)
 		trouble();
@@ -139,12 +139,14 @@ static void handle_signal(struct supervisor *supervisor, const siginfo_t *info)
 /* False once the lock can go; otherwise *wake is when to call it again. */
 static bool advance(struct supervisor *supervisor, struct watching *watch, int64_t *wake)
 {
-	int64_t next_look;
+	int64_t next_look, lazy_wake;
 
 	collect(supervisor->job);
+	lazy_wake = lazy_advance(supervisor, watch);
 	watch_step_aside(watch, &supervisor->ending.processes);
 	if (!supervisor_advance(supervisor, wake))
 		return false;
+	*wake = MIN(*wake, lazy_wake);
 	next_look = watch_advance(watch, supervisor);
 	*wake = MIN(*wake, next_look);
 	next_look = yield_advance(supervisor);
@@ -163,14 +165,16 @@ void keeper_run(struct gpulock_lock *lock, struct job *job)
 	job_drop_inheritance();
 	supervisor_init(&supervisor, lock, job, NULL);
 	watch_init(&watch, lock, job);
+	lazy_begin(&supervisor, &watch);
 	while (advance(&supervisor, &watch, &wake)) {
 		/* The wrapper does not stay for workers, and prints what the watcher has to say. */
-		if (job->worker || job->findings.notice_count)
+		if (job->worker || job->findings.notice_count || job->options->plan)
 			signal_wrapper(job, SIGCHLD);
 		if (supervisor_wait(&supervisor, &info, wake) > 0)
 			handle_signal(&supervisor, &info);
 	}
 	note_if_pending(job, SIGTERM);
+	lazy_end(&supervisor, &watch);
 	watch_release(&watch, &supervisor);
 	_exit(0);
 }

@@ -40,6 +40,8 @@ static const char help[] =
 	"  -E, --conflict-exit-code CODE\n"
 	"                       exit with CODE, not 75, if the lock is not obtained\n"
 	"Running:\n"
+	"      --lazy           start at once, and hold the GPUs only while a process of\n"
+	"                       the job uses CUDA\n"
 	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
 	"                       A short limit lets it use a GPU that others wait for\n"
 	"      --max-idle TIME  end it if its GPUs are idle this long and someone waits\n"
@@ -93,6 +95,7 @@ enum {
 	OPT_ABORT,
 	OPT_MAX_IDLE,
 	OPT_REPORT,
+	OPT_LAZY,
 	OPT_END,
 };
 
@@ -115,6 +118,7 @@ static const struct option known[] = {
 	{ "nonblock", no_argument, NULL, 'n' },
 	{ "wait", required_argument, NULL, 'w' },
 	{ "conflict-exit-code", required_argument, NULL, 'E' },
+	{ "lazy", no_argument, NULL, OPT_LAZY },
 	{ "time", required_argument, NULL, 't' },
 	{ "max-idle", required_argument, NULL, OPT_MAX_IDLE },
 	{ "report", required_argument, NULL, OPT_REPORT },
@@ -140,7 +144,7 @@ static const int clashes[][2] = {
 	{ OPT_NAME, OPT_IDLE_MEM }, { OPT_NAME, OPT_UUID },
 	{ OPT_NAME, OPT_CAP },	    { OPT_PACK, OPT_SPREAD },
 	{ OPT_IDLE, OPT_IGNORE },   { OPT_NAME, OPT_MIN_MEM },
-	{ OPT_NAME, OPT_MAX_IDLE },
+	{ OPT_NAME, OPT_MAX_IDLE }, { OPT_NAME, OPT_LAZY },
 };
 
 static const struct {
@@ -290,6 +294,7 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 		return false;
 	request->force = given[OPT_FORCE];
 	request->filler = options->yields = given[OPT_YIELD];
+	options->lazy = given[OPT_LAZY];
 	options->cap = given[OPT_CAP];
 	options->has_budget = given[OPT_MEM];
 	options->named = given[OPT_NAME];

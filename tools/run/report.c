@@ -20,6 +20,7 @@ static struct {
 	struct buffer keys;
 	char label[LABEL_SIZE], program[COMMAND_SIZE];
 	int64_t taken;
+	const struct grants *grants; /* NULL unless the job is lazy */
 } report;
 
 int report_open(const char *path, const struct gpulock_request *request)
@@ -71,6 +72,49 @@ void report_grant(const struct gpulock_lock *lock)
 	report.taken = lock->hold->taken;
 }
 
+void report_lazy_grant(struct job *job, const struct gpulock_lock *lock)
+{
+	const struct record *record = &lock->hold->record;
+	struct grants *grants = &job->grants;
+	struct path path;
+
+	for (int i = 0; i < gpulock_lock_count(lock); i++)
+		if (!strstr(grants->keys, gpulock_lock_id(lock, i)))
+			gpulock_text_append(grants->keys, sizeof(grants->keys), "%s%s",
+					    grants->keys[0] ? "," : "", gpulock_lock_id(lock, i));
+	grants->held_since = lock->hold->taken;
+	if (grants->count++)
+		return;
+	private_lock_path(lock, 0, &path);
+	grants->weight = path.steps[path.depth - 1].weight;
+	grants->started = record->began.date;
+	grants->queued = record->began.date - record->waited_ms;
+	grants->taken = lock->hold->taken;
+}
+
+/* The keeper has seen them, and the wrapper may write the report. */
+static void adopt_grants(const struct grants *grants)
+{
+	report.grants = grants;
+	if (!grants->count)
+		return;
+	gpulock_buffer_printf(&report.keys, "%s", grants->keys);
+	report.entry.weight = grants->weight;
+	report.entry.started = grants->started;
+	report.entry.queued = grants->queued;
+	report.taken = grants->taken;
+}
+
+static void put_grants(struct buffer *out, const struct grants *grants)
+{
+	int64_t since = grants->held_since;
+
+	json_number(out, "grants", grants->count);
+	json_millionths(out, "held",
+			(grants->held + (since ? gpulock_clock_now() - since : 0)) / MILLISECOND *
+				1000);
+}
+
 static void store(const struct buffer *text)
 {
 	char draft[64];
@@ -99,6 +143,8 @@ static void write_report(const char *outcome, const struct other *others, size_t
 								     MILLISECOND;
 	gpulock_user_name(gpulock_user_self(), user);
 	job_put_json(&out, entry, user, gpulock_user_self(), outcome, UNKNOWN);
+	if (report.grants)
+		put_grants(&out, report.grants);
 	json_put(&out, "others", "[");
 	for (const struct other *other = others; count--; other++) {
 		user[0] = '\0';
@@ -151,13 +197,18 @@ struct measures measures_of(const struct job *job)
 void report_job(struct job *job)
 {
 	bool ran = job->stamped && job->ended;
+	const char *outcome;
 
 	if (!report.name || job->reported)
 		return;
 	report.entry.ending = ran ? ending_of(job) : ENDED_RELEASED;
 	report.entry.status = job->status;
 	report.entry.measures = measures_of(job);
-	write_report(ran ? gpulock_ending_names[report.entry.ending] : "failed",
-		     job->findings.others, job->findings.other_count);
+	outcome = ran ? gpulock_ending_names[report.entry.ending] : "failed";
+	if (job->refusal && !job->out_of_time && !job->ended_for && !job->cancelled)
+		outcome = job->refusal == EXIT_NOT_OBTAINED ? "not_obtained" : "failed";
+	if (job->options->plan)
+		adopt_grants(&job->grants);
+	write_report(outcome, job->findings.others, job->findings.other_count);
 	job->reported = true;
 }

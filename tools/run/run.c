@@ -12,6 +12,7 @@
 
 #include "command.h"
 #include "run/budget.h"
+#include "run/lazy.h"
 
 struct waiting {
 	const struct run_options *options;
@@ -194,6 +195,11 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
 
+	error = options->lazy ? lazy_plan(request, options, &lock) : 0;
+	if (error)
+		return refuse(&waiting, error);
+	if (options->plan)
+		wrapper_run(lock, options, NEVER);
 	asked = gpulock_clock_now();
 	error = acquire(request, &waiting, &lock);
 	return error ? refuse(&waiting, error) : start(lock, &waiting, asked);

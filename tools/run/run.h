@@ -33,7 +33,8 @@ enum orphans {
 
 struct run_options {
 	char **command; /* NULL if only help was asked for */
-	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error, yields;
+	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error, yields, lazy;
+	struct lazy_plan *plan; /* NULL unless the job is in fact lazy: see lazy.h */
 	int conflict_status;
 	enum orphans orphans;
 	int64_t limit_ms; /* 0 if there is none */
@@ -156,6 +157,16 @@ struct job {
 	_Atomic uid_t canceller;
 	_Atomic enum ending ended_for; /* the watcher's verdict, once the keeper has acted on it */
 
+	/* A lazy job. */
+	struct grants {
+		char keys[MAX_DEVICES * KEY_SIZE]; /* every card that it has had */
+		uint32_t count, weight;
+		int64_t queued, started, taken; /* of the first: two dates, and by the clock */
+		int64_t held, held_since; /* under those that are over; and 0 if all are */
+	} grants;
+	_Atomic int refusal; /* EXIT_NOT_OBTAINED or EXIT_TROUBLE once a process has got no cards */
+	char refusal_text[MESSAGE_SIZE];
+
 	_Atomic bool watching_leftovers; /* the keeper stays, though it has released the lock */
 	_Atomic bool reported;
 	struct findings findings;
@@ -188,6 +199,7 @@ void job_note(struct job *job, pid_t child, int status);
 /* Asks for a report in that file. Returns 0, or a negative errno with a message. */
 int report_open(const char *path, const struct gpulock_request *request);
 void report_grant(const struct gpulock_lock *lock);
+void report_lazy_grant(struct job *job, const struct gpulock_lock *lock);
 /* Each writes the report, if one was asked for and has yet to be written. */
 void report_job(struct job *job);
 void report_no_job(const char *outcome);
@@ -278,6 +290,7 @@ struct supervisor {
 	struct relative named; /* in the record, once the command has ended */
 	int64_t command_end, next_card_check;
 	pid_t on_card;
+	pid_t user; /* of a lazy job: a process that has the cards or waits for them, or 0 */
 	int64_t next_witness; /* when to note in the record that the job is still there */
 };
 

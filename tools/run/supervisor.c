@@ -82,8 +82,10 @@ static void name_worker(struct supervisor *supervisor, pid_t pid)
 
 static void check_card(struct supervisor *supervisor, int64_t now)
 {
-	supervisor->on_card = worker_find(supervisor->lock, &supervisor->ending.processes,
-					  supervisor->on_card, supervisor->job->deadline);
+	supervisor->on_card = supervisor->job->options->plan
+				      ? supervisor->user
+				      : worker_find(supervisor->lock, &supervisor->ending.processes,
+						    supervisor->on_card, supervisor->job->deadline);
 	/* A look may start the driver, so the longer a worker stays, the less often. */
 	supervisor->next_card_check =
 		now + MIN(MAX((now - supervisor->command_end) / 10, SECOND), LONGEST_GAP);
@@ -104,7 +106,7 @@ static bool has_workers(struct supervisor *supervisor, int64_t *wake)
 		return false;
 	/* Nothing outlives PID 1. */
 	awake = job->wrapper != 1 && activity_watch(activity, &supervisor->ending.processes, now);
-	if (!awake || now >= supervisor->next_card_check ||
+	if (!awake || job->options->plan || now >= supervisor->next_card_check ||
 	    (supervisor->on_card && supervisor->on_card != supervisor->named.pid))
 		check_card(supervisor, now);
 	if (supervisor->on_card) {
@@ -230,9 +232,11 @@ void supervisor_release(struct supervisor *supervisor)
 	struct gpulock_lock *lock = supervisor->lock;
 	struct job *job = supervisor->job;
 
-	lock->status = job->status;
-	lock->ending = ending_of(job);
-	lock->measures = measures_of(job);
+	if (lock) {
+		lock->status = job->status;
+		lock->ending = ending_of(job);
+		lock->measures = measures_of(job);
+	}
 	job->releasing = true;
 	gpulock_release(lock);
 	family_free(&supervisor->ending.processes);

@@ -18,6 +18,14 @@ void watch_init(struct watching *watch, const struct gpulock_lock *lock, struct 
 	job->findings.next_look = has_cards ? watch->taken + SECOND : NEVER;
 }
 
+static void copy_cards(struct watching *watch, const struct gpulock_lock *lock)
+{
+	*watch->inventory = lock->inventory;
+	for (size_t i = 0; i < lock->selection.count; i++)
+		private_lock_path(lock, i, &watch->paths[lock->selection.indices[i]]);
+	watch->job->findings.conduct.time = lock->hold->record.began.uptime;
+}
+
 /* Copies what is needed of the lock, which the watching may outlast. False if it cannot go on. */
 static bool prepare(struct watching *watch, const struct gpulock_lock *lock)
 {
@@ -26,18 +34,37 @@ static bool prepare(struct watching *watch, const struct gpulock_lock *lock)
 	if (watch->inventory)
 		return true;
 	watch->directory = strdup(lock->hold->dir.path);
-	watch->paths = calloc(lock->inventory.count, sizeof(*watch->paths));
+	watch->paths = calloc(MAX_DEVICES, sizeof(*watch->paths));
 	if (watch->directory && watch->paths && !proc_is_outer())
 		watch->inventory = malloc(sizeof(*watch->inventory));
 	if (!watch->inventory) {
 		findings->next_look = NEVER;
 		return false;
 	}
-	*watch->inventory = lock->inventory;
-	for (size_t i = 0; i < lock->selection.count; i++)
-		private_lock_path(lock, i, &watch->paths[lock->selection.indices[i]]);
-	findings->conduct.time = watch->began = lock->hold->record.began.uptime;
+	copy_cards(watch, lock);
+	watch->began = lock->hold->record.began.uptime;
 	return true;
+}
+
+void watch_follow(struct watching *watch, const struct gpulock_lock *lock)
+{
+	struct findings *findings = &watch->job->findings;
+
+	if (findings->next_look == NEVER || !prepare(watch, lock))
+		return;
+	/* The watcher then finishes its look, and makes way for one that knows of the change. */
+	gpulock_fd_close(&watch->child.fd);
+	for (size_t i = 0; i < watch->inventory->count; i++) {
+		/* None of the job was on the card, so whoever gets it next was there first. */
+		if (watch->paths[i].depth)
+			findings->conduct.listed[i] = gpulock_moment_now().uptime + 1000;
+		watch->paths[i].depth = 0;
+		findings->conduct.idle_since[i] = 0;
+	}
+	if (lock)
+		copy_cards(watch, lock);
+	watch->taken = gpulock_clock_now();
+	findings->next_look = MIN(findings->next_look, watch->taken + SECOND);
 }
 
 static void refresh(struct watching *watch)
@@ -117,7 +144,8 @@ int64_t watch_advance(struct watching *watch, struct supervisor *supervisor)
 	if (!watch->inventory &&
 	    (now < job->findings.next_look || !prepare(watch, supervisor->lock)))
 		return job->findings.next_look;
-	publish_idleness(watch, supervisor->lock);
+	if (supervisor->lock)
+		publish_idleness(watch, supervisor->lock);
 	wake = start_if_due(watch);
 	supervisor->ending.processes.strangers = &watch->watcher;
 	return wake;
@@ -145,7 +173,7 @@ static bool has_leftovers(struct watching *watch, struct family *leftovers)
 void watch_release(struct watching *watch, struct supervisor *supervisor)
 {
 	struct family leftovers = { .adopter = watch->keeper, .strangers = &watch->watcher };
-	int64_t now = gpulock_clock_now(), until = now + LEFTOVER_TIME;
+	int64_t until = gpulock_clock_now() + LEFTOVER_TIME;
 	struct job *job = watch->job;
 	/* What a nested job leaves is watched by the job around it. */
 	bool stays = supervisor->ending.processes.count && !job->ending && job->wrapper != 1 &&
@@ -161,16 +189,7 @@ void watch_release(struct watching *watch, struct supervisor *supervisor)
 	job->watching_leftovers = watch->released = true;
 	if (getppid() == job->wrapper)
 		kill(job->wrapper, SIGCHLD);
-	/* The watcher then finishes its look, and makes way for one that knows of the release. */
-	gpulock_fd_close(&watch->child.fd);
-	for (size_t i = 0; i < watch->inventory->count; i++) {
-		/* None of them was on the card, so whoever gets it next was there first. */
-		if (watch->paths[i].depth)
-			job->findings.conduct.listed[i] = gpulock_moment_now().uptime + 1000;
-		watch->paths[i].depth = 0;
-	}
-	watch->taken = now;
-	job->findings.next_look = MIN(job->findings.next_look, now + SECOND);
+	watch_follow(watch, NULL);
 	while (gpulock_clock_now() < until && has_leftovers(watch, &leftovers)) {
 		int64_t wake = start_if_due(watch);
 

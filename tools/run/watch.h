@@ -34,6 +34,8 @@ void watch_init(struct watching *watch, const struct gpulock_lock *lock, struct 
 void watch_step_aside(struct watching *watch, struct family *processes);
 /* Starts a watcher if one is due, acts on its findings, and returns when to call this again. */
 int64_t watch_advance(struct watching *watch, struct supervisor *supervisor);
+/* For a lock that the job has taken since it began, or NULL once it holds nothing. */
+void watch_follow(struct watching *watch, const struct gpulock_lock *lock);
 /* Releases the lock, and stays for a while if the job has left processes that could stray. */
 void watch_release(struct watching *watch, struct supervisor *supervisor);
 

@@ -89,6 +89,11 @@ static void name_stray(const struct watching *watch, const struct relative *stra
 		say(watch, response, stray,
 		    "pid %d (%s) is using GPU %s%s. It outlived its job; use --orphans=wait",
 		    stray->pid, name, card, fate);
+	else if (watch->job->options->plan)
+		say(watch, response, stray,
+		    "pid %d (%s) is using GPU %s%s. --lazy needs it to keep the job's "
+		    "CUDA_INJECTION64_PATH, which env -i or a profiler would change",
+		    stray->pid, name, card, fate);
 	else
 		say(watch, response, stray,
 		    "pid %d (%s) is using GPU %s%s. It probably sets %s itself: remove that line, "

@@ -88,6 +88,16 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 	}
 }
 
+/* Processes that have the cards keep them, but there is no telling whether others are refused. */
+static void note_lost_keeper(struct job *job)
+{
+	complain("the lock's keeper was killed; no more processes of the job can get a GPU");
+	if (job->refusal)
+		return;
+	strcpy(job->refusal_text, "its keeper was killed");
+	job->refusal = EXIT_TROUBLE;
+}
+
 /* Makes this process the keeper. False if the killed one was already releasing the lock. */
 static bool take_over(struct wrapper *wrapper)
 {
@@ -114,6 +124,8 @@ static bool take_over(struct wrapper *wrapper)
 	if (!job->stamped)
 		complain(
 			"the lock's keeper was killed before the command started; nothing was run");
+	else if (job->options->plan)
+		note_lost_keeper(job);
 	else if (!job->ended)
 		complain("the lock's keeper was killed; this process holds the lock in its place");
 	return true;
@@ -190,6 +202,10 @@ static void wait_for_end(struct wrapper *wrapper)
 			job->worker = 0;
 			supervisor_release(&wrapper->supervisor);
 			return;
+		} else if (!job->options->plan) {
+			int64_t next_look = yield_advance(&wrapper->supervisor);
+
+			wake = MIN(wake, next_look);
 		}
 		/* With nobody to continue us, we could not keep a limit. */
 		if (wrapper->keeper || job->sentry || wake == NEVER)
@@ -219,7 +235,10 @@ static int end_as_cancelled(const struct job *job)
 
 static void mention_leftovers(const struct job *job)
 {
-	if (job->worker && job->worker_on_card)
+	if (job->worker && job->options->plan)
+		complain("the command left pid %d at work; the lock is held while it uses a GPU",
+			 job->worker);
+	else if (job->worker && job->worker_on_card)
 		complain("the command left pid %d with a GPU open; the lock is held until it ends",
 			 job->worker);
 	else if (job->worker)
@@ -258,6 +277,13 @@ static int end_like_command(const struct job *job)
 		return end_as_cancelled(job);
 	if (!options->quiet)
 		mention_leftovers(job);
+	/* The process said so itself, but a test runner may have swallowed that. */
+	if (job->refusal) {
+		complain("the job could not have a GPU whenever it needed one: %s",
+			 job->refusal_text);
+		return job->refusal == EXIT_TROUBLE ? own_status(options, EXIT_TROUBLE)
+						    : own_status(options, options->conflict_status);
+	}
 	if (WIFSIGNALED(status))
 		return signal_die(WTERMSIG(status));
 	if (job->findings.lost_command && !status)
@@ -283,8 +309,9 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 		job->wrapper = getpid();
 		job->group = getpgrp();
 		job->term_reached = NO_GROUP;
-		job->warning_time =
-			options->warning ? deadline - options->warning_ms * MILLISECOND : NEVER;
+		job->warning_time = options->warning && deadline != NEVER
+					    ? deadline - options->warning_ms * MILLISECOND
+					    : NEVER;
 		job->deadline = deadline;
 		job->kill_time = NEVER;
 		wrapper.keeper = start_keeper(lock, job);

@@ -116,20 +116,24 @@ static void apply_mig(void)
 	visible_count = kept;
 }
 
-/* As in the driver, a library that cannot be loaded is ignored, and so is the result. */
+/* As in the driver, a library that cannot be loaded is ignored, and one that returns 0 is called
+ * again. */
 static void call_hook(void)
 {
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	static pid_t hooked_in;
 	const char *path = getenv("CUDA_INJECTION64_PATH");
 	void *library = path && !strchr(path, ':') ? dlopen(path, RTLD_NOW) : NULL;
 	int (*hook)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
 
-	if (hook)
-		hook();
+	pthread_mutex_lock(&mutex);
+	if (hook && hooked_in != getpid() && hook())
+		hooked_in = getpid();
+	pthread_mutex_unlock(&mutex);
 }
 
 int cuInit(unsigned int flags)
 {
-	static pthread_once_t hooked = PTHREAD_ONCE_INIT;
 	const char *mask = getenv("CUDA_VISIBLE_DEVICES");
 	int code = double_enter(__func__), order[MAX_GPUS], count;
 	char copy[8192];
@@ -139,7 +143,7 @@ int cuInit(unsigned int flags)
 	if (initialised_in)
 		return initialised_in == getpid() ? CUDA_OK : CUDA_UNINITIALISED;
 	if (!state.no_hook)
-		pthread_once(&hooked, call_hook);
+		call_hook();
 	if (!state.late_hook)
 		mask = getenv("CUDA_VISIBLE_DEVICES");
 	count = put_in_order(order);

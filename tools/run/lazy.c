@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: MIT
+/* The keeper of a lazy job: whom it answers, and when it takes and releases the lock. */
+#include "run/lazy.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "command.h"
+
+/* The lock is kept across a gap this long, but only for so long after a grant's first gap. */
+#define LONGEST_GAP (700 * MILLISECOND)
+#define LONGEST_CHAIN (10 * SECOND)
+/* A process closes its connection before the driver has let go of it. */
+#define LOOK_AGAIN (100 * MILLISECOND)
+#define STOP_CHECK (500 * MILLISECOND)
+
+struct asker {
+	int fd; /* -1 once it is closed */
+	struct relative process;
+	char *ids, *mask; /* its question, while it waits for an answer; one allocation */
+	bool knows_of_queue, admitted;
+};
+
+static struct {
+	int listener;
+	struct asker *askers;
+	size_t asker_count;
+	struct family users; /* who have been admitted, and have yet to end */
+	struct lazy_wait wait;
+	int64_t idle_since, chain_end; /* or 0 */
+	int64_t load_sum, load_time, memory_peak; /* of earlier grants */
+	bool has_memory_peak;
+} lazy;
+
+/* The keeper waits for signals alone. */
+static int raise_sigio(int fd)
+{
+	return fcntl(fd, F_SETOWN, getpid()) || fcntl(fd, F_SETFL, O_ASYNC | O_NONBLOCK);
+}
+
+int lazy_listen(const struct job *job)
+{
+	struct sockaddr_un address;
+	struct rlimit files;
+
+	lazy.wait.options = job->options;
+	/* The caller's stderr, if it has one, stays open for the wait line. */
+	lazy.wait.may_print =
+		!fcntl(STDERR_FILENO, F_GETFD) && !fcntl(STDERR_FILENO, F_SETFD, FD_CLOEXEC);
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	lazy.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (lazy.listener < 0 || raise_sigio(lazy.listener) ||
+	    bind(lazy.listener, (struct sockaddr *)&address,
+		 gpulock_lazy_address(job->options->plan->job, &address)) ||
+	    listen(lazy.listener, SOMAXCONN))
+		return failure(EIO, "--lazy: cannot make a socket: %s", strerror(errno));
+	return 0;
+}
+
+/* Or else the keeper would keep the caller's pipe open after the wrapper has gone. */
+static void close_stderr(void)
+{
+	int null = lazy.wait.may_print ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+
+	lazy.wait.may_print = false;
+	if (null >= 0)
+		dup2(null, STDERR_FILENO);
+	gpulock_fd_close(&null);
+}
+
+/* With copies of the descriptors of `hold`, unless that is NULL. False if it could not be sent. */
+static bool answer(const struct asker *asker, int error, const char *text, size_t length,
+		   const struct hold *hold)
+{
+	int fds[1 + DRIVER_FILES + MAX_DEVICES];
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = { 0 };
+	struct iovec parts[] = { { lazy.wait.options->plan->job + LAZY_HALF, LAZY_HALF },
+				 { &(int32_t){ error }, sizeof(int32_t) },
+				 { (char *)text, length } };
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = COUNT_OF(parts) };
+	size_t count = 0;
+
+	if (hold) {
+		fds[count++] = hold->dir.fd;
+		for (size_t i = 0; i < hold->dir.driver_count; i++)
+			fds[count++] = hold->dir.driver_fds[i];
+		for (size_t i = 0; i < hold->count; i++)
+			if (hold->claims[i].stamped)
+				fds[count++] = hold->claims[i].file.fd;
+		message.msg_control = control;
+		message.msg_controllen = CMSG_SPACE(count * sizeof(int));
+		*CMSG_FIRSTHDR(&message) =
+			(struct cmsghdr){ .cmsg_len = CMSG_LEN(count * sizeof(int)),
+					  .cmsg_level = SOL_SOCKET,
+					  .cmsg_type = SCM_RIGHTS };
+		memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), fds, count * sizeof(int));
+	}
+	return length < LAZY_TEXT_SIZE && sendmsg(asker->fd, &message, MSG_NOSIGNAL) >= 0;
+}
+
+static void forget_question(struct asker *asker)
+{
+	free(asker->ids);
+	asker->ids = asker->mask = NULL;
+}
+
+static void hang_up(struct asker *asker)
+{
+	forget_question(asker);
+	gpulock_fd_close(&asker->fd);
+}
+
+/* With the thread's message. Unless `job` is NULL, the first refusal decides the run's status. */
+static void refuse(struct asker *asker, int error, struct job *job)
+{
+	if (job && !job->refusal) {
+		snprintf(job->refusal_text, sizeof(job->refusal_text), "%s", gpulock_message());
+		job->refusal =
+			error == -EBUSY || error == -ETIMEDOUT ? EXIT_NOT_OBTAINED : EXIT_TROUBLE;
+	}
+	answer(asker, error, gpulock_message(), strlen(gpulock_message()), NULL);
+	hang_up(asker);
+}
+
+/* Anyone can connect, but the keeper could neither wait for nor end a process outside its job. */
+static bool is_of_job(struct asker *asker)
+{
+	struct ucred peer;
+
+	return !getsockopt(asker->fd, SOL_SOCKET, SO_PEERCRED, &peer,
+			   &(socklen_t){ sizeof(peer) }) &&
+	       peer.pid && (peer.uid == geteuid() || !peer.uid || !geteuid()) &&
+	       !relative_identify(&asker->process, peer.pid) &&
+	       gpulock_proc_descends_from(peer.pid, getpid(), 256);
+}
+
+static void accept_askers(void)
+{
+	struct asker asker = { 0 };
+
+	while ((asker.fd = accept4(lazy.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
+		if (!is_of_job(&asker) || raise_sigio(asker.fd) ||
+		    array_append(lazy.askers, lazy.asker_count, asker))
+			close(asker.fd);
+}
+
+/* Reads its question, or finds that it has gone. */
+static void hear(struct asker *asker)
+{
+	ssize_t length = recv(asker->fd, NULL, 0, MSG_PEEK | MSG_TRUNC);
+
+	if (length < 0 && errno == EAGAIN)
+		return;
+	if (length <= 0 || asker->ids || asker->admitted ||
+	    !(asker->ids = calloc(1, (size_t)length + 1)) ||
+	    recv(asker->fd, asker->ids, (size_t)length, 0) != length)
+		hang_up(asker);
+	else if (strlen(asker->ids) + 1 < (size_t)length)
+		asker->mask = strchr(asker->ids, '\0') + 1;
+}
+
+static void hear_all(void)
+{
+	size_t kept = 0;
+
+	accept_askers();
+	for (size_t i = 0; i < lazy.asker_count; i++) {
+		if (lazy.askers[i].fd >= 0)
+			hear(&lazy.askers[i]);
+		if (lazy.askers[i].fd >= 0)
+			lazy.askers[kept++] = lazy.askers[i];
+	}
+	lazy.asker_count = kept;
+}
+
+static int admit(struct asker *asker, struct gpulock_lock *lock, const struct selection *places)
+{
+	struct buffer changes = { 0 };
+	int error = lazy_mask_write(lock, places, &changes);
+
+	if (!error)
+		error = family_add(&lazy.users, &asker->process);
+	if (!error && !answer(asker, 0, changes.data, changes.length, lock->hold) && errno != EPIPE)
+		error = failure_errno("cannot hand the lock to pid %d", asker->process.pid);
+	free(changes.data);
+	forget_question(asker);
+	asker->admitted = true;
+	lazy.idle_since = 0;
+	return error;
+}
+
+/* True if it has to wait for the lock. */
+static bool serve(struct asker *asker, struct gpulock_lock *lock, struct job *job)
+{
+	static const char no_cards[] = "CUDA_VISIBLE_DEVICES=";
+	size_t count = lock ? lock->selection.count : job->options->plan->count;
+	struct selection places;
+	int error = lazy_mask_read(asker->mask, asker->ids, lock, count, &places);
+
+	if (!error && !places.count) {
+		answer(asker, 0, no_cards, sizeof(no_cards), NULL);
+		hang_up(asker);
+	} else if (error || (lock && (error = admit(asker, lock, &places)))) {
+		refuse(asker, error, job);
+	} else if (!lock && job->ending) {
+		refuse(asker, failure(ECANCELED, "its job is being ended"), NULL);
+	} else if (!lock && lazy.wait.queued && !asker->knows_of_queue) {
+		asker->knows_of_queue = answer(asker, -EINPROGRESS, "", 0, NULL);
+	}
+	return asker->ids;
+}
+
+static void set_limit(struct job *job, int64_t deadline)
+{
+	job->deadline = deadline;
+	job->warning_time = job->options->warning && deadline != NEVER
+				    ? deadline - job->options->warning_ms * MILLISECOND
+				    : NEVER;
+}
+
+static void finish_wait(struct supervisor *supervisor, struct watching *watch)
+{
+	struct job *job = supervisor->job;
+	struct gpulock_lock *lock;
+	int error;
+
+	lazy_wait_finish(&lazy.wait);
+	lock = lazy.wait.lock;
+	if (!lock)
+		error = failure(-lazy.wait.error, "%s", lazy.wait.message);
+	else /* Once the command has ended, the supervisor names another process. */
+		error = job->ended ? 0 : private_lock_set_job(lock, job->command);
+	if (!lock || (error && !is_out_of_space(error))) {
+		for (size_t i = 0; i < lazy.asker_count; i++)
+			if (lazy.askers[i].ids && error != -ECANCELED)
+				refuse(&lazy.askers[i], error, job);
+		gpulock_release(lock);
+		return;
+	}
+	supervisor->lock = lock;
+	supervisor->named.pid = 0;
+	supervisor->next_witness = lazy.idle_since = lazy.chain_end = 0;
+	if (job->options->limit_ms)
+		set_limit(job, gpulock_clock_now() + job->options->limit_ms * MILLISECOND);
+	report_lazy_grant(job, lock);
+	watch_follow(watch, lock);
+}
+
+/* The history gets what was measured under each grant, and the report the whole. */
+static void release(struct supervisor *supervisor, struct watching *watch)
+{
+	struct gpulock_lock *lock = supervisor->lock;
+	struct job *job = supervisor->job;
+	struct conduct *conduct = &job->findings.conduct;
+
+	lock->status = job->status;
+	lock->ending = job->ended ? ending_of(job) : ENDED_RELEASED;
+	lock->measures = measures_of(job);
+	lazy.load_sum += conduct->load_sum;
+	lazy.load_time += conduct->load_time;
+	lazy.memory_peak = MAX(lazy.memory_peak, conduct->memory_peak);
+	lazy.has_memory_peak |= conduct->has_memory_peak;
+	conduct->load_sum = conduct->load_time = conduct->memory_peak = 0;
+	conduct->has_memory_peak = false;
+	job->grants.held += gpulock_clock_now() - job->grants.held_since;
+	job->grants.held_since = 0;
+	set_limit(job, NEVER);
+	supervisor->lock = NULL;
+	gpulock_release(lock);
+	watch_follow(watch, NULL);
+}
+
+static bool is_connected(void)
+{
+	for (size_t i = 0; i < lazy.asker_count; i++)
+		if (lazy.askers[i].admitted && lazy.askers[i].fd >= 0)
+			return true;
+	return false;
+}
+
+/* Releases the lock if nobody has used it for long enough, and returns when to look again. */
+static int64_t release_if_due(struct supervisor *supervisor, struct watching *watch)
+{
+	int64_t now = gpulock_clock_now(), limit = supervisor->job->options->limit_ms * MILLISECOND;
+	int64_t due;
+
+	family_refresh(&lazy.users);
+	if (!supervisor->lock || is_connected())
+		return NEVER;
+	for_each_member (user, &lazy.users)
+		if (!user->has_ended)
+			return now + LOOK_AGAIN;
+	if (!lazy.idle_since)
+		lazy.idle_since = now;
+	/* Whoever comes after a gap must still find nearly all of the time limit left. */
+	if (!lazy.chain_end)
+		lazy.chain_end = MIN(now + LONGEST_CHAIN,
+				     limit ? supervisor->lock->hold->taken + limit / 10 : NEVER);
+	due = supervisor->job->ended ? now : MIN(lazy.idle_since + LONGEST_GAP, lazy.chain_end);
+	if (now < due)
+		return due;
+	release(supervisor, watch);
+	return NEVER;
+}
+
+/* A process that has the cards or waits for them, or that stands in for a forked one; or 0. */
+static pid_t find_user(const struct supervisor *supervisor)
+{
+	for_each_member (user, &lazy.users)
+		if (!user->has_ended)
+			return user->pid;
+	for (size_t i = 0; i < lazy.asker_count; i++)
+		if (lazy.askers[i].ids)
+			return lazy.askers[i].process.pid;
+	if (!is_connected())
+		return 0;
+	return supervisor->named.pid ? supervisor->named.pid : supervisor->job->command;
+}
+
+void lazy_begin(struct supervisor *supervisor, struct watching *watch)
+{
+	if (!supervisor->job->options->plan)
+		return;
+	watch_follow(watch, supervisor->lock);
+	gpulock_release(supervisor->lock);
+	supervisor->lock = NULL;
+}
+
+int64_t lazy_advance(struct supervisor *supervisor, struct watching *watch)
+{
+	struct job *job = supervisor->job;
+	bool asked = false, wanted = false;
+
+	if (!job->options->plan)
+		return NEVER;
+	if (job->worker || getppid() != job->wrapper)
+		close_stderr();
+	hear_all();
+	/* Before anyone new is admitted, so that the shortest gap is seen. */
+	release_if_due(supervisor, watch);
+	if (lazy.wait.done)
+		finish_wait(supervisor, watch);
+	for (size_t i = 0; i < lazy.asker_count; i++) {
+		struct asker *asker = &lazy.askers[i];
+
+		if (!asker->ids || !serve(asker, supervisor->lock, job))
+			continue;
+		asked = true;
+		/* One that is stopped would get the cards only to sit on them. */
+		wanted |= relative_refresh(&asker->process) && asker->process.stat.state != 'T';
+	}
+	if (wanted && !lazy.wait.running)
+		lazy_wait_start(&lazy.wait);
+	if (!wanted && lazy.wait.running)
+		finish_wait(supervisor, watch);
+	supervisor->user = find_user(supervisor);
+	return asked ? gpulock_clock_now() + STOP_CHECK : release_if_due(supervisor, watch);
+}
+
+void lazy_end(struct supervisor *supervisor, struct watching *watch)
+{
+	struct conduct *conduct = &supervisor->job->findings.conduct;
+
+	if (!supervisor->job->options->plan)
+		return;
+	gpulock_fd_close(&lazy.listener);
+	for (size_t i = 0; i < lazy.asker_count; i++)
+		hang_up(&lazy.askers[i]);
+	if (lazy.wait.running)
+		finish_wait(supervisor, watch);
+	if (supervisor->lock)
+		release(supervisor, watch);
+	conduct->load_sum = lazy.load_sum;
+	conduct->load_time = lazy.load_time;
+	conduct->memory_peak = lazy.memory_peak;
+	conduct->has_memory_peak = lazy.has_memory_peak;
+	close_stderr();
+}
