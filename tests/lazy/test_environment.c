@@ -200,6 +200,10 @@ static void only_lazy_sets_the_variable_and_never_over_anothers(void)
 	use_machine("gpu");
 	assert_runs(&job, RUN(SHOW("$CUDA_INJECTION64_PATH$GPULOCK_LAZY")), 0);
 	assert_string_equal(job.out.text, "\n");
+	setenv("CUDA_INJECTION64_PATH", "", 1);
+	setenv("GPULOCK_LAZY", "", 1);
+	assert_runs(&job, LAZY("cuda", "init"), 0);
+	assert_string_equal(job.err.text, "");
 	setenv("CUDA_INJECTION64_PATH", "/opt/profiler.so", 1);
 	assert_runs(&job, LAZY("echo", "ran"), 125);
 	assert_contains(job.err.text, "already set to '/opt/profiler.so'");

@@ -10,7 +10,7 @@
  * Makes a lock that holds nothing, on which a job can start. Its selection has the cards that would
  * do, of which the request needs `count`. Returns 1, with no lock, if they are not NVIDIA's.
  */
-int private_lock_empty(const struct gpulock_request *request, struct gpulock_lock **lock,
+int private_lock_empty(const struct gpulock_request *request, struct gpulock_lock **result,
 		       size_t *count);
 
 #endif

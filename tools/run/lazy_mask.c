@@ -77,11 +77,11 @@ int lazy_mask_write(struct gpulock_lock *lock, const struct selection *places,
 	if (error)
 		return error;
 	for (; *variable; variable++) {
-		const char *token = *variable;
+		const char *equals = strchr(*variable, '=');
 
-		if (!strncmp(token, "GPULOCK_TOKEN=", strlen("GPULOCK_TOKEN=")))
-			write_token(strchr(token, '=') + 1, lock->hold->token, changes);
-		else if (!strncmp(*variable, "GPULOCK_", strlen("GPULOCK_")))
+		if (equals && !strncmp(*variable, "GPULOCK_TOKEN=", strlen("GPULOCK_TOKEN=")))
+			write_token(equals + 1, lock->hold->token, changes);
+		else if (equals && !strncmp(*variable, "GPULOCK_", strlen("GPULOCK_")))
 			gpulock_buffer_printf(changes, "%s%c", *variable, '\0');
 	}
 	/* Children inherit this mask and ask with it, so a number must also be the card's place. */

@@ -70,5 +70,7 @@ void lazy_wait_finish(struct lazy_wait *wait)
 		pthread_join(wait->thread, NULL);
 	}
 	gpulock_fd_close(cancel_fd);
-	wait->running = wait->queued = wait->done = false;
+	wait->running = false;
+	wait->queued = false;
+	wait->done = false;
 }
