@@ -279,7 +279,7 @@ int cuMemGetInfo_v2(size_t *left, size_t *total)
 	if (code)
 		return code;
 	*total = double_memory(*context);
-	*left = *total - state.gpus[context->gpu].used;
+	*left = *total - state.gpus[context->gpu].used - (allocation.address ? allocation.size : 0);
 	return CUDA_OK;
 }
 
