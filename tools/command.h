@@ -41,6 +41,8 @@ void users_ask_system(uid_t uid, char name[USER_SIZE]);
 
 /* Each gets the arguments from its own name on, and returns the exit status. */
 int command_run(int argc, char **argv);
+int command_release(int argc, char **argv);
+int command_extend(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_cancel(int argc, char **argv);

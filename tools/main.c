@@ -11,6 +11,9 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{ "run", command_run, "wait for GPUs or a named lock, then run a command" },
+	{ "reserve", command_run, "hold GPUs for a shell or a process, with no command" },
+	{ "release", command_release, "give them back" },
+	{ "extend", command_extend, "add to the time limit of a job or reservation" },
 	{ "status", command_status, "show who holds each GPU, who is next and who else uses it" },
 	{ "top", command_top, "show the same, live" },
 	{ "cancel", command_cancel, "end waiters and holders" },

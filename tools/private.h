@@ -7,6 +7,7 @@
 #ifndef GPULOCK_TOOLS_PRIVATE_H
 #define GPULOCK_TOOLS_PRIVATE_H
 
+#include "api/lazy.h"
 #include "api/request.h"
 #include "base/child.h"
 #include "base/fd.h"
@@ -18,6 +19,7 @@
 #include "device/mask.h"
 #include "device/vendor.h"
 #include "format/offsets.h"
+#include "format/token.h"
 #include "monitor/inquiry.h"
 #include "monitor/isolation.h"
 #include "monitor/snapshot.h"
@@ -47,6 +49,17 @@ void private_lock_witness(const struct gpulock_lock *lock);
 void private_lock_path(const struct gpulock_lock *lock, size_t index, struct path *path);
 /* Notes since what uptime that device has had no load; 0 if it has some. */
 void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_t since);
+/* Makes it a reservation, once it has given out its token. Returns the digest, for its record. */
+uint64_t private_lock_reserve(struct gpulock_lock *lock, const char *token);
+/* Moves the end that its records show to this long after the grant. */
+void private_lock_set_limit(struct gpulock_lock *lock, int64_t limit_ms);
+
+/* The inherited token. */
+
+/* Does the lock that made this entry still enclose the caller? */
+bool private_encloses_us(const struct directory *dir, const struct token_entry *entry);
+/* The digest of the innermost lock if that is gone, else 0. */
+uint64_t private_ended_grant(void);
 /* Undoes the inherited mask if the lock that set it is gone. True if it did. */
 bool private_restore_masks(void);
 

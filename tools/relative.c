@@ -174,6 +174,21 @@ uint64_t relative_pipe(const struct relative *relative, int fd)
 	return inode;
 }
 
+void relative_tell(const struct relative *relative, const char *line)
+{
+	int folder = relative_open(relative), fd = -1;
+	struct stat link;
+
+	if (folder >= 0 && !fstatat(folder, "fd/2", &link, AT_SYMLINK_NOFOLLOW) &&
+	    link.st_mode & S_IWUSR)
+		fd = openat(folder, "fd/2",
+			    O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd >= 0)
+		dprintf(fd, "gpulock: %s\n", line);
+	gpulock_fd_close(&fd);
+	gpulock_fd_close(&folder);
+}
+
 static bool send_through(int fd, siginfo_t *info)
 {
 	return !syscall(SYS_pidfd_send_signal, fd, info->si_signo, info, 0);
@@ -196,22 +211,28 @@ static int send_by_pid(pid_t pid, int folder, siginfo_t *info)
 	return error;
 }
 
-int relative_signal(const struct relative *relative, int number, struct cause cause)
+int relative_send(const struct relative *relative, int number, int value)
 {
 	siginfo_t info = { .si_signo = number, .si_code = SI_QUEUE };
-	int seconds = (int)((MIN(cause.grace, MOST_SECONDS * SECOND) + SECOND - 1) / SECOND);
 	int folder = relative_open(relative), error;
 
 	if (folder < 0)
 		return folder;
 	info.si_pid = getpid();
 	info.si_uid = getuid();
-	info.si_value.sival_int = TAG << 24 | (int)cause.reason << 22 | seconds;
+	info.si_value.sival_int = value;
 	error = send_through(folder, &info) ? 0 : -errno;
 	if (error && error != -ESRCH && !proc_is_outer())
 		error = send_by_pid(relative->pid, folder, &info);
 	close(folder);
 	return error;
+}
+
+int relative_signal(const struct relative *relative, int number, struct cause cause)
+{
+	int seconds = (int)((MIN(cause.grace, MOST_SECONDS * SECOND) + SECOND - 1) / SECOND);
+
+	return relative_send(relative, number, TAG << 24 | (int)cause.reason << 22 | seconds);
 }
 
 struct cause cause_of(const siginfo_t *info)

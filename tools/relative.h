@@ -57,8 +57,11 @@ bool relative_ignores(const struct relative *relative, int number);
 bool relative_handles(const struct relative *relative, int number);
 /* The inode of the pipe that is its descriptor `fd`, or 0. */
 uint64_t relative_pipe(const struct relative *relative, int fd);
+/* Writes a message to its stderr, for a keeper, which has closed its own so that pipes can end. */
+void relative_tell(const struct relative *relative, const char *line);
 
-/* Returns 0 or a negative errno. */
+/* Each returns 0 or a negative errno. */
+int relative_send(const struct relative *relative, int number, int value);
 int relative_signal(const struct relative *relative, int number, struct cause cause);
 /* Sends TERM, or HUP to an interactive shell, and continues it. Does nothing the second time. */
 void relative_terminate(struct relative *relative, struct cause cause);

@@ -60,6 +60,8 @@ void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 		gpulock_text_append(text, RECORD_SIZE, "ends=%" PRId64 "\n", record->ends_ms);
 	if (record->kill_after_ms)
 		gpulock_text_append(text, RECORD_SIZE, "kill=%" PRId64 "\n", record->kill_after_ms);
+	if (record->reserved)
+		gpulock_text_append(text, RECORD_SIZE, "reserved=%" PRIu64 "\n", record->reserved);
 	if (record->skip)
 		gpulock_text_append(text, RECORD_SIZE, "skip=%u\n", record->skip);
 	gpulock_text_append(text, RECORD_SIZE, "label=%s\ncommand=%s\n", record->label,
@@ -128,6 +130,7 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->idle = (int64_t)number_or(text, "idle=", NEVER / MILLISECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
+	record->reserved = number_or(text, "reserved=", UINT64_MAX, 0);
 	record->skip = (unsigned int)number_or(text, "skip=", UINT16_MAX, 0);
 	copy_text(text, "label=", record->label, sizeof(record->label));
 	copy_text(text, "command=", record->command, sizeof(record->command));

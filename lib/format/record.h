@@ -32,6 +32,7 @@ struct record {
 	int64_t idle; /* the uptime since which its keeper has seen no load on the card, or 0 */
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
+	uint64_t reserved; /* a reservation's: the digest of the grant that its processes carry */
 	struct path path; /* never empty; a ticket's means nothing */
 	char label[LABEL_SIZE]; /* printable, perhaps empty */
 	char command[COMMAND_SIZE]; /* likewise; we store only the program's name */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "format/offsets.h"
 
 int gpulock_token_next(const char **token, struct token_entry *entry)
 {
@@ -30,6 +31,15 @@ int gpulock_token_next(const char **token, struct token_entry *entry)
 	return 1;
 }
 
+bool gpulock_token_last(const char *token, struct token_entry *entry)
+{
+	int found = 0;
+
+	while (token && *token && (found = gpulock_token_next(&token, entry)) > 0)
+		continue;
+	return found > 0;
+}
+
 void gpulock_token_add(struct buffer *token, const struct token_entry *entry)
 {
 	bool needs_comma = token->length && token->data[token->length - 1] != ',';
@@ -38,4 +48,12 @@ void gpulock_token_add(struct buffer *token, const struct token_entry *entry)
 	gpulock_path_format(&entry->scope.within, path);
 	gpulock_buffer_printf(token, "%s%s:%016" PRIx64 ":%s", needs_comma ? "," : "",
 			      entry->scope.key, entry->grant, path);
+}
+
+uint64_t gpulock_token_digest(uint64_t grant)
+{
+	char text[sizeof("0123456789abcdef")];
+
+	snprintf(text, sizeof(text), "%016" PRIx64, grant);
+	return gpulock_hash(text);
 }

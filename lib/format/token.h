@@ -17,7 +17,12 @@ struct token_entry {
 
 /* Reads an entry and moves past it: 1, 0 at the end, or -EINVAL. */
 int gpulock_token_next(const char **token, struct token_entry *entry);
+/* The innermost entry. False if there is none, or `token` is NULL. */
+bool gpulock_token_last(const char *token, struct token_entry *entry);
 /* Adds an entry to a token, which may be empty. */
 void gpulock_token_add(struct buffer *token, const struct token_entry *entry);
+
+/* Stands for a grant in a record, where the grant itself would admit everyone. */
+uint64_t gpulock_token_digest(uint64_t grant);
 
 #endif

@@ -9,6 +9,9 @@ bool gpulock_is_own(const struct requester *requester, const struct use *use)
 {
 	if (use->foreign)
 		return false;
+	if (requester->owner && (use->pid == requester->owner ||
+				 gpulock_proc_descends_from(use->pid, requester->owner, 256)))
+		return true;
 	/* The host's init waits for nobody, but in a container PID 1 may be the job. */
 	if (use->pid == getpid() ||
 	    (gpulock_proc_is_ancestor(use->pid) && (use->pid != 1 || !gpulock_scan_is_on_host())))

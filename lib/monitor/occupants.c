@@ -64,6 +64,20 @@ static bool has_just_ended(const struct use *use)
 	return !use->foreign && kill(use->pid, 0) && errno == ESRCH;
 }
 
+/* Only its own user can see a process's token. Others take that user's for the reservation's. */
+static const struct roster_entry *find_reservation(const struct roster_entry *holders, size_t count,
+						   const struct use *use)
+{
+	for (const struct roster_entry *holder = holders; holder < holders + count; holder++) {
+		uint64_t digest = holder->record.reserved;
+		int carries = digest ? gpulock_job_carries(use->pid, digest) : 0;
+
+		if (carries > 0 || (carries < 0 && use->uid == holder->record.uid))
+			return holder;
+	}
+	return NULL;
+}
+
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,
 			     int64_t memory)
@@ -75,6 +89,8 @@ void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 		const struct use *use = occupant->use;
 
 		occupant->holder = use->foreign ? NULL : job_of(holders, holder_count, use->pid);
+		if (!occupant->holder && !use->foreign)
+			occupant->holder = find_reservation(holders, holder_count, use);
 		occupant->outsider = !occupant->holder && !has_just_ended(use);
 		if (use->foreign)
 			foreign = gpulock_amount_add(foreign, use->memory);

@@ -16,6 +16,8 @@ struct occupant {
 
 /* Fills in each entry's PIDs, as the caller numbers them, its user and its whole command line. */
 void gpulock_roster_locate(struct roster *roster);
+/* Has it the token of the reservation with this digest? 1, 0, or an error if that is hidden. */
+int gpulock_job_carries(pid_t pid, uint64_t digest);
 /* Fills in the rest of each occupant of one device, given its use. `memory` is the device's. */
 void gpulock_occupants_judge(struct occupant *occupants, size_t count,
 			     const struct roster_entry *holders, size_t holder_count,

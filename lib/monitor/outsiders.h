@@ -37,6 +37,7 @@ struct requester {
 	bool strict; /* it has asked to wait for everyone that it can */
 	bool is_job; /* the caller will use the device itself, and is not about to start a job */
 	bool exclusive;
+	pid_t owner; /* a running process that the lock is for, or 0 */
 	pid_t holders[16]; /* the last that it has seen */
 	size_t holder_count;
 };

@@ -57,7 +57,7 @@ bool gpulock_is_crowded(const struct facts *facts, const struct candidate *candi
 
 static enum obstacle obstacle_to(const struct facts *facts, const struct candidate *candidate)
 {
-	if (is_others_turn(candidate) &&
+	if (is_others_turn(candidate) && !facts->is_there &&
 	    !(facts->deadlocked && could_go_out_of_turn(facts, candidate)))
 		return OBSTACLE_WAITER;
 	if (!has_room(candidate))
@@ -77,7 +77,8 @@ static bool checks_on(const struct candidate *candidate)
 static bool matters(const struct facts *facts, const struct candidate *candidate, enum fact fact)
 {
 	if (fact == FACT_FILL)
-		return candidate->watches || candidate->may_pass || might_pass(facts);
+		return candidate->watches || candidate->may_pass || might_pass(facts) ||
+		       facts->is_there;
 	return fact == FACT_TURN || checks_on(candidate) ||
 	       obstacle_to(facts, candidate) == OBSTACLE_NONE;
 }

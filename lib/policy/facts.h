@@ -83,6 +83,7 @@ struct facts {
 	enum packing packing;
 	int64_t duration; /* see struct waiter */
 	bool nice, filler;
+	bool is_there; /* its job is on the devices already, so it waits for no turn */
 	bool examine; /* have the driver look at the cards before taking any */
 	bool for_devices; /* some candidate is a device itself, not a name or a nested scope */
 	bool ticked; /* a tick has come since it last asked */

@@ -291,15 +291,19 @@ static void look_around(const struct queue *queue, struct viewpoint *viewpoint)
 	}
 }
 
+static int64_t horizon_of(const struct queue *queue)
+{
+	return queue->now + (queue->policy.fair ? queue->policy.patience : UNLIMITED_MS);
+}
+
 void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint)
 {
-	const struct policy *policy = &queue->policy;
 	bool impatient = viewpoint && viewpoint->impatient;
 	size_t unkept = queue->scope_count;
 	struct planner planner;
 
 	begin_notes(queue);
-	planner = begin(queue, queue->now + (policy->fair ? policy->patience : UNLIMITED_MS));
+	planner = begin(queue, horizon_of(queue));
 	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].notes.fill = queue->scopes[i].notes.planned;
 	for (size_t i = 0; i < queue->waiter_count; i++) {
@@ -342,9 +346,9 @@ int64_t gpulock_longest_duration(const struct viewpoint *viewpoint)
 	return longest;
 }
 
-void gpulock_forecast(struct queue *queue)
+static void forecast(struct queue *queue, int64_t horizon)
 {
-	struct planner planner = begin(queue, NEVER);
+	struct planner planner = begin(queue, horizon);
 
 	/* Those who start now do so whatever is planned, so they come first. */
 	for (size_t i = 0; i < queue->waiter_count; i++)
@@ -356,4 +360,14 @@ void gpulock_forecast(struct queue *queue)
 		if (!is_starter(waiter) && !stands_aside(waiter))
 			schedule(&planner, waiter);
 	}
+}
+
+void gpulock_forecast(struct queue *queue)
+{
+	forecast(queue, NEVER);
+}
+
+void gpulock_forecast_hopefully(struct queue *queue)
+{
+	forecast(queue, horizon_of(queue));
 }

@@ -116,6 +116,7 @@ struct waiter {
 	} rank;
 	enum verdict_kind verdict;
 	int64_t start; /* NEVER if that is not planned */
+	int64_t promised; /* the same, before a limit is moved */
 	bool keeps; /* only backfill may pass it */
 	bool at_front; /* it cannot start, and its patience should be running */
 	bool goes; /* it starts, and need not let another starter choose first */
@@ -241,6 +242,20 @@ void gpulock_plan(struct queue *queue, struct viewpoint *viewpoint);
 int64_t gpulock_longest_duration(const struct viewpoint *viewpoint);
 /* Also after that, sets each one's `start`: NEVER where it depends on a job with no limit. */
 void gpulock_forecast(struct queue *queue);
+/* The same, but such jobs are taken to end soon, as they are for backfill. */
+void gpulock_forecast_hopefully(struct queue *queue);
+
+/* extension.c */
+
+/* A holder that has a limit, and asks for more time. */
+struct extension {
+	pid_t keeper;
+	uint64_t pid_ns;
+	int64_t queued, more;
+};
+
+/* A waiter that it passed and would now delay, or NULL. With one, `more` becomes what would not. */
+const struct waiter *gpulock_extension_judge(struct queue *queue, struct extension *job);
 
 /* deadlock.c */
 

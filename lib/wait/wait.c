@@ -198,6 +198,7 @@ static void describe_request(struct wait *wait, size_t count)
 				  .dir = &wait->hold->dir,
 				  .requester = { .strict = request->idleness == IDLE_REQUIRED,
 						 .is_job = !request->for_job,
+						 .owner = request->owner,
 						 .exclusive = request->weight == WEIGHT_EXCLUSIVE },
 				  .idle_memory = request->idle_memory,
 				  .cancel_fd = request->cancel_fd,
@@ -207,6 +208,7 @@ static void describe_request(struct wait *wait, size_t count)
 				      .packing = request->packing,
 				      .duration = roundup(duration, ROW_TIME_MS),
 				      .nice = request->nice,
+				      .is_there = request->is_there,
 				      .candidates = wait->candidates,
 				      .candidate_count = count };
 	for (size_t i = 0; i < count; i++) {

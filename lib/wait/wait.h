@@ -37,6 +37,8 @@ struct gpulock_request {
 
 	/* The rest has no public setter. */
 	bool filler; /* its keeper ends it when it is in the way of another request */
+	pid_t owner; /* a running process that the lock is for, and that is no outsider; or 0 */
+	bool is_there; /* that process is using the devices already, so no waiter could have them */
 	bool force; /* take a device even if it is disabled */
 	/*
 	 * The lock is for a job that the caller will start, and the caller uses no GPU itself. So

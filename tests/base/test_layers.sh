@@ -51,6 +51,6 @@ cut -d ' ' -f 1,2 calls | tsort >/dev/null || fail "files call each other in a c
 ! grep -rE "^#include \"($(echo "$layers" | tr ' ' '|'))/" "$TEST_SOURCE/tools" |
 	grep -v -e /tools/private -e /tools/hook || fail "the command includes more than private.h"
 readers='base/|format/|device/|monitor/|api/|lock/(directory|disabled)|store/settings'
-readers="$readers|policy/conduct|queue/(roster|build)|wait/report"
+readers="$readers|policy/(conduct|extension)|queue/(roster|build)|wait/report"
 ! grep '^tools/' calls | grep -v '^tools/private/' | grep -Ev "^[^ ]* (tools/|lib/($readers))" ||
 	fail "the command reaches past private.h"

@@ -14,6 +14,7 @@ $(FUZZERS): %: %.o $(call objects,tests/fuzz/fuzz.c tests/fuzz/scratch.c) $(PRIV
 # Parsers that are not in the library.
 $(BUILD)/tests/fuzz/fuzz_edited: $(call objects,tests/schedule/trace.c tests/bench/harness.c)
 $(BUILD)/tests/fuzz/fuzz_warning: $(BUILD)/tools/run/warning.o
+$(BUILD)/tests/fuzz/fuzz_restore: $(BUILD)/tools/reserve/variables.o
 $(BUILD)/tests/fuzz/fuzz_fdinfo: $(call objects,tools/cancel/locks.c tools/relative.c)
 $(BUILD)/tests/fuzz/fuzz_history: $(call objects,tools/show/cells.c tools/show/view.c \
 	$(filter-out %/history.c,$(wildcard tools/history/*.c)))

@@ -49,6 +49,21 @@ static unsigned int settle(struct facts *facts, struct decision *decision)
 	return asked;
 }
 
+static void a_job_that_is_there_already_waits_for_no_turn_but_for_a_holder(void **state)
+{
+	struct candidate card = candidate_from('P', WEIGHT_EXCLUSIVE);
+	struct facts facts = {
+		.needed = 1, .is_there = true, .candidates = &card, .candidate_count = 1
+	};
+	struct decision decision;
+
+	settle(&facts, &decision);
+	assert_int_equal(decision.action, DECIDE_TAKE);
+	card.fill = candidate_from('H', 0).fill;
+	settle(&facts, &decision);
+	assert_int_equal(decision.reason.obstacle, OBSTACLE_HOLDER);
+}
+
 static void the_table(void **state)
 {
 	static const struct {
@@ -211,6 +226,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table),
+		cmocka_unit_test(a_job_that_is_there_already_waits_for_no_turn_but_for_a_holder),
 		cmocka_unit_test(it_cedes_what_outsiders_alone_keep_it_from),
 		cmocka_unit_test(it_takes_what_is_needed_whenever_that_is_there),
 	};

@@ -100,11 +100,13 @@ static int find_roots(const struct file_locks *list, const struct roster_entry *
 {
 	int error;
 
-	if (entry->waiter)
+	if (entry->waiter && !is_keeper(&proof->locker))
 		return family_add(&proof->roots, &proof->locker);
 	error = proof->locker.pid == entry->pid ? 0 : find_job(entry->pid, proof);
 	/* A keeper's job is all that descends from it, whichever process the record names. */
 	if (is_keeper(&proof->locker)) {
+		if (entry->record.reserved)
+			proof->job.pid = entry->pid;
 		find_wrapper(list, entry, proof);
 		return family_add(&proof->roots, &proof->locker);
 	}

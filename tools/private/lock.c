@@ -94,3 +94,19 @@ void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_
 		gpulock_file_write(&claim->file, line, sizeof(line),
 				   gpulock_slot_bytes(claim->slot).start + IDLE_OFFSET);
 }
+
+uint64_t private_lock_reserve(struct gpulock_lock *lock, const char *token)
+{
+	struct token_entry entry = { 0 };
+
+	gpulock_token_last(token, &entry);
+	return lock->hold->record.reserved = gpulock_token_digest(entry.grant);
+}
+
+void private_lock_set_limit(struct gpulock_lock *lock, int64_t limit_ms)
+{
+	struct hold *hold = lock->hold;
+
+	hold->record.ends_ms = hold->record.began.date + limit_ms;
+	gpulock_hold_set_pid(hold, hold->record.process.pid, false);
+}

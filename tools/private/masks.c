@@ -27,7 +27,7 @@ static bool restore(const struct directory *dir, const char *note)
 }
 
 /* A job whose keeper was killed has no grant, but holds on by its record. */
-static bool encloses_us(const struct directory *dir, const struct token_entry *entry)
+bool private_encloses_us(const struct directory *dir, const struct token_entry *entry)
 {
 	struct roster holders = { 0 };
 	bool found = gpulock_mark_is_granted(dir, &entry->scope, entry->grant);
@@ -51,12 +51,27 @@ static size_t find_notes(const struct directory *dir, const char *token, const c
 	while (gpulock_token_next(&token, &entry) > 0) {
 		if (entry.scope.key[0] == KEY_NAMED)
 			continue;
-		if (encloses_us(dir, &entry))
+		if (private_encloses_us(dir, &entry))
 			count = 0;
 		else if (entry.note && count < most)
 			notes[count++] = entry.note;
 	}
 	return count;
+}
+
+uint64_t private_ended_grant(void)
+{
+	const char *token = getenv("GPULOCK_TOKEN");
+	struct token_entry entry;
+	struct directory dir;
+	bool encloses = false;
+
+	if (!gpulock_token_last(token, &entry))
+		return 0;
+	if (!gpulock_directory_open(&dir, false))
+		encloses = private_encloses_us(&dir, &entry);
+	gpulock_directory_close(&dir);
+	return encloses ? 0 : gpulock_token_digest(entry.grant);
 }
 
 bool private_restore_masks(void)

@@ -4,12 +4,31 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "run/run.h"
+
+struct job *job_new(const struct run_options *options, int64_t deadline)
+{
+	struct job *job =
+		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (job == MAP_FAILED)
+		return NULL;
+	job->options = options;
+	job->group = getpgrp();
+	job->term_reached = NO_GROUP;
+	job->warning_time = options->warning && deadline != NEVER
+				    ? deadline - options->warning_ms * MILLISECOND
+				    : NEVER;
+	job->deadline = deadline;
+	job->kill_time = NEVER;
+	return job;
+}
 
 void job_open_gate(struct job *job)
 {
@@ -39,8 +58,7 @@ static void wait_at_gate(const struct job *job)
 	close(job->gate[0]);
 }
 
-/* Each change is NAME=VALUE, or a NAME to remove. */
-static int change_environment(const char *const *changes)
+int job_change_environment(const char *const *changes)
 {
 	for (; *changes; changes++)
 		if (strchr(*changes, '=') ? putenv((char *)*changes) : unsetenv(*changes))
@@ -60,7 +78,7 @@ void job_execute(struct job *job)
 		if (job->early[number])
 			kill(getpid(), number);
 	signals_restore();
-	if (!change_environment(job->changes))
+	if (!job_change_environment(job->changes))
 		execvp(command[0], command);
 	error = errno;
 	signals_block_all();

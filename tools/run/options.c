@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The command line of `gpulock run`. */
+/* The command lines of `gpulock run` and `gpulock reserve`. */
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "command.h"
+#include "own.h"
 #include "run/run.h"
 
 static const char help[] =
@@ -12,9 +13,14 @@ static const char help[] =
 	"Wait in turn for GPUs, then run COMMAND so that it sees only those. With no\n"
 	"options, take any one GPU exclusively and wait without limit.\n"
 	"\n"
-	"What to lock:\n"
-	"  -d, --device LIST    all of these, in order: indices or ids, such as 0,2\n"
 	"  -g, --gpus N|all     any N of the visible GPUs, or of those in LIST\n"
+	"  -d, --device LIST    all of these, in order: indices or ids, such as 0,2\n"
+	"      --mem SIZE       share each GPU, taking this much of it: 8G, 512M\n"
+	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
+	"                       A short limit lets it use a GPU that others wait for\n"
+	"  -w, --wait TIME      wait this long at most: 90 (seconds), 30m, 1h30m\n"
+	"\n"
+	"What to lock:\n"
 	"      --name NAME      a named mutex in place of GPUs\n"
 	"      --force          take those in LIST even if they are disabled\n"
 	"      --min-mem SIZE   only GPUs that are at least this large: 80G\n"
@@ -26,7 +32,6 @@ static const char help[] =
 	"Sharing each GPU (nothing is partitioned):\n"
 	"  -s, --shared         with any number of other sharers\n"
 	"      --fraction F     taking this much of it: 1/4, 0.25 or 25%\n"
-	"      --mem SIZE       taking this much of its memory: 8G, 512M\n"
 	"      --cap            have JAX, PyTorch, CuPy and MPS keep to that much, and\n"
 	"                       end any job that does not\n"
 	"      --pack           on the fullest GPU that fits\n"
@@ -36,14 +41,11 @@ static const char help[] =
 	"      --yield          the same, but use any idle GPU, and be ended with status\n"
 	"                       75 when someone else needs it\n"
 	"  -n, --nonblock       do not wait\n"
-	"  -w, --wait TIME      wait this long at most: 90 (seconds), 30m, 1h30m\n"
 	"  -E, --conflict-exit-code CODE\n"
 	"                       exit with CODE, not 75, if the lock is not obtained\n"
 	"Running:\n"
 	"      --lazy           start at once, and hold the GPUs only while a process of\n"
 	"                       the job uses CUDA\n"
-	"  -t, --time TIME      end the whole job this long after it starts: 2h, 1:30:00\n"
-	"                       A short limit lets it use a GPU that others wait for\n"
 	"      --max-idle TIME  end it if its GPUs are idle this long and someone waits\n"
 	"      --kill-after TIME\n"
 	"                       send KILL this long after TERM (default 10s)\n"
@@ -72,8 +74,24 @@ static const char help[] =
 	"  gpulock run -g 2 -- torchrun --standalone --nproc-per-node 2 train.py\n"
 	"  gpulock run --fraction 1/4 --skip-no-gpu -- ./test_kernels\n";
 
+static const char reserve_help[] =
+	"Usage: eval \"$(gpulock reserve [OPTION...])\"\n"
+	"Wait in turn for GPUs, hold them, and print the variables that lead to them.\n"
+	"They stay held after the shell has gone, until 'gpulock release' or one of:\n"
+	"\n"
+	"  -t, --time TIME  this long has passed; what is then at work on them is ended\n"
+	"      --pid PID    that process has ended. Unless GPUs are given, take those\n"
+	"                   that it is using\n"
+	"\n"
+	"      --json       print the variables as JSON\n"
+	"  -h, --help       show this help\n"
+	"\n"
+	"It also takes the options of 'gpulock run', but for those about a command.\n";
+
 enum {
 	OPT_NAME = 128,
+	OPT_PID,
+	OPT_JSON,
 	OPT_IDLE,
 	OPT_IDLE_MEM,
 	OPT_IGNORE,
@@ -133,8 +151,13 @@ static const struct option known[] = {
 	{ "verbose", no_argument, NULL, 'v' },
 	{ "force", no_argument, NULL, OPT_FORCE },
 	{ "help", no_argument, NULL, 'h' },
+	{ "pid", required_argument, NULL, OPT_PID },
+	{ "json", no_argument, NULL, OPT_JSON },
 	{ 0 },
 };
+
+static const int only_for_run[] = { OPT_SIGNAL, OPT_ORPHANS, OPT_REPORT,
+				    OPT_ABORT,	OPT_YIELD,   OPT_LAZY };
 
 static const int clashes[][2] = {
 	{ 's', OPT_FRACTION },	    { 's', OPT_MEM },
@@ -256,6 +279,8 @@ static bool take_value(int key, bool again, struct gpulock_request *request,
 		options->report = optarg;
 		return true;
 	}
+	if (key == OPT_PID)
+		return !parse_pid(optarg, &options->owner.pid) || !trouble();
 	if (key == OPT_ORPHANS)
 		return parse_orphans(optarg, &options->orphans);
 	if (key == OPT_SIGNAL)
@@ -315,6 +340,31 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	return true;
 }
 
+static bool is_offered(int key, bool reserves)
+{
+	bool offered = reserves || (key != OPT_PID && key != OPT_JSON);
+
+	for (size_t i = 0; reserves && i < COUNT_OF(only_for_run); i++)
+		offered &= key != only_for_run[i];
+	if (!offered)
+		complain("--%s is only for 'gpulock %s'", long_name(key),
+			 reserves ? "run" : "reserve");
+	return offered;
+}
+
+static bool take_operands(char **operands, const bool *given, struct run_options *options)
+{
+	if (options->reserves && *operands)
+		complain("'%s' is no option; to run a command, use 'gpulock run'", *operands);
+	else if (options->reserves && !given['t'] && !given[OPT_PID])
+		complain("a reservation needs --time or --pid, so that it cannot be forgotten");
+	else if (!options->reserves && !*operands)
+		complain("no command to run; see 'gpulock run --help'");
+	else
+		return (options->command = operands);
+	return false;
+}
+
 bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options)
 {
@@ -323,13 +373,14 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 	int key;
 
 	*options = (struct run_options){ .conflict_status = EXIT_NOT_OBTAINED,
-					 .kill_after_ms = DEFAULT_KILL_AFTER_MS };
+					 .kill_after_ms = DEFAULT_KILL_AFTER_MS,
+					 .reserves = !strcmp(argv[0], "reserve") };
 	for (; (key = next_option(argc, argv, "d:g:snw:E:t:qvh", known)) != -1;
 	     word = argv[optind]) {
-		if (key == '?')
+		if (key == '?' || !is_offered(key, options->reserves))
 			return false;
 		if (key == 'h') {
-			fputs(help, stdout);
+			fputs(options->reserves ? reserve_help : help, stdout);
 			return true;
 		}
 		if (key == 'g' && abbreviates_gpus(word)) {
@@ -343,11 +394,8 @@ bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		given[key] = true;
 		/* At once, as it covers errors in the options that follow. */
 		options->abort_on_error = given[OPT_ABORT];
+		options->json = given[OPT_JSON];
 	}
-	if (optind == argc) {
-		complain("no command to run; see 'gpulock run --help'");
-		return false;
-	}
-	options->command = argv + optind;
-	return take_switches(given, request, options);
+	return take_operands(argv + optind, given, options) &&
+	       take_switches(given, request, options);
 }

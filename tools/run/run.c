@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* `gpulock run`, up to the moment when it has the lock. run.h describes the rest. */
+/* `run` and `reserve`, up to the moment when they have the lock. run.h describes the rest. */
 #include "run/run.h"
 
 #include <errno.h>
@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "reserve/reserve.h"
 #include "run/budget.h"
 #include "run/lazy.h"
 
@@ -41,7 +42,7 @@ static int skip(const struct run_options *options, const char *reason)
 static int check_command(const struct run_options *options)
 {
 	const char *name = options->command[0];
-	int error = program_check(name);
+	int error = name ? program_check(name) : 0;
 
 	if (error != ENOENT || !strchr(name, '/'))
 		return error ? program_refuse(name, error) : 0;
@@ -88,10 +89,10 @@ static void note_signal(struct waiting *waiting, const struct signalfd_siginfo *
 	complain("the job was cancelled by %s; nothing was run", user);
 }
 
-/* PID 1 never gets a signal that it has left to its default action, and a report is owed. */
+/* PID 1 never gets a signal that it has left to its default action, and some output is owed. */
 static bool takes_signals(const struct run_options *options)
 {
-	return getpid() == 1 || options->report;
+	return getpid() == 1 || options->report || options->reserves;
 }
 
 static int acquire(struct gpulock_request *request, struct waiting *waiting,
@@ -124,6 +125,7 @@ static int refuse(const struct waiting *waiting, int error)
 
 	if (waiting->signal) {
 		report_no_job("interrupted");
+		variables_refuse(128 + waiting->signal);
 		return signal_die(waiting->signal);
 	}
 	if (waiting->status)
@@ -168,6 +170,8 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 	if (!options->named && lock->inventory.kind == DEVICE_PLACEHOLDER && !options->quiet)
 		complain("no GPU on this machine; locking the placeholder %s",
 			 gpulock_lock_id(lock, 0));
+	if (options->reserves)
+		return reserve_start(lock, options);
 	report_grant(lock);
 	wrapper_run(lock, options,
 		    options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
@@ -187,6 +191,8 @@ static int run(struct gpulock_request *request, struct run_options *options)
 		prctl(PR_SET_PDEATHSIG, SIGCHLD);
 		gpulock_process_identify(getppid(), &options->starter);
 	}
+	if (options->reserves)
+		variables_restore_ended();
 	if (!options->named && private_restore_masks())
 		remark(options, "the inherited mask belongs to a lock that is gone; choosing from "
 				"the GPUs that were visible before it");
@@ -194,6 +200,8 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	error = options->skip_no_gpu ? gpulock_probe_with(1, options->named, NULL) : 0;
 	if (error)
 		return error == -ENODEV ? skip(options, gpulock_message()) : trouble();
+	if (options->reserves && reserve_prepare(request, options))
+		return trouble();
 
 	error = options->lazy ? lazy_plan(request, options, &lock) : 0;
 	if (error)
@@ -217,14 +225,18 @@ int command_run(int argc, char **argv)
 	if (options_parse(argc, argv, request, &options))
 		status = 0;
 	/* `argv` lacks the first word, "gpulock". */
-	if (options.command)
+	if (options.reserves && (status || options.command)) {
+		gpulock_process_set_program(argv, 1);
+		variables_begin(options.json);
+	} else if (options.command) {
 		gpulock_process_set_program(options.command,
 					    (unsigned int)(options.command - argv + 1));
+	}
 	if (options.report && (status || options.command) && report_open(options.report, request))
 		status = trouble();
 	if (!status && options.command)
 		status = run(request, &options);
 	report_no_job("failed");
 	gpulock_request_free(request);
-	return own_status(&options, status);
+	return own_status(&options, variables_refuse(status));
 }

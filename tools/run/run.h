@@ -32,7 +32,7 @@ enum orphans {
 };
 
 struct run_options {
-	char **command; /* NULL if only help was asked for */
+	char **command; /* NULL if only help was asked for; empty for a reservation */
 	bool named, quiet, verbose, skip_no_gpu, cap, abort_on_error, yields, lazy;
 	struct lazy_plan *plan; /* NULL unless the job is in fact lazy: see lazy.h */
 	int conflict_status;
@@ -44,10 +44,12 @@ struct run_options {
 	const char *report; /* a path, or NULL */
 	int warning; /* the signal to send before the limit, or 0 */
 	int64_t warning_ms; /* how long before */
+	bool reserves, json; /* for `gpulock reserve` */
+	struct process owner; /* likewise, from --pid; its PID is 0 if there is none */
 	struct process starter; /* the parent, under ORPHANS_KILL; its PID is 0 if there is none */
 };
 
-/* Describes the lock in `request`. False after a complaint. */
+/* Describes the lock in `request`, for `run` or `reserve`. False after a complaint. */
 bool options_parse(int argc, char **argv, struct gpulock_request *request,
 		   struct run_options *options);
 
@@ -127,6 +129,7 @@ struct job {
 	const struct run_options *options;
 	const char *const *changes; /* to the command's environment */
 	pid_t wrapper;
+	uint64_t reservation; /* the digest of its token if it is one: see reserve/reserve.h */
 	_Atomic pid_t command, sentry; /* 0 while there is none */
 
 	/* The start. */
@@ -153,6 +156,7 @@ struct job {
 
 	/* Ending the whole job. Times are NEVER until they are known. */
 	_Atomic int64_t warning_time, deadline, kill_time;
+	_Atomic int64_t extended_ms; /* its limit, once that has been moved; else 0 */
 	_Atomic bool ending, ending_begun, out_of_time, cancelled;
 	_Atomic uid_t canceller;
 	_Atomic enum ending ended_for; /* the watcher's verdict, once the keeper has acted on it */
@@ -183,6 +187,10 @@ static inline int64_t grace_of(const struct job *job)
 	return job->options->kill_after_ms * MILLISECOND;
 }
 
+/* NULL if there is no memory. */
+struct job *job_new(const struct run_options *options, int64_t deadline);
+/* Each change is NAME=VALUE, or a NAME to remove. Returns 0 or -1. */
+int job_change_environment(const char *const *changes);
 /* Closes the caller's ends of the gate, first leaving its pending signals for the command. */
 void job_open_gate(struct job *job);
 /* Waits at the gate, then becomes the command. */
@@ -238,6 +246,13 @@ bool sentry_take(struct job *job, int number, pid_t *sender);
 
 /* ending.c */
 
+/*
+ * From `gpulock extend`, with the new limit in these units. The keeper of an older release may pass
+ * the signal on, and this one does no harm.
+ */
+#define SIGNAL_EXTEND SIGURG
+#define EXTEND_UNIT_MS 100
+
 /* Starts zeroed, but for what `processes` is to find. */
 struct termination {
 	struct family processes;
@@ -263,6 +278,13 @@ int64_t ending_advance_group(struct termination *ending, struct job *job);
 /* One of the family that uses a locked device, preferring `known`; 0 if there is none. */
 pid_t worker_find(const struct gpulock_lock *lock, const struct family *family, pid_t known,
 		  int64_t until);
+/* Adds all of the family that compute on one. It takes better evidence, as they may be ended. */
+void workers_add(const struct gpulock_lock *lock, const struct family *family, struct family *work);
+/* Has it started CUDA or ROCm? An editor or a monitor has a GPU open too, but not for that. */
+bool may_compute(const struct relative *process);
+/* A survey that has had until then to answer; NULL if there is no driver to ask. */
+struct survey *driver_ask(const struct inventory *inventory, const struct selection *selection,
+			  int64_t until);
 
 /* activity.c */
 
@@ -299,7 +321,8 @@ void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, s
 		     const struct family *strangers);
 /* Does what is due. False once the lock can go; otherwise *wake is when to call it again. */
 bool supervisor_advance(struct supervisor *supervisor, int64_t *wake);
-/* Like signal_take(), but also returns when the process that keeps the lock held has ended. */
+/* Like signal_take(), but serves `gpulock extend`, and also returns when the process that keeps the
+ * lock held has ended. */
 int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t until);
 /* To the command or, once that has ended, to what it left; but not to the group `reached`. */
 void supervisor_pass_on(struct supervisor *supervisor, int number, pid_t reached);

@@ -4,10 +4,13 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "reserve/reserve.h"
 #include "run/watch.h"
 
 static bool is_in_job(const struct watching *watch, pid_t pid)
 {
+	if (watch->job->reservation)
+		return pid && reservation_has(watch->job, pid);
 	return pid && gpulock_proc_descends_from(pid, watch->keeper, 256);
 }
 
@@ -65,6 +68,10 @@ static void add_visit(const struct watching *watch, const struct roster *holders
 		    (holder->weight == WEIGHT_EXCLUSIVE || !gpulock_has_library(use->pid)))
 			visit.taken = MIN(visit.taken, since);
 	}
+	/* What ran before a reservation was made is not ended for it. */
+	if (watch->job->reservation && visit.born == watch->began &&
+	    gpulock_job_carries(use->pid, watch->job->reservation) <= 0)
+		visit.taken = INT64_MAX;
 	/* If it is younger than the reading, the driver meant an earlier process with its PID. */
 	if (visit.born < sample->time)
 		sample->visits[sample->visit_count++] = visit;

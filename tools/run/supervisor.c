@@ -185,15 +185,38 @@ static int64_t witness_if_due(struct supervisor *supervisor)
 	return MAX(supervisor->next_witness, now - age + SECOND);
 }
 
+static void extend(struct supervisor *supervisor, int64_t limit_ms)
+{
+	struct job *job = supervisor->job;
+	int64_t deadline = supervisor->lock->hold->taken + limit_ms * MILLISECOND;
+	int64_t warning_time = deadline - job->options->warning_ms * MILLISECOND;
+
+	if (job->ending || deadline <= job->deadline || limit_ms > MAX_LIMIT_MS)
+		return;
+	/* A job that has had its warning gets another before the new limit, if there is time. */
+	if (job->options->warning &&
+	    (job->warning_time != NEVER || warning_time > gpulock_clock_now()))
+		job->warning_time = warning_time;
+	job->deadline = deadline;
+	job->extended_ms = limit_ms;
+	private_lock_set_limit(supervisor->lock, limit_ms);
+}
+
 int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t until)
 {
 	int64_t next_witness = witness_if_due(supervisor), wake = MIN(until, next_witness);
+	int number;
 
 	/* It need not be our child, so SIGCHLD would not tell. */
-	if (!supervisor->named.pid || until == NEVER)
-		return signal_take(info, wake);
-	process_await(supervisor->named.pid, true, wake);
-	return signal_take(info, 0);
+	if (supervisor->named.pid && until != NEVER) {
+		process_await(supervisor->named.pid, true, wake);
+		wake = 0;
+	}
+	number = signal_take(info, wake);
+	if (number != SIGNAL_EXTEND || info->si_code != SI_QUEUE || !supervisor->lock)
+		return number;
+	extend(supervisor, (int64_t)info->si_value.sival_int * EXTEND_UNIT_MS);
+	return -1;
 }
 
 static void note_term(struct job *job, pid_t reached)

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The watcher: looks, and carries out what the rules say. The keeper may kill it at any moment. */
-#include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "reserve/reserve.h"
 #include "run/watch.h"
 
 /* The holders of one card look this often between them. */
@@ -21,20 +20,13 @@ static void wake_keeper(const struct watching *watch)
 		kill(watch->keeper, SIGCHLD);
 }
 
-/* Our own stderr is closed, so that the caller's pipes can end. */
-static void write_to_stderr_of(const struct relative *process, const char *line)
+static void find_job(const struct watching *watch, struct family *job)
 {
-	int folder = relative_open(process), fd = -1;
-	struct stat link;
-
-	if (folder >= 0 && !fstatat(folder, "fd/2", &link, AT_SYMLINK_NOFOLLOW) &&
-	    link.st_mode & S_IWUSR)
-		fd = openat(folder, "fd/2",
-			    O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (fd >= 0)
-		dprintf(fd, "gpulock: %s\n", line);
-	gpulock_fd_close(&fd);
-	gpulock_fd_close(&folder);
+	*job = (struct family){ .adopter = watch->keeper, .skip = watch->job->sentry };
+	if (watch->job->reservation)
+		reservation_find(watch->job, job);
+	else
+		family_update(job);
 }
 
 /* Through the wrapper or, once that has gone, on the stderr of the process concerned, if any. */
@@ -44,7 +36,7 @@ static void say(const struct watching *watch, enum response response,
 {
 	struct findings *findings = &watch->job->findings;
 	char raw[NOTICE_SIZE], line[NOTICE_SIZE];
-	struct family job = { .adopter = watch->keeper, .skip = watch->job->sentry };
+	struct family job = { 0 };
 	struct proc_stat keeper;
 	va_list args;
 
@@ -61,9 +53,9 @@ static void say(const struct watching *watch, enum response response,
 		return;
 	}
 	if (!process)
-		family_update(&job);
+		find_job(watch, &job);
 	if (process || job.count)
-		write_to_stderr_of(process ? process : job.members, line);
+		relative_tell(process ? process : job.members, line);
 	family_free(&job);
 }
 
@@ -104,11 +96,11 @@ static void name_stray(const struct watching *watch, const struct relative *stra
 		    card);
 }
 
-/* Only what a search from the keeper downwards finds is named or signalled. */
+/* Only what a search for the job finds is named or signalled. */
 static void handle_strays(const struct watching *watch, const struct job_sample *sample,
 			  const struct ruling *ruling)
 {
-	struct family job = { .adopter = watch->keeper, .skip = watch->job->sentry }, ended = { 0 };
+	struct family job = { 0 }, ended = { 0 };
 	int64_t grace = MIN(MAX((gpulock_clock_now() - watch->taken) / 10, SHORTEST_GRACE),
 			    grace_of(watch->job));
 	struct cause cause = { REASON_END, grace };
@@ -118,7 +110,7 @@ static void handle_strays(const struct watching *watch, const struct job_sample 
 		const struct relative *stray;
 
 		if (ruling->visits[i] && !job.count)
-			family_update(&job);
+			find_job(watch, &job);
 		stray = family_member(&job, sample->visits[i].pid);
 		if (!ruling->visits[i] || !stray || stray->stat.start != sample->visits[i].start)
 			continue;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Workers: what a command leaves behind at work on a locked device. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "private.h"
@@ -68,18 +69,22 @@ static bool uses_device(const struct survey *survey, pid_t pid)
 	return !scan;
 }
 
-/* NULL if there is no driver to ask. */
-static struct survey *ask_driver(const struct gpulock_lock *lock, int64_t until)
+struct survey *driver_ask(const struct inventory *inventory, const struct selection *selection,
+			  int64_t until)
 {
 	struct survey *survey;
 
-	until = MIN(until, gpulock_clock_now() + SURVEY_PATIENCE);
-	if (!has_driver(&lock->inventory) ||
-	    gpulock_survey_new_of(&lock->inventory, &lock->selection, &survey))
+	if (!has_driver(inventory) || gpulock_survey_new_of(inventory, selection, &survey))
 		return NULL;
 	gpulock_survey_ask(survey, until);
 	gpulock_survey_wait(survey, until, -1);
 	return survey;
+}
+
+static struct survey *ask_driver(const struct gpulock_lock *lock, int64_t until)
+{
+	return driver_ask(&lock->inventory, &lock->selection,
+			  MIN(until, gpulock_clock_now() + SURVEY_PATIENCE));
 }
 
 /* One that we may not look into, such as ssh-agent, does not count: it might never end. */
@@ -103,4 +108,53 @@ pid_t worker_find(const struct gpulock_lock *lock, const struct family *family, 
 	}
 	gpulock_survey_free(survey);
 	return worker;
+}
+
+bool may_compute(const struct relative *process)
+{
+	static const char *const nodes[] = { "/dev/nvidia-uvm", "/dev/kfd", "/dev/dxg" };
+	int folder = relative_open(process);
+	struct listing fds;
+	bool found = false;
+
+	if (folder >= 0 && !gpulock_listing_open(&fds, folder, "fd")) {
+		while (!found && gpulock_listing_next(&fds)) {
+			char target[32] = "";
+
+			(void)!readlinkat(fds.fd, fds.name, target, sizeof(target) - 1);
+			for (size_t i = 0; i < COUNT_OF(nodes); i++)
+				found |= !strcmp(target, nodes[i]);
+		}
+		gpulock_listing_close(&fds);
+	}
+	gpulock_fd_close(&folder);
+	return found;
+}
+
+static bool computes(const struct survey *survey, const struct relative *process)
+{
+	const struct reading *telemetry =
+		survey ? gpulock_survey_reading(survey, SOURCE_TELEMETRY) : NULL;
+	bool draws = false;
+
+	for (size_t i = 0; telemetry && i < telemetry->count; i++) {
+		const struct use *use = &telemetry->uses[i];
+
+		if (use->pid != process->pid || use->foreign)
+			continue;
+		if (!is_desktop(use))
+			return true;
+		draws = true;
+	}
+	return !draws && may_compute(process) && (!survey || uses_device(survey, process->pid));
+}
+
+void workers_add(const struct gpulock_lock *lock, const struct family *family, struct family *work)
+{
+	struct survey *survey = family->count ? ask_driver(lock, NEVER) : NULL;
+
+	for_each_member (process, family)
+		if (computes(survey, process))
+			family_add(work, process);
+	gpulock_survey_free(survey);
 }

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,6 +64,12 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 	struct job *job = wrapper->job;
 	pid_t sender = relay.sender ? relay.sender : -1;
 
+	/* The limit has been moved since the timer was set. */
+	if (info->si_code == SI_TIMER && gpulock_clock_now() < job->deadline) {
+		signal_continue_at(job->deadline);
+		job->stop_is_new = job_is_stopped(job);
+		return;
+	}
 	/* If the sentry has continued us and the command is still stopped, we stop again.
 	 */
 	if (sender == job->sentry)
@@ -118,6 +123,8 @@ static bool take_over(struct wrapper *wrapper)
 	if (alone)
 		prctl(PR_SET_NAME, KEEPER_NAME);
 	private_lock_take_over(wrapper->lock, job->ended || !job->stamped ? 0 : job->command);
+	if (job->extended_ms)
+		private_lock_set_limit(wrapper->lock, job->extended_ms);
 	supervisor_init(&wrapper->supervisor, wrapper->lock, job,
 			alone ? NULL : &wrapper->strangers);
 	job->stop_is_new = job_is_stopped(job);
@@ -263,7 +270,7 @@ static int end_like_command(const struct job *job)
 		terminal_restore();
 	if (job->out_of_time) {
 		complain("the job reached its time limit of %s, and was ended",
-			 gpulock_format_time(limit, options->limit_ms));
+			 gpulock_format_time(limit, MAX(options->limit_ms, job->extended_ms)));
 		return own_status(options, EXIT_OUT_OF_TIME);
 	}
 	if (job->ended_for == ENDED_YIELDED) {
@@ -293,8 +300,7 @@ static int end_like_command(const struct job *job)
 
 void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, int64_t deadline)
 {
-	struct job *job =
-		mmap(NULL, sizeof(*job), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct job *job = job_new(options, deadline);
 	struct wrapper wrapper = { .lock = lock, .job = job, .keeper = -1 };
 	siginfo_t info;
 
@@ -302,18 +308,10 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 		wrapper.strangers.adopter = self_in_proc();
 		family_update(&wrapper.strangers);
 	}
-	if (job == MAP_FAILED || pipe2(job->gate, O_CLOEXEC)) {
+	if (!job || pipe2(job->gate, O_CLOEXEC)) {
 		complain("cannot start the command: %s", strerror(errno));
 	} else {
-		job->options = options;
 		job->wrapper = getpid();
-		job->group = getpgrp();
-		job->term_reached = NO_GROUP;
-		job->warning_time = options->warning && deadline != NEVER
-					    ? deadline - options->warning_ms * MILLISECOND
-					    : NEVER;
-		job->deadline = deadline;
-		job->kill_time = NEVER;
 		wrapper.keeper = start_keeper(lock, job);
 	}
 	if (wrapper.keeper < 0) {
