@@ -40,13 +40,29 @@ if(WIN32)
 else()
   file(GLOB_RECURSE library CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" lib/*.c)
   file(GLOB_RECURSE command CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" tools/*.c)
-  list(FILTER command EXCLUDE REGEX "^tools/top/")
+  list(FILTER command EXCLUDE REGEX "^tools/(hook|top)/")
   set(system_libraries -pthread ${CMAKE_DL_LIBS})
   target_link_libraries(gpulock_command PRIVATE rt)
   target_compile_definitions(gpulock_objects PUBLIC _GNU_SOURCE _FILE_OFFSET_BITS=64)
   target_compile_options(gpulock_objects PUBLIC -pthread)
   target_link_options(gpulock_library PRIVATE "LINKER:--version-script=${map},-z,nodelete")
   set_target_properties(gpulock_library PROPERTIES SOVERSION 1)
+
+  # The hook of `run --lazy`, as in tools/hook/rules.mk. The command finds it beside itself.
+  include(CheckSymbolExists)
+  check_symbol_exists(__GLIBC__ limits.h GPULOCK_HAS_GLIBC)
+  if(GPULOCK_HAS_GLIBC)
+    add_library(gpulock_hook MODULE
+      tools/hook/hook.c lib/api/lazy.c lib/base/clock.c lib/base/error.c lib/base/text.c)
+    target_include_directories(gpulock_hook PRIVATE include lib tools)
+    target_compile_definitions(gpulock_hook PRIVATE _GNU_SOURCE _Thread_local=)
+    target_compile_options(gpulock_hook PRIVATE -ffunction-sections -fno-sanitize=all)
+    target_link_options(gpulock_hook PRIVATE -fno-sanitize=all
+      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/tools/hook/hook.map,--gc-sections,-z,defs,-z,nodelete")
+    set_target_properties(gpulock_hook PROPERTIES OUTPUT_NAME gpulock-hook
+      LIBRARY_OUTPUT_DIRECTORY "$<TARGET_FILE_DIR:gpulock_command>")
+    add_dependencies(gpulock_command gpulock_hook)
+  endif()
 endif()
 
 target_sources(gpulock_objects PRIVATE ${library})

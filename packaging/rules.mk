@@ -5,13 +5,17 @@ BASHCOMPDIR ?= $(DATADIR)/bash-completion/completions
 ZSHCOMPDIR ?= $(DATADIR)/zsh/site-functions
 LDCONFIG ?= PATH="$$PATH:/sbin" ldconfig
 
+# Where an installed command finds the hook. It does not follow LIBDIR, so one build suits any folders.
+HOOK_FROM_BINDIR := ../lib/gpulock
+$(BUILD)/tools/run/lazy.o: ALL_CPPFLAGS += -DHOOK_FROM_BINDIR='"$(HOOK_FROM_BINDIR)"'
+
 DIST := libgpulock-$(VERSION)
 TARBALL := $(BUILD)/$(DIST).tar.gz
 
 # The environment carries paths to the script whatever characters they have.
 install uninstall: export DESTDIR := $(DESTDIR)
 $(foreach name,VERSION SONAME BUILD PREFIX BINDIR LIBDIR INCLUDEDIR MANDIR CMAKEDIR \
-	PKGCONFIGDIR TMPFILESDIR BASHCOMPDIR ZSHCOMPDIR, \
+	PKGCONFIGDIR TMPFILESDIR BASHCOMPDIR ZSHCOMPDIR HOOK_FROM_BINDIR, \
 	$(eval install uninstall: export $(name) := $$($(name))))
 
 .PHONY: install uninstall dist deb
@@ -19,7 +23,7 @@ $(foreach name,VERSION SONAME BUILD PREFIX BINDIR LIBDIR INCLUDEDIR MANDIR CMAKE
 install: all ## install under DESTDIR and PREFIX (/usr/local)
 uninstall: ## remove what was installed
 install uninstall:
-	@packaging/install $@ $(TOP)
+	@packaging/install $@ '$(TOP)' '$(HOOK)'
 	@[ -n "$$DESTDIR" ] || [ "$$(id -u)" != 0 ] || $(LDCONFIG) || :
 
 dist: ## the source tarball, in the build folder

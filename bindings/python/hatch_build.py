@@ -68,7 +68,8 @@ class NativeHook(BuildHookInterface):
         build_data["force_include"][str(built / SONAME)] = f"gpulock/{SONAME}"
         build_data["extra_metadata"][str(SOURCES / "LICENSE")] = "LICENSE"
         # The programs themselves go into bin/, so no interpreter stands between them and a signal.
-        for name in ("gpulock", "gpulock-top"):
+        # The command looks for its hook beside itself, and cannot tell where the package went.
+        for name in ("gpulock", "gpulock-top", "libgpulock-hook.so"):
             if (built / name).exists():
                 build_data["shared_scripts"][str(built / name)] = name
         build_data["pure_python"] = False

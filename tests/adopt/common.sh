@@ -2,6 +2,8 @@
 # What these suites share: an installation to try, and a holder to wait for.
 # shellcheck source=tests/support/common.sh
 . "$TEST_SOURCE/tests/support/common.sh"
+# shellcheck source=tests/adopt/try_lazy.sh
+. "$TEST_SOURCE/tests/adopt/try_lazy.sh"
 
 # Closing descriptor 9 ends whatever hold() started.
 on_exit 'exec 9>&-; wait'

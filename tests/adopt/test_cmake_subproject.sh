@@ -9,6 +9,7 @@ need cmake ctest nm
 try_route add_subdirectory
 said 'Listed.Test .*Passed'
 said ': given a\.'
+try_lazy "$scratch/add_subdirectory/from source/gpulock"
 
 try_route FetchContent -DBUILD_SHARED_LIBS=ON
 said 'Listed.Test .*Passed'

@@ -33,6 +33,22 @@ expect 0 run_make uninstall PREFIX="$prefix"
 expect 0 find "$prefix" ! -type d -o -name gpulock
 [ "$(cat out)" = "$prefix/bin/stranger" ] || fail "uninstall left: $(cat out)"
 
+# The hook is found in a tree that was moved, through a link, and wherever the folders are.
+try_layout() {
+	expect 0 run_make install DESTDIR="$scratch/layout" PREFIX=/prefix "$@"
+	mv layout moved
+	ln -sf "$(find "$scratch/moved" -path '*bin/gpulock')" link
+	try_lazy "$scratch/link"
+	expect 0 run_make uninstall DESTDIR="$scratch/moved" PREFIX=/prefix "$@"
+	[ -z "$(find moved -type f -o -name gpulock)" ] || fail "uninstall left: $(find moved)"
+	rm -r moved
+}
+try_layout LIBDIR=/elsewhere/lib64
+try_layout BINDIR=/elsewhere/bin
+mkdir -p layout/prefix layout/elsewhere/bin
+ln -s ../elsewhere/bin layout/prefix/bin
+try_layout
+
 expect 2 run_make install PREFIX=relative DESTDIR="$scratch/"
 said 'not an absolute path'
 expect 0 run_make install DESTDIR="$scratch/stage" PREFIX=/usr LIBDIR=/usr/lib64

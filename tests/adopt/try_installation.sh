@@ -27,4 +27,5 @@ try_installation() {
 	kill_holder
 	wait $waiter
 	unset GPULOCK_DEVICES
+	try_lazy gpulock
 }

@@ -2,6 +2,8 @@
 # Installs the package from an sdist, a wheel and a git URL, and uses each outside the checkout.
 # shellcheck source=tests/python/common.sh
 . "$TEST_SOURCE/tests/python/common.sh"
+# shellcheck source=tests/adopt/try_lazy.sh
+. "$TEST_SOURCE/tests/adopt/try_lazy.sh"
 
 need git
 find_python 'import venv, ensurepip' || skip "no Python 3.9 with venv (python3-venv)"
@@ -45,8 +47,9 @@ END
 
 use_and_remove() {
 	venv/bin/pytest -q test_installed.py
+	try_lazy "$scratch/venv/bin/gpulock"
 	pip uninstall -y gpulock
-	[ ! -e venv/bin/gpulock ]
+	[ -z "$(find venv/bin -name '*gpulock*')" ]
 }
 
 venv/bin/python -m build --sdist --wheel --outdir dist checkout/bindings/python
