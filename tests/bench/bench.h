@@ -45,6 +45,8 @@ void await_sleep(pid_t pid);
 
 /* What this program does when a row starts it again, as `bench --lock TIMES`. */
 void lock_repeatedly(int times);
+/* And as `bench --cuda-job INDEX`. */
+void cuda_job_main(size_t index);
 
 void bench_cycle(void);
 void bench_handover(void);
@@ -65,5 +67,6 @@ void bench_history(void);
 void bench_driver(void);
 void bench_cold(void);
 void bench_watch(void);
+void bench_lazy(void);
 
 #endif

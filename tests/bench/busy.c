@@ -24,7 +24,7 @@ static pid_t start_caller(struct log *log, size_t index, enum subject subject)
 		must(!gpulock_request_new(&request) && !gpulock_acquire(request, &held.lock));
 	else
 		take(&held, subject, (int)(index % DEVICES));
-	job_perform(&log->jobs[index], NULL);
+	job_perform(&log->jobs[index]);
 	give(&held);
 	_exit(0);
 }

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -92,14 +91,9 @@ pid_t job_start(struct log *log, size_t index, enum subject subject)
 	return start(argv, -1);
 }
 
-void job_perform(struct job *job, const char *ids)
+void job_perform(struct job *job)
 {
 	job->started = gpulock_clock_now();
-	if (ids)
-		job->devices = 0;
-	for (; ids && *ids; ids++)
-		if (*ids != ',')
-			job->devices |= 1U << (*ids - 'a');
 	sleep_for(job->length);
 	job->ended = gpulock_clock_now();
 }
@@ -107,5 +101,5 @@ void job_perform(struct job *job, const char *ids)
 void job_main(size_t index)
 {
 	must(index < MAX_JOBS);
-	job_perform(&log_map(0)->jobs[index], getenv("GPULOCK_IDS"));
+	job_perform(&log_map(0)->jobs[index]);
 }

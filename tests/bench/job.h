@@ -33,8 +33,8 @@ size_t log_add(struct log *log, enum job_kind kind, unsigned int devices, int64_
 
 /* Starts a job under `gpulock run`, or under flock(1). */
 pid_t job_start(struct log *log, size_t index, enum subject subject);
-/* The job itself. `ids` names the devices, unless they were fixed beforehand. */
-void job_perform(struct job *job, const char *ids);
+/* The job itself. */
+void job_perform(struct job *job);
 /* The same, as `bench --job INDEX`. */
 void job_main(size_t index);
 

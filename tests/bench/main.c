@@ -34,6 +34,7 @@ static const char *const commands[] = { "", "elapsed, ms", "CPU, ms", "MB reside
 static const char *const cold[] = { "", "median, ms", "worst, ms", NULL };
 static const char *const watching[] = { "", "% of a core for each job", "looks a second",
 					"drivers open", NULL };
+static const char *const lazy[] = { "", "`run`, s", "`run --lazy`, s", "ratio", NULL };
 static const char *const driver[] = { "", "driver calls", "start-ups", NULL };
 
 static const struct {
@@ -61,6 +62,7 @@ static const struct {
 	{ "driver", bench_driver, driver },
 	{ "cold", bench_cold, cold },
 	{ "watch", bench_watch, watching },
+	{ "lazy", bench_lazy, lazy },
 };
 
 void work_in(const char *folder)
@@ -241,6 +243,10 @@ int main(int argc, char **argv)
 
 	if (argc == 3 && !strcmp(argv[1], "--job")) {
 		job_main(strtoul(argv[2], NULL, 10));
+		return 0;
+	}
+	if (argc == 3 && !strcmp(argv[1], "--cuda-job")) {
+		cuda_job_main(strtoul(argv[2], NULL, 10));
 		return 0;
 	}
 	if (argc == 3 && !strcmp(argv[1], "--lock")) {

@@ -17,5 +17,5 @@ bench: $(BENCH)$(if $(OF),-of) $(COMMAND) ## compare with other locks; ROWS='cyc
 	@GPULOCK='$(or $(OF),$(BUILD))/gpulock' PYTHON='$(PYTHON)' \
 		PEER='$(abspath tests/bench/peer.py)' $(BENCH)$(if $(OF),-of) $(BUILD) $(ROWS)
 
-bench: $(addprefix $(BUILD)/tests/doubles/,libcuda.so.1 libnvidia-ml.so.1)
+bench: doubles $(BUILD)/libgpulock-hook.so
 check-build: $(BENCH)
