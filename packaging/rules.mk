@@ -7,7 +7,7 @@ LDCONFIG ?= PATH="$$PATH:/sbin" ldconfig
 
 # Where an installed command finds the hook. It does not follow LIBDIR, so one build suits any folders.
 HOOK_FROM_BINDIR := ../lib/gpulock
-$(BUILD)/tools/run/lazy.o: ALL_CPPFLAGS += -DHOOK_FROM_BINDIR='"$(HOOK_FROM_BINDIR)"'
+$(BUILD)/tools/run/lazy_start.o: ALL_CPPFLAGS += -DHOOK_FROM_BINDIR='"$(HOOK_FROM_BINDIR)"'
 
 DIST := libgpulock-$(VERSION)
 TARBALL := $(BUILD)/$(DIST).tar.gz

@@ -17,8 +17,15 @@ nm -D --defined-only "$shared" |
 	awk '$2 != "A" && $3 !~ /^_(init|fini)$/ { sub(/@.*/, "", $3); print $3 }' | sort >library
 same "the version script and the shared library" map library
 
+set -- "$shared" "$prefix/bin/gpulock"
+if [ -e "$TEST_BUILD/libgpulock-hook.so" ]; then
+	set -- "$@" "$prefix/lib/gpulock/libgpulock-hook.so"
+	[ "$(nm -D --defined-only "$3" | sed 's/.* //')" = InitializeInjection ] ||
+		fail "the hook exports more than the driver calls"
+fi
+
 # Before glibc 2.34, libdl and libpthread were parts of it with files of their own.
-for file in "$shared" "$prefix/bin/gpulock"; do
+for file; do
 	readelf -d "$file" | sed -n 's/.*NEEDED.*\[\(.*\)]/\1/p' >needed
 	grep -q '^libc\.' needed || fail "$file does not need libc"
 	! grep -Ev '^(libc\.|libdl\.|libpthread\.|ld-linux)' needed || fail "$file needs more than libc"
