@@ -63,6 +63,21 @@ uint64_t private_ended_grant(void);
 /* Undoes the inherited mask if the lock that set it is gone. True if it did. */
 bool private_restore_masks(void);
 
+/* Filler. */
+
+enum demand {
+	DEMAND_NONE, /* no ordinary request waits, or it has yet to hear from the driver */
+	DEMAND_ON_OTHERS, /* some do, but this job is not the one to give way */
+	DEMAND_ELSEWHERE, /* it is, to one in another lock directory that cannot be seen well */
+	DEMAND_NOW,
+};
+
+enum demand private_filler_demand(const struct gpulock_lock *lock);
+/* Shows that its keeper is awake, without which nobody counts on it to give way. */
+void private_filler_witness(struct gpulock_lock *lock);
+/* Shows that it is being ended, so that no other job need be. */
+void private_filler_leave(struct gpulock_lock *lock);
+
 /* Taking devices out of service. */
 
 /* 0; 1 if it is disabled but the reason could not be stored, as the message says; or an error. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/lazy.h"
 #include "api/request.h"
 #include "base/cancel.h"
 #include "base/error.h"
@@ -102,8 +103,10 @@ static bool lost_a_card(const struct gpulock_request *request, struct gpulock_lo
 static int acquire_devices(const struct gpulock_request *request, int64_t deadline,
 			   struct gpulock_lock *lock)
 {
-	int ret = take_devices(request, deadline, lock);
+	int ret = gpulock_lazy_join(request, deadline);
 
+	if (!ret)
+		ret = take_devices(request, deadline, lock);
 	while (!ret && lost_a_card(request, lock)) {
 		ret = gpulock_lock_drop(lock);
 		if (!ret)

@@ -46,6 +46,7 @@ static void put_holder(struct buffer *out, const struct roster_entry *holder)
 	put_entry(out, holder, holder->weight, holder->depth);
 	json_nonzero(out, "keeper", has_keeper ? holder->keeper : 0);
 	json_nonzero(out, "ends", holder->record.ends_ms / 1000);
+	json_bool(out, "yield", holder->record.yield);
 	json_end(out, "}");
 }
 
@@ -90,6 +91,7 @@ static void put_request(struct buffer *out, const struct snapshot *snapshot,
 	json_end(out, "]");
 	json_text(out, "name", named ? gpulock_key_name(scope->key) : "");
 	json_bool(out, "nice", waiter->nice);
+	json_bool(out, "yield", is_filler(waiter));
 	json_text(out, "reason", gpulock_reason_name(waiter));
 	json_number(out, "expected_start", waiter->start == NEVER ? UNKNOWN : waiter->start / 1000);
 	json_end(out, "}");

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#define MOST_TOTAL ((uint64_t)MAX_KEYS * WEIGHT_WHOLE)
+
 const char *const gpulock_ending_names[ENDING_COUNT] = {
 	[ENDED_RELEASED] = "released",	 [ENDED_EXITED] = "exited",
 	[ENDED_SIGNALLED] = "signalled", [ENDED_OUT_OF_TIME] = "out_of_time",
@@ -22,18 +24,21 @@ void gpulock_history_format(const struct history_entry *entry, struct buffer *ou
 
 	gpulock_buffer_printf(out, "1\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%u\t%u\t%d\t%d\t",
 			      entry->queued, entry->started, entry->ended, entry->weight,
-			      entry->total, by_name ? plain : entry->ending, entry->status);
+			      charged_total(entry), by_name ? plain : entry->ending, entry->status);
 	gpulock_buffer_printf(out, "%" PRIu64 "\t%" PRIu64 "\t%s\t%s\t%s\t", entry->use,
 			      entry->seen, entry->keys, entry->program, entry->label);
 	if (entry->end.uptime)
 		gpulock_buffer_printf(out, "%s\t", gpulock_moment_format(entry->end, end));
-	if (entry->end.uptime && (by_name || measures->has_load || measures->has_memory))
+	if (entry->end.uptime &&
+	    (by_name || entry->filler || measures->has_load || measures->has_memory))
 		gpulock_buffer_printf(out, "%d\t%d\t%" PRId64 "\t%s\t", entry->pid,
 				      measures->has_load ? measures->load : -1,
 				      measures->has_memory ? measures->memory : -1,
 				      gpulock_ending_names[entry->ending]);
 	else if (entry->end.uptime && entry->pid)
 		gpulock_buffer_printf(out, "%d\t", entry->pid);
+	if (entry->end.uptime && entry->filler)
+		gpulock_buffer_printf(out, "%u\t", entry->total);
 	gpulock_buffer_printf(out, ".\n");
 }
 
@@ -47,7 +52,7 @@ static bool read_number(char **line, uint64_t most, uint64_t *value)
 static void parse_watching(char *line, struct history_entry *entry)
 {
 	struct measures *measures = &entry->measures;
-	uint64_t load = 0, memory = 0;
+	uint64_t load = 0, memory = 0, total;
 	const char *name;
 
 	measures->has_load = read_number(&line, 100, &load);
@@ -58,6 +63,9 @@ static void parse_watching(char *line, struct history_entry *entry)
 	for (enum ending ending = ENDED_STRAYED; name && ending < ENDING_COUNT; ending++)
 		if (!strcmp(name, gpulock_ending_names[ending]))
 			entry->ending = ending;
+	entry->filler = !entry->total && read_number(&line, MOST_TOTAL, &total);
+	if (entry->filler)
+		entry->total = (uint32_t)total;
 }
 
 bool gpulock_history_parse(char *line, struct history_entry *entry)
@@ -81,7 +89,7 @@ bool gpulock_history_parse(char *line, struct history_entry *entry)
 		NEVER / MILLISECOND,
 		NEVER / MILLISECOND,
 		WEIGHT_EXCLUSIVE,
-		(uint64_t)MAX_KEYS * WEIGHT_WHOLE,
+		MOST_TOTAL,
 		ENDED_UNRELEASED,
 		UINT16_MAX,
 		INT64_MAX,

@@ -47,7 +47,13 @@ struct history_entry {
 	struct moment end; /* when `ended` was; all 0 if the line does not say */
 	pid_t pid; /* only if it is unreleased, to tell which lines are of one job */
 	struct measures measures;
+	bool filler; /* so its total is not charged */
 };
+
+static inline uint32_t charged_total(const struct history_entry *entry)
+{
+	return entry->filler ? 0 : entry->total;
+}
 
 /* With its newline. */
 void gpulock_history_format(const struct history_entry *entry, struct buffer *out);

@@ -24,20 +24,27 @@ int64_t gpulock_record_follow_clock(struct record *record, struct moment now)
 	return jump;
 }
 
-void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE])
+static void format_line(const char *key, int64_t uptime, char *text, size_t size)
 {
 	char line[2 * UNTIL_SIZE];
 
-	snprintf(line, sizeof(line), "\nuntil=%013" PRId64 "\n", until);
-	memcpy(text, line, UNTIL_SIZE);
+	snprintf(line, sizeof(line), "\n%s=%013" PRId64 "\n", key, uptime);
+	memcpy(text, line, size);
+}
+
+void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE])
+{
+	format_line("until", until, text, UNTIL_SIZE);
 }
 
 void gpulock_record_format_idle(int64_t idle, char text[IDLE_SIZE])
 {
-	char line[2 * IDLE_SIZE];
+	format_line("idle", idle, text, IDLE_SIZE);
+}
 
-	snprintf(line, sizeof(line), "\nidle=%013" PRId64, idle);
-	memcpy(text, line, IDLE_SIZE);
+void gpulock_record_format_yield(int64_t yield, char text[YIELD_SIZE])
+{
+	format_line("yield", yield, text, YIELD_SIZE);
 }
 
 void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
@@ -69,6 +76,8 @@ void gpulock_record_format(const struct record *record, char text[RECORD_SIZE])
 	length = strlen(text);
 	memset(text + length, ' ', RECORD_SIZE - 1 - length);
 	text[RECORD_SIZE - 1] = '\n';
+	if (record->yield)
+		gpulock_record_format_yield(record->yield, text + YIELD_OFFSET);
 	if (record->until)
 		gpulock_record_format_until(record->until, text + UNTIL_OFFSET);
 }
@@ -128,6 +137,7 @@ bool gpulock_record_parse(const char raw[RECORD_SIZE], struct record *record)
 	record->waited_ms = (int64_t)number_or(text, "waited=", NEVER / MILLISECOND, 0);
 	record->until = gpulock_record_parse_until(text);
 	record->idle = (int64_t)number_or(text, "idle=", NEVER / MILLISECOND, 0);
+	record->yield = (int64_t)number_or(text, "yield=", NEVER / MILLISECOND, 0);
 	record->ends_ms = (int64_t)number_or(text, "ends=", NEVER / MILLISECOND, 0);
 	record->kill_after_ms = (int64_t)number_or(text, "kill=", MAX_LIMIT_MS, 0);
 	record->reserved = number_or(text, "reserved=", UINT64_MAX, 0);

@@ -18,6 +18,9 @@
 /* So is the `idle` line, which comes just before. */
 #define IDLE_SIZE 19
 #define IDLE_OFFSET (UNTIL_OFFSET - IDLE_SIZE)
+/* And the `yield` line of filler, before that. */
+#define YIELD_SIZE 21
+#define YIELD_OFFSET (IDLE_OFFSET - YIELD_SIZE)
 /* A holder that was seen counts as staying this long, by when a waiter will have looked again. */
 #define SIGHTING_MS (TICK / MILLISECOND)
 
@@ -30,6 +33,8 @@ struct record {
 	int64_t waited_ms; /* before that */
 	int64_t until; /* the uptime until which it counts as having been there, or 0 */
 	int64_t idle; /* the uptime since which its keeper has seen no load on the card, or 0 */
+	int64_t yield; /* 0 unless it is filler: the uptime until which its keeper counts as awake
+			*/
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
 	uint64_t reserved; /* a reservation's: the digest of the grant that its processes carry */
@@ -56,6 +61,7 @@ int64_t gpulock_record_follow_clock(struct record *record, struct moment now);
 /* There is no NUL. */
 void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE]);
 void gpulock_record_format_idle(int64_t idle, char text[IDLE_SIZE]);
+void gpulock_record_format_yield(int64_t yield, char text[YIELD_SIZE]);
 /* From text that ends with a NUL; 0 if it has no such line. */
 int64_t gpulock_record_parse_until(const char *text);
 

@@ -134,6 +134,13 @@ void gpulock_slot_set_until(const struct file *file, uint32_t slot, int64_t unti
 	gpulock_file_write(file, line, sizeof(line), gpulock_slot_bytes(slot).start + UNTIL_OFFSET);
 }
 
+void gpulock_slot_amend(const struct file *file, uint32_t slot, off_t offset, const char *line,
+			size_t size)
+{
+	if (gpulock_slot_read(file, slot, &(struct record){ 0 }) > 0)
+		gpulock_file_write(file, line, size, gpulock_slot_bytes(slot).start + offset);
+}
+
 static pid_t latest_other_holder(const struct file *file, uint32_t leaving)
 {
 	struct record record;

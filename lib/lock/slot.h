@@ -28,6 +28,9 @@ int gpulock_slot_stamp(const struct file *file, uint32_t slot, const struct reco
 int gpulock_slot_blank(const struct file *file, uint32_t slot);
 /* This one line needs no lock: it says nothing about who holds, and a blank record stays blank. */
 void gpulock_slot_set_until(const struct file *file, uint32_t slot, int64_t until);
+/* Rewrites another line that has a fixed place in a record, if its holder had room for one. */
+void gpulock_slot_amend(const struct file *file, uint32_t slot, off_t offset, const char *line,
+			size_t size);
 /* Blanks a record, and gives the first line to the latest holder that is left. */
 int gpulock_slot_erase(const struct file *file, uint32_t slot);
 

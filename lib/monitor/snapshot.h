@@ -14,6 +14,7 @@ enum state {
 	STATE_FREE,
 	STATE_OCCUPIED, /* nobody holds it, but outsiders are in the way */
 	STATE_UNKNOWN, /* nobody holds it, and the driver has not answered */
+	STATE_FILLER, /* all who hold it would yield */
 	STATE_SHARED,
 	STATE_HELD,
 	STATE_PROMISED, /* nobody holds it, but it is kept for a waiter */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What the policy makes of a snapshot, by the same plan that the waiters follow. */
+#include <string.h>
+
 #include "format/offsets.h"
 #include "monitor/snapshot.h"
 #include "queue/build.h"
@@ -17,6 +19,15 @@ static bool is_occupied(const struct resource *resource)
 	return outsiders.busy;
 }
 
+static bool has_only_filler(const struct queue *queue, const char *key)
+{
+	for_each_holder (holder, queue)
+		if (holder->stance == STANCE_STAYS && holder->parent == NO_INDEX &&
+		    !strcmp(queue->scopes[holder->scope].key, key))
+			return false;
+	return true;
+}
+
 static enum state state_of(const struct snapshot *snapshot, const struct resource *resource)
 {
 	if (resource->device && resource->device->health)
@@ -31,6 +42,8 @@ static enum state state_of(const struct snapshot *snapshot, const struct resourc
 		return resource->device && snapshot->sources[SOURCE_TELEMETRY].error == -ETIMEDOUT
 			       ? STATE_UNKNOWN
 			       : STATE_FREE;
+	if (has_only_filler(&snapshot->roster.queue, resource->key))
+		return STATE_FILLER;
 	/* The first step of a nested holder's path is what it keeps others out with. */
 	return resource->holders->record.path.steps[0].weight > WEIGHT_WHOLE ? STATE_HELD
 									     : STATE_SHARED;
@@ -62,10 +75,11 @@ void gpulock_snapshot_plan(struct snapshot *snapshot)
 const char *gpulock_state_name(enum state state)
 {
 	static const char *const names[] = {
-		[STATE_FREE] = "free",	       [STATE_SHARED] = "shared",
-		[STATE_HELD] = "held",	       [STATE_PROMISED] = "promised",
-		[STATE_DISABLED] = "disabled", [STATE_UNHEALTHY] = "unhealthy",
-		[STATE_OCCUPIED] = "occupied", [STATE_UNKNOWN] = "unknown",
+		[STATE_FREE] = "free",		 [STATE_FILLER] = "filler",
+		[STATE_SHARED] = "shared",	 [STATE_HELD] = "held",
+		[STATE_PROMISED] = "promised",	 [STATE_DISABLED] = "disabled",
+		[STATE_UNHEALTHY] = "unhealthy", [STATE_OCCUPIED] = "occupied",
+		[STATE_UNKNOWN] = "unknown",
 	};
 
 	return names[state];

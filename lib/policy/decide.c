@@ -207,11 +207,16 @@ static bool may_be_deadlocked(const struct facts *facts)
 /* Asking starts the driver, so merely to avoid outsiders it asks only if there is a choice. */
 static bool outsiders_matter(const struct facts *facts, size_t available)
 {
-	for_each_candidate (candidate, facts)
+	size_t clearable = 0;
+
+	for_each_candidate (candidate, facts) {
 		if (checks_on(candidate))
 			return true;
+		clearable += candidate->has_filler;
+	}
+	/* No filler should be ended for a request that outsiders keep from its other cards. */
 	if (facts->idleness >= IDLE_AWAITED || facts->examine)
-		return available >= facts->needed;
+		return available + clearable >= facts->needed;
 	return facts->idleness == IDLE_PREFERRED && available > facts->needed;
 }
 

@@ -42,6 +42,7 @@ struct candidate {
 	bool follows; /* that one asks for the same, and outsiders keep both from it */
 	bool promised_elsewhere; /* an earlier waiter in another lock directory is next for it */
 	struct fill fill;
+	bool has_filler; /* and would have room without it; found out only where that matters */
 	/* These four keep their values from one look at the driver to the next. */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
 	uint64_t harmless; /* the memory of those who block nobody, such as a desktop */

@@ -57,6 +57,7 @@ struct holder {
 	int64_t since;
 	int64_t ends,
 		gone; /* when its keeper sends TERM, and by when it will have killed it; or 0 */
+	int64_t grace; /* from one to the other */
 	bool filler; /* its time is not charged */
 	bool yields; /* it is filler, and its keeper is there to end it */
 	bool independent; /* it is another thread of the asking process, and waits for nobody */

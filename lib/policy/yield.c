@@ -54,29 +54,29 @@ enum room gpulock_room_for(const struct queue *queue, const struct waiter *waite
 		return ROOM_NONE;
 	if (fill_admits(staying, want->weight))
 		return ROOM_SOON;
-	for_each_holder(holder, queue) if (holder->scope == want->scope &&
-					   holder->stance == STANCE_WOULD_YIELD &&
-					   !would_yield_to(holder, waiter)) firm =
-		sum(firm, (struct fill){ 1, holder->weight });
+	for_each_holder (holder, queue)
+		if (holder->scope == want->scope && holder->stance == STANCE_WOULD_YIELD &&
+		    !would_yield_to(holder, waiter))
+			firm = sum(firm, (struct fill){ 1, holder->weight });
 	return fill_admits(firm, want->weight) ? ROOM_IF_CLEARED : ROOM_NONE;
 }
 
-/* A job has a holder on each of its keys. Any two keepers must agree on this order. */
+/* Any two keepers must agree on this order. */
 static int64_t compare_ages(const struct holder *a, const struct holder *b)
 {
 	return a->since != b->since ? a->since - b->since : (int64_t)a->keeper - b->keeper;
 }
 
+/* A job has a holder on each of its keys. */
 static bool is_same_job(const struct holder *a, const struct holder *b)
 {
-	return !compare_ages(a, b) && a->pid_ns == b->pid_ns;
+	return a->keeper == b->keeper && a->pid_ns == b->pid_ns;
 }
 
 /* Has all of a job leave for a waiter or, with NULL, stay after all. */
 static void send_away(struct queue *queue, const struct holder *job, const struct waiter *waiter)
 {
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		if (holder->stance == STANCE_STAYS || !is_same_job(holder, job))
 			continue;
 		gpulock_set_stance(queue, holder, waiter ? STANCE_LEAVES : STANCE_WOULD_YIELD);
@@ -111,10 +111,11 @@ static uint64_t worth_of(const struct clearing *c, const struct holder *job)
 {
 	uint64_t worth = 0;
 
-	for_each_holder(holder, c->queue) for (size_t i = 0;
-					       is_same_job(holder, job) && i < c->count;
-					       i++) if (c->open[i]->scope == holder->scope) worth +=
-		part_freed(&c->queue->scopes[holder->scope].notes, holder, c->open[i]);
+	for_each_holder (holder, c->queue)
+		for (size_t i = 0; is_same_job(holder, job) && i < c->count; i++)
+			if (c->open[i]->scope == holder->scope)
+				worth += part_freed(&c->queue->scopes[holder->scope].notes, holder,
+						    c->open[i]);
 	return worth;
 }
 
@@ -122,10 +123,11 @@ static struct holder *next_to_spare(const struct queue *queue)
 {
 	struct holder *next = NULL;
 
-	for_each_holder(holder, queue) if (holder->worth && (!next || holder->worth < next->worth ||
-							     (holder->worth == next->worth &&
-							      compare_ages(holder, next) < 0)))
-		next = holder;
+	for_each_holder (holder, queue)
+		if (holder->worth &&
+		    (!next || holder->worth < next->worth ||
+		     (holder->worth == next->worth && compare_ages(holder, next) < 0)))
+			next = holder;
 	return next;
 }
 
@@ -138,12 +140,13 @@ void gpulock_make_room(struct queue *queue, const struct waiter *waiter, const s
 
 	if (!enough)
 		return;
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		holder->worth = would_yield_to(holder, waiter) ? worth_of(&c, holder) : 0;
 		holder->worth = MIN(holder->worth, enough);
 	}
-	for_each_holder(holder, queue) if (holder->worth) send_away(queue, holder, waiter);
+	for_each_holder (holder, queue)
+		if (holder->worth)
+			send_away(queue, holder, waiter);
 	while ((job = next_to_spare(queue))) {
 		job->worth = 0;
 		send_away(queue, job, NULL);
@@ -160,8 +163,7 @@ const struct holder *gpulock_yielder_for_elsewhere(const struct queue *queue)
 {
 	const struct holder *youngest = NULL;
 
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		const struct scope_state *scope = &queue->scopes[holder->scope];
 
 		if (!scope->wanted_elsewhere || scope->notes.fill.holders)

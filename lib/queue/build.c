@@ -61,6 +61,10 @@ int gpulock_queue_add_holder(struct queue *queue, const char *key, const struct 
 	holder->pid_ns = record->process.pid_ns;
 	holder->uid = record->uid;
 	holder->since = record->began.date;
+	holder->filler = record->yield;
+	holder->yields = record->yield && !lingering && record->yield > gpulock_moment_now().uptime;
+	holder->grace = record->kill_after_ms;
+	holder->ends = record->ends_ms;
 	holder->gone = record->ends_ms && !lingering ? record->ends_ms + record->kill_after_ms : 0;
 	queue->partial |= !holder->pid;
 	return 0;
@@ -103,6 +107,7 @@ void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row, int64
 		row->front ? waiter->since + (row->front - 1) * (int64_t)ROW_TIME_MS : 0;
 	waiter->overdue = row->front == FRONT_OVERDUE;
 	waiter->nice = row->flags & ROW_NICE;
+	waiter->passes = row->flags & ROW_PASSES;
 	waiter->held_up = row->flags & ROW_HELD_UP && !row->cedes;
 	waiter->cedes = row->cedes;
 	waiter->looking = row->flags & ROW_LOOKING;

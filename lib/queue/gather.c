@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "queue/build.h"
 #include "queue/seat.h"
 
@@ -81,7 +82,8 @@ static int add_row(struct gathering *g, const struct row *row, uint32_t index)
 static bool are_alike(const struct row *a, const struct row *b)
 {
 	return a->kind == b->kind && a->uid == b->uid && a->duration == b->duration &&
-	       a->cedes == b->cedes && (a->flags ^ b->flags) % ROW_RESTORED == 0;
+	       a->cedes == b->cedes &&
+	       !((a->flags ^ b->flags) & (ROW_NICE | ROW_HELD_UP | ROW_LOOKING | ROW_PASSES));
 }
 
 /*
@@ -119,6 +121,7 @@ static int add_self(struct gathering *g, const struct ticket *self)
 				gpulock_moment_jump(self->record.began, gpulock_moment_now()));
 	waiter.held_up = false;
 	waiter.cedes = 0;
+	waiter.passes = seat->facts->filler;
 	return ret ? ret : gpulock_queue_add_waiter(g->queue, &waiter);
 }
 
@@ -129,7 +132,7 @@ static int add_waiters(struct gathering *g, const struct ticket *self)
 	int ret;
 
 	gpulock_table_scan(table, O_RDWR);
-	ret = add_self(g, self);
+	ret = self ? add_self(g, self) : 0;
 	while (!ret && (row = gpulock_table_next(table)))
 		if (is_rival(g->seat, row) && !follow_leader(g, row, table->seat))
 			ret = add_row(g, row, table->seat);
@@ -143,6 +146,8 @@ static int add_waiters(struct gathering *g, const struct ticket *self)
 /* 1 if it counts, 0 if it turns out not to, or an error. */
 static int verify(struct seat *seat, const struct waiter *waiter)
 {
+	if (waiter->place == seat->overlooked)
+		return 0;
 	return waiter->place == place_of(seat) ? 1 : gpulock_seat_verify(seat, waiter->place);
 }
 
@@ -170,7 +175,68 @@ static int verify_plan(struct seat *seat, struct queue *queue, bool abridged)
 		ret = verify(seat, &queue->waiters[i]);
 		queue->waiters[i].stopped = !ret;
 	}
-	return ret < 0 ? ret : gpulock_queue_order(queue);
+	ret = ret < 0 ? ret : gpulock_queue_order(queue);
+	if (!ret)
+		gpulock_plan(queue, NULL);
+	return ret;
+}
+
+/* A waiter takes its keys before it gives up its ticket, and must not count for both. */
+static bool has_started(const struct roster *roster, const struct record *waiter)
+{
+	for (size_t i = 0; i < roster->holder_count; i++) {
+		const struct record *record = &roster->holders[i].record;
+
+		/* Only for a moment: it may have made two requests in one millisecond. */
+		if (record->keeper == waiter->keeper &&
+		    roster->queue.now - record->began.date < TICK / MILLISECOND &&
+		    record->began.uptime - record->waited_ms == waiter->began.uptime)
+			return true;
+	}
+	return false;
+}
+
+/* The first starter with an unread ticket, among those that decide which filler leaves. */
+static struct waiter *next_to_read(const struct queue *queue, int64_t unqueued)
+{
+	const struct waiter *last = NULL;
+
+	for_each_holder (holder, queue)
+		if (holder->yields_to && (!last || holder->yields_to > last))
+			last = holder->yields_to;
+	for (struct waiter *waiter = queue->waiters; last && waiter <= last; waiter++)
+		if (is_starter(waiter) && !waiter->ancestry && waiter->place != unqueued)
+			return waiter;
+	return NULL;
+}
+
+/* No job is ended on the word of a row: its waiter may be gone, or be part of that job. */
+static int verify_clearing(struct seat *seat, struct roster *roster)
+{
+	struct queue *queue = &roster->queue;
+	struct waiter *waiter;
+
+	while ((waiter = next_to_read(queue, is_queued(seat) ? NOBODY : place_of(seat)))) {
+		struct ticket *ticket;
+		int state;
+
+		if (!roster->ancestries)
+			roster->ancestries = calloc(queue->waiter_count, sizeof(struct ancestry));
+		if (!roster->ancestries)
+			return failure_memory();
+		state = gpulock_ticket_read(seat->table.file.dir, SEAT_OF(waiter->place), &ticket);
+		if (state < 0)
+			return state;
+		waiter->ancestry = &roster->ancestries[waiter - queue->waiters];
+		if (ticket)
+			roster->ancestries[waiter - queue->waiters] = ticket->ancestry;
+		waiter->stopped = waiter->place != place_of(seat) &&
+				  (!ticket || ticket->number != NUMBER_OF(waiter->place) ||
+				   !defers_to(seat, state) || has_started(roster, &ticket->record));
+		free(ticket);
+		gpulock_plan(queue, NULL);
+	}
+	return 0;
 }
 
 /* -EAGAIN if it is abridged, and a leader turns out not to count. */
@@ -185,7 +251,7 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 
 	free(g.kinds);
 	free(g.leaders);
-	roster->enabled_count = seat->all_enabled ? self->want_count : 0;
+	roster->enabled_count = self && seat->all_enabled ? self->want_count : 0;
 	roster->brief = true;
 	/* A job that was just killed has to count before its user's next is ranked. */
 	roster->settles = seat->facts->policy.fair;
@@ -193,7 +259,9 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 		ret = gpulock_roster_add_holders(roster, dir, other_keys[i]);
 	if (!ret)
 		ret = gpulock_roster_complete(roster, dir, seat->facts->policy);
-	return ret ? ret : verify_plan(seat, g.queue, abridged);
+	if (!ret)
+		ret = verify_plan(seat, g.queue, abridged);
+	return ret ? ret : verify_clearing(seat, roster);
 }
 
 int gpulock_seat_gather(struct seat *seat, const struct ticket *self, const char *const *other_keys,

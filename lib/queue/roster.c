@@ -297,6 +297,7 @@ void gpulock_roster_free(struct roster *roster)
 	free(roster->holders);
 	free(roster->waiters);
 	free(roster->keys_read);
+	free(roster->ancestries);
 	gpulock_queue_free(&roster->queue);
 	*roster = (struct roster){ 0 };
 }

@@ -42,6 +42,7 @@ struct roster {
 	size_t enabled_count; /* likewise: so many of the first scopes are known to be enabled */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;
+	struct ancestry *ancestries; /* of a few waiters, where there are no entries for them */
 };
 
 /*

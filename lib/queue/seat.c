@@ -18,9 +18,12 @@ void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct dire
 {
 	int64_t since_ms = waiter->began.date;
 
-	*seat = (struct seat){ .facts = facts, .ticket.fd = -1, .bell.fd = -1 };
+	*seat = (struct seat){
+		.facts = facts, .overlooked = NOBODY, .ticket.fd = -1, .bell.fd = -1
+	};
 	seat->row = (struct row){ .flags = (uint16_t)(ROW_TAKEN | (facts->nice ? ROW_NICE : 0) |
-						      (since_ms % 1000 + 1) << ROW_MS_SHIFT),
+						      (facts->filler ? ROW_PASSES : 0) |
+						      (since_ms % 1000 / 2 + 1) << ROW_MS_SHIFT),
 				  .number = MAX_NUMBER,
 				  .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
 				  .uid = waiter->uid,
@@ -209,7 +212,9 @@ bool gpulock_seat_publish(struct seat *seat, unsigned int state)
 	struct row old = seat->row;
 	size_t want = 0;
 
-	seat->row.flags = (uint16_t)((old.flags & ~ROW_STATE) | state);
+	if (seat->facts->nice ? seat->facts->filler : seat->facts->deadlocked)
+		state |= ROW_PASSES;
+	seat->row.flags = (uint16_t)((old.flags & ~(ROW_STATE | ROW_PASSES)) | state);
 	seat->row.cedes = 0;
 	for_each_candidate (candidate, seat->facts) {
 		seat->row.cedes |= candidate->cedes ? cede_bit(want) : 0;

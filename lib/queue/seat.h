@@ -29,6 +29,7 @@ struct seat {
 	bool overdue; /* its row is to say so */
 	bool has_overtaken; /* as of the last scan, so it must draw again */
 	int64_t defers_until; /* till then, it takes nothing that an earlier waiter cedes */
+	int64_t overlooked; /* a waiter that a gathered queue is to show as stopped, or NOBODY */
 	int64_t lenient_until; /* after a suspend all tickets look silent: pass none till then */
 
 	/* Which of our candidates each kind of waiter lists, and which of those it can use now. */
@@ -112,9 +113,9 @@ int gpulock_seat_verify(struct seat *seat, int64_t place);
 /* gather.c: the whole queue. */
 
 /*
- * Fills an empty roster's queue from the table, with `self` in it. Holders of `other_keys` are
- * added, whose use counts too. Only waiters that the plan turns on are verified. Unless `whole`,
- * it is good for a decision but not for a count or a forecast.
+ * Fills an empty roster's queue from the table, with `self` in it unless that is NULL, and plans
+ * it. Holders of `other_keys` are added, whose use counts too. Only waiters that the plan turns on
+ * are verified. Unless `whole`, it is good for a decision but not for a count or a forecast.
  */
 int gpulock_seat_gather(struct seat *seat, const struct ticket *self, const char *const *other_keys,
 			size_t other_count, bool whole, struct roster *roster);

@@ -216,7 +216,8 @@ static int find_nearest(struct seat *seat, int64_t below, struct candidate_set w
 		int64_t order = order_of(row, place);
 
 		seat->facts->rivals = true;
-		seat->facts->passers |= row->duration && !(row->flags & ROW_NICE);
+		seat->facts->passers |=
+			row->flags & ROW_PASSES || (row->duration && !(row->flags & ROW_NICE));
 		if (unsure && gpulock_has_overtaken(&seat->row, place_of(seat), row, place))
 			seat->has_overtaken |= overlap(wants_of(seat, row)->listed, wanted);
 		/* Later arrivals tend to have higher seats, so few rows get past this. */

@@ -65,9 +65,10 @@ static struct tail read_last(const struct file *file, off_t size, int64_t now)
 		end = before;
 		if (!gpulock_history_parse(line, &entry))
 			continue;
-		tail.use += decayed(tail.found ? use_of(entry.total, entry.ended - entry.started)
-					       : (double)entry.use,
-				    now - entry.ended - gpulock_moment_jump(entry.end, present));
+		tail.use += decayed(
+			tail.found ? use_of(charged_total(&entry), entry.ended - entry.started)
+				   : (double)entry.use,
+			now - entry.ended - gpulock_moment_jump(entry.end, present));
 		seen = tail.found ? seen : entry.seen;
 		tail.found = true;
 	}
@@ -140,6 +141,7 @@ struct history_entry gpulock_history_entry(const struct record *record, struct m
 	return (struct history_entry){ .queued = MAX(end.date - length - record->waited_ms, 0),
 				       .started = MAX(end.date - length, 0),
 				       .ended = end.date,
+				       .filler = record->yield,
 				       .label = record->label,
 				       .end = end };
 }
@@ -150,7 +152,7 @@ static off_t append(const struct file *file, struct history_entry *entry, struct
 {
 	struct buffer line = { 0 };
 	double use = tail.use / decayed(1, now - entry->ended) +
-		     use_of(entry->total, entry->ended - entry->started);
+		     use_of(charged_total(entry), entry->ended - entry->started);
 
 	entry->use = (uint64_t)MIN(use + 0.5, 1e18);
 	entry->seen = (uint64_t)file->stat.st_size;

@@ -45,7 +45,8 @@ int gpulock_act_take(struct wait *wait, struct decision *decision)
 	hold->record.began = now;
 	hold->record.until = now.uptime + SIGHTING_MS;
 	hold->record.since = now.date / 1000;
-	hold->record.waited_ms = (hold->taken - wait->started) / MILLISECOND;
+	hold->record.waited_ms = now.uptime - wait->queued.uptime;
+	hold->record.yield = wait->facts.filler ? now.uptime + TICKET_LIFE / MILLISECOND : 0;
 	hold->record.ends_ms = wait->request->limit_ms ? now.date + wait->request->limit_ms : 0;
 	hold->record.kill_after_ms = wait->request->kill_after_ms;
 	/* Until the job exists the record must hold nothing by itself, as it would if it named us.

@@ -207,7 +207,8 @@ int gpulock_candidates_prepare(struct wait *wait)
 	wait->facts.impatient =
 		wait->starter != NOBODY && gpulock_clock_now() - wait->starter_since >= TICKET_LIFE;
 	for_each_candidate (candidate, &wait->facts)
-		candidate->lost = candidate->may_pass = candidate->watches = false;
+		candidate->lost = candidate->has_filler = candidate->may_pass = candidate->watches =
+			false;
 	ret = wait->hold->token ? follow_token(wait) : 0;
 	if (!ret && wait->candidates->device)
 		ret = fit(wait);

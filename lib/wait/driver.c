@@ -78,8 +78,8 @@ static void adopt(struct wait *wait, struct outsiders *found)
 	}
 	free(wait->outsiders);
 	wait->outsiders = found;
-	gpulock_seat_publish(&wait->seat,
-			     (wait->seat.row.flags & ROW_HELD_UP) | (usual ? ROW_USUAL : 0));
+	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & (ROW_HELD_UP | ROW_LOOKING)) |
+						  (usual ? ROW_USUAL : 0));
 }
 
 static void accept_last_look(struct wait *wait)
@@ -113,8 +113,12 @@ static int look(struct wait *wait)
 /* 1 if it has just taken a place. Without room for a ticket it goes on without one. */
 static int take_place(struct wait *wait)
 {
-	int ret = is_queued(&wait->seat) ? -EAGAIN : gpulock_join(wait);
+	int ret;
 
+	if (is_queued(&wait->seat))
+		return 0;
+	wait->seat.row.flags |= ROW_LOOKING;
+	ret = gpulock_join(wait);
 	return ret == -EAGAIN ? 0 : ret ? ret : 1;
 }
 

@@ -148,7 +148,7 @@ static void explain_outlook(struct wait *wait, struct outlook *outlook)
 	outlook->reordered = wait->facts.policy.fair;
 	outlook->ahead = viewpoint.ahead;
 	gpulock_forecast(wait->facts.queue);
-	if (self->verdict != VERDICT_STARTS && self->start != NEVER)
+	if (!is_starter(self) && self->start != NEVER)
 		outlook->start_ms = self->start;
 	/* A long queue is too large for each of its waiters to keep. */
 	gpulock_roster_free(&wait->rivals);

@@ -26,7 +26,7 @@ struct ticket *gpulock_own_ticket(const struct wait *wait, bool usable_only)
 	ticket->record.since = wait->seat.row.since;
 	ticket->record.began = wait->queued;
 	ticket->record.until = gpulock_moment_now().uptime + TICKET_LIFE / MILLISECOND;
-	ticket->record.ends_ms = 0;
+	ticket->record.ends_ms = ticket->record.yield = 0;
 	ticket->ancestry.known = false;
 	ticket->number = wait->seat.row.number;
 	ticket->count = usable_only ? wait->facts.needed : wait->count;

@@ -26,7 +26,8 @@ bool gpulock_observe_no_change(const struct wait *wait)
 	int64_t confirmed = NOBODY;
 
 	if (!wait->watch.quiet || wait->watch.blind || wait->seat.row.flags & ROW_HELD_UP ||
-	    gpulock_hold_any() || gpulock_clock_now() < wait->seat.unsure_until)
+	    !wait->request->timeout_ms || gpulock_hold_any() ||
+	    gpulock_clock_now() < wait->seat.unsure_until)
 		return false;
 	if (is_at_front(wait))
 		return false;
@@ -112,6 +113,24 @@ static int observe_turn(struct wait *wait)
 	return -EAGAIN;
 }
 
+bool gpulock_observe_filler(const struct wait *wait, const struct candidate *candidate)
+{
+	struct roster roster = { .brief = true };
+	struct fill firm = { 0 };
+	bool any = false;
+
+	gpulock_roster_add_holders(&roster, &wait->hold->dir, candidate->claim->scope.key);
+	for_each_holder (holder, &roster.queue) {
+		if (roster.queue.scopes[holder->scope].id != candidate->scope_id)
+			continue;
+		any |= holder->yields;
+		firm.holders += !holder->yields;
+		firm.weight += holder->yields ? 0 : holder->weight;
+	}
+	gpulock_roster_free(&roster);
+	return any && fill_admits(firm, candidate->weight);
+}
+
 static int observe_fill(struct wait *wait, struct candidate *candidate)
 {
 	struct occupancy occupancy;
@@ -123,9 +142,14 @@ static int observe_fill(struct wait *wait, struct candidate *candidate)
 	if (candidate->watches && is_queued(&wait->seat))
 		gpulock_claim_watch_all(candidate->claim, &occupancy, &wait->watch);
 	candidate->fill = occupancy.fill;
-	/* After a look at the driver, this is the second time in one attempt. */
-	if (ret)
+	candidate->has_filler =
+		ret && !wait->facts.nice &&
+		(candidate->may_pass || (wait->facts.needed > 1 && asks_driver(wait))) &&
+		gpulock_observe_filler(wait, candidate);
+	/* Endless filler on a kept card must not hide a deadlock. */
+	if (ret && !candidate->has_filler)
 		candidate->unused_ticks = 0;
+	/* After a look at the driver, this is the second time in one attempt. */
 	else if (!(candidate->known & FACT_OUTSIDERS))
 		candidate->unused_ticks += wait->ticked;
 	candidate->known |= FACT_FILL;

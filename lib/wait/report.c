@@ -87,6 +87,8 @@ static void add_holder(char *text, const struct report *report, enum brevity bre
 	add_since(text, holder->began.date / 1000, brevity);
 	if (*job)
 		add(text, ", running %s", job);
+	if (holder->yield && brevity < WITHOUT_AGE)
+		add(text, " as filler");
 	if (report->keeper_stopped)
 		add(text, ", whose keeper (pid %d) is stopped", holder->keeper);
 	if (report->ancestor)

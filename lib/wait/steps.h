@@ -51,6 +51,8 @@ struct wait {
 	int64_t look_started, polling_since, next_look;
 	int64_t wake_to_look; /* `next_look` while it polls, else NEVER */
 	bool is_served; /* it will start as soon as those before it have chosen */
+	int64_t clearing_until; /* it waited for filler, whose last traces may stay until then */
+	int64_t longest_grace; /* from TERM to KILL, of that filler */
 
 	/* Reporting. */
 	struct report report;
@@ -109,6 +111,8 @@ void gpulock_plan_next_look(struct wait *wait);
 
 /* Does the last decision stand, because the same waiters are still ahead? */
 bool gpulock_observe_no_change(const struct wait *wait);
+/* Is there filler on the candidate, and would there be room without it? */
+bool gpulock_observe_filler(const struct wait *wait, const struct candidate *candidate);
 int gpulock_observe_queue(struct wait *wait, bool whole);
 /* Finds out what a decision asks for, and adds whoever is in the way to the watch. */
 int gpulock_observe(struct wait *wait, const struct decision *decision);

@@ -53,11 +53,12 @@ static int attempt(struct wait *wait)
 	return ret;
 }
 
-/* Even a request that does not wait lets earlier ones hear from the driver, if there is room. */
+/* Even a request that does not wait lets filler leave, and earlier ones hear from the driver. */
 static bool queues(const struct wait *wait)
 {
 	return wait->request->timeout_ms ||
-	       (wait->is_served && gpulock_clock_now() < wait->started + DRIVER_PATIENCE);
+	       (wait->is_served &&
+		gpulock_clock_now() < wait->started + DRIVER_PATIENCE + wait->longest_grace);
 }
 
 static int check_limits(struct wait *wait, bool raced)
@@ -209,6 +210,7 @@ static void describe_request(struct wait *wait, size_t count)
 				      .duration = roundup(duration, ROW_TIME_MS),
 				      .nice = request->nice,
 				      .is_there = request->is_there,
+				      .filler = request->filler,
 				      .candidates = wait->candidates,
 				      .candidate_count = count };
 	for (size_t i = 0; i < count; i++) {

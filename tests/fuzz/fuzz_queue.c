@@ -82,13 +82,17 @@ static void ensure_sound_plan(struct queue *queue)
 		ensure(!i || gpulock_compare_waiters(waiter - 1, waiter) < 0);
 		ensure(waiter->start >= queue->now && waiter->needed <= waiter->want_count);
 		ensure(!waiter->goes || waiter->verdict == VERDICT_STARTS);
-		if (waiter->verdict != VERDICT_STARTS)
+		if (!is_starter(waiter))
 			continue;
 		/* Those who start never all wait for each other. */
 		ensure(!stands_aside(waiter) &&
-		       (waiter->goes || !first || repeats_a_scope(queue, waiter)));
+		       (waiter->goes || waiter->verdict == VERDICT_CLEARING || !first ||
+			repeats_a_scope(queue, waiter)));
 		first = false;
 	}
+	for_each_holder (holder, queue)
+		ensure(!holder->yields_to || (holder->yields && !holder->yields_to->nice &&
+					      holder->yields_to->verdict == VERDICT_CLEARING));
 }
 
 static void look_on(void)

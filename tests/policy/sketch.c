@@ -56,6 +56,9 @@ const struct record *sketch_holder(struct holding holding)
 		.uid = holding.user,
 		.began.date = NOW - MINUTES(holding.ran),
 		.ends_ms = holding.left ? NOW + MINUTES(holding.left) : 0,
+		.yield = holding.asleep	  ? 1
+			 : holding.filler ? NEVER
+					  : 0,
 		.path = holding.in ? holding.in->path : (struct path){ 0 },
 	};
 	record->path.steps[record->path.depth++] =
@@ -101,7 +104,7 @@ void sketch_waiter(struct waiting waiting)
 		.number = (uint32_t)sketch.waiter_count,
 		.count = waiting.count ? waiting.count : (unsigned int)count,
 		.duration = MINUTES(waiting.duration),
-		.nice = waiting.nice,
+		.nice = waiting.nice || waiting.filler,
 		.all = waiting.all,
 		.force = waiting.force,
 		.want_count = count,
@@ -121,6 +124,7 @@ void sketch_waiter(struct waiting waiting)
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
 	waiter.cedes = waiting.cedes;
+	waiter.passes = waiting.passes || waiting.filler;
 	waiter.looking = waiting.looking;
 	waiter.ancestry = ancestry_of(&waiting);
 	names[ticket.number] = waiting.name;

@@ -23,6 +23,7 @@ struct holding {
 	int ran, left; /* `left` is 0 if it has no limit */
 	pid_t pid, keeper;
 	uint64_t pid_ns;
+	bool filler, asleep; /* the second is said of its keeper */
 	const struct record *in; /* the holder that it is nested in */
 };
 
@@ -34,7 +35,7 @@ struct waiting {
 	uid_t user;
 	int duration, waited, at_front;
 	uint16_t cedes;
-	bool nice, all, force, overdue, stopped, held_up, looking;
+	bool nice, filler, passes, all, force, overdue, stopped, held_up, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;
 	bool ancestry_unknown;

@@ -52,12 +52,14 @@ static void observe(const char *keys)
 	facts = (struct facts){ .needed = self->needed,
 				.duration = self->duration,
 				.nice = self->nice,
+				.filler = is_filler(self),
 				.for_devices = scope_of(*keys)->is_device,
 				.candidates = candidates,
 				.candidate_count = strlen(keys),
 				.rivals = sketch.waiter_count > 1 };
 	for (size_t i = 0; i < sketch.waiter_count; i++)
-		facts.passers |= sketch.waiters[i].duration && &sketch.waiters[i] != self;
+		facts.passers |= (sketch.waiters[i].duration || sketch.waiters[i].passes) &&
+				 &sketch.waiters[i] != self;
 	for (size_t i = 0; keys[i]; i++)
 		candidates[i] = candidate_for(scope_of(keys[i]), self);
 }
@@ -449,9 +451,43 @@ static void one_at_the_front_plans_so_as_to_claim_its_turn_elsewhere(void **stat
 	assert_true(facts.known & FACT_QUEUE);
 }
 
+static void filler_takes_a_kept_card_but_not_one_that_is_being_cleared(void **state)
+{
+	under_arrival();
+	holds('a');
+	waits('x', "ab");
+	waits('s', "b", .filler = true);
+	observe("b");
+	assert_decides("takes b", CHEAP | FACT_POLICY | FACT_QUEUE);
+
+	under_fair(60);
+	holds('a', .filler = true);
+	waits('x', "ab");
+	waits('s', "b", .filler = true);
+	observe("b");
+	assert_decides("waiter b", CHEAP | FACT_POLICY | FACT_QUEUE);
+	/* So nobody loses patience with a waiter that filler delays. */
+	assert_int_equal(decision.reason.starter, NOBODY);
+}
+
+static void it_asks_about_outsiders_before_filler_is_ended_for_it(void **state)
+{
+	under_arrival();
+	holds('a', .filler = true);
+	waits('s', "ab");
+	observe("ab");
+	facts.idleness = IDLE_AWAITED;
+	candidates[0].has_filler = true;
+	candidates[1].outsiders = 1;
+	assert_decides("outsider b", CHEAP | FACT_OUTSIDERS);
+	assert_true(candidates[0].cedes);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(it_asks_about_outsiders_before_filler_is_ended_for_it),
+		cmocka_unit_test(filler_takes_a_kept_card_but_not_one_that_is_being_cleared),
 		cmocka_unit_test(a_bystander_leaves_the_planning_to_others),
 		cmocka_unit_test(alone_it_reads_the_policy_only_to_place_a_share),
 		cmocka_unit_test(shares_spread_under_arrival_and_pack_under_fair_unless_they_say),

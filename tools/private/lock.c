@@ -89,10 +89,7 @@ void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_
 	char line[IDLE_SIZE];
 
 	gpulock_record_format_idle(since, line);
-	/* A holder that had no room for its record must not leave a part of one. */
-	if (gpulock_slot_read(&claim->file, claim->slot, &(struct record){ 0 }) > 0)
-		gpulock_file_write(&claim->file, line, sizeof(line),
-				   gpulock_slot_bytes(claim->slot).start + IDLE_OFFSET);
+	gpulock_slot_amend(&claim->file, claim->slot, IDLE_OFFSET, line, sizeof(line));
 }
 
 uint64_t private_lock_reserve(struct gpulock_lock *lock, const char *token)

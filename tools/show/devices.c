@@ -142,6 +142,8 @@ static void add_holder(struct drawing *drawing, const struct roster_entry *holde
 		remark(&line, "[foreign] ");
 	else if (holder->elsewhere)
 		remark(&line, "[elsewhere] ");
+	if (record->yield)
+		remark(&line, "[yields] ");
 	if (record->since)
 		gpulock_format_age(line.age, now - record->began.date / 1000);
 	line.alarming = holder->stopped || holder->keeper_stopped;
@@ -210,7 +212,7 @@ static void add_notice(struct drawing *drawing)
 			 gpulock_format_age(age, snapshot->time / SECOND - disabling->since),
 			 *disabling->reason ? ": " : "", disabling->reason);
 		line.text = notice;
-	} else if (resource->promised_to) {
+	} else if (resource->state == STATE_PROMISED) {
 		snprintf(notice, sizeof(notice), "to %s, number %td in the queue",
 			 entry_of(&snapshot->roster, resource->promised_to)->user,
 			 resource->promised_to - snapshot->roster.queue.waiters + 1);
@@ -235,7 +237,8 @@ static void add_lines(struct drawing *drawing)
 
 	if (!table->mine && resource->key &&
 	    (resource->state >= STATE_DISABLED ||
-	     (!resource->holder_count && (resource->promised_to || !has_outsider(resource)))))
+	     (!resource->holder_count &&
+	      (resource->state == STATE_PROMISED || !has_outsider(resource)))))
 		add_notice(drawing);
 	for (const struct roster_entry *holder = resource->holders;
 	     holder < resource->holders + resource->holder_count; holder++) {
@@ -276,10 +279,11 @@ static char *write_title(const struct status_table *table, const struct resource
 static struct line heading_of(const struct status_table *table, const struct resource *resource)
 {
 	static const enum style styles[] = {
-		[STATE_FREE] = STYLE_FREE,	[STATE_SHARED] = STYLE_HELD,
-		[STATE_HELD] = STYLE_HELD,	[STATE_PROMISED] = STYLE_WAITING,
-		[STATE_DISABLED] = STYLE_ALERT, [STATE_UNHEALTHY] = STYLE_ALERT,
-		[STATE_OCCUPIED] = STYLE_ALERT, [STATE_UNKNOWN] = STYLE_ALERT,
+		[STATE_FREE] = STYLE_FREE,	  [STATE_FILLER] = STYLE_FREE,
+		[STATE_SHARED] = STYLE_HELD,	  [STATE_HELD] = STYLE_HELD,
+		[STATE_PROMISED] = STYLE_WAITING, [STATE_DISABLED] = STYLE_ALERT,
+		[STATE_UNHEALTHY] = STYLE_ALERT,  [STATE_OCCUPIED] = STYLE_ALERT,
+		[STATE_UNKNOWN] = STYLE_ALERT,
 	};
 	struct line line = { styles[resource->state], gpulock_state_name(resource->state),
 			     .user = NULL };

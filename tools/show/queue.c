@@ -14,7 +14,8 @@
 static bool are_alike(const struct queue *queue, const struct waiter *a, const struct waiter *b)
 {
 	return a->uid == b->uid && a->listed == b->listed && a->count == b->count &&
-	       a->duration == b->duration && a->nice == b->nice && a->verdict == b->verdict &&
+	       a->duration == b->duration && a->nice == b->nice && a->passes == b->passes &&
+	       a->verdict == b->verdict &&
 	       !memcmp(queue->wants + a->first_want, queue->wants + b->first_want,
 		       a->listed * sizeof(struct want));
 }
@@ -81,6 +82,7 @@ static void draw_requests(const struct status_table *table, const struct waiter 
 		  gpulock_reason_name(waiter));
 	view_put(view, STYLE_PLAIN, "%6s  ", start);
 	view_put(view, STYLE_FAINT, "%s", entry->foreign && !entry->pid ? "[foreign] " : "");
+	view_put(view, STYLE_FAINT, "%s", is_filler(waiter) ? "[yields] " : "");
 	view_put(view, STYLE_PLAIN, "%s", job_name(&entry->record));
 	view_end_line(view);
 }
