@@ -249,9 +249,10 @@ int cuDevicePrimaryCtxRetain(struct CUctx_st **handle, int device)
 
 	if (code || state.gpus[visible[device].gpu].mode == NVML_PROHIBITED)
 		return code ? code : CUDA_UNAVAILABLE;
-	/* Like the driver, it keeps the node open, if there is one. */
+	/* Like the driver, it keeps the nodes open, if there are any. */
 	snprintf(node, sizeof(node), "/dev/nvidia%d", visible[device].gpu);
 	open(node, O_PATH | O_CLOEXEC);
+	open("/dev/nvidia-uvm", O_PATH | O_CLOEXEC);
 	*handle = (struct CUctx_st *)&visible[device];
 	return CUDA_OK;
 }
