@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cancel/proof.h"
 #include "command.h"
 #include "own.h"
 #include "run/run.h"
@@ -62,21 +61,15 @@ static int64_t await_limit(const struct own *own, int64_t limit)
 	int64_t deadline = gpulock_clock_now() + TIME_TO_ANSWER, left = -1;
 
 	while (left < 0 && gpulock_clock_now() < deadline && !relative_is_gone(&own->keeper)) {
-		struct roster now = { .brief = true };
+		struct own now;
 
 		poll(NULL, 0, 10);
-		gpulock_roster_add_holders(&now, &own->dir, own->entry->key);
-		for (size_t i = 0; i < now.holder_count; i++) {
-			struct record *record = &now.holders[i].record;
-
-			if (record->keeper == own->entry->record.keeper &&
-			    record->process.pid_ns == own->entry->record.process.pid_ns &&
-			    limit_of(record) >= limit)
-				left = MAX(record->began.uptime + limit_of(record) -
-						   gpulock_moment_now().uptime,
-					   0);
-		}
-		gpulock_roster_free(&now);
+		if (!own_find(&now, own->keeper.pid, has_limit) &&
+		    limit_of(&now.entry->record) >= limit)
+			left = MAX(now.entry->record.began.uptime + limit -
+					   gpulock_moment_now().uptime,
+				   0);
+		own_free(&now);
 	}
 	return left >= 0 ? left
 			 : failure(ETIMEDOUT,

@@ -51,7 +51,7 @@ static void find_by_pid(struct own *own, const struct file_locks *locks, pid_t p
 		    (!suits(&holder->record) || (suits(&own->entry->record) && holder->pid != pid)))
 			continue;
 		if ((!proof_find(locks, holder, &proof) && proof_names(&proof, pid)) ||
-		    holder->pid == pid)
+		    holder->pid == pid || holder->keeper == pid)
 			own->entry = holder;
 		family_free(&proof.roots);
 	}
@@ -78,8 +78,9 @@ int own_find(struct own *own, pid_t pid, bool (*suits)(const struct record *reco
 		error = gpulock_roster_read_in(&own->dir, NULL, 0, &own->roster);
 	if (!error)
 		error = file_locks_find(&own->dir, &locks);
+	if (!error)
+		error = roster_complete(&own->roster, &locks);
 	if (!error) {
-		gpulock_roster_locate(&own->roster);
 		if (pid)
 			find_by_pid(own, &locks, pid, suits);
 		else

@@ -39,6 +39,8 @@ static void it_outlives_its_shell_and_nests(void **state)
 			    "b 1\n");
 	assert_string_equal(output_of(WITHIN("gpulock run -n printenv GPULOCK_IDS"), 0), "b\n");
 	assert_contains(output_of(GPULOCK("status"), 0), "it's mine");
+	delete_lock_files();
+	output_of(WITHIN("gpulock extend 1m"), 0);
 	output_of(RELEASE, 0);
 	assert_false(is_running(keeper));
 	assert_int_equal(try_words("device=b wait=0"), 0);

@@ -26,6 +26,7 @@ extern struct board {
 	atomic_ulong across; /* of the nested ones, those within a holder of the other directory */
 	atomic_ulong refusals, withdrawals, deletions;
 	atomic_ulong runs, out_of_time, cancelled_waiters, cancelled_holders, killed_wrappers;
+	atomic_ulong reservations, extensions, yielded, lazy;
 	atomic_ulong policies, disablings;
 } * board;
 

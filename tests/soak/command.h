@@ -11,7 +11,7 @@ struct command {
 	pid_t pid;
 	int input; /* a pipe to it */
 	FILE *output; /* and from it, with its complaints */
-	char said[2048]; /* by the time that it ended */
+	char said[4096]; /* by the time that it ended */
 };
 
 /* `words` are separated by spaces. */

@@ -190,6 +190,8 @@ static void report(int64_t elapsed)
 	       "%lu holders cancelled\n",
 	       board->runs, board->out_of_time, board->killed_wrappers, board->cancelled_waiters,
 	       board->cancelled_holders);
+	printf("        %lu reservations, %lu extensions, %lu jobs that yielded, %lu lazy ones\n",
+	       board->reservations, board->extensions, board->yielded, board->lazy);
 	printf("        %lu changes of policy, %lu disablings\n", board->policies,
 	       board->disablings);
 	fflush(stdout);
@@ -199,8 +201,9 @@ static bool has_tried_everything(void)
 {
 	return kills && stops && board->deletions && board->nested && board->nice &&
 	       board->under_fair && board->out_of_time && board->cancelled_waiters &&
-	       board->cancelled_holders && board->disablings &&
-	       (board->across || board->directories == 1);
+	       board->cancelled_holders && board->disablings && board->reservations &&
+	       board->extensions && board->yielded &&
+	       ((board->across && board->lazy) || board->directories == 1);
 }
 
 static void soak(uint64_t grant_goal, uint64_t kill_goal, int64_t length)

@@ -10,7 +10,7 @@ $(SOAK): $(call objects,$(wildcard tests/soak/*.c) tests/bench/harness.c \
 
 .PHONY: soak
 
-soak: $(SOAK) $(COMMAND) $(DOUBLES) old-release ## a million random grants, with kills; SOAK_SECONDS=30 cuts it short
+soak: $(SOAK) all $(DOUBLES) old-release ## a million random grants, with kills; SOAK_SECONDS=30 cuts it short
 	@$(SOAK) $(COMMAND) $(SOAK_SEED) $(SOAK_GRANTS) $(SOAK_KILLS) $(SOAK_SECONDS) \
 		$$(ls $(OLD_RELEASE)/build/libgpulock.so 2>/dev/null)
 	@$(SOAK) $(COMMAND) $(SOAK_SEED) $$(($(SOAK_GRANTS) / 10)) $$(($(SOAK_KILLS) / 10)) \

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@
 
 /* A job holds its keys a hundred times as long as a worker does. */
 #define LONGEST_PAUSE (300 * MILLISECOND)
+#define IDS_IN_JSON "\"GPULOCK_IDS\": \""
 #define EXITED(code) ((code) << 8)
 
 enum fate {
@@ -26,6 +28,8 @@ enum fate {
 	IS_CANCELLED_WAITING, /* for keys that the runner holds */
 	IS_CANCELLED_EARLY, /* wherever it has got to */
 	IS_CANCELLED_INSIDE,
+	IS_RESERVED, /* it runs beside a reservation */
+	YIELDS, /* to the runner, unless another request comes first */
 	FATES,
 };
 
@@ -34,7 +38,7 @@ struct run {
 	struct plan plan;
 	struct outset outset;
 	struct visit visit;
-	bool may_be_refused, stubborn;
+	bool may_be_refused, stubborn, lazy, has_limit;
 	char words[512];
 	struct command wrapper;
 };
@@ -69,30 +73,29 @@ static void start(struct run *run)
 	/* The long limit is short enough to backfill behind a holder that has none. */
 	if (is_short)
 		add(run, " --time %ums", 1 + pick(20));
-	else if (run->stubborn || one_in(2))
+	else if (run->fate == YIELDS)
+		add(run, " --yield --time 3s");
+	else if ((run->has_limit = run->stubborn || one_in(2)))
 		add(run, " --time 2m");
 	if (is_short || run->stubborn)
 		add(run, " --kill-after %ums", 1 + pick(5));
 	run->may_be_refused = run->fate == FINISHES && one_in(3);
 	if (run->may_be_refused)
 		add(run, " --wait %ums", pick(3));
+	run->lazy = board->directories > 1 && !run->plan.is_name && !run->plan.all &&
+		    run->fate == FINISHES && one_in(2);
+	if (run->lazy)
+		add(run, " --lazy");
 	add(run, " -- /proc/%d/exe job %" PRIu64 " %s", getpid(), run->visit.id,
 	    run->stubborn ? "stubborn" : "meek");
 	run->outset = admin_outset();
 	command_start(&run->wrapper, run->words);
 }
 
-/* Waits for the job to start, and writes it into the ledger. False if it never does. */
-static bool enter(struct run *run)
+static void enter_with(struct run *run, char *rest)
 {
 	struct visit *visit = &run->visit;
-	char line[256], *rest = line + strlen(JOB_GREETING);
-	int first = getc(run->wrapper.output);
 
-	ungetc(first, run->wrapper.output);
-	if (first != JOB_GREETING[0])
-		return false;
-	must(fgets(line, sizeof(line), run->wrapper.output));
 	if (run->plan.is_name)
 		visit->keys = run->plan.keys;
 	while (!run->plan.is_name && rest)
@@ -101,10 +104,35 @@ static bool enter(struct run *run)
 		visit->chains[key] = (struct chain){ 1, { { visit->id, run->plan.share } } };
 	admin_check_count(&run->outset, &run->plan, visit->keys);
 	admin_check_grant(&run->outset, visit);
-	board_enter(visit, run->plan.nice);
+	board_enter(visit, run->plan.nice || run->fate == YIELDS);
 	admin_check_stay(visit);
 	board->runs++;
+	board->lazy += run->lazy;
+}
+
+/* Waits for the job to start, and writes it into the ledger. False if it never does. */
+static bool enter(struct run *run)
+{
+	char line[256];
+	int first = getc(run->wrapper.output);
+
+	ungetc(first, run->wrapper.output);
+	if (first != JOB_GREETING[0])
+		return false;
+	must(fgets(line, sizeof(line), run->wrapper.output));
+	enter_with(run, line + strlen(JOB_GREETING));
 	return true;
+}
+
+/* It may be refused for a waiter's sake and, if the limit is `short`, for coming too late. */
+static void extend(const struct run *run, pid_t pid, bool is_short)
+{
+	struct command command;
+	int status = command_run(&command, "extend %d %s", pid, is_short ? "1ms" : "1m");
+
+	if (status && (status != EXITED(125) || !(is_short || strstr(command.said, "would delay"))))
+		die("EXTEND: 'gpulock %s': %s", run->words, command.said);
+	board->extensions += !status;
 }
 
 static void expect(const struct run *run, bool as_expected, int status)
@@ -118,6 +146,8 @@ static void finish_job(struct run *run, bool entered)
 {
 	int status;
 
+	if (entered && run->has_limit && one_in(4))
+		extend(run, run->wrapper.pid, false);
 	sleep_for(pick(MILLISECOND));
 	close(run->wrapper.input);
 	run->wrapper.input = -1;
@@ -134,7 +164,8 @@ static void run_out_of_time(struct run *run)
 		sleep_for(pick(5 * MILLISECOND));
 		must(!kill(run->wrapper.pid, SIGKILL));
 	}
-	enter(run);
+	if (enter(run) && one_in(8))
+		extend(run, run->wrapper.pid, true);
 	if (killed)
 		must(!kill(run->wrapper.pid, SIGKILL));
 	status = command_wait(&run->wrapper);
@@ -169,6 +200,75 @@ static bool cancel(struct run *run, bool entered)
 	return true;
 }
 
+static struct gpulock_lock *obstruct(const struct plan *plan)
+{
+	struct gpulock_request *request;
+	struct gpulock_lock *lock;
+
+	must(!gpulock_request_new(&request) &&
+	     !gpulock_request_parse(request, plan->is_name ? "name" : "device",
+				    plan->list[0] ? plan->list : "0,1,2,3") &&
+	     !gpulock_acquire(request, &lock));
+	gpulock_request_free(request);
+	return lock;
+}
+
+/* Its limit ends it where the runner waits for something else too, or its record was deleted. */
+static void give_way(struct run *run)
+{
+	struct gpulock_lock *lock = enter(run) ? obstruct(&run->plan) : NULL;
+	int status = command_wait(&run->wrapper);
+
+	expect(run, status == EXITED(75) || status == EXITED(124), status);
+	board->yielded += status == EXITED(75);
+	must(!gpulock_release(lock));
+}
+
+static pid_t start_bare_job(uint64_t id)
+{
+	pid_t pid = spawn();
+
+	if (!pid) {
+		ledger_show_life(id);
+		pause();
+		_exit(0);
+	}
+	while (!ledger_is_alive(id))
+		sleep_for(MILLISECOND / 10);
+	return pid;
+}
+
+/* The job is in the ledger for as long as it lives, so it is killed before a release or cancel. */
+static void reserve(struct run *run)
+{
+	pid_t job = start_bare_job(run->visit.id), holder;
+	bool by_pid = one_in(2);
+	char *ids = run->wrapper.said;
+	struct command command;
+	int status;
+
+	add(run, "reserve --quiet --json --time 2m");
+	add_plan(run);
+	if (by_pid)
+		add(run, " --pid %d", job);
+	run->outset = admin_outset();
+	status = command_run(&run->wrapper, "%s", run->words);
+	expect(run, !status && strstr(ids, "\"pid\": "), status);
+	holder = atoi(strstr(ids, "\"pid\": ") + strlen("\"pid\": "));
+	if (!run->plan.is_name) {
+		must((ids = strstr(ids, IDS_IN_JSON)));
+		ids += strlen(IDS_IN_JSON);
+		ids[strcspn(ids, "\"")] = '\0';
+	}
+	enter_with(run, ids);
+	if (one_in(3))
+		extend(run, holder, false);
+	must(!kill(job, SIGKILL) && waitpid(job, NULL, 0) == job);
+	if (!by_pid && command_run(&command, "%s %d", one_in(2) ? "release" : "cancel", holder))
+		die("RELEASE: 'gpulock %s': %s", run->words, command.said);
+	board->reservations++;
+}
+
 static void meet_fate(struct run *run)
 {
 	switch (run->fate) {
@@ -190,22 +290,12 @@ static void meet_fate(struct run *run)
 		if (!cancel(run, true))
 			finish_job(run, true);
 		break;
+	case YIELDS:
+		give_way(run);
+		break;
 	default:
 		run_out_of_time(run);
 	}
-}
-
-static struct gpulock_lock *obstruct(const struct plan *plan)
-{
-	struct gpulock_request *request;
-	struct gpulock_lock *lock;
-
-	must(!gpulock_request_new(&request) &&
-	     !gpulock_request_parse(request, plan->is_name ? "name" : "device",
-				    plan->list[0] ? plan->list : "0,1,2,3") &&
-	     !gpulock_acquire(request, &lock));
-	gpulock_request_free(request);
-	return lock;
 }
 
 void runner_act(int member)
@@ -215,12 +305,19 @@ void runner_act(int member)
 			   .visit.id = ledger_new_id(member) };
 	struct gpulock_lock *obstacle = NULL;
 
+	/* Filler may take a good part of a second to notice, and holds everyone up meanwhile. */
+	if (run.fate == YIELDS && !one_in(3))
+		run.fate = FINISHES;
 	/* A keeper whose wrapper is killed becomes our child, and must end too. */
 	must(!prctl(PR_SET_CHILD_SUBREAPER, 1));
 	if (run.fate == IS_CANCELLED_WAITING)
 		obstacle = obstruct(&run.plan);
-	start(&run);
-	meet_fate(&run);
+	if (run.fate == IS_RESERVED) {
+		reserve(&run);
+	} else {
+		start(&run);
+		meet_fate(&run);
+	}
 	must(!gpulock_release(obstacle));
 	while (wait(NULL) > 0)
 		;

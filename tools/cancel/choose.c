@@ -158,27 +158,6 @@ static int consider(struct cancel *cancel, struct batch *batch, struct look *loo
 	return error;
 }
 
-/* The record in a lock file that was deleted can still be read through whoever has that open. */
-static int add_deleted(struct roster *roster, const struct file_lock *lock)
-{
-	struct roster_entry entry = { .record = lock->record };
-
-	memcpy(entry.key, lock->key, sizeof(entry.key));
-	for (size_t i = 0; i < roster->holder_count; i++) {
-		struct roster_entry *known = &roster->holders[i];
-
-		if (strcmp(known->key, entry.key))
-			continue;
-		if (known->record.process.pid
-			    ? is_same_job(&known->record, &entry.record)
-			    : known->record.path.steps[0].slot == entry.record.path.steps[0].slot) {
-			known->record = entry.record;
-			return 0;
-		}
-	}
-	return array_append(roster->holders, roster->holder_count, entry);
-}
-
 /* A job has a record for each of its devices. */
 static bool is_repeat(const struct roster *roster, const struct roster_entry *entry)
 {
@@ -195,11 +174,8 @@ static int look_once(struct cancel *cancel, struct batch *batch, struct look *lo
 
 	if (!error && (batch->holders || roster->waiter_count))
 		error = file_locks_find(&cancel->dir, &look->locks);
-	for_each_lock (lock, &look->locks)
-		if (!error && lock->kind == FILE_LOCK && lock->is_deleted)
-			error = add_deleted(roster, lock);
 	if (!error)
-		gpulock_roster_locate(roster);
+		error = roster_complete(roster, &look->locks);
 	for (size_t i = 0; !error && batch->holders && i < roster->holder_count; i++)
 		if (!is_repeat(roster, &roster->holders[i]))
 			error = consider(cancel, batch, look, &roster->holders[i]);

@@ -170,3 +170,36 @@ bool proof_names(const struct proof *proof, pid_t pid)
 {
 	return pid == proof->locker.pid || pid == proof->job.pid || pid == proof->wrapper.pid;
 }
+
+/* The record in a lock file that was deleted can still be read through whoever has that open. */
+static int add_deleted(struct roster *roster, const struct file_lock *lock)
+{
+	struct roster_entry entry = { .record = lock->record };
+
+	memcpy(entry.key, lock->key, sizeof(entry.key));
+	for (size_t i = 0; i < roster->holder_count; i++) {
+		struct roster_entry *known = &roster->holders[i];
+
+		if (strcmp(known->key, entry.key))
+			continue;
+		if (known->record.process.pid
+			    ? is_same_job(&known->record, &entry.record)
+			    : known->record.path.steps[0].slot == entry.record.path.steps[0].slot) {
+			known->record = entry.record;
+			return 0;
+		}
+	}
+	return array_append(roster->holders, roster->holder_count, entry);
+}
+
+int roster_complete(struct roster *roster, const struct file_locks *list)
+{
+	int error = 0;
+
+	for_each_lock (lock, list)
+		if (!error && lock->kind == FILE_LOCK && lock->is_deleted)
+			error = add_deleted(roster, lock);
+	if (!error)
+		gpulock_roster_locate(roster);
+	return error;
+}

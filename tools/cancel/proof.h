@@ -14,6 +14,8 @@ struct proof {
 	uid_t uid;
 };
 
+/* Adds the holders whose lock files were deleted, and locates everyone. */
+int roster_complete(struct roster *roster, const struct file_locks *list);
 /* 0, or an error with the reason as the message. Either way the caller frees proof->roots. */
 int proof_find(const struct file_locks *list, const struct roster_entry *entry,
 	       struct proof *proof);
