@@ -156,6 +156,17 @@ static void the_time_limit_counts_from_each_grant(void)
 	assert_contains(history(), "\"out_of_time\"");
 }
 
+static void a_job_that_is_being_ended_keeps_its_cards_to_save_its_work(void)
+{
+	use_machine("gpu");
+	start_shell(&job, LAZY("-t", "0.5", "sh"));
+	type(&job, "trap 'kill $!; wait; cuda init; exit' TERM");
+	type_for_cards(&job, "cuda init await=never & wait", "0");
+	expect_cards(&job, "0");
+	assert_finishes(&job, 124);
+	assert_contains(history(), "\"out_of_time\"");
+}
+
 static void a_keeper_that_is_killed_while_waiting_ends_those_who_ask(void)
 {
 	pid_t shell;
@@ -304,6 +315,31 @@ static void an_idle_grant_is_ended_when_someone_waits(void)
 	command_expect_error(&job, "have been idle");
 }
 
+static void extend_moves_the_limit_of_one_grant(void)
+{
+	use_machine("gpu");
+	start_shell(&job, LAZY("-t", "2.5", "sh"));
+	type_for_cards(&job, "cuda init 'run=gpulock extend 1h; sleep 2.7'; echo status $?", "0");
+	command_expect(&job, "now has a limit of 1h");
+	command_expect(&job, "status 0");
+	await_free_card("0");
+	type_for_cards(&job, "cuda init await=never", "0");
+	assert_int_equal(command_wait(&job), 124);
+	command_expect_error(&job, "time limit of 2.5s");
+}
+
+static void filler_is_ended_only_while_it_uses_the_card(void)
+{
+	use_machine("gpu");
+	start_shell(&job, LAZY("--yield", "sh"));
+	await_end(type_for_cards(&job, "cuda init", "0"));
+	await_free_card("0");
+	type_for_cards(&job, "cuda init await=never", "0");
+	await_free_card("0");
+	assert_int_equal(command_wait(&job), 75);
+	command_expect_error(&job, "to make way for another");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -316,6 +352,7 @@ int main(void)
 		machine_test(ctrl_c_ends_a_wait_that_a_handler_would_not),
 		machine_test(cancel_ends_the_whole_job_whether_it_waits_or_holds),
 		machine_test(the_time_limit_counts_from_each_grant),
+		machine_test(a_job_that_is_being_ended_keeps_its_cards_to_save_its_work),
 		machine_test(a_keeper_that_is_killed_while_waiting_ends_those_who_ask),
 		machine_test(no_kill_frees_the_card_under_a_process_that_has_it),
 		machine_test(a_job_goes_on_without_its_wrapper),
@@ -325,6 +362,8 @@ int main(void)
 		machine_test(a_process_that_loses_the_hook_is_a_stray),
 		machine_test(the_watcher_follows_each_grant),
 		machine_test(an_idle_grant_is_ended_when_someone_waits),
+		machine_test(extend_moves_the_limit_of_one_grant),
+		machine_test(filler_is_ended_only_while_it_uses_the_card),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/lazy.h"
 #include "command.h"
 
 int InitializeInjection(void);

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "private.h"
-
 static size_t count_enabled(const struct gpulock_lock *lock)
 {
 	size_t count = 0;

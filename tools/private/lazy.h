@@ -3,8 +3,8 @@
 #ifndef GPULOCK_TOOLS_PRIVATE_LAZY_H
 #define GPULOCK_TOOLS_PRIVATE_LAZY_H
 
-#include "api/lazy.h"
 #include "format/token.h"
+#include "private.h"
 
 /*
  * Makes a lock that holds nothing, on which a job can start. Its selection has the cards that would

@@ -217,6 +217,7 @@ static bool serve(struct asker *asker, struct gpulock_lock *lock, struct job *jo
 static void set_limit(struct job *job, int64_t deadline)
 {
 	job->deadline = deadline;
+	job->extended_ms = 0;
 	job->warning_time = job->options->warning && deadline != NEVER
 				    ? deadline - job->options->warning_ms * MILLISECOND
 				    : NEVER;
@@ -268,7 +269,9 @@ static void release(struct supervisor *supervisor, struct watching *watch)
 	conduct->has_memory_peak = false;
 	job->grants.held += gpulock_clock_now() - job->grants.held_since;
 	job->grants.held_since = 0;
-	set_limit(job, NEVER);
+	/* The wrapper has yet to say which limit an ended job reached. */
+	if (!job->ending)
+		set_limit(job, NEVER);
 	supervisor->lock = NULL;
 	gpulock_release(lock);
 	watch_follow(watch, NULL);
@@ -285,11 +288,12 @@ static bool is_connected(void)
 /* Releases the lock if nobody has used it for long enough, and returns when to look again. */
 static int64_t release_if_due(struct supervisor *supervisor, struct watching *watch)
 {
-	int64_t now = gpulock_clock_now(), limit = supervisor->job->options->limit_ms * MILLISECOND;
-	int64_t due;
+	const struct job *job = supervisor->job;
+	int64_t now = gpulock_clock_now(), limit = job->options->limit_ms * MILLISECOND, due;
 
 	family_refresh(&lazy.users);
-	if (!supervisor->lock || is_connected())
+	/* A command that is being ended may yet need the cards, to save its work. */
+	if (!supervisor->lock || is_connected() || (job->ending && !job->ended))
 		return NEVER;
 	for_each_member (user, &lazy.users)
 		if (!user->has_ended)
@@ -300,7 +304,10 @@ static int64_t release_if_due(struct supervisor *supervisor, struct watching *wa
 	if (!lazy.chain_end)
 		lazy.chain_end = MIN(now + LONGEST_CHAIN,
 				     limit ? supervisor->lock->hold->taken + limit / 10 : NEVER);
-	due = supervisor->job->ended ? now : MIN(lazy.idle_since + LONGEST_GAP, lazy.chain_end);
+	/* Filler that kept the lock across a gap could be ended for a card that it is not using. */
+	due = job->ended || job->options->yields
+		      ? now
+		      : MIN(lazy.idle_since + LONGEST_GAP, lazy.chain_end);
 	if (now < due)
 		return due;
 	release(supervisor, watch);

@@ -9,7 +9,8 @@
  *   command   The keeper's child, but in the wrapper's session and process group.
  *   sentry    Another such child, which is idle. A signal that it has too went to the group.
  *
- * After a second on a real card there is a fifth, the watcher: see watch.h.
+ * After a second on a real card there is a fifth, the watcher: see watch.h. Under --lazy it is the
+ * keeper that waits for the lock: see lazy.h.
  *
  * The wrapper and the command have copies of the lock's descriptors, so no kill frees the lock
  * under a living job. A release unlocks the open files, and with them every copy.
