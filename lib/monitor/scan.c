@@ -196,7 +196,7 @@ int gpulock_scan(struct scanner *scanner, struct buffer *buffer)
 
 	gpulock_reading_start(buffer);
 	error = visit_processes(&pass, scanner->proc);
-	if (pass.samples)
+	if (pass.sample_count)
 		qsort(pass.samples, pass.sample_count, sizeof(struct sample),
 		      by_client_then_process);
 	/* Duplicated, inherited and passed descriptors repeat a client. The lowest PID is charged.
