@@ -180,8 +180,8 @@ static void fork_after_locking(const char *unused)
 void check_contention(void)
 {
 	run_check("without the lock, a second contender runs out of memory", without_lock, NULL);
-	run_check("with the lock, none does", with_releases, NULL);
-	run_check("nor when the holder is killed", with_kills, NULL);
+	run_check("with the lock, no contender does", with_releases, NULL);
+	run_check("no contender does when the holder is killed", with_kills, NULL);
 	run_check("a child forked after probing and locking can use CUDA", fork_after_locking,
 		  NULL);
 }

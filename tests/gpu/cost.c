@@ -36,7 +36,9 @@ static void measure_all(const char *unused)
 	measure("run --mem 1M true", GPULOCK("run", "--mem=1M", "true"));
 	measure("run --idle true", GPULOCK("run", "--idle", "-w10", "true"));
 	measure("status", GPULOCK("status"));
-	measure("a CUDA job, with no lock", ARGV(paths.self, "--job", "plain", "1048576"));
+	measure("a CUDA job, with no lock", ARGV(SMALL_JOB("plain")));
+	measure("the same under run", GPULOCK("run", SMALL_JOB("plain")));
+	measure("the same under run --lazy", GPULOCK("run", "--lazy", SMALL_JOB("plain")));
 }
 
 void check_cost(void)

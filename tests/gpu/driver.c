@@ -1,21 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* Using the first card, and looking at it. */
+/* Using the first card. */
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "device/library.h"
 #include "gpu/check.h"
 
 #define THREADS 256
 
-/* out[thread] = thread * thread */
+/* out[thread] = thread * thread, after spinning for so many cycles. */
 static const char ptx[] = ".version 6.3\n"
 			  ".target sm_50\n"
 			  ".address_size 64\n"
-			  ".visible .entry square(.param .u64 out) {\n"
+			  ".visible .entry square(.param .u64 out, .param .u64 cycles) {\n"
 			  "  .reg .u32 %thread, %value;\n"
-			  "  .reg .u64 %address;\n"
+			  "  .reg .u64 %address, %now, %end;\n"
+			  "  .reg .pred %early;\n"
+			  "  ld.param.u64 %end, [cycles];\n"
+			  "  mov.u64 %now, %clock64;\n"
+			  "  add.u64 %end, %end, %now;\n"
+			  "spin:\n"
+			  "  mov.u64 %now, %clock64;\n"
+			  "  setp.lt.u64 %early, %now, %end;\n"
+			  "  @%early bra spin;\n"
 			  "  ld.param.u64 %address, [out];\n"
 			  "  cvta.to.global.u64 %address, %address;\n"
 			  "  mov.u32 %thread, %tid.x;\n"
@@ -26,6 +32,8 @@ static const char ptx[] = ".version 6.3\n"
 			  "}\n";
 
 struct driver cuda;
+static struct CUfunc_st *kernel;
+static unsigned long long out;
 
 int start_cuda(void)
 {
@@ -57,72 +65,36 @@ void start_context(void)
 	must(cuda.set_context(context));
 }
 
-bool occupy(size_t size, unsigned long long *memory)
+static void run_kernel(unsigned long long cycles)
 {
 	unsigned int results[THREADS];
-	int code = cuda.allocate(memory, size);
-	/* At the far end, so that all of the memory has to be real. */
-	unsigned long long out;
-	struct CUfunc_st *kernel;
-	struct CUmod_st *module;
 
-	if (code == CUDA_NO_MEMORY)
-		return false;
-	must(code);
-	out = *memory + size - sizeof(results);
-	must(cuda.load(&module, ptx));
-	must(cuda.find(&kernel, module, "square"));
-	must(cuda.launch(kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){ &out }, NULL));
+	must(cuda.launch(kernel, 1, 1, 1, THREADS, 1, 1, 0, NULL, (void *[]){ &out, &cycles },
+			 NULL));
 	must(cuda.synchronise());
 	must(cuda.copy_out(results, out, sizeof(results)));
 	for (unsigned int i = 0; i < THREADS; i++)
 		if (results[i] != i * i)
 			fail("the kernel made %u the square of %u", results[i], i);
+}
+
+bool occupy(size_t size, unsigned long long *memory)
+{
+	int code = cuda.allocate(memory, size);
+	struct CUmod_st *module;
+
+	if (code == CUDA_NO_MEMORY)
+		return false;
+	must(code);
+	/* At the far end, so that all of the memory has to be real. */
+	out = *memory + size - THREADS * sizeof(unsigned int);
+	must(cuda.load(&module, ptx));
+	must(cuda.find(&kernel, module, "square"));
+	run_kernel(0);
 	return true;
 }
 
-size_t most_of_the_card(void)
+void work(void)
 {
-	size_t *left = mmap(NULL, sizeof(*left), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-			    -1, 0);
-	size_t total;
-	pid_t measurer;
-
-	must(left == MAP_FAILED);
-	measurer = spawn();
-	if (!measurer) {
-		start_context();
-		must(cuda.memory_left(left, &total));
-		_exit(0);
-	}
-	if (!succeeds(measurer))
-		fail("cannot measure the card's memory");
-	return *left / 10 * 7 >> 20 << 20;
-}
-
-const struct snapshot *take_snapshot(void)
-{
-	static struct snapshot *snapshot;
-
-	gpulock_snapshot_free(snapshot);
-	must(gpulock_snapshot_take(&snapshot));
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		if (snapshot->sources[source].error)
-			printf("%s: %s\n", gpulock_source_name(source),
-			       snapshot->sources[source].message);
-	return snapshot;
-}
-
-const struct resource *first_card(const struct snapshot *snapshot)
-{
-	for (size_t i = 0; i < snapshot->inventory.count; i++)
-		if (!snapshot->inventory.devices[i].ordinal)
-			return &snapshot->resources[i];
-	fail("status has no device 0");
-}
-
-void need_two_contexts(void)
-{
-	if (first_card(take_snapshot())->device->exclusive)
-		skip("the card admits only one process");
+	run_kernel(80000000);
 }

@@ -1,51 +1,48 @@
 """Usage: frameworks.py TRIAL FRAMEWORK...
 
-Tries what `gpulock run --fraction 1/8` has set on the real packages. Exit status 77 is a skip.
+Tries what `gpulock run --fraction 1/8` has set on the real packages. Exit status 77 is a skip,
+and 78 says that the framework sees no GPU.
 
 find     Is it installed?
+preload  Import it, so that the disk is not in the way of a later trial.
+look     Does it see a GPU?
 parse    Does it read the share from the variables of --cap? This needs no GPU.
 start    Does it start without taking more than the share?
 overrun  Does --cap let it have half of the share, and refuse it twice the share?
 """
 
-import ctypes
+import contextlib
 import importlib
 import importlib.util
 import os
 import sys
 
+import driver
+
 SHARE = 1 / 8
 SKIPPED = 77
+NO_GPU = 78
 
 
 def finish(status, text):
-    print(f"\nresult: {text}", flush=True)
+    print(f"\n{'skip' if status == SKIPPED else 'result'}: {text}", flush=True)
     sys.exit(status)
 
 
 def load(name):
     module = importlib.import_module(name)
-    version = module.__version__
-    if name == "torch" and tuple(map(int, version.split(".")[:2])) < (2, 10):
-        finish(SKIPPED, f"torch {version} has no cap")
     if name == "torch" and not module.version.cuda:
-        finish(SKIPPED, f"torch {version} is not for CUDA")
+        finish(SKIPPED, f"torch {module.__version__} is not for CUDA")
+    if name == "tensorflow" and not module.config.list_physical_devices("GPU"):
+        finish(NO_GPU, "tensorflow sees no GPU")
     return module
 
 
-def memory():
-    """What is free on the card, and all of it, by the driver's own word."""
-    cuda = ctypes.CDLL("libcuda.so.1")
-    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
-    error = (
-        cuda.cuInit(0)
-        or cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-        or cuda.cuCtxSetCurrent(context)
-        or cuda.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
-    )
-    if error:
-        finish(1, f"CUDA error {error}")
-    return free.value, total.value
+def load_with_cap(name):
+    module = load(name)
+    if name == "torch" and tuple(map(int, module.__version__.split(".")[:2])) < (2, 10):
+        finish(SKIPPED, f"torch {module.__version__} has no cap")
+    return module
 
 
 def allocate(module, size):
@@ -55,12 +52,9 @@ def allocate(module, size):
     if name == "cupy":
         return module.empty(size, dtype=module.uint8)
     if name == "tensorflow":
-        if not module.config.list_physical_devices("GPU"):
-            finish(SKIPPED, "tensorflow sees no GPU")
-        with module.device("GPU:0"):
-            return module.zeros(size // 4)
+        return module.zeros(size // 4)
     if module.default_backend() != "gpu":
-        finish(SKIPPED, "jax sees no GPU")
+        finish(NO_GPU, "jax sees no GPU")
     # In pieces, which keeps each within 32-bit indices and needs only one compilation.
     return [module.numpy.zeros(size // 256, "float32").block_until_ready() for _ in range(64)]
 
@@ -69,14 +63,23 @@ def find(name):
     sys.exit(0 if importlib.util.find_spec(name) else SKIPPED)
 
 
+def preload(name):
+    with contextlib.suppress(Exception):
+        importlib.import_module(name)
+
+
+def look(name):
+    allocate(load(name), 1 << 20)
+
+
 def parse(name):
     if not importlib.util.find_spec(name):
         print(f"skip: {name} is not installed")
         return
-    module = load(name)
+    module = load_with_cap(name)
     if name == "torch":
         # It keeps the value to itself, but refuses an unknown key or a value out of range.
-        options = os.environ["PYTORCH_CUDA_ALLOC_CONF"]
+        options = os.environ["PYTORCH_ALLOC_CONF"]
         module._C._accelerator_setAllocatorSettings(options)
         share = float(options.rpartition("per_process_memory_fraction:")[2])
     elif name == "cupy":
@@ -91,17 +94,17 @@ def parse(name):
 
 
 def start(name):
-    before, total = memory()
+    before, total = driver.memory()
     module = load(name)
     kept = allocate(module, 1 << 20)
-    taken = before - memory()[0]
+    taken = before - driver.memory()[0]
     del kept
     finish(int(taken > total * SHARE), f"{name} {module.__version__} took {taken >> 20} MiB")
 
 
 def overrun(name):
-    module = load(name)
-    free, total = memory()
+    module = load_with_cap(name)
+    free, total = driver.memory()
     share = int(total * SHARE)
     if free < 4 * share:
         finish(1, "the card is too full to tell")
@@ -117,6 +120,6 @@ def overrun(name):
 
 
 if __name__ == "__main__":
-    trial = {"find": find, "parse": parse, "start": start, "overrun": overrun}[sys.argv[1]]
+    trials = {trial.__name__: trial for trial in (find, preload, look, parse, start, overrun)}
     for framework in sys.argv[2:]:
-        trial(framework)
+        trials[sys.argv[1]](framework)

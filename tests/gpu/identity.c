@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Our ids against the driver's, under masks that we read and masks that we write. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gpu/check.h"
 
@@ -55,12 +57,11 @@ static void compare(int ordinal, const char *id)
 		fail("ordinal %d is %s to us, and %s to CUDA", ordinal, id, theirs);
 }
 
-static void under_mask(const char *mask)
+static void compare_all(const char *unused)
 {
 	int ours, theirs;
 
-	if (mask)
-		setenv("CUDA_VISIBLE_DEVICES", mask, 1);
+	(void)unused;
 	ours = read_ids();
 	theirs = driver_count();
 	/* CUDA shows one process only some MIG instances. */
@@ -70,17 +71,60 @@ static void under_mask(const char *mask)
 		compare(i, ids[i]);
 }
 
-static void in_pci_order(const char *mask)
+/* In a mask, UUID is the first device's id, LAST the last one's, UPPER and SHORT forms of that. */
+static const char *spell_out(const char *word, int count)
 {
-	setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
-	under_mask(mask);
+	char *id = text_of("%s", ids[count - 1]);
+
+	if (!strcmp(word, "UUID"))
+		return ids[0];
+	if (!strcmp(word, "SHORT"))
+		return text_of("%.12s", id);
+	for (char *c = id; !strcmp(word, "UPPER") && *c; c++)
+		*c = (char)toupper(*c);
+	return !strcmp(word, "LAST") || !strcmp(word, "UPPER") ? id : word;
 }
 
-static void after_mask_is_latched(const char *id)
+static int need_ids(void)
+{
+	int count = read_ids();
+
+	if (!count)
+		fail("CUDA has a GPU, but we see none: %s", gpulock_message());
+	gpulock_inventory_forget();
+	return count;
+}
+
+/* The mask comes in quotes, which show its blanks. */
+static void under_mask(const char *quoted)
+{
+	char *rest = text_of("%.*s", (int)strlen(quoted) - 2, quoted + 1), mask[3 * NAME_SIZE] = "";
+	int count = need_ids();
+
+	while (rest) {
+		const char *entry = spell_out(strsep(&rest, ","), count);
+
+		gpulock_text_append(mask, sizeof(mask), "%s%s", entry, rest ? "," : "");
+	}
+	setenv("CUDA_VISIBLE_DEVICES", mask, 1);
+	compare_all(NULL);
+}
+
+static void in_pci_order(const char *quoted)
+{
+	setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
+	if (quoted)
+		under_mask(quoted);
+	else
+		compare_all(NULL);
+}
+
+static void after_mask_is_latched(const char *unused)
 {
 	struct gpulock_lock *lock;
 
-	setenv("CUDA_VISIBLE_DEVICES", id, 1);
+	(void)unused;
+	setenv("CUDA_VISIBLE_DEVICES", ids[need_ids() - 1], 1);
 	must(start_cuda());
 	setenv("CUDA_VISIBLE_DEVICES", "", 1);
 	must(device_lock(0, &lock));
@@ -104,27 +148,48 @@ static void under_exported_mask(const char *id)
 	compare(0, id);
 }
 
+static void probe(const char *unused)
+{
+	(void)unused;
+	must(gpulock_probe(1, NULL));
+}
+
+static void under_each_exported_mask(const char *unused)
+{
+	(void)unused;
+	for (int i = need_ids() - 1; i >= 0; i--) {
+		pid_t pid = spawn();
+
+		if (!pid) {
+			under_exported_mask(ids[i]);
+			_exit(0);
+		}
+		if (!succeeds(pid))
+			fail("that was for %s", ids[i]);
+	}
+}
+
 void check_identity(void)
 {
-	static const char *const masks[] = { "",    "0",    "1",    "1,0",  "0,-1,1",
-					     "0,0", "0,99", "0, 1", "1gpu", "none" };
-	int count = read_ids();
-	char mask[2 * NAME_SIZE];
-	const char *last;
+	run_check("a probe finds the card usable", probe, NULL);
+	run_check("ids are the driver's", compare_all, NULL);
+	run_check("an exported mask shows only its card", under_each_exported_mask, NULL);
+	run_check("ids stay the driver's if the mask changes after cuInit", after_mask_is_latched,
+		  NULL);
+}
 
-	if (!count)
-		fail("CUDA has a GPU, but we see none: %s", gpulock_message());
-	last = strdupa(ids[count - 1]);
-	run_check("ids are the driver's", under_mask, NULL);
-	run_check("ids are the driver's in PCI order", in_pci_order, NULL);
-	run_check("ids are the driver's in PCI order under the mask ", in_pci_order, "1,0");
+void check_masks(void)
+{
+	/* With one card, the last three mean none however they are parsed. */
+	static const char *const masks[] = {
+		"'0gpu'",   "' 0'",	"'+0'",	   "'-0'",	  "'UPPER'",	 "'UUID,UUID'",
+		"'UUID,0'", "'0,UUID'", "'SHORT'", "'LAST,none'", "'LAST,UUID'", "''",
+		"'0'",	    "'0,-1,1'", "'0,0'",   "'0,99'",	  "'0, 1'",	 "'none'",
+		"'1'",	    "'1,0'",	"'1gpu'",
+	};
+
 	for (size_t i = 0; i < COUNT_OF(masks); i++)
-		run_check("ids are the driver's under the mask ", under_mask, masks[i]);
-	snprintf(mask, sizeof(mask), "%.12s", last);
-	run_check("ids are the driver's under the mask ", under_mask, mask);
-	snprintf(mask, sizeof(mask), "%s,%s", last, count > 1 ? ids[0] : "none");
-	run_check("ids are the driver's under the mask ", under_mask, mask);
-	run_check("the mask changes after cuInit, which saw ", after_mask_is_latched, last);
-	for (int i = 0; i < count; i++)
-		run_check("the exported mask shows only ", under_exported_mask, ids[i]);
+		run_check("ids match under the mask ", under_mask, masks[i]);
+	run_check("ids match in PCI order", in_pci_order, NULL);
+	run_check("ids match in PCI order under the mask ", in_pci_order, "'1,0'");
 }

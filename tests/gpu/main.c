@@ -1,118 +1,84 @@
 // SPDX-License-Identifier: MIT
-/* Usage: check-gpu GPULOCK FRAMEWORKS.PY. Runs every check, and prints one report. */
+/* Runs the checks, those that tell most first, and prints each result as it comes. */
 #include <errno.h>
 #include <ftw.h>
-#include <signal.h>
+#include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "gpu/check.h"
 #include "monitor/isolation.h"
 
-#define TIME_FOR_EACH (60 * SECOND)
-#define TIME_FOR_ALL (280 * SECOND)
-#define TIME_TO_END (5 * SECOND)
-#define LOG_TAIL 1500 /* bytes of a failed check's stderr to show */
+#define USAGE                                                                                 \
+	"usage: path/to/check-gpu [-t SECONDS] [-e SECONDS] [-l LOG] [-1|-2] GPULOCK SOURCE " \
+	"[WORD]...\n"                                                                         \
+	"-t limits the whole run, and -e each check. LOG gets all that the programs print.\n" \
+	"With WORDs, only the checks whose titles have one of them are run.\n"                \
+	"-1 runs every other check, and -2 the rest."
 
 struct paths paths;
-static int passed, failed, skipped;
-static int64_t started;
 
-void fail(const char *format, ...)
+char *text_of(const char *format, ...)
 {
 	va_list args;
+	char *text;
 
 	va_start(args, format);
-	vprintf(format, args);
+	must(vasprintf(&text, format, args) < 0);
 	va_end(args);
-	printf("\n");
-	_exit(1);
+	return text;
 }
 
-void skip(const char *reason)
+static void resolve(const char *path, char resolved[PATH_MAX])
 {
-	puts(reason);
-	_exit(SKIPPED);
+	if (!realpath(path, resolved))
+		fail("%s: %s", path, strerror(errno));
 }
 
-void check_call(int result, const char *call)
+static int64_t seconds(const char *text)
 {
-	if (result)
-		fail("%s gave %d %s", call, result, result < 0 ? gpulock_message() : "");
+	uint64_t value;
+
+	if (!gpulock_text_number(&text, 10, INT32_MAX, &value) || *text)
+		fail(USAGE);
+	return (int64_t)value * SECOND;
 }
 
-static void show(FILE *file, const char *margin, long most)
+static void read_arguments(int argc, char **argv)
 {
-	char line[512];
+	static char gpulock[PATH_MAX];
+	int64_t time_for_all = 470 * SECOND;
 
-	if (fseek(file, -most, SEEK_END))
-		rewind(file);
-	while (fgets(line, sizeof(line), file))
-		printf("%s%.*s\n", margin, (int)strcspn(line, "\n"), line);
-}
-
-/* Returns the check's wait status, or -1 at the deadline. What it left behind is gone by then. */
-static int attend(pid_t pid, int64_t deadline)
-{
-	siginfo_t info = { 0 };
-	int result = -1, status;
-	pid_t ended;
-
-	/* Uncollected, it keeps its process group's number from being used again. */
-	while (!waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) && !info.si_pid &&
-	       gpulock_clock_now() < deadline)
-		usleep(5000);
-	kill(-pid, SIGKILL);
-	deadline = gpulock_clock_now() + TIME_TO_END;
-	while ((ended = waitpid(-1, &status, WNOHANG)) >= 0 && gpulock_clock_now() < deadline) {
-		if (ended == pid && info.si_pid)
-			result = status;
-		if (!ended)
-			usleep(5000);
+	settings.time_for_each = 45 * SECOND;
+	for (int option; (option = getopt(argc, argv, "+t:e:l:12")) != -1;) {
+		if (option == 't')
+			time_for_all = seconds(optarg);
+		else if (option == 'e')
+			settings.time_for_each = seconds(optarg);
+		else if (option == '1' || option == '2')
+			settings.half = option == '1' ? ODD_HALF : EVEN_HALF;
+		else if (option != 'l')
+			fail(USAGE);
+		else if (!(settings.log = fopen(optarg, "we")))
+			fail("%s: %s", optarg, strerror(errno));
 	}
-	return result;
-}
-
-void run_check(const char *title, void (*check)(const char *argument), const char *argument)
-{
-	int64_t now = gpulock_clock_now(),
-		deadline = MIN(now + TIME_FOR_EACH, started + TIME_FOR_ALL);
-	FILE *notes = tmpfile(), *log = tmpfile();
-	bool was_skipped;
-	int status = -1;
-	pid_t pid;
-
-	if (!notes || !log)
-		fail("cannot make a temporary file");
-	pid = now < deadline ? spawn() : -1;
-	if (!pid) {
-		setpgid(0, 0);
-		dup2(fileno(notes), STDOUT_FILENO);
-		dup2(fileno(log), STDERR_FILENO);
-		check(argument);
-		_exit(0);
-	}
-	if (pid > 0)
-		status = attend(pid, deadline);
-	was_skipped = status == SKIPPED << 8;
-	printf("%s %s%s (%.1fs)\n",
-	       !status	     ? "ok  "
-	       : was_skipped ? "skip"
-			     : "FAIL",
-	       title, argument ? argument : "", (double)(gpulock_clock_now() - now) / SECOND);
-	show(notes, "     ", LONG_MAX);
-	if (status < 0)
-		puts("     it ran out of time");
-	if (status && !was_skipped)
-		show(log, "     | ", LOG_TAIL);
-	++*(!status ? &passed : was_skipped ? &skipped : &failed);
-	fclose(notes);
-	fclose(log);
+	if (argc - optind < 2)
+		fail(USAGE);
+	settings.deadline = gpulock_clock_now() + time_for_all;
+	settings.words = argv + optind + 2;
+	resolve(argv[0], paths.self);
+	resolve(argv[optind], gpulock);
+	paths.gpulock = gpulock;
+	must(snprintf(paths.scripts, PATH_MAX, "%s/tests/gpu", argv[optind + 1]) >= PATH_MAX);
+	resolve(strdupa(paths.scripts), paths.scripts);
+	/* This program is BUILD/tests/gpu/check-gpu. */
+	memcpy(paths.build, paths.self, PATH_MAX);
+	for (int i = 0; i < 3 && strrchr(paths.build, '/'); i++)
+		*strrchr(paths.build, '/') = '\0';
 }
 
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *ftw)
@@ -125,7 +91,8 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 static bool has_nvidia_gpu(void)
 {
 	static struct inventory inventory;
-	bool amd = !gpulock_inventory_read(&inventory, 0, NEVER) && inventory.kind == DEVICE_AMD;
+	bool amd = !gpulock_inventory_read(&inventory, 0, gpulock_clock_now() + 30 * SECOND) &&
+		   inventory.kind == DEVICE_AMD;
 	int error = gpulock_probe(1, NULL);
 
 	/* Every check is to find the cards for itself. */
@@ -136,7 +103,8 @@ static bool has_nvidia_gpu(void)
 		     "skip.");
 		return false;
 	}
-	if (error)
+	/* If there is a card, the checks will show whether it or the probe is at fault. */
+	if (error && inventory.kind != DEVICE_NVIDIA)
 		fail("%s", gpulock_message());
 	return true;
 }
@@ -146,40 +114,55 @@ static void print_heading(void)
 	struct utsname system;
 
 	must(uname(&system));
-	printf("libgpulock %s on Linux %s %s%s, %s\n", gpulock_version(), system.release,
-	       system.machine, gpulock_isolation_is_gvisor() ? " (gVisor)" : "",
-	       gpulock_scan_is_on_host() ? "with the host's PIDs" : "in a PID namespace");
+	printf("libgpulock %s on Linux %s %s%s, %s, as user %u\n", gpulock_version(),
+	       system.release, system.machine, gpulock_isolation_is_gvisor() ? " (gVisor)" : "",
+	       gpulock_scan_is_on_host() ? "with the host's PIDs" : "in a PID namespace",
+	       geteuid());
 }
 
-int main(int argc, char **argv)
+static void run_all(void)
 {
-	char directory[] = "/tmp/gpulock-check-XXXXXX";
-
-	setvbuf(stdout, NULL, _IOLBF, 0);
-	if (argc == 4 && !strcmp(argv[1], "--job"))
-		return job_main(argv[2], argv[3]);
-	if (argc != 3 || !realpath(argv[0], paths.self))
-		fail("usage: path/to/check-gpu GPULOCK FRAMEWORKS.PY");
-	paths.gpulock = argv[1];
-	paths.frameworks = argv[2];
-	started = gpulock_clock_now();
-	unsetenv("GPULOCK_DEVICES");
-	unsetenv("GPULOCK_TOKEN");
-	if (!has_nvidia_gpu())
-		return SKIPPED;
-	if (!mkdtemp(directory) || setenv("GPULOCK_DIR", directory, 1))
-		fail("cannot make %s", directory);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	print_heading();
+	check_unused_card();
+	keep_warm();
 	check_cards();
 	check_identity();
 	check_contention();
 	check_outsiders();
-	check_endings();
-	check_cost();
+	check_lazy();
+	check_marks();
+	await_frameworks();
+	check_python();
+	check_watching();
+	check_reservations();
 	check_budgets();
-	nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-	printf("%d passed, %d failed, %d skipped, in %ds\n", passed, failed, skipped,
-	       (int)((gpulock_clock_now() - started) / SECOND));
-	return failed > 0;
+	check_endings();
+	check_bare_python();
+	check_masks();
+	check_links();
+	check_cost();
+}
+
+int main(int argc, char **argv)
+{
+	char scratch[] = "/tmp/gpulock-check-XXXXXX";
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	if (argc == 4 && !strcmp(argv[1], "--job"))
+		return job_main(argv[2], argv[3]);
+	read_arguments(argc, argv);
+	unsetenv("GPULOCK_DEVICES");
+	unsetenv("GPULOCK_TOKEN");
+	setenv("PYTHONDONTWRITEBYTECODE", "1", 1);
+	setenv("PYTHONUNBUFFERED", "1", 1);
+	if (!has_nvidia_gpu())
+		return SKIPPED;
+	settings.scratch = mkdtemp(scratch);
+	if (!settings.scratch)
+		fail("cannot make %s", scratch);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	share_knowledge();
+	print_heading();
+	run_all();
+	nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	return !sum_up();
 }

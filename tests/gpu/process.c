@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The programs that a check starts. All that they print is copied to its stderr. */
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -37,6 +38,10 @@ struct program program_start(const char *const argv[])
 
 	must(pipe2(input, O_CLOEXEC));
 	must(pipe2(output, O_CLOEXEC));
+	fprintf(stderr, "$ %s", basename(argv[0]));
+	for (size_t i = 1; argv[i]; i++)
+		fprintf(stderr, " %s", *argv[i] == '/' ? basename(argv[i]) : argv[i]);
+	fputc('\n', stderr);
 	program.pid = spawn();
 	if (!program.pid) {
 		dup2(input[0], STDIN_FILENO);
@@ -65,14 +70,30 @@ static const char *read_line(struct program *program)
 	return line;
 }
 
-const char *program_expect(struct program *program, const char *part)
+/* If it has ended, what it said or returned tells why. */
+void program_resume(struct program *program)
 {
-	for (const char *line; (line = read_line(program));)
+	must(write(program->input, "\n", 1) != 1 && errno != EPIPE);
+}
+
+const char *program_expect_before(struct program *program, const char *part, const char *wrong)
+{
+	for (const char *line; (line = read_line(program));) {
 		if (strstr(line, part))
 			return strstr(line, part) + strlen(part);
-		else if (!strncmp(line, "ready ", strlen("ready ")))
+		if (!strncmp(line, "skip: ", strlen("skip: ")))
+			skip(gpulock_text_trim(text_of("%s", line + strlen("skip: "))));
+		if (!strncmp(line, "ready ", strlen("ready ")))
 			fail("a job started where '%s' was expected", part);
+		if (wrong && strstr(line, wrong))
+			fail("'%s' came where '%s' was expected", wrong, part);
+	}
 	fail("a program ended without saying '%s'", part);
+}
+
+const char *program_expect(struct program *program, const char *part)
+{
+	return program_expect_before(program, part, NULL);
 }
 
 int program_wait(struct program *program)
@@ -103,4 +124,10 @@ int program_run(const char *const argv[], const char **output)
 	if (output)
 		*output = printed.length ? printed.data : "";
 	return status;
+}
+
+void check_status(int status, int expected, const char *call)
+{
+	if (status != expected)
+		fail("%s gave %d, not %d", call, status, expected);
 }
