@@ -147,3 +147,25 @@ def test_a_release_empties_torchs_cache_first_even_if_that_fails(script):
         print(lock.held)
     """)
     assert output.split() == ["True", "False"]
+
+
+def test_inside_a_lazy_job_it_takes_the_jobs_cards(script):
+    code = """
+        before = dict(os.environ)
+        assert gpulock.use(timeout=60).ordinals == (0,)
+        print(*gpulock.use(count=2, timeout=60).ids)
+        gpulock.held()[0].release()
+        assert os.environ == before
+        lock = gpulock.use(devices=1, timeout=60)
+        assert cuda_ids() == lock.ids
+        print(*lock.ids)
+    """
+    output = script(code, wrapper=["gpulock", "run", "-q", "--lazy", "-d", "2,1", "--"])
+    assert [id[:12] for id in sorted(output.split())] == ["GPU-aaaa0001"] * 2 + ["GPU-aaaa0002"]
+
+
+def test_inside_a_lazy_job_cuda_may_start_after_a_release(script, holder):
+    holder("-d", "0")
+    code = "gpulock.use(timeout=60).release(); print(*cuda_ids())"
+    (card,) = script(code, wrapper=["gpulock", "run", "-q", "--lazy", "--"]).split()
+    assert card.startswith("GPU-aaaa0001")
