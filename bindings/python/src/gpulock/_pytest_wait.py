@@ -22,7 +22,7 @@ _IDS, _WAITED = "gpulock_ids", "gpulock_waited_seconds"
 
 _MAX_LABEL_BYTES = 255
 _BEHIND_ANCESTOR = "GPULOCK_TOKEN is missing"  # in the library's report of a wait
-_PASS_ENV = "pass_env = GPULOCK_*, *_VISIBLE_DEVICES, CUDA_DEVICE_ORDER"
+_PASS_ENV = "pass_env = GPULOCK_*, *_VISIBLE_DEVICES, CUDA_DEVICE_ORDER, CUDA_INJECTION64_PATH"
 
 
 @contextlib.contextmanager
