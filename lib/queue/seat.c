@@ -42,10 +42,12 @@ void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool
 {
 	seat->row.kind = kind_start(count, all, force);
 	seat->all_enabled = !force;
+	seat->weightless = true;
 	for_each_candidate (candidate, seat->facts) {
 		if (!candidate->unfit)
 			seat->row.kind =
 				kind_with(seat->row.kind, candidate->scope_id, candidate->weight);
+		seat->weightless &= !candidate->weight;
 		seat->all_enabled &= !candidate->disabled;
 	}
 	seat->kind_count = seat->similar_count = 0;

@@ -42,6 +42,7 @@ struct seat {
 	/* The kinds of those who list just what we do, by how many they ask for, less one. */
 	uint32_t similar[MAX_KEYS];
 	size_t similar_count; /* 0 until they are needed */
+	bool weightless; /* it asks for a plain share of each candidate */
 	bool all_enabled; /* every candidate is known to be */
 };
 

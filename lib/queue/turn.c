@@ -167,6 +167,9 @@ static struct candidate_set kept_by(struct seat *seat, const struct row *row)
 	unsigned int cedes = row->cedes & ~(alike ? seat->row.cedes : 0U);
 	struct candidate_set kept = known->usable;
 
+	/* Plain sharers take nothing from each other, so they ask the driver side by side. */
+	if (row->kind == seat->row.kind && row->flags & ROW_LOOKING && seat->weightless)
+		return (struct candidate_set){ 0 };
 	if (cedes && gpulock_clock_now() < seat->defers_until)
 		return kept;
 	for (size_t i = 0; cedes && i < seat->facts->candidate_count; i++)

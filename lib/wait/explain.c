@@ -154,13 +154,14 @@ static void explain_outlook(struct wait *wait, struct outlook *outlook)
 	gpulock_roster_free(&wait->rivals);
 }
 
-/* Explaining is most of the cost of a tick, so those far back hear the same for a while. */
+/* Explaining is most of the cost of a tick, so those in a crowd hear the same for a while. */
 static void update_report(struct wait *wait)
 {
 	struct outlook outlook = wait->report.outlook;
 	bool first = !wait->reported;
 
-	if (!wait->report_due && ++wait->repeats <= wait->report.ahead / 20)
+	if (!wait->report_due &&
+	    ++wait->repeats <= (wait->report.ahead + (int)wait->report.holders) / 20)
 		return;
 	wait->repeats = 0;
 	wait->reported = true;
