@@ -27,6 +27,25 @@ static int64_t limit_of(const struct record *record)
 	return record->ends_ms - record->began.date;
 }
 
+/* More time than an enclosing job has would be a false promise. */
+static int check_enclosing(const struct own *own, int64_t more)
+{
+	const struct record *record = &own->entry->record;
+
+	for (size_t i = 0; i < own->roster.holder_count; i++) {
+		const struct roster_entry *outer = &own->roster.holders[i];
+
+		if (has_limit(&outer->record) && outer->record.ends_ms < record->ends_ms + more &&
+		    !strcmp(outer->key, own->entry->key) &&
+		    gpulock_path_step_in(&record->path, &outer->record.path))
+			return failure(EBUSY,
+				       "it is within the lock of pid %d, which ends sooner; extend "
+				       "that first",
+				       outer->pid);
+	}
+	return 0;
+}
+
 static int check_fairness(struct own *own, int64_t more)
 {
 	const struct record *record = &own->entry->record;
@@ -81,7 +100,7 @@ static int extend(struct own *own, int64_t more)
 	const struct record *record = &own->entry->record;
 	int64_t limit = roundup(limit_of(record) + more, EXTEND_UNIT_MS), left;
 	char total[UNITS_SIZE], rest[UNITS_SIZE];
-	int error = 0;
+	int error;
 
 	if (!has_limit(record))
 		return failure(EINVAL, "it has no time limit");
@@ -90,7 +109,8 @@ static int extend(struct own *own, int64_t more)
 			       (int)(MAX_LIMIT_MS / 86400000));
 	if (record->ends_ms <= own->roster.queue.now)
 		return failure(ETIME, "it has reached its limit, and is being ended");
-	if (gpulock_user_self())
+	error = check_enclosing(own, more);
+	if (!error && gpulock_user_self())
 		error = check_fairness(own, more);
 	if (error)
 		return error;

@@ -231,6 +231,47 @@ static void a_named_card_does_not_wait_for_the_process_itself(void)
 	assert_int_equal(count_signal(&work, job, SIGTERM), 0);
 }
 
+static void a_worker_keeps_it_after_its_launcher_and_another_job_is_spared(void)
+{
+	pid_t worker, others;
+
+	use_witness();
+	scene_enter();
+	worker = start_job(
+		&work,
+		SHELL("exec 3<&0; witness <&3 & read x; gpulock run -d1 witness <&3 & wait"));
+	kill(worker, SIGSTOP);
+	await_stopped(worker, true);
+	command_send(&work, "go\n");
+	command_expect(&work, " ready]");
+	others = atoi(strrchr(work.out.text, '[') + 1);
+	scene_describe("gpu; gpu; process pid=%d; process pid=%d gpu=1", worker, others);
+	reserve("--pid", text_of("%d", work.pid));
+	assert_contains(other.out.text, "GPULOCK_IDS='" GPU_ID(0) "'");
+	/* By its answer, the keeper has looked at the family. */
+	output_of(RELEASE, 125);
+	kill_child(work.pid);
+	assert_contains(output_of(RELEASE, 125), text_of("pid %d (witness)", worker));
+	kill(worker, SIGKILL);
+	assert_int_equal(try_words("device=0"), 0);
+	assert_true(is_running(others));
+}
+
+static void one_within_another_gives_one_term_and_no_more_time(void)
+{
+	use_witness();
+	scene_enter();
+	reserve("-d0", "-t", "2m", "--kill-after", "1");
+	scene_describe("gpu; gpu; process pid=%d",
+		       start_job(&work, WITHIN("eval \"$(gpulock reserve -t 1m --kill-after 1)\"; "
+					       "gpulock extend 2m; exec witness")));
+	command_expect_error(&work, "within another reservation");
+	command_expect_error(&work, "extend that first");
+	output_of(GPULOCK("cancel", "--mine"), 0);
+	command_expect_end(&work);
+	assert_int_equal(count_text(work.out.text, "[signal 15]"), 1);
+}
+
 static void it_is_its_users_own(void **state)
 {
 	pid_t keeper;
@@ -306,6 +347,8 @@ int main(void)
 		wrapper_test(it_lasts_as_long_as_a_process),
 		machine_test(a_running_job_is_adopted_ahead_of_the_queue),
 		machine_test(a_named_card_does_not_wait_for_the_process_itself),
+		machine_test(a_worker_keeps_it_after_its_launcher_and_another_job_is_spared),
+		machine_test(one_within_another_gives_one_term_and_no_more_time),
 		wrapper_test(it_is_its_users_own),
 		wrapper_test(a_wait_that_is_killed_fails_the_eval),
 		wrapper_test(nothing_is_held_if_the_variables_cannot_be_given),

@@ -13,9 +13,11 @@ struct keeper {
 	struct supervisor supervisor;
 	struct watching watch;
 	struct family work; /* as of the last search */
+	struct family offspring; /* the owner and its descendants */
 	int64_t unwanted_since; /* from then on it lasts only while there is work; or 0 */
-	int64_t next_search;
-	bool ended_from_outside; /* by an enclosing job, which terminates its processes itself */
+	int64_t next_search, next_census;
+	bool ended_from_outside; /* by the `run` that it is in, which terminates its processes
+				    itself */
 };
 
 /* Has any of the work that was found yet to end? */
@@ -30,7 +32,8 @@ static bool work_goes_on(struct keeper *keeper)
 
 static bool find_work(struct keeper *keeper)
 {
-	reservation_find_work(keeper->supervisor.job, keeper->supervisor.lock, &keeper->work);
+	reservation_find_work(keeper->supervisor.job, keeper->supervisor.lock, &keeper->offspring,
+			      &keeper->work);
 	return work_goes_on(keeper);
 }
 
@@ -66,15 +69,36 @@ static bool end_work(struct keeper *keeper, int64_t now)
 	return true;
 }
 
-/* A search may start the driver, so the longer the work goes on, the less often. */
+/* A search reads all of /proc and may start the driver, so they come less and less often. */
+static int64_t gap_after(int64_t time)
+{
+	return MIN(MAX(time / 10, SECOND), LONGEST_GAP);
+}
+
 static bool has_work(struct keeper *keeper, int64_t now)
 {
 	if (work_goes_on(keeper) && now < keeper->next_search)
 		return true;
-	keeper->next_search =
-		now + MIN(MAX((now - keeper->unwanted_since) / 10, SECOND), LONGEST_GAP);
+	keeper->next_search = now + gap_after(now - keeper->unwanted_since);
 	family_free(&keeper->work);
 	return find_work(keeper);
+}
+
+/* Once the owner has gone, nothing would show whose its workers were. */
+static void follow_owner(struct keeper *keeper, int64_t now)
+{
+	struct supervisor *supervisor = &keeper->supervisor;
+
+	if (now >= keeper->next_census) {
+		family_add(&keeper->offspring, &supervisor->named);
+		family_update(&keeper->offspring);
+		keeper->next_census = now + gap_after(now - supervisor->lock->hold->taken);
+	}
+	if (!relative_is_gone(&supervisor->named))
+		return;
+	supervisor->named.pid = 0;
+	keeper->unwanted_since = now;
+	private_lock_set_job(supervisor->lock, getpid());
 }
 
 /* False once the lock can go; otherwise *wake is when to call it again. */
@@ -86,11 +110,8 @@ static bool advance(struct keeper *keeper, int64_t *wake)
 
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		continue;
-	if (supervisor->named.pid && relative_is_gone(&supervisor->named)) {
-		supervisor->named.pid = 0;
-		keeper->unwanted_since = now;
-		private_lock_set_job(supervisor->lock, getpid());
-	}
+	if (supervisor->named.pid)
+		follow_owner(keeper, now);
 	if (!job->ending && now >= job->deadline) {
 		job->out_of_time = true;
 		ending_start(job, ENDED_OUT_OF_TIME);
@@ -117,7 +138,7 @@ static bool handle_signal(struct keeper *keeper, const siginfo_t *info)
 	struct relative asker;
 
 	if (ending_note(job, info)) {
-		keeper->ended_from_outside |= !job->cancelled && !job->ending_begun;
+		keeper->ended_from_outside |= info->si_pid == getppid() && !job->ending_begun;
 		/* `cancel` cannot tell which processes are ours, so the KILL is left to us. */
 		if (job->cancelled)
 			job->kill_time = MIN(job->kill_time, gpulock_clock_now() + grace_of(job));

@@ -7,16 +7,34 @@
 #include "cancel/proof.h"
 #include "reserve/reserve.h"
 
+/* Is there a keeper above it, below `top`, other than one that the caller too is under? */
+static bool is_in_other_job(pid_t pid, pid_t top)
+{
+	struct relative above;
+
+	for (int left = MOST_GENERATIONS; left && pid != top && !relative_identify(&above, pid);
+	     left--) {
+		if (is_keeper(&above) && !gpulock_proc_is_ancestor(pid))
+			return true;
+		pid = above.stat.parent;
+	}
+	return false;
+}
+
+bool owner_has(pid_t owner, pid_t pid)
+{
+	return pid == owner || (gpulock_proc_descends_from(pid, owner, MOST_GENERATIONS) &&
+				!is_in_other_job(pid, owner));
+}
+
 bool reservation_has(const struct job *job, pid_t pid)
 {
 	const struct process *owner = &job->options->owner;
 
-	if (gpulock_job_carries(pid, job->reservation) > 0)
-		return true;
 	/* If the owner is still there afterwards, that PID was its own. */
-	return owner->pid &&
-	       (pid == owner->pid || gpulock_proc_descends_from(pid, owner->pid, 256)) &&
-	       gpulock_process_liveness(owner) != PROCESS_GONE;
+	return gpulock_job_carries(pid, job->reservation) > 0 ||
+	       (owner->pid && owner_has(owner->pid, pid) &&
+		gpulock_process_liveness(owner) != PROCESS_GONE);
 }
 
 /* It was identified first, so a later owner of its PID is never signalled in its place. */
@@ -72,18 +90,28 @@ static void find_nested(const struct job *job, const struct gpulock_lock *lock, 
 		family_update(&jobs);
 	for_each_member (process, &jobs)
 		family_add(work, process);
+	/* A reservation within this one gives its own processes their TERM. */
+	for_each_lock (inner, &locks)
+		if (inner->record.reserved && family_member(&jobs, inner->process.pid))
+			for_each_member (process, work)
+				process->had_term |=
+					gpulock_job_carries(process->pid, inner->record.reserved) >
+					0;
 	family_free(&jobs);
 	free(locks.locks);
 }
 
 void reservation_find_work(const struct job *job, const struct gpulock_lock *lock,
-			   struct family *work)
+			   const struct family *offspring, struct family *work)
 {
 	struct family all = { 0 };
 
+	reservation_find(job, &all);
+	for_each_member (process, offspring)
+		if (!is_in_other_job(process->pid, job->options->owner.pid))
+			family_add(&all, process);
 	if (!lock->name[0])
-		reservation_find(job, &all);
-	workers_add(lock, &all, work);
+		workers_add(lock, &all, work);
 	family_free(&all);
 	find_nested(job, lock, work);
 }

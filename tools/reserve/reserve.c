@@ -32,7 +32,7 @@ static int list_used(pid_t owner, struct buffer *ids)
 		bool is_slight = inventory.kind == DEVICE_AMD && use->memory < SMALLEST_CONTEXT;
 
 		if (use->foreign || is_desktop(use) || is_slight || used[use->device] ||
-		    (use->pid != owner && !gpulock_proc_descends_from(use->pid, owner, 256)))
+		    !owner_has(owner, use->pid))
 			continue;
 		used[use->device] = true;
 		gpulock_buffer_printf(ids, "%s%s", ids->length ? "," : "",
@@ -77,6 +77,9 @@ int reserve_prepare(struct gpulock_request *request, struct run_options *options
 		return failure(ESRCH, "--pid: there is no process %d", pid);
 	if (pid && kill(pid, 0))
 		return failure(EPERM, "--pid: process %d belongs to another user", pid);
+	if (getenv(RESTORE) && !options->quiet)
+		complain("this is within another reservation, whose limit still holds; to move "
+			 "that, use 'gpulock extend'");
 	variables_save();
 	request->owner = pid;
 	return pid && !request->devices && !request->count && !options->named

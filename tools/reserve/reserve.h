@@ -26,12 +26,17 @@ _Noreturn void reservation_keep(struct gpulock_lock *lock, struct job *job);
 
 /* members.c */
 
+/* Is it that process or a descendant, and not part of a job with a lock of its own? */
+bool owner_has(pid_t owner, pid_t pid);
 bool reservation_has(const struct job *job, pid_t pid);
 /* Finds them all, for an empty family. The first has started CUDA or ROCm, if any has. */
 void reservation_find(const struct job *job, struct family *found);
-/* Adds the members that compute on the lock's devices, or hold a lock within it. */
+/*
+ * Adds the members that compute on the lock's devices, or hold a lock within it. `offspring` has
+ * those who were seen to descend from the owner, and may be orphans by now.
+ */
 void reservation_find_work(const struct job *job, const struct gpulock_lock *lock,
-			   struct family *work);
+			   const struct family *offspring, struct family *work);
 
 /* variables.c: what `reserve` and `release` print. They change their own environment first. */
 

@@ -83,7 +83,8 @@ static const char reserve_help[] =
 	"      --pid PID    that process has ended. Unless GPUs are given, take those\n"
 	"                   that it is using\n"
 	"\n"
-	"      --json       print the variables as JSON\n"
+	"      --json       print the variables as JSON. A program that is to use the\n"
+	"                   GPUs itself also gives its own --pid\n"
 	"  -h, --help       show this help\n"
 	"\n"
 	"It also takes the options of 'gpulock run', but for those about a command.\n";
