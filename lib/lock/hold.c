@@ -160,6 +160,12 @@ static int64_t uptime_of(const struct hold *hold)
 	return hold->record.began.uptime + (gpulock_clock_now() - hold->taken) / MILLISECOND;
 }
 
+int gpulock_hold_restamp(struct hold *hold)
+{
+	hold->record.until = uptime_of(hold) + SIGHTING_MS;
+	return restamp(hold, &hold->record);
+}
+
 int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 {
 	struct process process;
@@ -171,13 +177,12 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command)
 		return failure(EINVAL, "%d is not a process id", pid);
 	if (!gpulock_process_identify(pid, &process))
 		return failure(ESRCH, "there is no process %d", pid);
-	hold->record.until = uptime_of(hold) + SIGHTING_MS;
 	hold->record.process = process;
 	hold->record.keeper = getpid();
 	hold->record.skip = 0;
 	if (with_command && pid != hold->record.keeper)
 		adopt_command(&hold->record);
-	return restamp(hold, &hold->record);
+	return gpulock_hold_restamp(hold);
 }
 
 bool gpulock_hold_has_descriptor(const void *data, int fd)
@@ -254,8 +259,8 @@ static bool is_still_open(const struct file *file)
 
 static void set_until(const struct hold *hold, int64_t until)
 {
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count; claim++)
-		if (claim->stamped && is_still_open(&claim->file))
+	for_each_held (claim, hold)
+		if (is_still_open(&claim->file))
 			gpulock_slot_set_until(&claim->file, claim->slot, until);
 }
 
@@ -323,18 +328,22 @@ static bool is_out_of_turn(const struct hold *hold, const void *unused)
 	return hold->out_of_turn;
 }
 
-static bool is_other_threads(const struct hold *hold, const void *inside)
+bool gpulock_hold_encloses(const struct hold *hold, uint64_t inside)
 {
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
-	     claim++) {
+	for_each_held (claim, hold) {
 		struct path path;
 
 		gpulock_claim_path(claim, &path);
-		if (claim->stamped && gpulock_scope_id_at(claim->scope.key, &path, path.depth) ==
-					      *(const uint64_t *)inside)
-			return !gpulock_owned_by_thread(&hold->owned);
+		if (gpulock_scope_id_at(claim->scope.key, &path, path.depth) == inside)
+			return true;
 	}
 	return false;
+}
+
+static bool is_other_threads(const struct hold *hold, const void *inside)
+{
+	return gpulock_hold_encloses(hold, *(const uint64_t *)inside) &&
+	       !gpulock_owned_by_thread(&hold->owned);
 }
 
 bool gpulock_hold_any(void)
@@ -370,12 +379,11 @@ bool gpulock_hold_any_outside(const struct directory *dir)
 static void add_own_share(const struct hold *hold, const struct claim *wanted,
 			  struct occupancy *occupancy)
 {
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
-	     claim++) {
+	for_each_held (claim, hold) {
 		const struct step *step;
 		struct path path;
 
-		if (!claim->stamped || strcmp(claim->scope.key, wanted->scope.key))
+		if (strcmp(claim->scope.key, wanted->scope.key))
 			continue;
 		gpulock_claim_path(claim, &path);
 		step = gpulock_path_step_in(&path, &wanted->scope.within);

@@ -18,6 +18,11 @@ struct hold {
 	struct claim claims[]; /* one for each key that would do; the stamped ones are held */
 };
 
+#define for_each_held(each, hold)                                                                  \
+	for (const struct claim *(each) = (hold)->claims; (each) < (hold)->claims + (hold)->count; \
+	     (each)++)                                                                             \
+		if ((each)->stamped)
+
 /* Opens the directory. The caller initialises every claim. The record is anonymous. */
 int gpulock_hold_new(size_t count, const char *label, struct hold **result);
 /* Fills in who the caller is, and returns the record. */
@@ -32,6 +37,8 @@ void gpulock_hold_free(struct hold *hold);
 
 /* Grants descendants a place within the hold, and writes the token that admits them. */
 int gpulock_hold_grant(struct hold *hold, struct buffer *token);
+/* Writes its record again, after a change. */
+int gpulock_hold_restamp(struct hold *hold);
 /* Names that process in the record and, if `with_command`, gives its program there. */
 int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
 /*
@@ -41,6 +48,8 @@ int gpulock_hold_set_pid(struct hold *hold, pid_t pid, bool with_command);
 pid_t gpulock_hold_fork(struct hold *hold);
 /* The same, but the parent has the hold too. Only one of the two may drop it. */
 pid_t gpulock_hold_fork_sharing(struct hold *hold);
+/* Is that the id of the scope within one of its claims? */
+bool gpulock_hold_encloses(const struct hold *hold, uint64_t inside);
 /* Is `fd` one of those of the hold `data`? For gpulock_fd_fork(). */
 bool gpulock_hold_has_descriptor(const void *data, int fd);
 

@@ -37,8 +37,8 @@ static void find_stuck_holders(struct queue *queue, const struct waiter *self)
 {
 	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].notes = (struct scope_notes){ 0 };
-	for (size_t i = 0; i < queue->holder_count; i++)
-		queue->holders[i].stuck = queue->holders[i].reached = false;
+	for_each_holder (holder, queue)
+		holder->stuck = holder->reached = false;
 	for (size_t i = queue->holder_count; i--;) {
 		struct holder *holder = &queue->holders[i];
 
@@ -100,9 +100,7 @@ static void reach_earlier_waiters(struct queue *queue)
 /* The next stuck holder that those reached so far wait for, or NULL. */
 static struct holder *reach_holder(struct queue *queue)
 {
-	for (size_t i = 0; i < queue->holder_count; i++) {
-		struct holder *holder = &queue->holders[i];
-
+	for_each_holder (holder, queue) {
 		if (holder->stuck && !holder->reached &&
 		    (queue->scopes[holder->scope].notes.reached_before ||
 		     (holder->parent != NO_INDEX && queue->holders[holder->parent].reached))) {

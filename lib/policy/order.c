@@ -79,9 +79,7 @@ static void count_running_jobs(struct queue *queue)
 		struct usage *usage = &queue->usages[i];
 
 		usage->with_running = usage->use;
-		for (size_t j = 0; j < queue->holder_count; j++) {
-			const struct holder *holder = &queue->holders[j];
-
+		for_each_holder (holder, queue) {
 			if (holder->uid == usage->uid && !holder->filler &&
 			    queue->scopes[holder->scope].is_device)
 				usage->with_running += use_of(MIN(holder->weight, WEIGHT_WHOLE),

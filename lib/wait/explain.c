@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/settings.h"
 #include "wait/steps.h"
 
 /* An outlook is used for this many reports, which halves the cost of a long queue. */
@@ -133,11 +132,7 @@ static void explain_outlook(struct wait *wait, struct outlook *outlook)
 	const struct waiter *self;
 
 	*outlook = (struct outlook){ 0 };
-	if (!wait->facts.needed)
-		return;
-	if (wait->facts.for_devices)
-		wait->facts.policy = gpulock_settings_policy(&wait->hold->dir);
-	if (gpulock_observe_queue(wait, true))
+	if (!wait->facts.needed || gpulock_observe_queue(wait, true))
 		return;
 	self = viewpoint.self = wait->facts.self;
 	gpulock_plan(wait->facts.queue, &viewpoint);

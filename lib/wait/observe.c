@@ -183,11 +183,14 @@ static void notice_newcomers(struct wait *wait, struct candidate *candidate)
 int gpulock_observe_queue(struct wait *wait, bool whole)
 {
 	const struct inventory *inventory = &wait->lock->inventory;
-	size_t count = wait->candidates->device && wait->facts.policy.fair ? inventory->count : 0;
 	const char *keys[MAX_DEVICES];
 	struct ticket *self = gpulock_own_ticket(wait, true);
+	size_t count;
 	int ret;
 
+	if (wait->facts.for_devices && !(wait->facts.known & FACT_POLICY))
+		wait->facts.policy = gpulock_settings_policy(&wait->hold->dir);
+	count = wait->facts.policy.fair ? inventory->count : 0;
 	for (size_t i = 0; i < count; i++)
 		keys[i] = inventory->devices[i].id;
 	if (!self)

@@ -15,10 +15,7 @@ static void record(const struct gpulock_lock *lock, int64_t length)
 	char program[sizeof(lock->program)];
 	struct buffer keys = { 0 };
 
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count;
-	     claim++) {
-		if (!claim->stamped)
-			continue;
+	for_each_held (claim, hold) {
 		entry.weight = keys.length ? entry.weight : claim->weight;
 		if (claim->scope.key[0] != KEY_NAMED && !claim->scope.within.depth)
 			entry.total += MIN(claim->weight, WEIGHT_WHOLE);

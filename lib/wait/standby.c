@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Whoever is next has the driver ready, so that no hand-over waits for it to start. */
 #include "queue/build.h"
-#include "store/settings.h"
 #include "wait/steps.h"
 
 /* Each plans for itself and reads every holder, so a crowd of sharers would starve its own front.
@@ -29,7 +28,6 @@ static bool is_next(struct wait *wait)
 		return false;
 	if (gpulock_observe_queue(wait, true))
 		return first;
-	gpulock_plan(wait->facts.queue, NULL);
 	wait->is_served |= wait->facts.self->verdict == VERDICT_STARTS && !elsewhere &&
 			   wait->reason.obstacle == OBSTACLE_WAITER;
 	next = is_starter(wait->facts.self) || (fair && wait->facts.self->at_front);
@@ -43,8 +41,6 @@ static enum verdict_kind own_verdict(struct wait *wait)
 	struct queue *queue = &wait->rivals.queue;
 	size_t want = 0;
 
-	if (wait->facts.for_devices)
-		wait->facts.policy = gpulock_settings_policy(&wait->hold->dir);
 	if (gpulock_observe_queue(wait, true))
 		return VERDICT_HELD;
 	for_each_candidate (candidate, &wait->facts) {

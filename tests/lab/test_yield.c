@@ -179,6 +179,16 @@ static void another_goes_in_place_of_one_whose_keeper_is_stopped(void **state)
 	assert_stayed(&young);
 }
 
+static void it_gives_way_after_its_keeper_was_killed(void **state)
+{
+	struct command filler;
+
+	kill_keeper_of(
+		start_job(&filler, RUN("--yield", "--kill-after", "0.1", "-d", "a", "witness")));
+	assert_int_equal(try_words("device=a"), 0);
+	assert_finishes(&filler, 75);
+}
+
 static void it_goes_for_a_holder_that_would_be_deadlocked(void **state)
 {
 	struct command filler, holder;
@@ -258,6 +268,7 @@ int main(void)
 		wrapper_test(it_stays_for_a_nice_stopped_or_killed_waiter),
 		wrapper_test(another_goes_in_place_of_the_waiters_own_job),
 		wrapper_test(another_goes_in_place_of_one_whose_keeper_is_stopped),
+		wrapper_test(it_gives_way_after_its_keeper_was_killed),
 		wrapper_test(it_goes_for_a_holder_that_would_be_deadlocked),
 		wrapper_test(it_is_in_the_history_but_is_not_charged),
 		machine_test(it_gives_way_to_another_directory),

@@ -105,5 +105,5 @@ void private_lock_set_limit(struct gpulock_lock *lock, int64_t limit_ms)
 	struct hold *hold = lock->hold;
 
 	hold->record.ends_ms = hold->record.began.date + limit_ms;
-	gpulock_hold_set_pid(hold, hold->record.process.pid, false);
+	gpulock_hold_restamp(hold);
 }

@@ -7,11 +7,6 @@
 #include "private.h"
 #include "queue/seat.h"
 
-#define for_each_held(each, hold)                                                             \
-	for (struct claim * (each) = (hold)->claims; (each) < (hold)->claims + (hold)->count; \
-	     (each)++)                                                                        \
-		if ((each)->stamped)
-
 /*
  * Under `fair`, waiters that see different histories can each wait for the other. As they do, the
  * keeper looks past one that could start and does not.
@@ -43,7 +38,7 @@ static bool has_ordinary_waiter(struct seat *seat)
 	return false;
 }
 
-static bool is_wanted_elsewhere(struct hold *hold)
+static bool is_wanted_elsewhere(const struct hold *hold)
 {
 	for_each_held (claim, hold)
 		if (gpulock_turn_is_elsewhere(&hold->dir, gpulock_scope_id(&claim->scope), NEVER) >
@@ -52,30 +47,19 @@ static bool is_wanted_elsewhere(struct hold *hold)
 	return false;
 }
 
-static bool is_own(struct hold *hold, const struct holder *holder)
-{
-	for_each_held (claim, hold) {
-		struct path path;
-
-		gpulock_claim_path(claim, &path);
-		if (holder->inside == gpulock_scope_id_at(claim->scope.key, &path, path.depth))
-			return true;
-	}
-	return false;
-}
-
-static enum demand demand_in(struct queue *queue, struct hold *hold)
+static enum demand demand_in(struct queue *queue, const struct hold *hold)
 {
 	const struct holder *chosen;
 
 	for_each_holder (holder, queue)
-		if (holder->yields_to && is_own(hold, holder))
+		if (holder->yields_to && gpulock_hold_encloses(hold, holder->inside))
 			return holder->yields_to->looking ? DEMAND_NONE : DEMAND_NOW;
 	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].wanted_elsewhere =
 			gpulock_turn_is_elsewhere(&hold->dir, queue->scopes[i].id, NEVER) > 0;
 	chosen = gpulock_yielder_for_elsewhere(queue);
-	return chosen && is_own(hold, chosen) ? DEMAND_ELSEWHERE : DEMAND_ON_OTHERS;
+	return chosen && gpulock_hold_encloses(hold, chosen->inside) ? DEMAND_ELSEWHERE
+								     : DEMAND_ON_OTHERS;
 }
 
 enum demand private_filler_demand(const struct gpulock_lock *lock)
@@ -119,13 +103,10 @@ void private_filler_witness(struct gpulock_lock *lock)
 void private_filler_leave(struct gpulock_lock *lock)
 {
 	struct record *record = &lock->hold->record;
-	int64_t uptime = gpulock_moment_now().uptime,
-		now = record->began.date + uptime - record->began.uptime;
+	int64_t now = record->began.date + gpulock_moment_now().uptime - record->began.uptime;
 
 	if (record->ends_ms && record->ends_ms <= now)
 		return;
 	record->ends_ms = now;
-	record->until = uptime + SIGHTING_MS;
-	for_each_held (claim, lock->hold)
-		gpulock_claim_restamp(claim, record);
+	gpulock_hold_restamp(lock->hold);
 }
