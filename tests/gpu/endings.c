@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "gpu/check.h"
+#include "monitor/isolation.h"
 
 static void kill_job(const char *unused)
 {
@@ -64,6 +65,8 @@ static void cancel_job(const char *unused)
 	pid_t pid;
 
 	(void)unused;
+	if (gpulock_isolation_is_gvisor())
+		skip("gVisor does not show who has a lock, so cancel believes nobody");
 	job = program_start(GPULOCK("run", "-d0", "--kill-after=200ms", JOB("stubborn")));
 	pid = job_expect_ready(&job);
 	next = job_queue();
