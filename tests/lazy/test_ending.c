@@ -36,6 +36,10 @@ static void the_conflict_status_is_the_runs_alone(void)
 	assert_runs(&job, LAZY("-n", "-E", "0", "sh", "-c", "cuda init; echo status $?; exit 9"),
 		    0);
 	assert_string_equal(job.out.text, "status 75\n");
+	assert_runs(&job,
+		    LAZY("-n", "-E", "0", "sh", "-c", "cuda init; cuda mask=1 init; cuda init"),
+		    125);
+	assert_contains(job.err.text, "whenever it needed one: CUDA_VISIBLE_DEVICES is '1'");
 	assert_runs(&job, LAZY("-n", "--abort-on-error", "cuda", "init"), KILLED_BY(SIGABRT));
 }
 
@@ -248,6 +252,24 @@ static void a_process_outside_the_job_gets_nothing_from_its_keeper(void)
 	assert_contains(read_file(scratch_path("report")), "\"grants\": 0");
 }
 
+static void a_process_of_another_user_is_refused_and_fails_the_run(void)
+{
+	if (geteuid())
+		machine_skip("needs root, to be two users");
+	use_machine("gpu");
+	setenv("BUILT", build_path("."), 1);
+	assert_runs(&job,
+		    SHELL("(cd \"$BUILT\" && cp gpulock libgpulock-hook.so tests/lazy/cuda "
+			  "\"$OLDPWD\") && "
+			  "chmod -R a+rwX . && setpriv --reuid 4242 --inh-caps +setuid "
+			  "--ambient-caps +setuid "
+			  "./gpulock run --lazy sh -c 'setpriv --reuid 4243 ./cuda init; echo "
+			  "status $?'"),
+		    125);
+	assert_string_equal(job.out.text, "status 125\n");
+	assert_contains(job.err.text, "runs as another user");
+}
+
 static void only_the_keeper_is_believed(void)
 {
 	static const struct lazy_answer forged = { .text = "CUDA_VISIBLE_DEVICES=0" };
@@ -357,6 +379,7 @@ int main(void)
 		machine_test(no_kill_frees_the_card_under_a_process_that_has_it),
 		machine_test(a_job_goes_on_without_its_wrapper),
 		machine_test(a_process_outside_the_job_gets_nothing_from_its_keeper),
+		machine_test(a_process_of_another_user_is_refused_and_fails_the_run),
 		machine_test(only_the_keeper_is_believed),
 		machine_test(a_process_that_has_the_hook_but_not_the_keeper_is_ended),
 		machine_test(a_process_that_loses_the_hook_is_a_stray),

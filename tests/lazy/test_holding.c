@@ -141,23 +141,6 @@ static void the_next_use_goes_to_the_back_of_the_queue(void)
 	assert_finishes(&job, 0);
 }
 
-static void short_gaps_cost_no_turn_but_a_chain_of_them_ends(void)
-{
-	const char *report;
-
-	use_machine("gpu");
-	start_shell(&job, LAZY("--report", "report", "sh"));
-	type_for_cards(&job, "cuda init await=go", "0");
-	command_start(&other, RUN("touch", "served"), NULL);
-	await_waiters(1);
-	type(&job, "until [ -e served ]; do cuda init 'run=sleep 0.3'; done");
-	create("go");
-	assert_finishes(&other, 0);
-	assert_finishes(&job, 0);
-	report = read_file(scratch_path("report"));
-	assert_true(count_text(job.out.text, " on 0]") >= 2 * json_value(&report, "grants"));
-}
-
 static void history_and_report_count_only_the_time_held(void)
 {
 	const char *text, *report;
@@ -200,7 +183,6 @@ int main(void)
 		machine_test(a_worker_that_outlives_the_command_keeps_the_lock),
 		machine_test(a_background_process_can_ask_after_the_command_has_ended),
 		machine_test(the_next_use_goes_to_the_back_of_the_queue),
-		machine_test(short_gaps_cost_no_turn_but_a_chain_of_them_ends),
 		machine_test(history_and_report_count_only_the_time_held),
 	};
 

@@ -2,6 +2,7 @@
 /* The command: from the gate to the exec, and what becomes of it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -114,6 +115,17 @@ bool job_is_stopped(const struct job *job)
 
 	gpulock_process_self(&self);
 	return !job->ended && gpulock_process_is_stopped(job->command, &self);
+}
+
+void job_note_refusal(struct job *job, int error)
+{
+	int status = error == -EBUSY || error == -ETIMEDOUT ? EXIT_NOT_OBTAINED : EXIT_TROUBLE;
+
+	/* -E can make a success of the one status, which must not hide the other. */
+	if (job->refusal == status || job->refusal == EXIT_TROUBLE)
+		return;
+	snprintf(job->refusal_text, sizeof(job->refusal_text), "%s", gpulock_message());
+	job->refusal = status;
 }
 
 void job_note(struct job *job, pid_t child, int status)

@@ -10,8 +10,9 @@
 
 #include "command.h"
 
-/* The lock is kept across a gap this long, but only for so long after a grant's first gap. */
+/* The lock is kept across a gap this long. */
 #define LONGEST_GAP (700 * MILLISECOND)
+/* For this long, short processes may pass it on from one to the next. */
 #define LONGEST_CHAIN (10 * SECOND)
 /* A process closes its connection before the driver has let go of it. */
 #define LOOK_AGAIN (100 * MILLISECOND)
@@ -21,7 +22,8 @@ struct asker {
 	int fd; /* -1 once it is closed */
 	struct relative process;
 	char *ids, *mask; /* its question, while it waits for an answer; one allocation */
-	bool knows_of_queue, admitted;
+	bool knows_of_queue;
+	int64_t admitted; /* when, or 0 */
 };
 
 static struct {
@@ -31,6 +33,7 @@ static struct {
 	struct family users; /* who have been admitted, and have yet to end */
 	struct lazy_wait wait;
 	int64_t idle_since, chain_end; /* or 0 */
+	int64_t eldest; /* the earliest admission among those who were last seen connected */
 	int64_t load_sum, load_time, memory_peak; /* of earlier grants */
 	bool has_memory_peak;
 } lazy;
@@ -114,36 +117,44 @@ static void hang_up(struct asker *asker)
 	gpulock_fd_close(&asker->fd);
 }
 
-/* With the thread's message. Unless `job` is NULL, the first refusal decides the run's status. */
+/* With the thread's message. Unless `job` is NULL, that fails the run. */
 static void refuse(struct asker *asker, int error, struct job *job)
 {
-	if (job && !job->refusal) {
-		snprintf(job->refusal_text, sizeof(job->refusal_text), "%s", gpulock_message());
-		job->refusal =
-			error == -EBUSY || error == -ETIMEDOUT ? EXIT_NOT_OBTAINED : EXIT_TROUBLE;
-	}
+	if (job)
+		job_note_refusal(job, error);
 	answer(asker, error, gpulock_message(), strlen(gpulock_message()), NULL);
 	hang_up(asker);
 }
 
+/* The search fails if a process in between ends meanwhile, as a launcher may. */
+static bool is_descendant(pid_t pid, pid_t ancestor)
+{
+	for (int attempt = 0; pid && attempt < 2; attempt++)
+		if (gpulock_proc_descends_from(pid, ancestor, 256))
+			return true;
+	return false;
+}
+
 /* Anyone can connect, but the keeper could neither wait for nor end a process outside its job. */
-static bool is_of_job(struct asker *asker)
+static bool is_of_job(struct asker *asker, struct job *job)
 {
 	struct ucred peer;
 
-	return !getsockopt(asker->fd, SOL_SOCKET, SO_PEERCRED, &peer,
-			   &(socklen_t){ sizeof(peer) }) &&
-	       peer.pid && (peer.uid == geteuid() || !peer.uid || !geteuid()) &&
-	       !relative_identify(&asker->process, peer.pid) &&
-	       gpulock_proc_descends_from(peer.pid, getpid(), 256);
+	if (getsockopt(asker->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
+	    relative_identify(&asker->process, peer.pid) || !is_descendant(peer.pid, getpid()))
+		return false;
+	if (peer.uid == geteuid() || !peer.uid || !geteuid())
+		return true;
+	job_note_refusal(job, failure(EPERM, "pid %d runs as another user", peer.pid));
+	return false;
 }
 
-static void accept_askers(void)
+static void accept_askers(struct job *job)
 {
 	struct asker asker = { 0 };
 
 	while ((asker.fd = accept4(lazy.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0)
-		if (!is_of_job(&asker) || raise_sigio(asker.fd) ||
+		if (!is_of_job(&asker, job) || raise_sigio(asker.fd) ||
 		    array_append(lazy.askers, lazy.asker_count, asker))
 			close(asker.fd);
 }
@@ -163,11 +174,11 @@ static void hear(struct asker *asker)
 		asker->mask = strchr(asker->ids, '\0') + 1;
 }
 
-static void hear_all(void)
+static void hear_all(struct job *job)
 {
 	size_t kept = 0;
 
-	accept_askers();
+	accept_askers(job);
 	for (size_t i = 0; i < lazy.asker_count; i++) {
 		if (lazy.askers[i].fd >= 0)
 			hear(&lazy.askers[i]);
@@ -188,13 +199,13 @@ static int admit(struct asker *asker, struct gpulock_lock *lock, const struct se
 		error = failure_errno("cannot hand the lock to pid %d", asker->process.pid);
 	free(changes.data);
 	forget_question(asker);
-	asker->admitted = true;
+	asker->admitted = gpulock_clock_now();
 	lazy.idle_since = 0;
 	return error;
 }
 
-/* True if it has to wait for the lock. */
-static bool serve(struct asker *asker, struct gpulock_lock *lock, struct job *job)
+/* True if it has to wait for the lock. It is told so once the job is known to be `queued`. */
+static bool serve(struct asker *asker, struct gpulock_lock *lock, bool queued, struct job *job)
 {
 	static const char no_cards[] = "CUDA_VISIBLE_DEVICES=";
 	size_t count = lock ? lock->selection.count : job->options->plan->count;
@@ -208,7 +219,7 @@ static bool serve(struct asker *asker, struct gpulock_lock *lock, struct job *jo
 		refuse(asker, error, job);
 	} else if (!lock && job->ending) {
 		refuse(asker, failure(ECANCELED, "its job is being ended"), NULL);
-	} else if (!lock && lazy.wait.queued && !asker->knows_of_queue) {
+	} else if (!lock && queued && !asker->knows_of_queue) {
 		asker->knows_of_queue = answer(asker, -EINPROGRESS, "", 0, NULL);
 	}
 	return asker->ids;
@@ -277,10 +288,50 @@ static void release(struct supervisor *supervisor, struct watching *watch)
 	watch_follow(watch, NULL);
 }
 
-static bool is_connected(void)
+/* Of those who are still connected; NEVER if there is none. */
+static int64_t first_admission(void)
 {
+	int64_t first = NEVER;
+
 	for (size_t i = 0; i < lazy.asker_count; i++)
 		if (lazy.askers[i].admitted && lazy.askers[i].fd >= 0)
+			first = MIN(first, lazy.askers[i].admitted);
+	return first;
+}
+
+/* Whoever comes late in a chain must still find nearly all of the time limit left. */
+static int64_t latest_in_limit(const struct job *job, int64_t start)
+{
+	return job->options->limit_ms ? start + job->options->limit_ms * MILLISECOND / 10 : NEVER;
+}
+
+static bool is_past_chain(const struct job *job, int64_t start)
+{
+	return gpulock_clock_now() >= MIN(start + LONGEST_CHAIN, latest_in_limit(job, start));
+}
+
+/*
+ * Short processes that overlap, as under `make -j`, leave no gap. So while someone else waits, new
+ * ones are held back until the rest have ended. One that lasts may be waiting for a new one, and
+ * then they are let in after all.
+ */
+static bool is_draining(const struct supervisor *supervisor, const struct watching *watch)
+{
+	const struct gpulock_lock *lock = supervisor->lock;
+	const struct job *job = supervisor->job;
+
+	if (first_admission() != NEVER)
+		lazy.eldest = first_admission();
+	return lock && !job->ending && !lazy.idle_since && is_past_chain(job, lock->hold->taken) &&
+	       !is_past_chain(job, lazy.eldest) &&
+	       (private_lock_is_wanted_elsewhere(lock) ||
+		(watch->inventory && sample_is_wanted(watch, &lock->hold->dir)));
+}
+
+static bool is_part_of_user(pid_t pid)
+{
+	for_each_member (user, &lazy.users)
+		if (pid == user->pid || is_descendant(pid, user->pid))
 			return true;
 	return false;
 }
@@ -289,21 +340,20 @@ static bool is_connected(void)
 static int64_t release_if_due(struct supervisor *supervisor, struct watching *watch)
 {
 	const struct job *job = supervisor->job;
-	int64_t now = gpulock_clock_now(), limit = job->options->limit_ms * MILLISECOND, due;
+	int64_t now = gpulock_clock_now(), due;
 
 	family_refresh(&lazy.users);
 	/* A command that is being ended may yet need the cards, to save its work. */
-	if (!supervisor->lock || is_connected() || (job->ending && !job->ended))
+	if (!supervisor->lock || first_admission() != NEVER || (job->ending && !job->ended))
 		return NEVER;
 	for_each_member (user, &lazy.users)
 		if (!user->has_ended)
 			return now + LOOK_AGAIN;
 	if (!lazy.idle_since)
 		lazy.idle_since = now;
-	/* Whoever comes after a gap must still find nearly all of the time limit left. */
 	if (!lazy.chain_end)
 		lazy.chain_end = MIN(now + LONGEST_CHAIN,
-				     limit ? supervisor->lock->hold->taken + limit / 10 : NEVER);
+				     latest_in_limit(job, supervisor->lock->hold->taken));
 	/* Filler that kept the lock across a gap could be ended for a card that it is not using. */
 	due = job->ended || job->options->yields
 		      ? now
@@ -323,7 +373,7 @@ static pid_t find_user(const struct supervisor *supervisor)
 	for (size_t i = 0; i < lazy.asker_count; i++)
 		if (lazy.askers[i].ids)
 			return lazy.askers[i].process.pid;
-	if (!is_connected())
+	if (first_admission() == NEVER)
 		return 0;
 	return supervisor->named.pid ? supervisor->named.pid : supervisor->job->command;
 }
@@ -340,32 +390,39 @@ void lazy_begin(struct supervisor *supervisor, struct watching *watch)
 int64_t lazy_advance(struct supervisor *supervisor, struct watching *watch)
 {
 	struct job *job = supervisor->job;
-	bool asked = false, wanted = false;
+	bool asked = false, wanted = false, draining;
+	int64_t wake;
 
 	if (!job->options->plan)
 		return NEVER;
 	if (job->worker || getppid() != job->wrapper)
 		close_stderr();
-	hear_all();
+	hear_all(job);
 	/* Before anyone new is admitted, so that the shortest gap is seen. */
 	release_if_due(supervisor, watch);
 	if (lazy.wait.done)
 		finish_wait(supervisor, watch);
+	draining = is_draining(supervisor, watch);
 	for (size_t i = 0; i < lazy.asker_count; i++) {
 		struct asker *asker = &lazy.askers[i];
+		bool held_back = asker->ids && draining && !is_part_of_user(asker->process.pid);
 
-		if (!asker->ids || !serve(asker, supervisor->lock, job))
+		if (!asker->ids || !serve(asker, held_back ? NULL : supervisor->lock,
+					  held_back || lazy.wait.queued, job))
 			continue;
 		asked = true;
+		if (held_back)
+			lazy.chain_end = gpulock_clock_now();
 		/* One that is stopped would get the cards only to sit on them. */
 		wanted |= relative_refresh(&asker->process) && asker->process.stat.state != 'T';
 	}
-	if (wanted && !lazy.wait.running)
-		lazy_wait_start(&lazy.wait);
 	if (!wanted && lazy.wait.running)
 		finish_wait(supervisor, watch);
+	wake = release_if_due(supervisor, watch);
+	if (wanted && !supervisor->lock && !lazy.wait.running)
+		lazy_wait_start(&lazy.wait);
 	supervisor->user = find_user(supervisor);
-	return asked ? gpulock_clock_now() + STOP_CHECK : release_if_due(supervisor, watch);
+	return MIN(wake, asked ? gpulock_clock_now() + STOP_CHECK : NEVER);
 }
 
 void lazy_end(struct supervisor *supervisor, struct watching *watch)

@@ -200,6 +200,8 @@ _Noreturn void job_execute(struct job *job);
 void job_drop_inheritance(void);
 /* Is the command stopped now? A keeper that was killed may not have noted the last change. */
 bool job_is_stopped(const struct job *job);
+/* Has the run fail, as a process got no cards. It takes that error, and the thread's message. */
+void job_note_refusal(struct job *job, int error);
 /* Records what wait() said of a child, if that is the command or the sentry. */
 void job_note(struct job *job, pid_t child, int status);
 

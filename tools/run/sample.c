@@ -212,7 +212,7 @@ static bool is_in_the_way(const struct watching *watch, const struct scope_state
 	return false;
 }
 
-static bool is_wanted(const struct watching *watch, const struct directory *dir)
+bool sample_is_wanted(const struct watching *watch, const struct directory *dir)
 {
 	struct roster roster;
 	const struct queue *queue = &roster.queue;
@@ -280,6 +280,6 @@ int sample_take(const struct watching *watch, const struct directory *dir,
 		}
 	}
 	/* The queue may be long, so it is read only when it could matter. */
-	sample->wanted = sample->max_idle && may_be_overdue && is_wanted(watch, dir);
+	sample->wanted = sample->max_idle && may_be_overdue && sample_is_wanted(watch, dir);
 	return error;
 }

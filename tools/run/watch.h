@@ -48,6 +48,8 @@ void watcher_run(void *data, int socket);
 
 /* The most holders that any of the job's cards has. */
 size_t sample_crowd(const struct watching *watch, const struct directory *dir);
+/* Does someone outside the job wait, in this lock directory, for room that the job takes up? */
+bool sample_is_wanted(const struct watching *watch, const struct directory *dir);
 /* Sets a reading against the locks, and notes others on the job's cards. The time is set already.
  */
 int sample_take(const struct watching *watch, const struct directory *dir,

@@ -97,10 +97,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 static void note_lost_keeper(struct job *job)
 {
 	complain("the lock's keeper was killed; no more processes of the job can get a GPU");
-	if (job->refusal)
-		return;
-	strcpy(job->refusal_text, "its keeper was killed");
-	job->refusal = EXIT_TROUBLE;
+	job_note_refusal(job, failure(EIO, "its keeper was killed"));
 }
 
 /* Makes this process the keeper. False if the killed one was already releasing the lock. */
