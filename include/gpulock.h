@@ -19,7 +19,7 @@ typedef int pid_t; /* which its <sys/types.h> lacks */
 extern "C" {
 #endif
 
-#define GPULOCK_VERSION "1.1.0"
+#define GPULOCK_VERSION "1.2.0"
 
 struct gpulock_lock;
 struct gpulock_range;
