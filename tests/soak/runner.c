@@ -308,6 +308,9 @@ void runner_act(int member)
 	/* Filler may take a good part of a second to notice, and holds everyone up meanwhile. */
 	if (run.fate == YIELDS && !one_in(3))
 		run.fate = FINISHES;
+	/* So that even a short soak sees one. */
+	if (!board->yielded && one_in(2))
+		run.fate = YIELDS;
 	/* A keeper whose wrapper is killed becomes our child, and must end too. */
 	must(!prctl(PR_SET_CHILD_SUBREAPER, 1));
 	if (run.fate == IS_CANCELLED_WAITING)
