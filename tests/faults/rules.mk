@@ -9,7 +9,7 @@ $(FAULT_SUITES): private ALL_LDLIBS += $(FAULT_WRAPPED:%=-Wl,--wrap=%)
 
 .PHONY: check-sweeps
 
-$(BUILD)/tests/faults/test_run: $(COMMAND)
+$(BUILD)/tests/faults/test_run: $(COMMAND) | all $(BUILD)/tests/lazy/cuda
 
 check-sweeps: $(FAULT_SUITES) ## kill, stop and fail the library at every step, with every error
 	@SWEEP_ALL='*' TEST_TIMEOUT=1200 tests/run $(BUILD) $^

@@ -2,7 +2,8 @@
 /*
  * `gpulock run`, with the wrapper, the keeper or the sentry killed or stopped at each system call.
  * The kernel's lock is never free while the command lives, and no process gets TERM twice. Once all
- * have ended the card is free, and they do end: most of the jobs never would by themselves.
+ * have ended the card is free, and they do end: most of the jobs never would by themselves. Under
+ * --lazy the lock is held when a process comes back from the driver with the card.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include "faults/trace.h"
 #include "lock/mark.h"
 #include "support/locks.h"
+#include "support/machine.h"
 
 #define SAMPLING 7
 
@@ -24,6 +26,7 @@
 static const struct scenario {
 	const char *name, *option, *script;
 	bool is_terminated; /* we send the wrapper TERM once the script has made the file "in" */
+	bool is_lazy; /* on the doubles, which stay loaded, so it comes last */
 	unsigned int thinning; /* of the sample, for one that takes long */
 } scenarios[] = {
 	{ .name = "plain", .option = "--orphans=gpu", .script = "exit 0" },
@@ -34,6 +37,7 @@ static const struct scenario {
 	{ .name = "launcher", .option = "--time=2s", .script = "(: >in; " STUBBORN("child") ") & wait", .is_terminated = true, .thinning = 4 },
 	{ .name = "cancel", .option = "--time=2s", .script = "(" STUBBORN("child") ") & \"$0\" cancel --mine >/dev/null; wait", .thinning = 8 },
 	{ .name = "background", .option = "--time=0.5s", .script = "i=0; while [ $((i += 1)) -lt 3000000 ]; do :; done &", .thinning = 12 },
+	{ .name = "lazy", .option = "--lazy", .script = "./cuda init >/dev/null; exit 0", .is_lazy = true, .thinning = 4 },
 }, *scenario;
 
 static void prepare(void)
@@ -48,7 +52,7 @@ static void execute(void)
 {
 	bool warns = !strncmp(scenario->option, "--time", strlen("--time"));
 
-	execl(build_path("gpulock"), "gpulock", "run", "-da", scenario->option,
+	execl(build_path("gpulock"), "gpulock", "run", "-d0", scenario->option,
 	      warns ? "--signal=USR1@5ms" : "--spread",
 	      scenario->thinning ? "--kill-after=30ms" : "--kill-after=1ms", "/bin/sh", "-c",
 	      scenario->script, build_path("gpulock"), (char *)NULL);
@@ -68,22 +72,29 @@ static bool is_query(const struct call *call)
 	       call->number == SYS_getpid;
 }
 
+static bool is_named(pid_t pid, const char *name)
+{
+	char path[32], text[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	gpulock_read_file(AT_FDCWD, path, text, sizeof(text));
+	return strstr(text, name);
+}
+
 /* Reading /proc changes nothing, and takes as many calls as there are processes. */
 static bool is_step(const struct call *call)
 {
-	char path[32], name[32], words[PATH_MAX] = "";
+	char path[32], words[PATH_MAX] = "";
 
 	if (call->number == SYS_openat || call->number == SYS_read || call->number == SYS_close ||
 	    call->number == SYS_getdents64 || call->number == SYS_pidfd_open || is_query(call))
 		return false;
-	snprintf(path, sizeof(path), "/proc/%d/comm", call->pid);
-	gpulock_read_file(AT_FDCWD, path, name, sizeof(name));
 	/* Of `cancel`, only the signals change anything. */
 	snprintf(path, sizeof(path), "/proc/%d/cmdline", call->pid);
 	if (gpulock_read_file(AT_FDCWD, path, words, sizeof(words) - 1) > 0 &&
 	    !strcmp(strchr(words, '\0') + 1, "cancel"))
 		return call->number == SYS_pidfd_send_signal;
-	return strstr(name, "gpulock") || strstr(name, "lock-sentry");
+	return is_named(call->pid, "gpulock") || is_named(call->pid, "lock-sentry");
 }
 
 /* By a mark, which holds in any PID namespace and without the lock file. */
@@ -93,14 +104,15 @@ static bool is_held(void)
 	bool held;
 
 	require(!gpulock_directory_open(&dir, false));
-	held = gpulock_mark_is_held(&dir, gpulock_hash("a")) > 0;
+	held = gpulock_mark_is_held(&dir, gpulock_hash(scenario->is_lazy ? GPU_ID(0) : "a")) > 0;
 	gpulock_directory_close(&dir);
-	return held && try_words("device=a wait=0") == -EBUSY;
+	return held && try_words("device=0 wait=0") == -EBUSY;
 }
 
 static void expect_held_for(const struct process *command, unsigned int step)
 {
-	if (command->pid && !is_held() && gpulock_process_liveness(command) != PROCESS_GONE)
+	if (command->pid && !scenario->is_lazy && !is_held() &&
+	    gpulock_process_liveness(command) != PROCESS_GONE)
 		give_up(__FILE__, __LINE__, "%s, step %u: the command runs without the lock",
 			scenario->name, step);
 }
@@ -110,15 +122,17 @@ static bool run_with_fault(int number, unsigned int step)
 {
 	struct process command = { 0 };
 	unsigned int steps = 0;
-	bool granted = false;
+	bool granted = false, refused = false;
 	struct call call;
 	bool terminate = scenario->is_terminated;
+	pid_t wrapper_pid;
 	int wrapper;
 
 	write_file(scratch_path("terms"), "");
 	unlink(scratch_path("in"));
 	alarm(PATIENCE_MS / 1000);
-	wrapper = gpulock_proc_pidfd(trace_start(prepare, execute));
+	wrapper_pid = trace_start(prepare, execute);
+	wrapper = gpulock_proc_pidfd(wrapper_pid);
 	while (trace_next_of_any(&call)) {
 		if (terminate && !access(scratch_path("in"), F_OK)) {
 			syscall(SYS_pidfd_send_signal, wrapper, SIGTERM, NULL, 0);
@@ -134,19 +148,29 @@ static bool run_with_fault(int number, unsigned int step)
 		} else if (granted && call.number == SYS_execve && !command.pid) {
 			gpulock_process_identify(call.pid, &command);
 			expect_held_for(&command, step);
+		} else if (call.number == SYS_exit_group && is_named(call.pid, "cuda")) {
+			refused = call.args[0];
+			require(refused || is_held());
 		} else if (call.number == SYS_exit_group) {
+			require(!refused || call.pid != wrapper_pid || call.args[0]);
 			expect_held_for(&command, step);
 		}
 		trace_allow(&call);
 	}
 	close(wrapper);
-	require(!try_words("device=a wait=0"));
+	require(!try_words("device=0 wait=0"));
 	require(strlen(read_file(scratch_path("terms"))) <= strlen("orphan\n"));
 	require(!command.pid || !strstr(read_file(scratch_path("errors")), "nothing was run"));
 	/* A limit can come before the exec. */
 	require(command.pid || !strstr(read_file(scratch_path("errors")), "in its place") ||
 		strstr(read_file(scratch_path("errors")), "time limit"));
 	return steps >= step;
+}
+
+static void use_doubles(void)
+{
+	machine_with_drivers("gpu");
+	require(!symlink(build_path("tests/lazy/cuda"), scratch_path("cuda")));
 }
 
 static void sweep_scenario(void **state)
@@ -156,6 +180,8 @@ static void sweep_scenario(void **state)
 
 	need_tracing();
 	scenario = *state;
+	if (scenario->is_lazy)
+		use_doubles();
 	stride *= stride > 1 ? MAX(scenario->thinning, 1) : MAX(scenario->thinning / 4, 1);
 	require(!mkfifo(scratch_path("silence"), 0600));
 	for (unsigned int step = 1; run_with_fault(SIGKILL, step); step += stride, runs += 2)
@@ -245,12 +271,13 @@ static void so_can_one_that_has_just_ended_its_wait(void **state)
 int main(void)
 {
 	struct CMUnitTest tests[2 + COUNT_OF(scenarios)] = {
-		[COUNT_OF(scenarios)] = sandbox_test(a_job_that_is_starting_can_be_cancelled),
+		sandbox_test(a_job_that_is_starting_can_be_cancelled),
 		sandbox_test(so_can_one_that_has_just_ended_its_wait),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(scenarios); i++)
-		tests[i] = (struct CMUnitTest){ scenarios[i].name, sweep_scenario, sandbox_setup,
-						sandbox_teardown, (void *)&scenarios[i] };
+		tests[2 + i] =
+			(struct CMUnitTest){ scenarios[i].name, sweep_scenario, sandbox_setup,
+					     sandbox_teardown, (void *)&scenarios[i] };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
