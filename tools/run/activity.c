@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run/run.h"
+#include "run/supervisor.h"
 
 /* A daemon too is busy as it starts, so the first sample is taken one gap late. */
 #define FIRST_GAP (400 * MILLISECOND)

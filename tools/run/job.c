@@ -13,6 +13,15 @@
 #include "command.h"
 #include "run/run.h"
 
+void job_set_deadline(struct job *job, int64_t deadline, int64_t extended_ms)
+{
+	job->warning_time = job->options->warning && deadline != NEVER
+				    ? deadline - job->options->warning_ms * MILLISECOND
+				    : NEVER;
+	job->deadline = deadline;
+	job->extended_ms = extended_ms;
+}
+
 struct job *job_new(const struct run_options *options, int64_t deadline)
 {
 	struct job *job =
@@ -23,11 +32,8 @@ struct job *job_new(const struct run_options *options, int64_t deadline)
 	job->options = options;
 	job->group = getpgrp();
 	job->term_reached = NO_GROUP;
-	job->warning_time = options->warning && deadline != NEVER
-				    ? deadline - options->warning_ms * MILLISECOND
-				    : NEVER;
-	job->deadline = deadline;
 	job->kill_time = NEVER;
+	job_set_deadline(job, deadline, 0);
 	return job;
 }
 

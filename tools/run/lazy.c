@@ -225,15 +225,6 @@ static bool serve(struct asker *asker, struct gpulock_lock *lock, bool queued, s
 	return asker->ids;
 }
 
-static void set_limit(struct job *job, int64_t deadline)
-{
-	job->deadline = deadline;
-	job->extended_ms = 0;
-	job->warning_time = job->options->warning && deadline != NEVER
-				    ? deadline - job->options->warning_ms * MILLISECOND
-				    : NEVER;
-}
-
 static void finish_wait(struct supervisor *supervisor, struct watching *watch)
 {
 	struct job *job = supervisor->job;
@@ -257,34 +248,30 @@ static void finish_wait(struct supervisor *supervisor, struct watching *watch)
 	supervisor->named.pid = 0;
 	supervisor->next_witness = lazy.idle_since = lazy.chain_end = 0;
 	if (job->options->limit_ms)
-		set_limit(job, gpulock_clock_now() + job->options->limit_ms * MILLISECOND);
-	report_lazy_grant(job, lock);
+		job_set_deadline(job, gpulock_clock_now() + job->options->limit_ms * MILLISECOND,
+				 0);
+	report_grant(job, lock);
 	watch_follow(watch, lock);
 }
 
 /* The history gets what was measured under each grant, and the report the whole. */
 static void release(struct supervisor *supervisor, struct watching *watch)
 {
-	struct gpulock_lock *lock = supervisor->lock;
 	struct job *job = supervisor->job;
 	struct conduct *conduct = &job->findings.conduct;
 
-	lock->status = job->status;
-	lock->ending = job->ended ? ending_of(job) : ENDED_RELEASED;
-	lock->measures = measures_of(job);
+	job->grants.held += gpulock_clock_now() - job->grants.held_since;
+	job->grants.held_since = 0;
+	supervisor_unlock(supervisor, job->ended ? ending_of(job) : ENDED_RELEASED);
 	lazy.load_sum += conduct->load_sum;
 	lazy.load_time += conduct->load_time;
 	lazy.memory_peak = MAX(lazy.memory_peak, conduct->memory_peak);
 	lazy.has_memory_peak |= conduct->has_memory_peak;
 	conduct->load_sum = conduct->load_time = conduct->memory_peak = 0;
 	conduct->has_memory_peak = false;
-	job->grants.held += gpulock_clock_now() - job->grants.held_since;
-	job->grants.held_since = 0;
 	/* The wrapper has yet to say which limit an ended job reached. */
 	if (!job->ending)
-		set_limit(job, NEVER);
-	supervisor->lock = NULL;
-	gpulock_release(lock);
+		job_set_deadline(job, NEVER, 0);
 	watch_follow(watch, NULL);
 }
 

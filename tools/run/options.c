@@ -6,7 +6,7 @@
 
 #include "command.h"
 #include "own.h"
-#include "run/run.h"
+#include "run/options.h"
 
 static const char help[] =
 	"Usage: gpulock run [OPTION...] [--] COMMAND [ARGUMENT...]\n"

@@ -17,10 +17,8 @@ static struct {
 	int folder;
 	const char *name; /* in that; NULL unless a report is wanted */
 	struct history_entry entry;
-	struct buffer keys;
-	char label[LABEL_SIZE], program[COMMAND_SIZE];
-	int64_t taken;
-	const struct grants *grants; /* NULL unless the job is lazy */
+	char key[KEY_SIZE], label[LABEL_SIZE], program[COMMAND_SIZE];
+	const struct grants *grants; /* NULL until there is a job */
 } report;
 
 int report_open(const char *path, const struct gpulock_request *request)
@@ -45,64 +43,36 @@ int report_open(const char *path, const struct gpulock_request *request)
 	gpulock_text_clean(report.label, sizeof(report.label), request->label);
 	gpulock_process_program(report.program);
 	if (request->name[0])
-		gpulock_buffer_printf(&report.keys, "%c%s", KEY_NAMED, request->name);
+		snprintf(report.key, sizeof(report.key), "%c%s", KEY_NAMED, request->name);
 	report.entry = (struct history_entry){ .queued = gpulock_moment_now().date,
 					       .started = UNKNOWN,
 					       .weight = request->weight,
+					       .keys = report.key,
 					       .label = report.label,
 					       .program = report.program };
 	return 0;
 }
 
-void report_grant(const struct gpulock_lock *lock)
-{
-	const struct record *record = &lock->hold->record;
-	struct path path;
-
-	if (!report.name)
-		return;
-	for (size_t i = 0; !lock->name[0] && i < lock->selection.count; i++)
-		gpulock_buffer_printf(&report.keys, "%s%s", i ? "," : "",
-				      gpulock_lock_id(lock, (int)i));
-	gpulock_text_clean(report.program, sizeof(report.program), lock->program);
-	private_lock_path(lock, 0, &path);
-	report.entry.weight = path.steps[path.depth - 1].weight;
-	report.entry.started = record->began.date;
-	report.entry.queued = record->began.date - record->waited_ms;
-	report.taken = lock->hold->taken;
-}
-
-void report_lazy_grant(struct job *job, const struct gpulock_lock *lock)
+void report_grant(struct job *job, const struct gpulock_lock *lock)
 {
 	const struct record *record = &lock->hold->record;
 	struct grants *grants = &job->grants;
 	struct path path;
 
-	for (int i = 0; i < gpulock_lock_count(lock); i++)
-		if (!strstr(grants->keys, gpulock_lock_id(lock, i)))
+	report.grants = grants;
+	for (int i = 0; !lock->name[0] && i < gpulock_lock_count(lock); i++)
+		if (!grants->count || !strstr(grants->keys, gpulock_lock_id(lock, i)))
 			gpulock_text_append(grants->keys, sizeof(grants->keys), "%s%s",
 					    grants->keys[0] ? "," : "", gpulock_lock_id(lock, i));
 	grants->held_since = lock->hold->taken;
 	if (grants->count++)
 		return;
+	gpulock_text_clean(report.program, sizeof(report.program), lock->program);
 	private_lock_path(lock, 0, &path);
 	grants->weight = path.steps[path.depth - 1].weight;
 	grants->started = record->began.date;
 	grants->queued = record->began.date - record->waited_ms;
 	grants->taken = lock->hold->taken;
-}
-
-/* The keeper has seen them, and the wrapper may write the report. */
-static void adopt_grants(const struct grants *grants)
-{
-	report.grants = grants;
-	if (!grants->count)
-		return;
-	gpulock_buffer_printf(&report.keys, "%s", grants->keys);
-	report.entry.weight = grants->weight;
-	report.entry.started = grants->started;
-	report.entry.queued = grants->queued;
-	report.taken = grants->taken;
 }
 
 static void put_grants(struct buffer *out, const struct grants *grants)
@@ -131,22 +101,30 @@ static void store(const struct buffer *text)
 	}
 }
 
-static void write_report(const char *outcome, const struct other *others, size_t count)
+static void write_report(const char *outcome, const struct job *job)
 {
+	const struct grants *grants = report.grants;
 	struct history_entry *entry = &report.entry;
 	struct buffer out = { 0 };
 	char user[USER_SIZE];
 
-	entry->keys = report.keys.length ? report.keys.data : "";
-	entry->ended = entry->started < 0 ? gpulock_moment_now().date
-					  : entry->started + (gpulock_clock_now() - report.taken) /
-								     MILLISECOND;
+	entry->ended = gpulock_moment_now().date;
+	if (grants && grants->count) {
+		entry->keys = report.key[0] ? report.key : grants->keys;
+		entry->weight = grants->weight;
+		entry->queued = grants->queued;
+		entry->started = grants->started;
+		entry->ended =
+			grants->started + (gpulock_clock_now() - grants->taken) / MILLISECOND;
+	}
 	gpulock_user_name(gpulock_user_self(), user);
 	job_put_json(&out, entry, user, gpulock_user_self(), outcome, UNKNOWN);
-	if (report.grants)
-		put_grants(&out, report.grants);
+	if (job && job->options->plan)
+		put_grants(&out, grants);
 	json_put(&out, "others", "[");
-	for (const struct other *other = others; count--; other++) {
+	for (size_t i = 0; job && i < job->findings.other_count; i++) {
+		const struct other *other = &job->findings.others[i];
+
 		user[0] = '\0';
 		if (other->uid != UID_UNKNOWN)
 			gpulock_user_name(other->uid, user);
@@ -166,7 +144,7 @@ static void write_report(const char *outcome, const struct other *others, size_t
 void report_no_job(const char *outcome)
 {
 	if (report.name)
-		write_report(outcome, NULL, 0);
+		write_report(outcome, NULL);
 }
 
 enum ending ending_of(const struct job *job)
@@ -207,8 +185,7 @@ void report_job(struct job *job)
 	outcome = ran ? gpulock_ending_names[report.entry.ending] : "failed";
 	if (job->refusal && !job->out_of_time && !job->ended_for && !job->cancelled)
 		outcome = job->refusal == EXIT_NOT_OBTAINED ? "not_obtained" : "failed";
-	if (job->options->plan)
-		adopt_grants(&job->grants);
-	write_report(outcome, job->findings.others, job->findings.other_count);
+	report.grants = &job->grants;
+	write_report(outcome, job);
 	job->reported = true;
 }

@@ -172,7 +172,6 @@ static int start(struct gpulock_lock *lock, const struct waiting *waiting, int64
 			 gpulock_lock_id(lock, 0));
 	if (options->reserves)
 		return reserve_start(lock, options);
-	report_grant(lock);
 	wrapper_run(lock, options,
 		    options->limit_ms ? now + options->limit_ms * MILLISECOND : NEVER);
 }

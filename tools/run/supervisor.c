@@ -169,8 +169,7 @@ bool supervisor_advance(struct supervisor *supervisor, int64_t *wake)
 	return true;
 }
 
-/* If all of the job is killed at once, or the power fails, it is charged up to the last of these.
- */
+/* If the whole job is killed, or the power fails, it is charged up to the last of these. */
 static int64_t witness_if_due(struct supervisor *supervisor)
 {
 	int64_t now = gpulock_clock_now(), age;
@@ -189,16 +188,14 @@ static void extend(struct supervisor *supervisor, int64_t limit_ms)
 {
 	struct job *job = supervisor->job;
 	int64_t deadline = supervisor->lock->hold->taken + limit_ms * MILLISECOND;
-	int64_t warning_time = deadline - job->options->warning_ms * MILLISECOND;
+	bool was_warned = job->warning_time == NEVER;
 
 	if (job->ending || deadline <= job->deadline || limit_ms > MAX_LIMIT_MS)
 		return;
+	job_set_deadline(job, deadline, limit_ms);
 	/* A job that has had its warning gets another before the new limit, if there is time. */
-	if (job->options->warning &&
-	    (job->warning_time != NEVER || warning_time > gpulock_clock_now()))
-		job->warning_time = warning_time;
-	job->deadline = deadline;
-	job->extended_ms = limit_ms;
+	if (was_warned && job->warning_time <= gpulock_clock_now())
+		job->warning_time = NEVER;
 	private_lock_set_limit(supervisor->lock, limit_ms);
 }
 
@@ -221,8 +218,7 @@ int supervisor_wait(struct supervisor *supervisor, siginfo_t *info, int64_t unti
 
 static void note_term(struct job *job, pid_t reached)
 {
-	/* The keeper can hear of a TERM for the group twice: from the sentry, and from the wrapper.
-	 */
+	/* A TERM for the group can be heard of twice: from the sentry, and from the wrapper. */
 	bool is_new = !job->term_time || gpulock_clock_now() > job->term_time + SECOND;
 
 	ending_note_term(job, reached);
@@ -250,17 +246,22 @@ void supervisor_pass_on(struct supervisor *supervisor, int number, pid_t reached
 	}
 }
 
-void supervisor_release(struct supervisor *supervisor)
+void supervisor_unlock(struct supervisor *supervisor, enum ending ending)
 {
 	struct gpulock_lock *lock = supervisor->lock;
-	struct job *job = supervisor->job;
 
-	if (lock) {
-		lock->status = job->status;
-		lock->ending = ending_of(job);
-		lock->measures = measures_of(job);
-	}
-	job->releasing = true;
+	if (!lock)
+		return;
+	lock->status = supervisor->job->status;
+	lock->ending = ending;
+	lock->measures = measures_of(supervisor->job);
 	gpulock_release(lock);
+	supervisor->lock = NULL;
+}
+
+void supervisor_release(struct supervisor *supervisor)
+{
+	supervisor->job->releasing = true;
+	supervisor_unlock(supervisor, ending_of(supervisor->job));
 	family_free(&supervisor->ending.processes);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "run/run.h"
+#include "run/options.h"
 
 #define DEFAULT_BEFORE_MS 60000
 #define NAMED(name)              \

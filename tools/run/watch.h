@@ -50,8 +50,7 @@ void watcher_run(void *data, int socket);
 size_t sample_crowd(const struct watching *watch, const struct directory *dir);
 /* Does someone outside the job wait, in this lock directory, for room that the job takes up? */
 bool sample_is_wanted(const struct watching *watch, const struct directory *dir);
-/* Sets a reading against the locks, and notes others on the job's cards. The time is set already.
- */
+/* Sets a reading against the locks, and notes others on the job's cards. Needs sample->time. */
 int sample_take(const struct watching *watch, const struct directory *dir,
 		const struct reading *reading, struct job_sample *sample);
 

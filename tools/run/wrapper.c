@@ -30,8 +30,7 @@ static pid_t start_keeper(struct gpulock_lock *lock, struct job *job)
 	signals_block_all();
 	/* If the keeper is killed, the command becomes our child. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	/* If the keeper is stopped at the limit, we have to continue it, even if we are stopped
-	 * too. */
+	/* A keeper that is stopped at the limit has to be continued, even if we are stopped too. */
 	signal_continue_at(job->deadline);
 	if (!keeper)
 		keeper = private_lock_fork_keeper(lock);
@@ -70,8 +69,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 		job->stop_is_new = job_is_stopped(job);
 		return;
 	}
-	/* If the sentry has continued us and the command is still stopped, we stop again.
-	 */
+	/* If the sentry has continued us and the command is still stopped, we stop again. */
 	if (sender == job->sentry)
 		job->stop_is_new = job_is_stopped(job);
 	if (relay.number == SIGCHLD || sender == job->wrapper || sender == wrapper->keeper ||
@@ -86,7 +84,7 @@ static void pass_on(struct wrapper *wrapper, const siginfo_t *info)
 			kill(wrapper->keeper, SIGCONT);
 		relay_send(wrapper->keeper, relay);
 	} else if (relay.forward) {
-		/* With no sentry to ask, only the terminal's are known to have gone to the group.
+		/* With no sentry to ask, only the terminal's are known to have reached the group.
 		 */
 		supervisor_pass_on(&wrapper->supervisor, relay.number,
 				   is_from_terminal(info) ? getpgrp() : NO_GROUP);
@@ -309,9 +307,11 @@ void wrapper_run(struct gpulock_lock *lock, const struct run_options *options, i
 		complain("cannot start the command: %s", strerror(errno));
 	} else {
 		job->wrapper = getpid();
+		if (!options->plan)
+			report_grant(job, lock);
 		wrapper.keeper = start_keeper(lock, job);
 	}
-	if (wrapper.keeper < 0) {
+	if (!job || wrapper.keeper < 0) {
 		gpulock_release(lock);
 		report_no_job("failed");
 		_exit(own_status(options, EXIT_TROUBLE));

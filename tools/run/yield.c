@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* --yield: the keeper looks for itself whether its job is in the way, as no waiter may signal it.
- */
+/* --yield: the keeper looks whether its job is in the way, as no waiter may signal it. */
 #include "run/run.h"
 
 /* Seeing that no ordinary request waits is cheap. Planning for those that do is less so. */
