@@ -37,6 +37,15 @@ static void find_by_token(struct own *own, bool (*suits)(const struct record *re
 			    suits(&own->roster.holders[i].record) &&
 			    private_encloses_us(&own->dir, &entry))
 				own->entry = &own->roster.holders[i];
+	/* The command of a lazy job has no token for its grant, but descends from the keeper. */
+	for (size_t i = 0; getenv(LAZY_VARIABLE) && i < own->roster.holder_count; i++) {
+		const struct roster_entry *holder = &own->roster.holders[i];
+
+		if (suits(&holder->record) && holder->keeper &&
+		    gpulock_proc_is_ancestor(holder->keeper) &&
+		    (!own->entry || holder->record.path.depth > own->entry->record.path.depth))
+			own->entry = holder;
+	}
 }
 
 /* One process may be a job's command, and also the wrapper of a job within that. */

@@ -350,6 +350,16 @@ static void extend_moves_the_limit_of_one_grant(void)
 	command_expect_error(&job, "time limit of 2.5s");
 }
 
+static void the_command_can_extend_though_it_has_no_token(void)
+{
+	use_machine("gpu");
+	start_shell(&job, RUN("-t", "5h", "gpulock", "run", "--lazy", "-t", "1h", "sh"));
+	type_for_cards(&job, "cuda init await=go &", "0");
+	type(&job, "gpulock extend 1h; touch go; wait");
+	assert_finishes(&job, 0);
+	assert_contains(job.out.text, "now has a limit of 2h");
+}
+
 static void filler_is_ended_only_while_it_uses_the_card(void)
 {
 	use_machine("gpu");
@@ -386,6 +396,7 @@ int main(void)
 		machine_test(the_watcher_follows_each_grant),
 		machine_test(an_idle_grant_is_ended_when_someone_waits),
 		machine_test(extend_moves_the_limit_of_one_grant),
+		machine_test(the_command_can_extend_though_it_has_no_token),
 		machine_test(filler_is_ended_only_while_it_uses_the_card),
 	};
 
