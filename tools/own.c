@@ -73,6 +73,11 @@ static int find_keeper(struct own *own, const struct file_locks *locks)
 
 	own->keeper = proof.locker;
 	family_free(&proof.roots);
+	/* gVisor shows no locks. A keeper is only asked, and judges for itself, so its name will
+	 * do. */
+	if (error == -ESRCH && !own->entry->lingering && own->entry->keeper &&
+	    !relative_identify(&own->keeper, own->entry->keeper) && is_keeper(&own->keeper))
+		return 0;
 	return error || own->keeper.pid ? error : failure(ESRCH, "its keeper is gone");
 }
 

@@ -9,7 +9,7 @@ struct own {
 	struct directory dir;
 	struct roster roster; /* of the whole directory */
 	const struct roster_entry *entry;
-	struct relative keeper; /* which the kernel shows to have the lock */
+	struct relative keeper;
 };
 
 /* Returns 0, or a negative errno with a message. */

@@ -306,7 +306,7 @@ void runner_act(int member)
 	struct gpulock_lock *obstacle = NULL;
 
 	/* Filler may take a good part of a second to notice, and holds everyone up meanwhile. */
-	if (run.fate == YIELDS && !one_in(3))
+	if (run.fate == YIELDS && !one_in(10))
 		run.fate = FINISHES;
 	/* So that even a short soak sees one. */
 	if (!board->yielded && one_in(2))

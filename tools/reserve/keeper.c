@@ -145,6 +145,7 @@ static bool handle_signal(struct keeper *keeper, const siginfo_t *info)
 	} else if (info->si_signo == SIGTERM && !keeper->unwanted_since) {
 		keeper->unwanted_since = gpulock_clock_now();
 	} else if (info->si_signo == SIGNAL_RELEASE && info->si_code == SI_QUEUE &&
+		   info->si_value.sival_int == (int)(job->reservation & INT_MAX) &&
 		   !relative_identify(&asker, info->si_pid)) {
 		if (!job->ending)
 			family_free(&keeper->work);

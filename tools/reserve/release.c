@@ -19,7 +19,7 @@ static bool is_reservation(const struct record *record)
 	return record->reserved;
 }
 
-static int ask(const struct relative *keeper)
+static int ask(const struct relative *keeper, uint64_t digest)
 {
 	int64_t deadline = gpulock_clock_now() + DRIVER_PATIENCE;
 	char name[NAME_IN_PROC_SIZE];
@@ -31,7 +31,7 @@ static int ask(const struct relative *keeper)
 	sigemptyset(&answer);
 	sigaddset(&answer, SIGNAL_REFUSAL);
 	sigprocmask(SIG_BLOCK, &answer, NULL);
-	error = relative_send(keeper, SIGNAL_RELEASE, 0);
+	error = relative_send(keeper, SIGNAL_RELEASE, (int)(digest & INT_MAX));
 	if (error && error != -ESRCH)
 		return failure(-error, "cannot ask its keeper: %s", strerror(-error));
 	relative_signal(keeper, SIGCONT, BECAUSE(REASON_NONE));
@@ -62,7 +62,7 @@ static int release(const struct own *own)
 	/* The keeper could not answer root. */
 	if (record->uid != gpulock_user_self())
 		return failure(EPERM, "it belongs to another user; use 'gpulock cancel'");
-	error = ask(&own->keeper);
+	error = ask(&own->keeper, record->reserved);
 	if (!error && !variables_restore(record->reserved))
 		private_restore_masks();
 	return error;

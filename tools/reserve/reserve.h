@@ -18,7 +18,7 @@ int reserve_start(struct gpulock_lock *lock, const struct run_options *options);
 
 /* keeper.c */
 
-/* Asks the keeper to release. If work is in the way, it answers with a PID of that instead. */
+/* With the low bits of the digest, asks the keeper to release. It answers with any work's PID. */
 #define SIGNAL_RELEASE SIGRTMIN
 #define SIGNAL_REFUSAL SIGURG
 

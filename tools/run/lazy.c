@@ -47,6 +47,7 @@ static int raise_sigio(int fd)
 int lazy_listen(const struct job *job)
 {
 	struct sockaddr_un address;
+	socklen_t length = gpulock_lazy_address(job->options->plan->job, &address);
 	struct rlimit files;
 
 	lazy.wait.options = job->options;
@@ -57,8 +58,7 @@ int lazy_listen(const struct job *job)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 	lazy.listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (lazy.listener < 0 || raise_sigio(lazy.listener) ||
-	    bind(lazy.listener, (struct sockaddr *)&address,
-		 gpulock_lazy_address(job->options->plan->job, &address)) ||
+	    bind(lazy.listener, (struct sockaddr *)&address, length) ||
 	    listen(lazy.listener, SOMAXCONN))
 		return failure(EIO, "--lazy: cannot make a socket: %s", strerror(errno));
 	return 0;
