@@ -106,6 +106,8 @@ int lazy_plan(struct gpulock_request *request, struct run_options *options,
 		return failure(EEXIST,
 			       "--lazy needs " HOOK_VARIABLE ", which is already set to '%s'",
 			       taken);
+	if (gpulock_isolation_is_gvisor())
+		return hold_throughout(options, "gVisor does not tell a keeper who is asking");
 	if (find_hook(hook))
 		return hold_throughout(options, gpulock_message());
 	ret = private_lock_empty(request, lock, &plan.count);
