@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 
@@ -22,6 +23,16 @@ int64_t gpulock_record_follow_clock(struct record *record, struct moment now)
 	record->began.date += jump;
 	record->ends_ms += record->ends_ms ? jump : 0;
 	return jump;
+}
+
+bool gpulock_record_yields(const struct record *record)
+{
+	return record->yield && record->yield > gpulock_moment_now().uptime;
+}
+
+int64_t gpulock_record_uncharged(const struct record *record)
+{
+	return MAX(record->yield - record->began.uptime, 0);
 }
 
 static void format_line(const char *key, int64_t uptime, char *text, size_t size)

@@ -58,6 +58,10 @@ static inline bool is_in_transit(const struct record *record)
 /* Moves `began` and `ends_ms` with the wall clock, to compare with `now`. Returns by how much. */
 int64_t gpulock_record_follow_clock(struct record *record, struct moment now);
 
+/* Is it filler whose keeper is there to end it? */
+bool gpulock_record_yields(const struct record *record);
+/* For how many milliseconds from its start that was so, or is about to be. */
+int64_t gpulock_record_uncharged(const struct record *record);
 /* There is no NUL. */
 void gpulock_record_format_until(int64_t until, char text[UNTIL_SIZE]);
 void gpulock_record_format_idle(int64_t idle, char text[IDLE_SIZE]);

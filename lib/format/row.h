@@ -14,8 +14,9 @@
 #define ROW_RESTORED 0x10U /* it had to be written again after a deletion */
 #define ROW_USUAL 0x20U /* it judges outsiders by the default rules, and excuses none */
 #define ROW_PASSES 0x40U /* it may take what is kept for others: as filler, if it is nice */
-#define ROW_STATE (ROW_HELD_UP | ROW_LOOKING | ROW_USUAL)
-#define ROW_MS_SHIFT 7 /* the rest of the flags are 1 + half the milliseconds of `since`, or 0 */
+#define ROW_CROWDED 0x80U /* its share fits beside filler's, but not beside the memory in use */
+#define ROW_STATE (ROW_HELD_UP | ROW_LOOKING | ROW_USUAL | ROW_CROWDED)
+#define ROW_MS_SHIFT 8 /* the rest of the flags are 1 + the milliseconds of `since` / 4, or 0 */
 #define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 #define FRONT_OVERDUE UINT32_MAX /* as `front`, which the waiter then sets itself */
 
@@ -42,7 +43,7 @@ static inline uint16_t cede_bit(size_t want)
 
 static inline int64_t row_since_ms(const struct row *row)
 {
-	return row->since * INT64_C(1000) + INT64_C(2) * (row->flags >> ROW_MS_SHIFT);
+	return row->since * INT64_C(1000) + INT64_C(4) * (row->flags >> ROW_MS_SHIFT);
 }
 
 static inline uint32_t kind_start(unsigned int needed, bool all, bool force)

@@ -68,6 +68,13 @@ static enum obstacle obstacle_to(const struct facts *facts, const struct candida
 	return OBSTACLE_NONE;
 }
 
+static bool fits_without_filler(const struct facts *facts, const struct candidate *candidate)
+{
+	uint64_t used = candidate->fill.weight + candidate->excess;
+
+	return !gpulock_is_crowded(facts, candidate, used - MIN(used, candidate->filler));
+}
+
 /* Must it go on asking about the outsiders, so as to stop ceding when they leave? */
 static bool checks_on(const struct candidate *candidate)
 {
@@ -121,7 +128,7 @@ static void rank(const struct facts *facts, struct decision *decision)
 {
 	enum packing packing = facts->packing;
 	bool pack = packing == PACK || (packing == PACK_BY_POLICY && facts->policy.fair);
-	size_t needed = facts->needed, occupied = 0;
+	size_t needed = facts->needed, occupied = 0, clearable = 0;
 
 	decision->count = 0;
 	decision->reason = (struct reason){ .starter = NOBODY };
@@ -138,6 +145,7 @@ static void rank(const struct facts *facts, struct decision *decision)
 		if (obstacle && candidate->blocker_starts)
 			decision->reason.starter = candidate->blocker;
 		occupied += obstacle == OBSTACLE_OUTSIDER;
+		clearable += obstacle == OBSTACLE_OUTSIDER && fits_without_filler(facts, candidate);
 		if (obstacle || !is_usable(candidate))
 			continue;
 		for (at = decision->count++;
@@ -146,6 +154,8 @@ static void rank(const struct facts *facts, struct decision *decision)
 		decision->candidates[at] = candidate;
 	}
 	decision->reason.held_up = decision->count < needed && decision->count + occupied >= needed;
+	decision->reason.crowded =
+		decision->reason.held_up && !facts->nice && decision->count + clearable >= needed;
 }
 
 /* With nobody else waiting, the policy only says where a share goes. */
@@ -324,7 +334,9 @@ static void stand_aside(const struct facts *facts, struct decision *decision)
 {
 	decision->action = DECIDE_WAIT;
 	decision->count = 0;
-	decision->reason = (struct reason){ OBSTACLE_DISABLED, facts->candidates, NOBODY, false };
+	decision->reason = (struct reason){ .obstacle = OBSTACLE_DISABLED,
+					    .candidate = facts->candidates,
+					    .starter = NOBODY };
 	while (!decision->reason.candidate->disabled)
 		decision->reason.candidate++;
 }

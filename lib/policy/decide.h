@@ -22,6 +22,7 @@ struct reason {
 	struct candidate *candidate;
 	int64_t starter; /* an earlier waiter that is about to choose, or NOBODY */
 	bool held_up; /* but for outsiders, it could start */
+	bool crowded; /* and so it could, but for the memory that filler has */
 };
 
 struct decision {

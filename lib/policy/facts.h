@@ -13,7 +13,7 @@ enum fact {
 	/* About a candidate. */
 	FACT_TURN = 0x1, /* who is ahead, here and elsewhere; also `rivals` and `passers` */
 	FACT_FILL = 0x2, /* `fill` and `unused_ticks` */
-	FACT_OUTSIDERS = 0x4, /* `outsiders` to `excess`; the driver also tells health and links */
+	FACT_OUTSIDERS = 0x4, /* `outsiders` to `filler`; the driver also tells health and links */
 	/* About everyone else. */
 	FACT_POLICY = 0x8,
 	FACT_QUEUE = 0x10, /* `queue` and `self` */
@@ -43,11 +43,12 @@ struct candidate {
 	bool promised_elsewhere; /* an earlier waiter in another lock directory is next for it */
 	struct fill fill;
 	bool has_filler; /* and would have room without it; found out only where that matters */
-	/* These four keep their values from one look at the driver to the next. */
+	/* These five keep their values from one look at the driver to the next. */
 	uint64_t outsiders; /* 0 if nobody uses it without a lock; else their memory plus one */
 	uint64_t harmless; /* the memory of those who block nobody, such as a desktop */
 	uint32_t taken; /* the outsiders' memory, as a weight */
 	uint32_t excess; /* likewise what its sharers use beyond their shares */
+	uint32_t filler; /* how much of that, and of their shares, would go with filler */
 	unsigned int unused_ticks; /* how many ticks in a row it has had room */
 
 	/* The policy sets these. */

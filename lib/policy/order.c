@@ -80,10 +80,11 @@ static void count_running_jobs(struct queue *queue)
 
 		usage->with_running = usage->use;
 		for_each_holder (holder, queue) {
-			if (holder->uid == usage->uid && !holder->filler &&
-			    queue->scopes[holder->scope].is_device)
-				usage->with_running += use_of(MIN(holder->weight, WEIGHT_WHOLE),
-							      queue->now - holder->since);
+			int64_t charged = MAX(queue->now - holder->since - holder->uncharged, 0);
+
+			if (holder->uid == usage->uid && queue->scopes[holder->scope].is_device)
+				usage->with_running +=
+					use_of(MIN(holder->weight, WEIGHT_WHOLE), charged);
 		}
 	}
 }

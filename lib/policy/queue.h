@@ -58,7 +58,7 @@ struct holder {
 	int64_t ends,
 		gone; /* when its keeper sends TERM, and by when it will have killed it; or 0 */
 	int64_t grace; /* from one to the other */
-	bool filler; /* its time is not charged */
+	int64_t uncharged; /* how much of its time is filler's */
 	bool yields; /* it is filler, and its keeper is there to end it */
 	bool independent; /* it is another thread of the asking process, and waits for nobody */
 
@@ -101,6 +101,7 @@ struct waiter {
 	bool overdue; /* it says so: see gpulock_is_overdue() */
 	uint16_t cedes; /* see struct row */
 	bool held_up; /* it says that it cannot start although it fits, and cedes nothing */
+	bool crowded; /* it says that it could start but for the memory that filler has */
 	bool looking; /* it says that it is waiting for the driver */
 
 	unsigned int want_count; /* the wants that it can use now, which come first */
@@ -218,8 +219,8 @@ enum room gpulock_room_for(const struct queue *queue, const struct waiter *waite
 /* Has enough filler leave for the waiter to fit on as many as it needs of the `open` wants. */
 void gpulock_make_room(struct queue *queue, const struct waiter *waiter, const struct want **open,
 		       size_t count);
-/* After a plan, the filler that is to leave for a waiter in another lock directory, or NULL. */
-const struct holder *gpulock_yielder_for_elsewhere(const struct queue *queue);
+/* After a plan, the filler that is to leave for a need that the plan cannot see, or NULL. */
+const struct holder *gpulock_yielder_for_unseen(const struct queue *queue);
 
 /* plan.c: who may start now, and when the others should. */
 

@@ -155,18 +155,23 @@ void gpulock_make_room(struct queue *queue, const struct waiter *waiter, const s
 	}
 }
 
-/*
- * What such a waiter needs cannot be seen, only where it is next. So jobs go one at a time for as
- * long as it shows, and only from scopes that nothing but filler holds.
- */
-const struct holder *gpulock_yielder_for_elsewhere(const struct queue *queue)
+/* A waiter in another lock directory may need all of the scope, and a crowded one its memory. */
+static bool has_unseen_need(const struct scope_state *scope)
+{
+	const struct waiter *next =
+		scope->notes.starter ? scope->notes.starter : scope->notes.blocked;
+
+	return (scope->wanted_elsewhere && !scope->notes.fill.holders) || (next && next->crowded);
+}
+
+/* There is no telling how many must go, so they go one at a time for as long as the need shows. */
+const struct holder *gpulock_yielder_for_unseen(const struct queue *queue)
 {
 	const struct holder *youngest = NULL;
 
 	for_each_holder (holder, queue) {
-		const struct scope_state *scope = &queue->scopes[holder->scope];
-
-		if (!scope->wanted_elsewhere || scope->notes.fill.holders)
+		if (holder->stance == STANCE_STAYS ||
+		    !has_unseen_need(&queue->scopes[holder->scope]))
 			continue;
 		if (holder->stance == STANCE_LEAVES)
 			return NULL;

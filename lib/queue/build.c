@@ -61,8 +61,8 @@ int gpulock_queue_add_holder(struct queue *queue, const char *key, const struct 
 	holder->pid_ns = record->process.pid_ns;
 	holder->uid = record->uid;
 	holder->since = record->began.date;
-	holder->filler = record->yield;
-	holder->yields = record->yield && !lingering && record->yield > gpulock_moment_now().uptime;
+	holder->uncharged = gpulock_record_uncharged(record);
+	holder->yields = !lingering && gpulock_record_yields(record);
 	holder->grace = record->kill_after_ms;
 	holder->ends = record->ends_ms;
 	holder->gone = record->ends_ms && !lingering ? record->ends_ms + record->kill_after_ms : 0;
@@ -109,6 +109,7 @@ void gpulock_queue_apply_row(struct waiter *waiter, const struct row *row, int64
 	waiter->nice = row->flags & ROW_NICE;
 	waiter->passes = row->flags & ROW_PASSES;
 	waiter->held_up = row->flags & ROW_HELD_UP && !row->cedes;
+	waiter->crowded = row->flags & ROW_CROWDED;
 	waiter->cedes = row->cedes;
 	waiter->looking = row->flags & ROW_LOOKING;
 }

@@ -83,7 +83,7 @@ static bool are_alike(const struct row *a, const struct row *b)
 {
 	return a->kind == b->kind && a->uid == b->uid && a->duration == b->duration &&
 	       a->cedes == b->cedes &&
-	       !((a->flags ^ b->flags) & (ROW_NICE | ROW_HELD_UP | ROW_LOOKING | ROW_PASSES));
+	       !((a->flags ^ b->flags) & (ROW_NICE | ROW_PASSES | (ROW_STATE & ~ROW_USUAL)));
 }
 
 /*

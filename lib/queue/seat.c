@@ -23,7 +23,7 @@ void gpulock_seat_init(struct seat *seat, struct facts *facts, const struct dire
 	};
 	seat->row = (struct row){ .flags = (uint16_t)(ROW_TAKEN | (facts->nice ? ROW_NICE : 0) |
 						      (facts->filler ? ROW_PASSES : 0) |
-						      (since_ms % 1000 / 2 + 1) << ROW_MS_SHIFT),
+						      (since_ms % 1000 / 4 + 1) << ROW_MS_SHIFT),
 				  .number = MAX_NUMBER,
 				  .family = name ? (uint32_t)gpulock_hash(name) | 1 : 0,
 				  .uid = waiter->uid,

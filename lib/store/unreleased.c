@@ -27,8 +27,7 @@ void gpulock_unreleased_witness(const struct file *lock, uint32_t slot, const st
 	gpulock_file_close(&file);
 }
 
-void gpulock_unreleased_charge(const struct directory *dir, const char *key,
-			       const struct record *record)
+static void charge(const struct directory *dir, const char *key, const struct record *record)
 {
 	const struct step *step = &record->path.steps[record->path.depth - 1];
 	struct moment now = gpulock_moment_now(), end = record->began;
@@ -50,6 +49,24 @@ void gpulock_unreleased_charge(const struct directory *dir, const char *key,
 	entry.program = gpulock_text_program(program, sizeof(program), record->command);
 	entry.pid = record->process.pid;
 	gpulock_history_add_found(dir, record->uid, &entry);
+}
+
+/* Filler that outlives its keeper gives way to nobody, so it is an ordinary job from then on. */
+void gpulock_unreleased_charge(const struct directory *dir, const char *key,
+			       const struct record *record)
+{
+	int64_t uncharged = gpulock_record_uncharged(record);
+	struct record part = *record;
+
+	part.until = uncharged ? MIN(record->until, record->yield) : record->until;
+	charge(dir, key, &part);
+	if (part.until == record->until)
+		return;
+	part.began.date += uncharged;
+	part.began.uptime += uncharged;
+	part.until = record->until;
+	part.yield = part.waited_ms = 0;
+	charge(dir, key, &part);
 }
 
 void gpulock_unreleased_settle(const struct file *lock, const char *key, uint32_t slot)

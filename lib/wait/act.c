@@ -122,7 +122,8 @@ int gpulock_act_wait(struct wait *wait, const struct decision *decision)
 	if (starter != wait->starter)
 		wait->starter_since = gpulock_clock_now();
 	wait->starter = starter;
-	state = (decision->reason.held_up ? ROW_HELD_UP : 0) | (wait->seat.row.flags & ROW_USUAL);
+	state = (decision->reason.held_up ? ROW_HELD_UP : 0) |
+		(decision->reason.crowded ? ROW_CROWDED : 0) | (wait->seat.row.flags & ROW_USUAL);
 	steps_back = gpulock_seat_publish(&wait->seat, state);
 	if (decision->planned)
 		wake_starters(wait);

@@ -78,7 +78,7 @@ static void adopt(struct wait *wait, struct outsiders *found)
 	}
 	free(wait->outsiders);
 	wait->outsiders = found;
-	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & (ROW_HELD_UP | ROW_LOOKING)) |
+	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & ROW_STATE & ~ROW_USUAL) |
 						  (usual ? ROW_USUAL : 0));
 }
 

@@ -71,7 +71,7 @@ static bool awaits_filler(struct wait *wait)
 		matters = matters || gpulock_observe_filler(wait, candidate);
 	}
 	verdict = matters ? own_verdict(wait) : VERDICT_HELD;
-	if (verdict == VERDICT_CLEARING)
+	if (verdict == VERDICT_CLEARING || wait->reason.crowded)
 		wait->clearing_until = now + TICKET_LIFE;
 	return verdict <= VERDICT_CLEARING && now < wait->clearing_until;
 }

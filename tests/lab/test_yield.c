@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* `run --yield`. A witness outlives TERM and so it can be seen dying. */
 #include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "lab/lab.h"
+#include "store/unreleased.h"
 
 #define FILLER(...) RUN("--yield", "--kill-after", "1m", __VA_ARGS__)
 
@@ -227,6 +231,67 @@ static void it_is_in_the_history_but_is_not_charged(void **state)
 	command_wait(&filler);
 }
 
+static void the_time_by_which_it_outlived_its_keeper_is_charged(void **state)
+{
+	struct record record = { .uid = geteuid(),
+				 .process.pid = 1,
+				 .began = gpulock_moment_now(),
+				 .path = { 1, { { .weight = WEIGHT_EXCLUSIVE } } } };
+	struct directory dir;
+
+	lock_path("");
+	require(!gpulock_directory_open(&dir, false));
+	/* In an earlier boot, as the machine may not have been up so long. */
+	record.began.boot++;
+	record.began.date -= 3 * HOUR_MS;
+	record.yield = record.began.uptime + 2 * HOUR_MS;
+	record.until = record.yield + HOUR_MS;
+	gpulock_unreleased_charge(&dir, "a", &record);
+	gpulock_directory_close(&dir);
+	assert_in_range(use_of_user(geteuid()), HOUR_MS * 99 / 100, HOUR_MS);
+}
+
+static void an_enclosing_job_cannot_lengthen_its_time_to_leave(void **state)
+{
+	struct command outer, cancel;
+
+	start_job(&outer, RUN("--name", "db", "--label", "outer", "--kill-after", "1h", "gpulock",
+			      "run", "--yield", "--kill-after", "0.1", "-d", "a", "witness"));
+	command_start(&cancel, GPULOCK("cancel", "--label", "outer"), NULL);
+	expect_signal(&outer, SIGTERM);
+	assert_int_equal(try_words("device=a wait=0"), 0);
+	assert_finishes(&cancel, 0);
+	command_finish(&outer);
+}
+
+static bool touch_tickets(void)
+{
+	glob_t tickets;
+
+	require(!glob(lock_path("*.ticket"), 0, NULL, &tickets));
+	for (size_t i = 0; i < tickets.gl_pathc; i++)
+		utimensat(AT_FDCWD, tickets.gl_pathv[i], NULL, 0);
+	globfree(&tickets);
+	return true;
+}
+
+/* A stopped waiter whose ticket is kept fresh stands for one that thinks another is first. */
+static void under_fair_it_looks_past_a_waiter_that_does_not_start(void **state)
+{
+	struct actor *holder = start_holder(NULL, "device=b");
+	struct command filler;
+	pid_t job;
+
+	output_of(GPULOCK("policy", "fair"), 0);
+	job = start_job(&filler, RUN("--yield", "--kill-after", "0.1", "-d", "a", "witness"));
+	start_waiter(NULL, "device=a,b");
+	actor_stop(start_waiter(NULL, "device=b"));
+	actor_release(holder);
+	await(touch_tickets() && !gpulock_process_identify(job, &(struct process){ 0 }));
+	assert_finishes(&filler, 75);
+}
+
+// PART2
 static void it_gives_way_to_another_directory(void)
 {
 	struct command old, young;
@@ -271,6 +336,9 @@ int main(void)
 		wrapper_test(it_gives_way_after_its_keeper_was_killed),
 		wrapper_test(it_goes_for_a_holder_that_would_be_deadlocked),
 		wrapper_test(it_is_in_the_history_but_is_not_charged),
+		wrapper_test(the_time_by_which_it_outlived_its_keeper_is_charged),
+		wrapper_test(an_enclosing_job_cannot_lengthen_its_time_to_leave),
+		wrapper_test(under_fair_it_looks_past_a_waiter_that_does_not_start),
 		machine_test(it_gives_way_to_another_directory),
 		machine_test(it_gives_way_only_if_outsiders_would_let_the_waiter_start),
 	};

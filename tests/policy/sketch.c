@@ -57,7 +57,7 @@ const struct record *sketch_holder(struct holding holding)
 		.began.date = NOW - MINUTES(holding.ran),
 		.ends_ms = holding.left ? NOW + MINUTES(holding.left) : 0,
 		.yield = holding.asleep	  ? 1
-			 : holding.filler ? NEVER
+			 : holding.filler ? NEVER / MILLISECOND
 					  : 0,
 		.path = holding.in ? holding.in->path : (struct path){ 0 },
 	};
@@ -123,6 +123,7 @@ void sketch_waiter(struct waiting waiting)
 	waiter.overdue = waiting.overdue;
 	waiter.stopped = waiting.stopped;
 	waiter.held_up = waiting.held_up;
+	waiter.crowded = waiting.crowded;
 	waiter.cedes = waiting.cedes;
 	waiter.passes = waiting.passes || waiting.filler;
 	waiter.looking = waiting.looking;

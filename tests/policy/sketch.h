@@ -35,7 +35,7 @@ struct waiting {
 	uid_t user;
 	int duration, waited, at_front;
 	uint16_t cedes;
-	bool nice, filler, passes, all, force, overdue, stopped, held_up, looking;
+	bool nice, filler, passes, all, force, overdue, stopped, held_up, crowded, looking;
 	pid_t pid, parent;
 	uint64_t pid_ns;
 	bool ancestry_unknown;

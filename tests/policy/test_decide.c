@@ -64,6 +64,23 @@ static void a_job_that_is_there_already_waits_for_no_turn_but_for_a_holder(void 
 	assert_int_equal(decision.reason.obstacle, OBSTACLE_HOLDER);
 }
 
+static void it_is_crowded_if_it_would_fit_without_the_memory_of_filler(void **state)
+{
+	struct candidate card = candidate_from('B', HALF);
+	struct facts facts = {
+		.needed = 1, .idleness = IDLE_AWAITED, .candidates = &card, .candidate_count = 1
+	};
+	struct decision decision;
+
+	for (int i = 0; i < 3; i++) {
+		card.filler = i ? HALF + 1 : HALF - 1;
+		facts.nice = i == 2;
+		settle(&facts, &decision);
+		assert_true(decision.reason.held_up);
+		assert_int_equal(decision.reason.crowded, i == 1);
+	}
+}
+
 static void the_table(void **state)
 {
 	static const struct {
@@ -226,6 +243,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_table),
+		cmocka_unit_test(it_is_crowded_if_it_would_fit_without_the_memory_of_filler),
 		cmocka_unit_test(a_job_that_is_there_already_waits_for_no_turn_but_for_a_holder),
 		cmocka_unit_test(it_cedes_what_outsiders_alone_keep_it_from),
 		cmocka_unit_test(it_takes_what_is_needed_whenever_that_is_there),

@@ -112,8 +112,8 @@ static void and_then_its_use_no_longer_counts(void **state)
 
 static void only_a_restored_row_that_came_earlier_can_have_been_overtaken(void **state)
 {
-	const struct row own = { .flags = 500 << ROW_MS_SHIFT, .since = 10 };
-	struct row other = { .flags = 499 << ROW_MS_SHIFT, .since = 10 };
+	const struct row own = { .flags = 200 << ROW_MS_SHIFT, .since = 10 };
+	struct row other = { .flags = 199 << ROW_MS_SHIFT, .since = 10 };
 
 	assert_false(gpulock_has_overtaken(&own, 0, &other, 1));
 	other.flags |= ROW_RESTORED;

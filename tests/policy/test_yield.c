@@ -269,6 +269,31 @@ static void its_time_is_not_charged(void **state)
 	assert_string_equal(order(), "yx");
 }
 
+static void its_time_is_charged_once_its_keeper_is_asleep(void **state)
+{
+	under_fair(60);
+	holds('a', .user = 1, .ran = 600, .asleep = true);
+	holds('b', .user = 2, .ran = 1);
+	waits('x', "b", .user = 1);
+	waits('y', "b", .user = 2);
+	assert_string_equal(order(), "yx");
+}
+
+static void for_its_memory_they_go_one_at_a_time(void **state)
+{
+	for (int variant = 0; variant < 3; variant++) {
+		under_arrival();
+		fills('a', PLAIN, .ran = 5);
+		fills('a', PLAIN, .ran = 2);
+		holds('a', PLAIN, .ran = 1);
+		fills('b', PLAIN);
+		waits('x', "a", .weight = HALF, .held_up = variant != 1, .crowded = variant);
+		assert_string_equal(leavers(), "----");
+		assert_ptr_equal(gpulock_yielder_for_unseen(&sketch),
+				 variant ? &sketch.holders[1] : NULL);
+	}
+}
+
 static void for_another_directory_they_go_one_at_a_time(void **state)
 {
 	under_arrival();
@@ -279,13 +304,13 @@ static void for_another_directory_they_go_one_at_a_time(void **state)
 	holds('d', HALF);
 	fills('e');
 	verdicts();
-	assert_null(gpulock_yielder_for_elsewhere(&sketch));
+	assert_null(gpulock_yielder_for_unseen(&sketch));
 	for (size_t i = 0; i < 4; i++)
 		sketch.scopes[i].wanted_elsewhere = true;
-	assert_ptr_equal(gpulock_yielder_for_elsewhere(&sketch), &sketch.holders[1]);
+	assert_ptr_equal(gpulock_yielder_for_unseen(&sketch), &sketch.holders[1]);
 	is_dying(2);
 	verdicts();
-	assert_null(gpulock_yielder_for_elsewhere(&sketch));
+	assert_null(gpulock_yielder_for_unseen(&sketch));
 }
 
 int main(void)
@@ -306,6 +331,8 @@ int main(void)
 		cmocka_unit_test(it_goes_for_one_that_ends_a_deadlock),
 		cmocka_unit_test(it_delays_only_the_expected_starts_of_nice_waiters),
 		cmocka_unit_test(its_time_is_not_charged),
+		cmocka_unit_test(its_time_is_charged_once_its_keeper_is_asleep),
+		cmocka_unit_test(for_its_memory_they_go_one_at_a_time),
 		cmocka_unit_test(for_another_directory_they_go_one_at_a_time),
 	};
 

@@ -150,7 +150,7 @@ static struct holder holder_of(size_t card)
 				 .keeper = __builtin_ffs((int)task->cards),
 				 .uid = task->user,
 				 .since = EPOCH + task->started,
-				 .filler = task->filler,
+				 .uncharged = task->filler ? ENDLESS : 0,
 				 .yields = task->filler };
 
 	if (task->limit)
@@ -253,8 +253,7 @@ static void decide_as(struct queue *queue, struct waiter *self)
 /* What each filler's keeper does with the plan. */
 static void give_way(const struct queue *queue)
 {
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		struct task *task = machine.running[holder->scope];
 
 		if (!holder->yields_to)

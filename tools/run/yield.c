@@ -5,7 +5,7 @@
 /* Seeing that no ordinary request waits is cheap. Planning for those that do is less so. */
 #define GAP_IF_QUIET (200 * MILLISECOND)
 #define GAP_IF_QUEUED (600 * MILLISECOND)
-/* A waiter in another directory polls, so it shows for a while after it has enough room. */
+/* A waiter polls for other directories and for memory, so its need shows for a while too long. */
 #define TIME_TO_TAKE SECOND
 
 static int64_t next_look, next_witness, wanted_since;
@@ -13,7 +13,7 @@ static int64_t next_look, next_witness, wanted_since;
 /* Helpers that are on their way out must not turn a finished job into one to be run again. */
 static bool has_finished(const struct job *job)
 {
-	return job->ended && !job->worker && job->options->orphans == ORPHANS_GPU;
+	return job->ended && !job->ending && !job->worker && job->options->orphans == ORPHANS_GPU;
 }
 
 static bool must_yield(const struct gpulock_lock *lock, int64_t now)
@@ -40,7 +40,8 @@ int64_t yield_advance(struct supervisor *supervisor)
 		private_filler_witness(lock);
 		next_witness = now + TICK;
 	}
-	if (job->ending) {
+	/* Whoever else ends the job may give it longer than it has told the waiters. */
+	if (job->kill_time <= now + grace_of(job) + SECOND) {
 		private_filler_leave(lock);
 		return next_witness;
 	}
@@ -49,6 +50,6 @@ int64_t yield_advance(struct supervisor *supervisor)
 	if (now < next_look || !must_yield(lock, now))
 		return MIN(next_look, next_witness);
 	private_filler_leave(lock);
-	ending_start(job, ENDED_YIELDED);
+	ending_start(job, job->ending ? job->ended_for : ENDED_YIELDED);
 	return now;
 }
