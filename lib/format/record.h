@@ -33,8 +33,7 @@ struct record {
 	int64_t waited_ms; /* before that */
 	int64_t until; /* the uptime until which it counts as having been there, or 0 */
 	int64_t idle; /* the uptime since which its keeper has seen no load on the card, or 0 */
-	int64_t yield; /* 0 unless it is filler: the uptime until which its keeper counts as awake
-			*/
+	int64_t yield; /* for filler, the uptime until which its keeper counts as awake; or 0 */
 	int64_t ends_ms; /* when its keeper sends TERM, in milliseconds since 1970; 0 if never */
 	int64_t kill_after_ms; /* how long after any TERM comes KILL; 0 if it has no keeper */
 	uint64_t reserved; /* a reservation's: the digest of the grant that its processes carry */

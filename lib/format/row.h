@@ -15,7 +15,7 @@
 #define ROW_USUAL 0x20U /* it judges outsiders by the default rules, and excuses none */
 #define ROW_PASSES 0x40U /* it may take what is kept for others: as filler, if it is nice */
 #define ROW_CROWDED 0x80U /* its share fits beside filler's, but not beside the memory in use */
-#define ROW_STATE (ROW_HELD_UP | ROW_LOOKING | ROW_USUAL | ROW_CROWDED)
+#define ROW_OBSTACLES (ROW_HELD_UP | ROW_LOOKING | ROW_CROWDED)
 #define ROW_MS_SHIFT 8 /* the rest of the flags are 1 + the milliseconds of `since` / 4, or 0 */
 #define ROW_TIME_MS 100 /* the unit of `duration` and `front` */
 #define FRONT_OVERDUE UINT32_MAX /* as `front`, which the waiter then sets itself */

@@ -136,8 +136,7 @@ static int mark(struct claim *claim, struct occupancy *occupancy)
 	ret = gpulock_mark_holder(dir, claim->scope.key, &path);
 	if (ret)
 		return ret;
-	/* If the ancestor is still here now that we have copied its marks, nobody took its place.
-	 */
+	/* If the ancestor is still here now that we have its marks, nobody took its place. */
 	ret = path.depth > 1 ? gpulock_mark_is_granted(dir, &claim->scope, claim->grant) : 1;
 	if (ret <= 0)
 		return ret ? ret : -EAGAIN;
@@ -242,15 +241,13 @@ int gpulock_claim_take(struct claim *claim, struct record *record, struct watch 
 	ret = lock_slot(claim);
 	if (ret)
 		return ret;
-	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover a later unlink.
-	 */
+	/* 3. Re-check: it may have been unlinked before we locked it. Marks cover a later one. */
 	ret = gpulock_file_recheck(&claim->file);
 	if (!ret)
 		ret = mark(claim, &occupancy);
 	if (ret)
 		return ret;
-	/* `disable` makes its marker first and reads the marks second, so one of us sees the other.
-	 */
+	/* `disable` makes its marker and then reads the marks, so one of us sees the other. */
 	if (!claim->force &&
 	    is_disabled_at(claim->file.dir, claim->scope.key, claim->scope.within.depth))
 		return -EAGAIN;

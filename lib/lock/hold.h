@@ -53,8 +53,7 @@ bool gpulock_hold_encloses(const struct hold *hold, uint64_t inside);
 /* Is `fd` one of those of the hold `data`? For gpulock_fd_fork(). */
 bool gpulock_hold_has_descriptor(const void *data, int fd);
 
-/* Notes in its records that it is to be charged until `more_ms` from now, should it never release.
- */
+/* Notes in its records that, should it never release, it is charged until `more_ms` from now. */
 void gpulock_hold_witness(const struct hold *hold, int64_t more_ms);
 /* Notes that it is not to be charged that way. */
 void gpulock_hold_set_charged(const struct hold *hold);

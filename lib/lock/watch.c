@@ -60,8 +60,7 @@ void gpulock_watch_bell(struct watch *watch, struct file *bell)
 	for (size_t i = 0; i < watch->count; i++)
 		if (watch->bells[i] == hash)
 			return;
-	/* If its owner left before we opened it, it will never ring. Then read() gives end of file.
-	 */
+	/* If its owner left before we opened it, it will never ring, and read() gives 0. */
 	if (!gpulock_file_open(bell, S_IFIFO, O_RDONLY) && !read(bell->fd, &byte, 1))
 		gpulock_file_close(bell);
 	/* POLLHUP is always reported. Not asking for POLLIN means that junk cannot wake us. */

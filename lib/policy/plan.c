@@ -201,8 +201,7 @@ static void start(struct planner *planner, struct waiter *waiter)
 	waiter->goes = unopposed >= waiter->needed;
 }
 
-/* Backfill depends only on the first waiter that a scope is kept for, so later ones get no start.
- */
+/* Backfill depends only on the first waiter that a scope is kept for: the rest get no start. */
 static void block(struct planner *planner, struct waiter *waiter, size_t *unkept)
 {
 	struct queue *queue = planner->queue;
@@ -238,8 +237,7 @@ static void begin_notes(struct queue *queue)
 {
 	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].notes = (struct scope_notes){ 0 };
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		holder->stance = STANCE_STAYS;
 		holder->yields_to = NULL;
 		if (holder->yields && !has_overstayed(queue, holder))
@@ -261,8 +259,7 @@ static struct planner begin(struct queue *queue, int64_t horizon)
 		scope->planned = (struct fill){ 0 };
 		scope->bookings = NULL;
 	}
-	for_each_holder(holder, queue)
-	{
+	for_each_holder (holder, queue) {
 		struct scope_notes *scope = &queue->scopes[holder->scope].notes;
 		int64_t end = holder->gone && !has_overstayed(queue, holder)
 				      ? MAX(holder->gone, queue->now)

@@ -30,8 +30,7 @@ struct scope_state {
 		const struct waiter *starter; /* the first of those who might take it */
 		const struct waiter *blocked; /* the first who wants it and cannot start */
 		const struct waiter *kept_for; /* the first such whom only backfill may pass */
-		const struct waiter
-			*bars_filler; /* one such that filler would not give it back to */
+		const struct waiter *bars_filler; /* one such that filler would not yield to */
 		/* The future, from the last start that is planned in it. */
 		int64_t last_start, last_end, wanted_until;
 		struct fill planned;
@@ -55,8 +54,7 @@ struct holder {
 	uint64_t pid_ns;
 	uid_t uid;
 	int64_t since;
-	int64_t ends,
-		gone; /* when its keeper sends TERM, and by when it will have killed it; or 0 */
+	int64_t ends, gone; /* when its keeper sends TERM, and when KILL; or 0 */
 	int64_t grace; /* from one to the other */
 	int64_t uncharged; /* how much of its time is filler's */
 	bool yields; /* it is filler, and its keeper is there to end it */
@@ -199,7 +197,6 @@ unsigned int gpulock_needed(unsigned int count, bool all, bool force, size_t lis
 			    const bool *disabled, bool *usable);
 
 /* Rank the waiters, then sort them with the comparison. */
-
 void gpulock_rank(struct queue *queue);
 int gpulock_compare_waiters(const void *first, const void *second);
 

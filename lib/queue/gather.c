@@ -17,8 +17,7 @@ struct gathering {
 	struct queue *queue;
 	struct kind {
 		uint32_t kind;
-		uint16_t cedes; /* ranking reorders wants by this, so those that share them must
-				    agree */
+		uint16_t cedes; /* ranking reorders the wants by this */
 		struct waiter waiter;
 	} * kinds;
 	size_t kind_count;
@@ -83,7 +82,7 @@ static bool are_alike(const struct row *a, const struct row *b)
 {
 	return a->kind == b->kind && a->uid == b->uid && a->duration == b->duration &&
 	       a->cedes == b->cedes &&
-	       !((a->flags ^ b->flags) & (ROW_NICE | ROW_PASSES | (ROW_STATE & ~ROW_USUAL)));
+	       !((a->flags ^ b->flags) & (ROW_NICE | ROW_PASSES | ROW_OBSTACLES));
 }
 
 /*
@@ -125,14 +124,14 @@ static int add_self(struct gathering *g, const struct ticket *self)
 	return ret ? ret : gpulock_queue_add_waiter(g->queue, &waiter);
 }
 
-static int add_waiters(struct gathering *g, const struct ticket *self)
+static int add_waiters(struct gathering *g)
 {
 	struct table *table = &g->seat->table;
 	const struct row *row;
 	int ret;
 
 	gpulock_table_scan(table, O_RDWR);
-	ret = self ? add_self(g, self) : 0;
+	ret = g->self ? add_self(g, g->self) : 0;
 	while (!ret && (row = gpulock_table_next(table)))
 		if (is_rival(g->seat, row) && !follow_leader(g, row, table->seat))
 			ret = add_row(g, row, table->seat);
@@ -247,11 +246,10 @@ static int gather(struct seat *seat, const struct ticket *self, const char *cons
 	struct gathering g = {
 		.seat = seat, .self = self, .queue = &roster->queue, .abridged = abridged
 	};
-	int ret = add_waiters(&g, self);
+	int ret = add_waiters(&g);
 
 	free(g.kinds);
 	free(g.leaders);
-	roster->enabled_count = self && seat->all_enabled ? self->want_count : 0;
 	roster->brief = true;
 	/* A job that was just killed has to count before its user's next is ranked. */
 	roster->settles = seat->facts->policy.fair;
@@ -269,8 +267,7 @@ int gpulock_seat_gather(struct seat *seat, const struct ticket *self, const char
 {
 	bool abridged = !whole && seat->facts->policy.fair && seat->table.taken_count > SHORT_QUEUE;
 
-	/* In a queue that is moving, a leader has often just left. Its row is gone the next time.
-	 */
+	/* In a queue that moves, a leader has often just left. Its row is gone the next time. */
 	for (int i = 0; abridged && i < ABRIDGED_TRIES; i++) {
 		int ret = gather(seat, self, other_keys, other_count, true, roster);
 

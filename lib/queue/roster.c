@@ -83,8 +83,7 @@ static int is_entering(const struct file *file, uint32_t slot)
 
 /*
  * A mark that no record explains belongs to a holder in another directory, or whose file was
- * deleted or had no room,
- * unless its owner is on the way in or on the way out (the mark is gone at the end).
+ * deleted or had no room, unless its owner is on the way in or out (the mark is gone at the end).
  */
 static int add_unstamped(struct roster *roster, const struct file *file, const char *key,
 			 struct occupancy *marked)
@@ -187,7 +186,7 @@ int gpulock_roster_complete(struct roster *roster, const struct directory *dir,
 	}
 	queue->now = gpulock_clock_wall() / MILLISECOND;
 	queue->policy = policy;
-	for (size_t i = roster->enabled_count; i < queue->scope_count; i++)
+	for (size_t i = 0; i < queue->scope_count; i++)
 		queue->scopes[i].disabled = queue->scopes[i].is_device &&
 					    gpulock_is_disabled(dir, queue->scopes[i].key);
 	for (size_t i = 0; policy.fair && i < queue->usage_count; i++)

@@ -39,7 +39,6 @@ struct roster {
 
 	bool brief; /* set beforehand, to skip finding out who is stopped */
 	bool settles; /* likewise, to clear stale records away and charge their holders */
-	size_t enabled_count; /* likewise: so many of the first scopes are known to be enabled */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;
 	struct ancestry *ancestries; /* of a few waiters, where there are no entries for them */

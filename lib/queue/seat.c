@@ -209,14 +209,14 @@ static int update_row(struct seat *seat)
 	return gpulock_table_write_row(&seat->table, seat->index, &seat->row);
 }
 
-bool gpulock_seat_publish(struct seat *seat, unsigned int state)
+bool gpulock_seat_publish(struct seat *seat, unsigned int clear, unsigned int set)
 {
 	struct row old = seat->row;
 	size_t want = 0;
 
 	if (seat->facts->nice ? seat->facts->filler : seat->facts->deadlocked)
-		state |= ROW_PASSES;
-	seat->row.flags = (uint16_t)((old.flags & ~(ROW_STATE | ROW_PASSES)) | state);
+		set |= ROW_PASSES;
+	seat->row.flags = (uint16_t)((old.flags & ~(clear | ROW_PASSES)) | set);
 	seat->row.cedes = 0;
 	for_each_candidate (candidate, seat->facts) {
 		seat->row.cedes |= candidate->cedes ? cede_bit(want) : 0;

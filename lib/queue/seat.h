@@ -38,7 +38,7 @@ struct seat {
 		struct candidate_set listed, usable;
 		uint8_t wants[MAX_KEYS]; /* where each of those is in its ticket */
 	} * kinds;
-	size_t kind_count, last_kind;
+	size_t kind_count;
 	/* The kinds of those who list just what we do, by how many they ask for, less one. */
 	uint32_t similar[MAX_KEYS];
 	size_t similar_count; /* 0 until they are needed */
@@ -86,8 +86,8 @@ void gpulock_seat_describe(struct seat *seat, unsigned int count, bool all, bool
  * used up, which lasts until those who have one are served, or while there is no room to write.
  */
 int gpulock_seat_join(struct seat *seat, struct ticket *ticket);
-/* Tells others its flags of ROW_STATE, and what it cedes. True if it cedes more than before. */
-bool gpulock_seat_publish(struct seat *seat, unsigned int state);
+/* Tells others these flags, and what it cedes. True if it cedes more than before. */
+bool gpulock_seat_publish(struct seat *seat, unsigned int clear, unsigned int set);
 /* Shows that it is not stopped, and restores its row if need be. -EAGAIN: join again. */
 int gpulock_seat_refresh(struct seat *seat);
 /* Leaves and gives up the number. Harmless if it is not queued. */

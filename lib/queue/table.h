@@ -12,8 +12,7 @@
 struct table {
 	struct file file;
 
-	/* A scan goes from the last seat to the first, a few rows at a time to keep waiters small.
-	 */
+	/* A scan goes from the last seat down, a few rows at a time to keep waiters small. */
 	int error; /* that ended it early */
 	uint32_t seat; /* of the row that came last */
 	uint32_t first; /* the seat of rows[0] */

@@ -141,19 +141,17 @@ static int learn_kind(struct seat *seat, const struct row *row)
 	return array_append(seat->kinds, seat->kind_count, known);
 }
 
-/* What the row that the scan has reached wants. Nothing if it is junk, or if the scan has failed.
- */
+/* What the row that the scan has reached wants. Nothing if it is junk, or after an error. */
 static const struct known_kind *wants_of(struct seat *seat, const struct row *row)
 {
 	static const struct known_kind nothing;
-	size_t *at = &seat->last_kind;
+	size_t at = 0;
 
-	if (*at >= seat->kind_count || seat->kinds[*at].kind != row->kind)
-		for (*at = 0; *at < seat->kind_count && seat->kinds[*at].kind != row->kind;)
-			++*at;
-	if (*at == seat->kind_count)
+	while (at < seat->kind_count && seat->kinds[at].kind != row->kind)
+		at++;
+	if (at == seat->kind_count)
 		seat->table.error = learn_kind(seat, row);
-	return *at < seat->kind_count ? &seat->kinds[*at] : &nothing;
+	return at < seat->kind_count ? &seat->kinds[at] : &nothing;
 }
 
 /*

@@ -10,7 +10,6 @@
 #include "lock/bytes.h"
 
 #define TAIL_SIZE (MAX_ENTRY_LENGTH + 4096)
-#define USUAL_TAIL_SIZE 1024
 
 int gpulock_history_open(struct file *file, const struct directory *dir, enum file_kind kind,
 			 uid_t uid, int access)
@@ -37,16 +36,15 @@ int gpulock_history_open_found(struct file *file, const struct directory *dir, u
 
 struct tail {
 	bool found; /* a line that is whole */
-	bool complete; /* no earlier line can count */
 	bool torn; /* the file does not end in a newline */
 	double use;
 };
 
 /* The last line has the sum, but for any that were added while its writer was reading. */
-static struct tail read_last(const struct file *file, off_t size, int64_t now)
+static struct tail read_tail(const struct file *file, int64_t now)
 {
-	off_t start = MAX(file->stat.st_size - size, 0);
-	char *text = malloc((size_t)size), *end;
+	off_t start = MAX(file->stat.st_size - TAIL_SIZE, 0);
+	char *text = malloc(TAIL_SIZE), *end;
 	ssize_t length =
 		text ? gpulock_file_read(file, text, (size_t)(file->stat.st_size - start), start)
 		     : 0;
@@ -73,15 +71,7 @@ static struct tail read_last(const struct file *file, off_t size, int64_t now)
 		tail.found = true;
 	}
 	free(text);
-	tail.complete = !start || (tail.found && seen > (uint64_t)start);
 	return tail;
-}
-
-static struct tail read_tail(const struct file *file, int64_t now)
-{
-	struct tail tail = read_last(file, USUAL_TAIL_SIZE, now);
-
-	return tail.complete ? tail : read_last(file, TAIL_SIZE, now);
 }
 
 static struct tail read_tail_of(const struct directory *dir, enum file_kind kind, uid_t uid,

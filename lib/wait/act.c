@@ -49,8 +49,7 @@ int gpulock_act_take(struct wait *wait, struct decision *decision)
 	hold->record.yield = wait->facts.filler ? now.uptime + TICKET_LIFE / MILLISECOND : 0;
 	hold->record.ends_ms = wait->request->limit_ms ? now.date + wait->request->limit_ms : 0;
 	hold->record.kill_after_ms = wait->request->kill_after_ms;
-	/* Until the job exists the record must hold nothing by itself, as it would if it named us.
-	 */
+	/* Until the job exists the record must hold nothing, as it would if it named us. */
 	if (wait->request->for_job)
 		hold->record.process.pid_ns = 0;
 	for (size_t i = 0; !ret && i < decision->count; i++) {
@@ -123,8 +122,8 @@ int gpulock_act_wait(struct wait *wait, const struct decision *decision)
 		wait->starter_since = gpulock_clock_now();
 	wait->starter = starter;
 	state = (decision->reason.held_up ? ROW_HELD_UP : 0) |
-		(decision->reason.crowded ? ROW_CROWDED : 0) | (wait->seat.row.flags & ROW_USUAL);
-	steps_back = gpulock_seat_publish(&wait->seat, state);
+		(decision->reason.crowded ? ROW_CROWDED : 0);
+	steps_back = gpulock_seat_publish(&wait->seat, ROW_OBSTACLES, state);
 	if (decision->planned)
 		wake_starters(wait);
 	steps_back |= disabled && !wait->stood_aside;

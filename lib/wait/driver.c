@@ -24,7 +24,7 @@ static int keep_place(struct wait *wait)
 {
 	int ret = gpulock_tick(wait);
 
-	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & ROW_STATE) | ROW_LOOKING);
+	gpulock_seat_publish(&wait->seat, 0, ROW_LOOKING);
 	if (!ret && wait->mask && ppoll(NULL, 0, &(struct timespec){ 0 }, wait->mask))
 		return failure(EINTR, "interrupted while waiting for the driver");
 	if (ret || gpulock_clock_now() - wait->look_started < TICK * 9 / 10)
@@ -78,8 +78,7 @@ static void adopt(struct wait *wait, struct outsiders *found)
 	}
 	free(wait->outsiders);
 	wait->outsiders = found;
-	gpulock_seat_publish(&wait->seat, (wait->seat.row.flags & ROW_STATE & ~ROW_USUAL) |
-						  (usual ? ROW_USUAL : 0));
+	gpulock_seat_publish(&wait->seat, ROW_USUAL, usual ? ROW_USUAL : 0);
 }
 
 static void accept_last_look(struct wait *wait)
@@ -127,7 +126,7 @@ static void stop_ceding(struct wait *wait)
 {
 	for_each_candidate (candidate, &wait->facts)
 		candidate->cedes = false;
-	gpulock_seat_publish(&wait->seat, ROW_LOOKING);
+	gpulock_seat_publish(&wait->seat, ROW_OBSTACLES | ROW_USUAL, ROW_LOOKING);
 }
 
 int gpulock_observe_outsiders(struct wait *wait, const struct decision *decision)

@@ -27,9 +27,7 @@ bool gpulock_observe_no_change(const struct wait *wait)
 
 	if (!wait->watch.quiet || wait->watch.blind || wait->seat.row.flags & ROW_HELD_UP ||
 	    !wait->request->timeout_ms || gpulock_hold_any() ||
-	    gpulock_clock_now() < wait->seat.unsure_until)
-		return false;
-	if (is_at_front(wait))
+	    gpulock_clock_now() < wait->seat.unsure_until || is_at_front(wait))
 		return false;
 	/* It has to see that waiter start, or it would count the time since then as a delay. */
 	if (wait->starter != NOBODY)

@@ -3,8 +3,7 @@
 #include "queue/build.h"
 #include "wait/steps.h"
 
-/* Each plans for itself and reads every holder, so a crowd of sharers would starve its own front.
- */
+/* Each plans and reads every holder, so a crowd of sharers would starve its own front. */
 #define MOST_STANDING_BY 16
 
 /* Will it be served next, or as soon as those before it have chosen? */
