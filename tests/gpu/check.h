@@ -134,6 +134,7 @@ void await_load(void);
 /* Each skips the check on a machine that lacks it. */
 void need_two_contexts(void);
 void need_large_card(void);
+void need_lazy(void);
 void need_true_pids(void);
 
 /* smi.c */

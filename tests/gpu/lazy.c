@@ -24,9 +24,11 @@ static void call_hook(const char *unused)
 /* The script runs the job twice, and waits for a line in between. */
 static void lock_at_first_use(const char *unused)
 {
-	struct program holder = job_hold(), lazy;
+	struct program holder, lazy;
 
 	(void)unused;
+	need_lazy();
+	holder = job_hold();
 	lazy = program_start(GPULOCK("run", "-d0", "--lazy", "--ignore-outsiders",
 				     SHELL("echo started; \"$@\" && read again && \"$@\""),
 				     JOB("plain")));
@@ -45,9 +47,11 @@ static void lock_at_first_use(const char *unused)
 
 static void give_up(const char *unused)
 {
-	struct program holder = job_hold(), lazy;
+	struct program holder, lazy;
 
 	(void)unused;
+	need_lazy();
+	holder = job_hold();
 	lazy = program_start(GPULOCK("run", "-d0", "--lazy", "-w200ms", SMALL_JOB("plain")));
 	program_expect(&lazy, "gets no GPU");
 	must_give(program_finish(&lazy), NOT_OBTAINED);
@@ -59,6 +63,7 @@ static void lose_hook(const char *unused)
 	struct program holder, stray;
 
 	(void)unused;
+	need_lazy();
 	need_true_pids();
 	need_two_contexts();
 	holder = job_hold();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "gpu/check.h"
+#include "monitor/isolation.h"
 
 #define TIME_FOR_LOAD (5 * SECOND)
 
@@ -117,6 +118,12 @@ void need_large_card(void)
 {
 	if (most_of_the_card() < 2 * DEFAULT_IDLE_MEMORY)
 		skip("the card is too small for a job's memory to count");
+}
+
+void need_lazy(void)
+{
+	if (gpulock_isolation_is_gvisor())
+		skip("under gVisor --lazy holds the lock throughout");
 }
 
 /* This goes by the driver's number alone, so a true PID that we take for foreign skips nothing. */

@@ -72,6 +72,7 @@ static void run_lazily(const char *module)
 {
 	struct program holder, script, next;
 
+	need_lazy();
 	need_module(module);
 	holder = job_hold();
 	script = program_start(GPULOCK("run", "-d0", "--lazy", "--ignore-outsiders",
