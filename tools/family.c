@@ -94,7 +94,7 @@ void family_free(struct family *family)
 void family_signal(const struct family *family, int number, struct cause cause, pid_t spare)
 {
 	for_each_member (member, family)
-		if (spare == NO_GROUP || proc_is_outer() || getpgid(member->pid) != spare)
+		if (spare == NO_GROUP || gpulock_proc_is_outer() || getpgid(member->pid) != spare)
 			relative_signal(member, number, cause);
 }
 

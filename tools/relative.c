@@ -31,7 +31,7 @@ pid_t self_in_proc(void)
 
 static uint64_t serial_of(pid_t pid)
 {
-	int pidfd = proc_is_outer() ? -1 : gpulock_proc_pidfd(pid);
+	int pidfd = gpulock_proc_is_outer() ? -1 : gpulock_proc_pidfd(pid);
 	struct stat st = { 0 };
 
 	if (pidfd >= 0) {
@@ -222,7 +222,7 @@ int relative_send(const struct relative *relative, int number, int value)
 	info.si_uid = getuid();
 	info.si_value.sival_int = value;
 	error = send_through(folder, &info) ? 0 : -errno;
-	if (error && error != -ESRCH && !proc_is_outer())
+	if (error && error != -ESRCH && !gpulock_proc_is_outer())
 		error = send_by_pid(relative->pid, folder, &info);
 	close(folder);
 	return error;
@@ -252,7 +252,7 @@ static bool is_interactive_shell(const struct relative *relative)
 	size_t length = strlen(name);
 
 	return length >= 2 && !strcmp(name + length - 2, "sh") &&
-	       (proc_is_outer() || getpgid(relative->pid) == relative->pid) &&
+	       (gpulock_proc_is_outer() || getpgid(relative->pid) == relative->pid) &&
 	       relative_ignores(relative, SIGTSTP) && relative_ignores(relative, SIGTTOU);
 }
 

@@ -34,10 +34,6 @@ struct cause {
 
 /* The caller's PID in /proc, or 0. After `unshare -p`, /proc numbers the outer namespace. */
 pid_t self_in_proc(void);
-static inline bool proc_is_outer(void)
-{
-	return self_in_proc() != getpid();
-}
 
 /* Whoever has that PID now. Returns 0 or a negative errno. */
 int relative_identify(struct relative *relative, pid_t pid);

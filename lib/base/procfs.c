@@ -109,26 +109,23 @@ size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most)
 		return 0;
 	while (count < most && stat.parent) {
 		ancestors[count++] = stat.parent;
-		if (gpulock_proc_stat(stat.parent, &stat))
+		if (count == most || gpulock_proc_stat(stat.parent, &stat))
 			break;
 	}
 	return count;
 }
 
-bool gpulock_proc_descends_from(pid_t pid, pid_t ancestor, size_t generations)
+bool gpulock_proc_descends_from(pid_t pid, pid_t ancestor)
 {
-	pid_t ancestors[MOST_GENERATIONS];
-	size_t left = gpulock_proc_ancestors(pid, ancestors, MIN(generations, MOST_GENERATIONS));
-
-	while (left--)
-		if (ancestors[left] == ancestor)
+	for (int left = MOST_GENERATIONS; left && gpulock_proc_ancestors(pid, &pid, 1); left--)
+		if (pid == ancestor)
 			return true;
 	return false;
 }
 
 bool gpulock_proc_is_ancestor(pid_t pid)
 {
-	return gpulock_proc_descends_from(0, pid, MOST_GENERATIONS);
+	return gpulock_proc_descends_from(0, pid);
 }
 
 size_t gpulock_proc_arguments(pid_t pid, char text[ARGUMENTS_SIZE])

@@ -33,8 +33,8 @@ int gpulock_proc_stat(pid_t pid, struct proc_stat *stat);
 
 /* Lists ancestors, nearest first, as far as they can be seen. PID 0 is the caller. */
 size_t gpulock_proc_ancestors(pid_t pid, pid_t *ancestors, size_t most);
-/* Is `ancestor` among the nearest so many of those? */
-bool gpulock_proc_descends_from(pid_t pid, pid_t ancestor, size_t generations);
+/* Is `ancestor` among those? */
+bool gpulock_proc_descends_from(pid_t pid, pid_t ancestor);
 /* Is `pid` the caller's parent, or an ancestor of that? */
 bool gpulock_proc_is_ancestor(pid_t pid);
 

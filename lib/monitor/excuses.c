@@ -10,7 +10,7 @@ bool gpulock_is_own(const struct requester *requester, const struct use *use)
 	if (use->foreign)
 		return false;
 	if (requester->owner && (use->pid == requester->owner ||
-				 gpulock_proc_descends_from(use->pid, requester->owner, 256)))
+				 gpulock_proc_descends_from(use->pid, requester->owner)))
 		return true;
 	/* The host's init waits for nobody, but in a container PID 1 may be the job. */
 	if (use->pid == getpid() ||
@@ -18,7 +18,7 @@ bool gpulock_is_own(const struct requester *requester, const struct use *use)
 		return true;
 	/* The workers of a pool or of a test run stay until all of them have finished. */
 	return requester->is_job && !requester->strict &&
-	       (gpulock_proc_descends_from(use->pid, getpid(), MOST_GENERATIONS) ||
+	       (gpulock_proc_descends_from(use->pid, getpid()) ||
 		(use->has_library && getpgid(use->pid) == getpgrp()));
 }
 

@@ -86,8 +86,8 @@ static int find_job(pid_t pid, struct proof *proof)
 	if (relative_identify(&job, pid))
 		return failure(ESRCH, "it has ended, but pid %d keeps its lock", proof->locker.pid);
 	/* If both are still there afterwards, those PIDs were theirs. */
-	if (gpulock_proc_descends_from(pid, proof->locker.pid, MOST_GENERATIONS) &&
-	    !relative_is_gone(&job) && !relative_is_gone(&proof->locker)) {
+	if (gpulock_proc_descends_from(pid, proof->locker.pid) && !relative_is_gone(&job) &&
+	    !relative_is_gone(&proof->locker)) {
 		proof->job = job;
 		return 0;
 	}

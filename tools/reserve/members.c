@@ -23,8 +23,8 @@ static bool is_in_other_job(pid_t pid, pid_t top)
 
 bool owner_has(pid_t owner, pid_t pid)
 {
-	return pid == owner || (gpulock_proc_descends_from(pid, owner, MOST_GENERATIONS) &&
-				!is_in_other_job(pid, owner));
+	return pid == owner ||
+	       (gpulock_proc_descends_from(pid, owner) && !is_in_other_job(pid, owner));
 }
 
 bool reservation_has(const struct job *job, pid_t pid)

@@ -70,7 +70,7 @@ int reserve_prepare(struct gpulock_request *request, struct run_options *options
 {
 	pid_t pid = options->owner.pid;
 
-	if (proc_is_outer())
+	if (gpulock_proc_is_outer())
 		return failure(ENOTSUP, "a reservation finds its processes in /proc, which is not "
 					"mounted for this PID namespace");
 	if (pid && !gpulock_process_identify(pid, &options->owner))

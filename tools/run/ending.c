@@ -52,7 +52,7 @@ void ending_note_term(struct job *job, pid_t reached)
 
 static bool is_in_group(const struct relative *process, pid_t group)
 {
-	return !proc_is_outer() && getpgid(process->pid) == group;
+	return !gpulock_proc_is_outer() && getpgid(process->pid) == group;
 }
 
 /* Many programs give up saving their work at a second TERM. */

@@ -130,7 +130,7 @@ static void refuse(struct asker *asker, int error, struct job *job)
 static bool is_descendant(pid_t pid, pid_t ancestor)
 {
 	for (int attempt = 0; pid && attempt < 2; attempt++)
-		if (gpulock_proc_descends_from(pid, ancestor, 256))
+		if (gpulock_proc_descends_from(pid, ancestor))
 			return true;
 	return false;
 }

@@ -23,7 +23,7 @@ static int find_hook(char hook[PATH_MAX])
 	char *slash = memrchr(folder, '/', MAX(length, 0));
 	void *library;
 
-	if (!slash || proc_is_outer())
+	if (!slash || gpulock_proc_is_outer())
 		return failure(ENOENT, "/proc does not show this PID namespace");
 	*slash = '\0';
 	snprintf(path, sizeof(path), "%s/" HOOK_FILE, folder);

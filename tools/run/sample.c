@@ -11,7 +11,7 @@ static bool is_in_job(const struct watching *watch, pid_t pid)
 {
 	if (watch->job->reservation)
 		return pid && reservation_has(watch->job, pid);
-	return pid && gpulock_proc_descends_from(pid, watch->keeper, 256);
+	return pid && gpulock_proc_descends_from(pid, watch->keeper);
 }
 
 /* One of the job's seems to be outside it if it, or an ancestor, ends while we look. */

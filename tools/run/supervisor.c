@@ -18,7 +18,7 @@ void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, s
 		.job = job,
 		.ending.processes = { .adopter = self_in_proc(), .strangers = strangers },
 	};
-	if (!proc_is_outer())
+	if (!gpulock_proc_is_outer())
 		supervisor->ending.processes.skip = job->sentry;
 }
 
@@ -37,7 +37,7 @@ static bool has_descendants(struct supervisor *supervisor)
 	/* The sentry stays for as long as signals are passed on to what the command left. */
 	if (job->sentry && job->stamped && stays_for_all(job)) {
 		family_update(processes);
-		if (processes->count > proc_is_outer())
+		if (processes->count > gpulock_proc_is_outer())
 			return true;
 	}
 	sentry_stop(job);
@@ -50,7 +50,7 @@ static bool has_descendants(struct supervisor *supervisor)
 
 static bool name(struct supervisor *supervisor, const struct relative *process)
 {
-	if (!process || process->has_ended || proc_is_outer() ||
+	if (!process || process->has_ended || gpulock_proc_is_outer() ||
 	    (process->pid != supervisor->named.pid &&
 	     gpulock_lock_set_pid(supervisor->lock, process->pid) == -ESRCH))
 		return false;
@@ -102,7 +102,7 @@ static bool has_workers(struct supervisor *supervisor, int64_t *wake)
 	*wake = supervisor->command_end + EXIT_TIME;
 	if (now < *wake)
 		return true;
-	if (job->options->named || proc_is_outer())
+	if (job->options->named || gpulock_proc_is_outer())
 		return false;
 	/* Nothing outlives PID 1. */
 	awake = job->wrapper != 1 && activity_watch(activity, &supervisor->ending.processes, now);

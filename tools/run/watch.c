@@ -35,7 +35,7 @@ static bool prepare(struct watching *watch, const struct gpulock_lock *lock)
 		return true;
 	watch->directory = strdup(lock->hold->dir.path);
 	watch->paths = calloc(MAX_DEVICES, sizeof(*watch->paths));
-	if (watch->directory && watch->paths && !proc_is_outer())
+	if (watch->directory && watch->paths && !gpulock_proc_is_outer())
 		watch->inventory = malloc(sizeof(*watch->inventory));
 	if (!watch->inventory) {
 		findings->next_look = NEVER;
