@@ -68,7 +68,7 @@ bool private_restore_masks(void);
 enum demand {
 	DEMAND_NONE, /* no ordinary request waits, or it has yet to hear from the driver */
 	DEMAND_ON_OTHERS, /* some do, but this job is not the one to give way */
-	DEMAND_ELSEWHERE, /* it is, to one in another lock directory that cannot be seen well */
+	DEMAND_UNSEEN, /* it is, to one that needs its memory or is in another lock directory */
 	DEMAND_NOW,
 };
 

@@ -71,6 +71,8 @@ static int64_t count_holder(const struct premises *premises, const struct roster
 	}
 	if (used > share + CONTEXT_ALLOWANCE)
 		result->excess += (uint64_t)(used - share);
+	if (!holder->lingering && gpulock_record_yields(&holder->record))
+		result->filler += (uint64_t)(used > share + CONTEXT_ALLOWANCE ? used : share);
 	if (used != UNKNOWN && !hidden)
 		return CONTEXT_ALLOWANCE;
 	return share > 0 ? share + CONTEXT_ALLOWANCE : MAX_AMOUNT;

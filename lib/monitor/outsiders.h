@@ -14,6 +14,7 @@ struct outsiders {
 	uint64_t memory; /* what the busy ones have, in bytes */
 	uint64_t harmless; /* what desktops and the excused have, unless they are small */
 	uint64_t excess; /* what sharers use beyond their shares */
+	uint64_t filler; /* the shares of those that would yield, and their excess */
 	char who[256]; /* if busy: "ci (pid 7, python) with 20G" */
 };
 

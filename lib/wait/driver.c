@@ -72,6 +72,7 @@ static void adopt(struct wait *wait, struct outsiders *found)
 		candidate->harmless = found[i].harmless;
 		candidate->taken = weight_of(found[i].memory, candidate->device);
 		candidate->excess = weight_of(found[i].excess, candidate->device);
+		candidate->filler = weight_of(found[i].filler, candidate->device);
 		/* An earlier waiter that cedes to us may not have seen them leave yet. */
 		if (candidate->occupied && !gpulock_is_crowded(&wait->facts, candidate, 0))
 			wait->seat.defers_until = gpulock_clock_now() + TIME_TO_NOTICE;

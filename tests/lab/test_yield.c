@@ -292,6 +292,69 @@ static void under_fair_it_looks_past_a_waiter_that_does_not_start(void **state)
 }
 
 // PART2
+/* The shell has had its TERM, and exits at a line of input. */
+static void start_yielding(struct command *filler)
+{
+	struct actor *waiter;
+
+	command_start(filler,
+		      FILLER("-d", "a", "sh", "-c",
+			     "trap 'echo cont' CONT; trap : TERM; echo up; "
+			     "until read -r _; do :; done"),
+		      NULL);
+	command_expect(filler, "up");
+	waiter = start_waiter(NULL, "device=a");
+	command_expect(filler, "cont");
+	actor_kill(waiter);
+}
+
+static void it_is_not_run_again_after_cancel_or_ctrl_c(void **state)
+{
+	struct command filler, cancel;
+
+	start_yielding(&filler);
+	kill(filler.pid, SIGINT);
+	assert_int_equal(command_wait(&filler), KILLED_BY(SIGINT));
+	command_finish(&filler);
+
+	start_yielding(&filler);
+	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
+	command_expect(&filler, "cont");
+	command_send(&filler, "\n");
+	assert_finishes(&filler, KILLED_BY(SIGTERM));
+	assert_finishes(&cancel, 0);
+}
+
+static void it_cannot_ask_for_long_to_leave(void **state)
+{
+	output_of(RUN("--yield", "--kill-after", "5m", "true"), 0);
+	assert_contains(output_of(RUN("--yield", "--kill-after", "301", "true"), 125),
+			"at most 5m");
+}
+
+static void a_plain_sharer_gives_way_if_its_memory_is_needed(void)
+{
+	struct command old, young, waiter;
+	pid_t first, second;
+
+	use_witness();
+	scene_enter();
+	scene_describe("gpu");
+	first = start_job(&old, FILLER("-s", "witness"));
+	second = start_job(&young, RUN("--yield", "--kill-after", "0.1", "-s", "witness"));
+	scene_describe("gpu used=18G; process pid=%d memory=4G; process pid=%d memory=14G", first,
+		       second);
+	output_of(RUN("-n", "--mem", "4G", "true"), 0);
+	assert_int_equal(count_terms(&young), 0);
+	command_start(&waiter, RUN("-n", "--mem", "16G", "true"), NULL);
+	expect_signal(&young, SIGTERM);
+	scene_describe("gpu used=4G; process pid=%d memory=4G", first);
+	assert_finishes(&young, 75);
+	assert_finishes(&waiter, 0);
+	assert_stayed(&old);
+}
+// END2
+
 static void it_gives_way_to_another_directory(void)
 {
 	struct command old, young;
@@ -339,6 +402,9 @@ int main(void)
 		wrapper_test(the_time_by_which_it_outlived_its_keeper_is_charged),
 		wrapper_test(an_enclosing_job_cannot_lengthen_its_time_to_leave),
 		wrapper_test(under_fair_it_looks_past_a_waiter_that_does_not_start),
+		wrapper_test(it_is_not_run_again_after_cancel_or_ctrl_c),
+		wrapper_test(it_cannot_ask_for_long_to_leave),
+		machine_test(a_plain_sharer_gives_way_if_its_memory_is_needed),
 		machine_test(it_gives_way_to_another_directory),
 		machine_test(it_gives_way_only_if_outsiders_would_let_the_waiter_start),
 	};

@@ -58,7 +58,7 @@ static enum demand demand_in(struct queue *queue, const struct hold *hold)
 		queue->scopes[i].wanted_elsewhere =
 			gpulock_turn_is_elsewhere(&hold->dir, queue->scopes[i].id, NEVER) > 0;
 	chosen = gpulock_yielder_for_unseen(queue);
-	return chosen && gpulock_hold_encloses(hold, chosen->inside) ? DEMAND_ELSEWHERE
+	return chosen && gpulock_hold_encloses(hold, chosen->inside) ? DEMAND_UNSEEN
 								     : DEMAND_ON_OTHERS;
 }
 

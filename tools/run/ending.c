@@ -28,6 +28,9 @@ bool ending_note(struct job *job, const siginfo_t *info)
 	if (cause.reason == REASON_CANCEL && !job->cancelled) {
 		job->canceller = info->si_uid;
 		job->cancelled = true;
+		/* Filler that has yielded is started again. */
+		if (job->ended_for == ENDED_YIELDED)
+			job->ended_for = ENDED_RELEASED;
 	}
 	job->ending = true;
 	return true;

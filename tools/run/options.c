@@ -318,6 +318,12 @@ static bool take_switches(const bool *given, struct gpulock_request *request,
 	}
 	if (options->warning && !check_warning(options))
 		return false;
+	/* Even a request that does not wait sits that out, and the time is charged to nobody. */
+	if (given[OPT_YIELD] && options->kill_after_ms > INT64_C(5) * 60 * 1000) {
+		complain("with --yield, --kill-after can be at most 5m, as others wait that long; "
+			 "use --nice for a job that needs more");
+		return false;
+	}
 	request->force = given[OPT_FORCE];
 	request->filler = options->yields = given[OPT_YIELD];
 	options->lazy = given[OPT_LAZY];

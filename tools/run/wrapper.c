@@ -269,6 +269,9 @@ static int end_like_command(const struct job *job)
 		return own_status(options, EXIT_OUT_OF_TIME);
 	}
 	if (job->ended_for == ENDED_YIELDED) {
+		/* Or Ctrl-C would not stop the loop that restarts it. */
+		if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+			return signal_die(SIGINT);
 		if (!options->quiet)
 			complain("the job was ended to make way for another");
 		return options->conflict_status;

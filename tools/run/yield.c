@@ -21,7 +21,7 @@ static bool must_yield(const struct gpulock_lock *lock, int64_t now)
 	enum demand demand = private_filler_demand(lock);
 
 	next_look = now + (demand == DEMAND_NONE ? GAP_IF_QUIET : GAP_IF_QUEUED);
-	if (demand != DEMAND_ELSEWHERE)
+	if (demand != DEMAND_UNSEEN)
 		wanted_since = 0;
 	else if (!wanted_since)
 		wanted_since = now;
