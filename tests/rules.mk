@@ -2,7 +2,11 @@
 
 SUITE_SOURCES := $(wildcard tests/*/test_*.c)
 PROGRAM_SUITES := $(patsubst %.c,$(BUILD)/%,$(SUITE_SOURCES))
-SUITES ?= $(wildcard tests/*/test_*.sh) $(PROGRAM_SUITES)
+ALL_SUITES := $(wildcard tests/*/test_*.sh) $(PROGRAM_SUITES)
+# These take longest, so they start first.
+SLOW_SUITES := $(filter %/test_pytest.sh %/test_out_of_turn %/test_standby %/test_cancel \
+	%/test_on_doubles %/test_watch %/test_yield $(BUILD)/tests/lazy/%,$(ALL_SUITES))
+SUITES ?= $(SLOW_SUITES) $(filter-out $(SLOW_SUITES),$(ALL_SUITES))
 TEST_SUPPORT := $(BUILD)/tests/libsupport.a
 
 CMOCKA_CFLAGS ?= $(shell pkg-config --cflags cmocka 2>/dev/null)

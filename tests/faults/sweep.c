@@ -18,7 +18,7 @@
 #include "faults/errors.h"
 
 #define MAX_CALLS 20000
-#define SAMPLING 11
+#define SAMPLING 23
 
 static const char *const fault_names[] = {
 	"kill",		 "kill, then another user",

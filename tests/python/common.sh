@@ -28,4 +28,5 @@ run_pytest() {
 	return "$status"
 }
 
-export PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS='-p no:cacheprovider --color=no'
+unset PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX="$scratch/pycache" PYTEST_ADDOPTS='-p no:cacheprovider --color=no'
