@@ -18,7 +18,7 @@
 #include "support/locks.h"
 #include "support/machine.h"
 
-#define SAMPLING 13
+#define SAMPLING 7
 
 /* It notes each TERM and outlives it. Only the shell's own commands, so that it has no children. */
 #define STUBBORN(name) "trap 'echo " name " >>terms' TERM; while :; do read -r _ <>silence; done"

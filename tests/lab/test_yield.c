@@ -319,7 +319,8 @@ static void it_is_not_run_again_after_cancel_or_ctrl_c(void **state)
 
 	start_yielding(&filler);
 	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
-	command_expect(&filler, "cont");
+	/* It first sleeps once it has sent its signals. */
+	scene_await_state(cancel.pid, 'S');
 	command_send(&filler, "\n");
 	assert_finishes(&filler, KILLED_BY(SIGTERM));
 	assert_finishes(&cancel, 0);
