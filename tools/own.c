@@ -52,16 +52,20 @@ static void find_by_token(struct own *own, bool (*suits)(const struct record *re
 static void find_by_pid(struct own *own, const struct file_locks *locks, pid_t pid,
 			bool (*suits)(const struct record *record))
 {
+	bool found = false;
+
 	for (size_t i = 0; i < own->roster.holder_count; i++) {
 		const struct roster_entry *holder = &own->roster.holders[i];
 		struct proof proof;
 
-		if (own->entry &&
+		if (found &&
 		    (!suits(&holder->record) || (suits(&own->entry->record) && holder->pid != pid)))
 			continue;
 		if ((!proof_find(locks, holder, &proof) && proof_names(&proof, pid)) ||
-		    holder->pid == pid || holder->keeper == pid)
+		    holder->pid == pid || holder->keeper == pid) {
 			own->entry = holder;
+			found = true;
+		}
 		family_free(&proof.roots);
 	}
 }

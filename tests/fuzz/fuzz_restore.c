@@ -6,14 +6,14 @@
 #include "fuzz/fuzz.h"
 #include "reserve/reserve.h"
 
-/* setenv() keeps every value for good, so this stands in for it. */
 static void check_name(const char *name)
 {
 	ensure(*name && !strchr("0123456789", *name));
 	ensure(!name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")]);
 }
 
-int setenv(const char *name, const char *value, int overwrite)
+/* The real one keeps every value for good, which would fill the fuzzer's memory. */
+int setenv(const char *name, const char *value, int replace)
 {
 	check_name(name);
 	return 0;

@@ -291,7 +291,6 @@ static void under_fair_it_looks_past_a_waiter_that_does_not_start(void **state)
 	assert_finishes(&filler, 75);
 }
 
-// PART2
 /* The shell has had its TERM, and exits at a line of input. */
 static void start_yielding(struct command *filler)
 {
@@ -354,7 +353,6 @@ static void a_plain_sharer_gives_way_if_its_memory_is_needed(void)
 	assert_finishes(&waiter, 0);
 	assert_stayed(&old);
 }
-// END2
 
 static void it_gives_way_to_another_directory(void)
 {

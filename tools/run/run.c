@@ -202,11 +202,13 @@ static int run(struct gpulock_request *request, struct run_options *options)
 	if (options->reserves && reserve_prepare(request, options))
 		return trouble();
 
-	error = options->lazy ? lazy_plan(request, options, &lock) : 0;
-	if (error)
-		return refuse(&waiting, error);
-	if (options->plan)
-		wrapper_run(lock, options, NEVER);
+	if (options->lazy) {
+		error = lazy_plan(request, options, &lock);
+		if (error)
+			return refuse(&waiting, error);
+		if (options->plan)
+			wrapper_run(lock, options, NEVER);
+	}
 	asked = gpulock_clock_now();
 	error = acquire(request, &waiting, &lock);
 	return error ? refuse(&waiting, error) : start(lock, &waiting, asked);

@@ -87,7 +87,8 @@ static void add_user(const char *statement)
 /* Whoever has started a library keeps a lock on the first byte of DOUBLE_MEMORY. */
 static void start_cold(int milliseconds)
 {
-	int fd = open(getenv("DOUBLE_MEMORY"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+	const char *path = getenv("DOUBLE_MEMORY");
+	int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
 	struct flock other = { .l_type = F_WRLCK, .l_len = 1 };
 
 	if (!fcntl(fd, F_OFD_GETLK, &other) && other.l_type == F_UNLCK)
@@ -98,11 +99,12 @@ static void start_cold(int milliseconds)
 /* A launch touches DOUBLE_MEMORY. */
 static bool has_just_launched(void)
 {
+	const char *path = getenv("DOUBLE_MEMORY");
 	struct timespec now;
 	struct stat st;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return !stat(getenv("DOUBLE_MEMORY"), &st) &&
+	return path && !stat(path, &st) &&
 	       now.tv_sec - st.st_mtim.tv_sec - (now.tv_nsec < st.st_mtim.tv_nsec) < 1;
 }
 
