@@ -127,8 +127,11 @@ void gpulock_roster_locate(struct roster *roster)
 	if (foreign)
 		translate(roster, count, &self);
 
-	/* Arguments are not stored, so they are shown only to those whom /proc shows them. */
-	for (size_t i = 0; i < count; i++) {
+	/*
+	 * Arguments are not stored, so they are shown only to those whom /proc shows them. The read
+	 * blocks while that process is stuck with its memory locked, so no decision makes it.
+	 */
+	for (size_t i = 0; !roster->brief && i < count; i++) {
 		struct roster_entry *entry = entry_at(roster, i);
 
 		if (entry->pid)

@@ -14,7 +14,7 @@ struct occupant {
 	bool excused; /* see excuses.c */
 };
 
-/* Fills in each entry's PIDs, as the caller numbers them, its user and its whole command line. */
+/* Fills in each entry's PIDs, as the caller numbers them, its user and, unless brief, arguments. */
 void gpulock_roster_locate(struct roster *roster);
 /* Has it the token of the reservation with this digest? 1, 0, or an error if that is hidden. */
 int gpulock_job_carries(pid_t pid, uint64_t digest);

@@ -37,7 +37,7 @@ struct roster {
 	size_t holder_count, waiter_count;
 	struct queue queue; /* the same people, as the policy sees them */
 
-	bool brief; /* set beforehand, to skip finding out who is stopped */
+	bool brief; /* set beforehand, to skip who is stopped, and their arguments */
 	bool settles; /* likewise, to clear stale records away and charge their holders */
 	uint64_t *keys_read; /* the ids of the keys whose holders are in it */
 	size_t keys_read_count;

@@ -4,7 +4,10 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/inotify.h>
 #include <unistd.h>
 
 #include "support/locks.h"
@@ -78,6 +81,27 @@ static void a_sharer_counts_for_what_it_uses_if_that_is_more(void)
 	assert_starts("-d0", "--mem=12G");
 	scene_describe("gpu used=22G; gpu");
 	assert_refused("-d0", "--mem=12G");
+}
+
+/* That read would last as long as the holder was stuck in the driver, past any timeout. */
+static void a_request_does_not_read_a_holders_arguments(void)
+{
+	int events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), pin;
+	struct inotify_event event;
+	char path[32];
+
+	scene_enter();
+	snprintf(path, sizeof(path), "/proc/%d/cmdline",
+		 start_holder(NULL, "device=0 mem=12G")->pid);
+	/* A file in /proc keeps its inode only while it is open. */
+	pin = open(path, O_RDONLY | O_CLOEXEC);
+	assert_true(inotify_add_watch(events, path, IN_OPEN) >= 0);
+	assert_starts("-d0", "--mem=12G");
+	assert_int_equal(read(events, &event, sizeof(event)), -1);
+	scene_json();
+	assert_int_equal(read(events, &event, sizeof(event)), sizeof(event));
+	close(pin);
+	close(events);
 }
 
 static void a_sharer_in_another_directory_is_no_outsider(void)
@@ -364,6 +388,7 @@ int main(void)
 		machine_test(it_says_who_is_there_and_takes_the_card_that_frees_first),
 		machine_test(a_share_waits_for_its_memory_beyond_what_was_promised),
 		machine_test(a_sharer_counts_for_what_it_uses_if_that_is_more),
+		machine_test(a_request_does_not_read_a_holders_arguments),
 		machine_test(a_sharer_in_another_directory_is_no_outsider),
 		machine_test(the_library_waits_only_for_a_budget_or_when_asked),
 		machine_test(nothing_harmless_blocks),
