@@ -61,7 +61,9 @@ void make_scratch(char path[PATH_MAX], const char *parent)
 	if (!minded)
 		return;
 	must(!sigaction(SIGINT, &action, NULL) && !sigaction(SIGTERM, &action, NULL));
-	must(waitpid(minded, &status, 0) == minded);
+	/* Orphans are collected as they end, or their zombies would slow every scan of /proc. */
+	for (pid_t ended = 0; ended != minded;)
+		must((ended = wait(&status)) > 0);
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	/* Orphans may make files until they are gone. */

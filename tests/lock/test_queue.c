@@ -180,8 +180,8 @@ static void assert_order_survives(void (*damage)(void))
 		actor_stop(waiters[i]);
 	damage();
 	for (size_t i = 3; i < 6; i++) {
-		/* Rows tell arrivals apart to the millisecond. */
-		usleep(1000);
+		/* Rows tell arrivals apart to 4 ms. */
+		usleep(4000);
 		waiters[i] = start_waiter(NULL, "device=a");
 		assert_int_equal(waiters[i]->last.ahead, i - 3);
 	}
