@@ -131,7 +131,8 @@ static int find_on(struct inquiry *inquiry, size_t device, int64_t pause, struct
 		return error ? error : examine(inquiry, reading, device, false, result);
 	if (!inquiry->requester.strict)
 		return 0;
-	return failure(-scan->error, "cannot tell who is using the GPU: %s", scan->message);
+	/* Not the system's own error: a failed fork's EAGAIN would pass for a lost race. */
+	return failure(EIO, "cannot tell who is using the GPU: %s", scan->message);
 }
 
 static void choose_steps(struct inquiry *inquiry)

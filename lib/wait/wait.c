@@ -231,6 +231,8 @@ static void describe_request(struct wait *wait, size_t count)
 		candidate->claim->force = request->force;
 		candidate->claim->on_stale = gpulock_unreleased_charge;
 	}
+	/* A first attempt can lose a race before any decision, and the wait may end on that. */
+	wait->reason.candidate = wait->candidates;
 	gpulock_seat_init(&wait->seat, &wait->facts, &wait->hold->dir,
 			  request->name[0] ? wait->hold->claims->scope.key : NULL,
 			  &wait->hold->record);

@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/locks.h"
@@ -150,6 +152,50 @@ static void a_signal_handler_can_end_the_wait_for_it(void)
 	assert_int_equal(actor_result(waiter), -EINTR);
 }
 
+/* It must draw a new number, and so its first attempt ends before anything was decided. */
+static void it_can_fail_after_the_table_was_deleted_during_its_first_look(void)
+{
+	struct actor *first, *earlier, *newcomer;
+	int result;
+
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvmlInit");
+	start_holder(NULL, "device=0");
+	first = start_waiter(NULL, "device=0");
+	earlier = start_waiter(NULL, "device=0");
+	actor_stop(first);
+	actor_stop(earlier);
+	require(!unlink(lock_path("queue")));
+	/* Rows tell arrivals apart to 4 ms. */
+	usleep(4000);
+	newcomer = actor_start(NULL, "device=0 mem=1G wait=0 flags=1");
+	scene_await_call("nvmlInit", 0);
+	actor_continue(earlier);
+	actor_next_report(earlier);
+	require(!kill(newcomer->pid, SIGURG));
+	scene_describe("gpu; gpu");
+	result = actor_result(newcomer);
+	assert_true(result == -EINTR || result == -EBUSY);
+}
+
+static void forbid_processes(void)
+{
+	require(!setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 }));
+}
+
+static void a_process_limit_is_named_and_not_waited_out(void)
+{
+	struct role role = { .uid = USER_A, .prepare = forbid_processes };
+	struct actor *actor;
+
+	need_root();
+	scene_enter();
+	require(!chmod("/dev/nvidia0", 0666) && !chmod("/dev/nvidia1", 0666));
+	actor = actor_start(&role, "device=0 wait=1 flags=8");
+	assert_int_equal(actor_result(actor), -EIO);
+	assert_contains(actor->last.text, "cannot start a process");
+}
+
 static void only_the_next_has_it_ready_under(const char *policy)
 {
 	struct actor *holder;
@@ -251,6 +297,8 @@ int main(void)
 		machine_test(but_one_that_does_not_wait_never_waits_for_another_directory),
 		machine_test(polling_for_another_directory_does_not_poll_the_driver),
 		machine_test(a_signal_handler_can_end_the_wait_for_it),
+		machine_test(it_can_fail_after_the_table_was_deleted_during_its_first_look),
+		machine_test(a_process_limit_is_named_and_not_waited_out),
 		machine_test(only_the_next_has_it_ready),
 		machine_test(also_under_the_fair_policy),
 		machine_test(what_it_heard_while_waiting_is_not_acted_on),
