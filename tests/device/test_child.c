@@ -187,7 +187,7 @@ static void test_child_that_will_not_go(void)
 	}
 	require(read(ends[0], &traced, sizeof(traced)) > 0);
 	if (!traced)
-		machine_skip("needs ptrace");
+		skip_because("needs ptrace");
 	gpulock_child_stop(&child);
 	assert_int_equal(waitpid(pid, NULL, WNOHANG), 0);
 }

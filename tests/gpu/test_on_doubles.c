@@ -36,7 +36,7 @@ static bool find_python(void)
 static void need_python(void)
 {
 	if (!find_python())
-		machine_skip(
+		skip_because(
 			"needs a Python that has pytest, and can load this build of the library");
 }
 
@@ -159,8 +159,7 @@ static void it_passes_as_under_gvisor(void)
 {
 	pid_t pid;
 
-	if (geteuid())
-		machine_skip("needs root");
+	need_root();
 	enter(CARD "one_pid 1", 0);
 	pid = fork_container();
 	if (pid)

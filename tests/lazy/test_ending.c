@@ -254,8 +254,7 @@ static void a_process_outside_the_job_gets_nothing_from_its_keeper(void)
 
 static void a_process_of_another_user_is_refused_and_fails_the_run(void)
 {
-	if (geteuid())
-		machine_skip("needs root, to be two users");
+	need_root();
 	use_machine("gpu");
 	setenv("BUILT", build_path("."), 1);
 	assert_runs(&job,

@@ -182,8 +182,7 @@ static void a_card_that_the_fair_policy_keeps_is_kept_everywhere(void)
 {
 	struct actor *heavy, *light;
 
-	if (geteuid())
-		machine_skip("needs root");
+	need_root();
 	machine_with_drivers("gpu; gpu; gpu");
 	start_holder(NULL, "device=2");
 	write_file(lock_path("policy"), "order=fair\npatience=1s\n");

@@ -2,9 +2,11 @@
 #include "monitor/scene.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/actor.h"
@@ -30,6 +32,15 @@ void scene_describe(const char *format, ...)
 	machine_describe(description);
 }
 
+/* A user namespace gives them, and /proc hides such a process from a command that has none. */
+static void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	require(!syscall(SYS_capset, &header, none));
+}
+
 pid_t scene_start(void (*prepare)(const char *argument), const char *argument)
 {
 	int ready[2];
@@ -41,6 +52,8 @@ pid_t scene_start(void (*prepare)(const char *argument), const char *argument)
 	if (!pid) {
 		if (prepare)
 			prepare(argument);
+		if (geteuid())
+			drop_capabilities();
 		require(write(ready[1], &byte, 1) == 1);
 		for (;;)
 			pause();

@@ -209,8 +209,7 @@ static void nor_if_the_driver_knows_it_by_another_pid(void)
 	pid_t pid;
 
 	scene_enter();
-	if (geteuid())
-		machine_skip("needs root");
+	need_root();
 	pid = fork_container();
 	if (pid)
 		_exit(!!sandbox_wait(pid));

@@ -71,7 +71,7 @@ static void a_caller_with_the_card_open_is_no_outsider_to_itself(void)
 	machine_add_nvidia(9, NULL);
 	machine_enter();
 	if (unlink("/dev/nvidia9") || mknod("/dev/nvidia9", S_IFCHR | 0600, makedev(195, 9)))
-		machine_skip("needs to make a device node");
+		skip_because("needs to make a device node");
 	require(!gpulock_request_new(&request) && !gpulock_request_set_timeout(request, 0) &&
 		!gpulock_request_set_flags(request, GPULOCK_REQUIRE_IDLE));
 	scene_open("/dev/nvidia9");

@@ -83,8 +83,7 @@ static void a_foreign_pid_is_never_a_local_one(void)
 {
 	pid_t viewer;
 
-	if (geteuid())
-		machine_skip("needs root");
+	need_root();
 	scene_enter();
 	start_holder(&(struct role){ .container = true }, "device=0");
 	scene_describe("gpu; gpu; process pid=1 memory=8G");

@@ -126,8 +126,7 @@ static void enter_container(void)
 {
 	pid_t pid;
 
-	if (geteuid())
-		machine_skip("needs root");
+	need_root();
 	pid = fork_container();
 	if (pid)
 		_exit(!!sandbox_wait(pid));

@@ -267,7 +267,7 @@ static void users_are_named_by_the_system_unless_it_hangs(void)
 	struct command asker;
 
 	if (geteuid() || access("/etc/nsswitch.conf", F_OK))
-		machine_skip("needs root, and a libc with NSS");
+		skip_because("needs root, and a libc with NSS");
 	scene_enter();
 	write_file(scratch_path("nsswitch.conf"), "passwd: files double\n");
 	require(!mount(scratch_path("nsswitch.conf"), "/etc/nsswitch.conf", NULL, MS_BIND, NULL));

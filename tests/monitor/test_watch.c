@@ -330,7 +330,7 @@ static void an_amd_stray_is_ended_too(void)
 	pid_t stray;
 
 	if (!gpulock_scan_is_on_host())
-		machine_skip("KFD's PIDs are the host's");
+		skip_because("KFD's PIDs are the host's");
 	machine_without("libnvidia-ml.so.1");
 	machine_add_amd(0, 0xa1);
 	machine_add_amd(1, 0xa2);

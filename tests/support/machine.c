@@ -18,8 +18,6 @@
 #include "device/nvidia/nvml.h"
 #include "support/doubles/state.h"
 
-#define SKIPPED 77
-
 /* A file below the root, whose path has a number in it. */
 #define write_numbered(format, number, text) write_file(scratch_path("root" format, number), text)
 
@@ -43,18 +41,12 @@ void machine_run_test(void **body)
 	assert_int_equal(status, 0);
 }
 
-void machine_skip(const char *reason)
-{
-	dprintf(STDOUT_FILENO, "skip: %s\n", reason);
-	_exit(SKIPPED);
-}
-
 void machine_will_cover(const char *folder)
 {
 	const char *build = build_path(".");
 
 	if (!strncmp(build, folder, strlen(folder)))
-		machine_skip("needs to mount over a folder that holds the build");
+		skip_because("needs to mount over a folder that holds the build");
 }
 
 const char *machine_root(void)
@@ -114,7 +106,7 @@ void machine_with_drivers(const char *description)
 void machine_without(const char *library)
 {
 	if (gpulock_library_exists(library))
-		machine_skip("needs a machine without NVIDIA's driver");
+		skip_because("needs a machine without NVIDIA's driver");
 }
 
 int machine_calls(const char *prefix)
@@ -219,13 +211,13 @@ void machine_enter(void)
 
 	machine_will_cover("/dev/");
 	if (!unshare_mounts() || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL))
-		machine_skip("needs a mount namespace");
+		skip_because("needs a mount namespace");
 	machine_write("/dev/null", "");
 	require(!mount("/dev/null", scratch_path("root/dev/null"), NULL, MS_BIND, NULL));
 	for (size_t i = 0; i < COUNT_OF(trees); i++) {
 		write_file(scratch_path("root%s/.keep", trees[i]), "");
 		if (mount(scratch_path("root%s", trees[i]), trees[i], NULL, MS_BIND | MS_REC, NULL))
-			machine_skip(
+			skip_because(
 				"needs to mount over /proc/driver, /sys/class, /sys/bus and /dev");
 	}
 }

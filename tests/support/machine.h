@@ -21,8 +21,6 @@ void machine_run_test(void **body);
 	{                                                                                \
 #test, machine_run_test, sandbox_setup, sandbox_teardown, (void *)(test) \
 	}
-/* Skips such a test. */
-_Noreturn void machine_skip(const char *reason);
 /* Skips it if a mount on that folder, which ends in a slash, would hide the build. */
 void machine_will_cover(const char *folder);
 

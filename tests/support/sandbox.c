@@ -50,6 +50,8 @@ void skip_because(const char *reason)
 {
 	printf("skip: %s\n", reason);
 	fflush(stdout);
+	if (in_child)
+		_exit(SKIPPED);
 	skip();
 	abort();
 }

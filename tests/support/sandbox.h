@@ -50,7 +50,8 @@ pid_t sandbox_fork(void);
 /* Waits for such a child and returns its wait status. */
 int sandbox_wait(pid_t pid);
 
-/* Skips the test, saying why. */
+#define SKIPPED 77
+/* Skips the test, saying why. A child exits with SKIPPED, for its parent to pass on. */
 _Noreturn void skip_because(const char *reason);
 void need_root(void);
 /* For root, in a child. */
