@@ -47,8 +47,13 @@ static void a_history_line_is_whole_or_nothing(void **state)
 static void a_policy_with_a_bad_line_is_arrival(void **state)
 {
 	static const char *const junk[] = { "order=fair\npatience=soon",
-					    "order=fair\npatience=9999d", "version=2\norder=fair",
-					    "patience=1h" };
+					    "order=fair\npatience=9999d",
+					    "version=2\norder=fair",
+					    "patience=1h",
+					    "order=fair\nmax_idle=soon",
+					    "order=fair\nmax_idle=9999d",
+					    "order=\"fair'",
+					    "order=\"" };
 	struct policy policy;
 
 	for (size_t i = 0; i < COUNT_OF(junk); i++) {

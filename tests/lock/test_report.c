@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The line that says why a request waits, however little room there is for it. */
+#include <stdlib.h>
+#include <time.h>
+
 #include "support/locks.h"
 #include "wait/report.h"
 
@@ -96,12 +99,42 @@ static void a_request_for_any_card_says_so(void **state)
 			"fewer than 2 of 8 GPUs are available; ");
 }
 
+static void an_old_holder_gets_a_date(void **state)
+{
+	struct report report = with_every_detail();
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	report.holder.began.date = INT64_C(1700000000000);
+	assert_contains(line_of(&report, MESSAGE_SIZE - 1), " since 2023-11-14 22:13 (");
+}
+
+static void a_short_line_keeps_the_cause(void **state)
+{
+	struct report filler = with_every_detail();
+	const struct report outsider = { .title = { CARD, 3, true },
+					 .needed = 1,
+					 .choice = 8,
+					 .outsiders = "ann",
+					 .way_out = "--ignore-outsiders" };
+
+	assert_string_equal(line_of(&outsider, MESSAGE_SIZE - 1),
+			    "none of 8 GPUs is available; GPU 3 (GPU-01234567) is in use without a "
+			    "lock by ann; --ignore-outsiders starts anyway");
+	assert_string_equal(line_of(&outsider, 50), "GPU 3 is used by ann; see --ignore-outsiders");
+	filler.holder.yield = 1;
+	assert_contains(line_of(&filler, MESSAGE_SIZE - 1), " as filler");
+	assert_null(strstr(line_of(&filler, 80), "filler"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(details_give_way_in_order),
 		cmocka_unit_test(a_request_for_any_card_says_so),
 		cmocka_unit_test(a_running_holder_is_not_called_stopped),
+		cmocka_unit_test(an_old_holder_gets_a_date),
+		cmocka_unit_test(a_short_line_keeps_the_cause),
 		cmocka_unit_test(a_time_that_is_no_date_is_left_out),
 	};
 
