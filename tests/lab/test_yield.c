@@ -317,9 +317,11 @@ static void it_is_not_run_again_after_cancel_or_ctrl_c(void **state)
 	command_finish(&filler);
 
 	start_yielding(&filler);
+	/* `cancel` continues the wrapper only once it has told the keeper. */
+	require(!kill(filler.pid, SIGSTOP));
+	scene_await_state(filler.pid, 'T');
 	command_start(&cancel, GPULOCK("cancel", "--mine"), NULL);
-	/* It first sleeps once it has sent its signals. */
-	scene_await_state(cancel.pid, 'S');
+	scene_await_state(filler.pid, 'S');
 	command_send(&filler, "\n");
 	assert_finishes(&filler, KILLED_BY(SIGTERM));
 	assert_finishes(&cancel, 0);
