@@ -70,13 +70,11 @@ static bool locks_the_driver(const struct call *call)
 	       readlink(link, path, sizeof(path) - 1) > 0 && strstr(path, ".so.1");
 }
 
-/* As under an AppArmor profile that lets libraries be read and mapped, but not locked. */
-static void files_that_may_not_be_locked_are_done_without(void)
+static void lock_despite(int error)
 {
 	struct call call = { 0 };
 	int refusals = 0;
 
-	machine_with_drivers("gpu");
 	/* It lists the cards before the trace, whose clock would not wait for the driver. */
 	trace_start(lock_a_card, lock_a_card);
 	while (trace_next(&call) && call.number != CALL_END) {
@@ -84,12 +82,22 @@ static void files_that_may_not_be_locked_are_done_without(void)
 
 		refusals += refused;
 		if (refused)
-			trace_answer(&call, -EACCES);
+			trace_answer(&call, -error);
 		else
 			trace_allow(&call);
 	}
 	require(call.number == CALL_END && refusals);
 	trace_finish();
+}
+
+/* As on some filesystems, or under an AppArmor profile that lets libraries only be mapped. */
+static void files_that_may_not_be_locked_are_done_without(void)
+{
+	static const int errors[] = { EACCES, EPERM, EINVAL, EOPNOTSUPP };
+
+	machine_with_drivers("gpu");
+	for (size_t i = 0; i < COUNT_OF(errors); i++)
+		lock_despite(errors[i]);
 }
 
 static void *fork_and_load(void *unused)

@@ -228,6 +228,48 @@ static void the_record_of_a_dead_script_is_no_obstacle(void **state)
 	assert_string_equal(DISABLE("a"), "disabled GPU 0 (a)\n");
 }
 
+static void a_marker_needs_no_text_and_no_sensible_date(void **state)
+{
+	static const time_t dates[] = { 0, 12000000000 };
+
+	write_file(lock_path("a.disabled"), "");
+	for (size_t i = 0; i < COUNT_OF(dates); i++) {
+		const struct timespec times[] = { { dates[i], 0 }, { dates[i], 0 } };
+
+		require(!utimensat(AT_FDCWD, lock_path("a.disabled"), times, 0));
+		assert_int_equal(try_words("device=a wait=0"), -EBUSY);
+		assert_contains(gpulock_message(), "has been disabled by");
+	}
+}
+
+static void a_marker_that_cannot_be_read_still_disables(void **state)
+{
+	struct actor *actor;
+
+	need_root();
+	DISABLE("a", "--reason", "fan");
+	require(!chmod(lock_path("a.disabled"), 0600));
+	actor = actor_start(AS(USER_A), "device=a wait=0");
+	assert_int_equal(actor_result(actor), -EBUSY);
+	assert_contains(actor->last.text, "has been disabled by root");
+}
+
+static void a_waiter_at_the_back_notices_a_card_that_is_enabled(void **state)
+{
+	struct actor *waiter;
+
+	DISABLE("b");
+	start_holder(NULL, "device=a");
+	start_waiter(NULL, "device=a");
+	waiter = start_waiter(NULL, "device=a,b gpus=1");
+	/* By then it has stopped looking at the whole queue. */
+	for (int tick = 0; tick < 5; tick++)
+		actor_next_report(waiter);
+	ENABLE("b");
+	assert_int_equal(actor_result(waiter), 0);
+	assert_string_equal(waiter->last.text, "b");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -246,6 +288,9 @@ int main(void)
 		wrapper_test(lock_files_have_no_part_in_it),
 		wrapper_test(a_claim_that_began_earlier_is_turned_back),
 		wrapper_test(the_record_of_a_dead_script_is_no_obstacle),
+		wrapper_test(a_marker_needs_no_text_and_no_sensible_date),
+		wrapper_test(a_marker_that_cannot_be_read_still_disables),
+		wrapper_test(a_waiter_at_the_back_notices_a_card_that_is_enabled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

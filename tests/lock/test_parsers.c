@@ -3,9 +3,11 @@
 #include <stdio.h>
 
 #include "format/history_line.h"
+#include "format/names.h"
 #include "format/outer.h"
 #include "format/policy.h"
 #include "format/ticket.h"
+#include "format/token.h"
 #include "support/sandbox.h"
 
 static bool parses_as_history(const char *text)
@@ -132,6 +134,27 @@ static void a_ticket_may_lack_its_ancestry_but_not_its_wants(void **state)
 	assert_false(ticket_with(lines)->ancestry.known);
 }
 
+static void a_token_that_is_missing_or_damaged_has_no_last_entry(void **state)
+{
+	struct token_entry entry;
+
+	assert_false(gpulock_token_last(NULL, &entry));
+	assert_false(gpulock_token_last("", &entry));
+	assert_false(gpulock_token_last("junk", &entry));
+}
+
+static void a_bell_is_ours_only_with_a_possible_slot(void **state)
+{
+	enum file_kind kind;
+	char key[KEY_SIZE];
+	uint32_t slot;
+
+	assert_true(gpulock_name_parse("a.7.fifo", &kind, key, &slot));
+	assert_int_equal(slot, 7);
+	assert_false(gpulock_name_parse("a.x.fifo", &kind, key, &slot));
+	assert_false(gpulock_name_parse("a.1024.fifo", &kind, key, &slot));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -140,6 +163,8 @@ int main(void)
 		cmocka_unit_test(a_policy_may_have_comments_and_quotes),
 		cmocka_unit_test(a_damaged_note_restores_no_mask),
 		cmocka_unit_test(a_ticket_may_lack_its_ancestry_but_not_its_wants),
+		cmocka_unit_test(a_token_that_is_missing_or_damaged_has_no_last_entry),
+		cmocka_unit_test(a_bell_is_ours_only_with_a_possible_slot),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -253,6 +253,17 @@ static void old_and_stopped_record_is_described(void **state)
 	assert_contains(gpulock_message(), "(3d00h)");
 }
 
+static void a_bare_pid_from_an_impossible_date_holds_nothing(void **state)
+{
+	const struct timespec times[] = { { 12000000000, 0 }, { 12000000000, 0 } };
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d\n", start_sleeper());
+	write_file(lock_path("a.lock"), text);
+	require(!utimensat(AT_FDCWD, lock_path("a.lock"), times, 0));
+	assert_int_equal(try_words("device=a wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -269,6 +280,7 @@ int main(void)
 		sandbox_test(lingering_child_keeps_its_ancestors_slot),
 		sandbox_test(waiter_sleeps_behind_a_lingering_record),
 		sandbox_test(old_and_stopped_record_is_described),
+		sandbox_test(a_bare_pid_from_an_impossible_date_holds_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -111,6 +111,33 @@ static void without_nvml_cuda_tells_the_sizes(void)
 	assert_int_equal(try_words("mem=25G"), -ERANGE);
 }
 
+static void a_budget_passes_over_a_card_that_turns_out_to_be_broken(void)
+{
+	struct gpulock_lock *lock;
+
+	scene_enter();
+	scene_describe("gpu recovery=1; gpu");
+	require(!acquire_words("mem=1G", &lock));
+	assert_string_equal(gpulock_lock_id(lock, 0), GPU_ID(1));
+	require(!gpulock_release(lock));
+}
+
+static void a_budget_takes_all_of_the_placeholder(void)
+{
+	machine_without("libnvidia-ml.so.1");
+	machine_without("libcuda.so.1");
+	machine_enter();
+	start_holder(NULL, "mem=1G");
+	assert_int_equal(try_words("mem=1G wait=0"), -EBUSY);
+}
+
+static void a_refusal_lists_a_size_that_is_unknown(void)
+{
+	setenv("GPULOCK_DEVICES", "a:8G,b", 1);
+	assert_int_equal(try_words("gpus=2 min-mem=16G"), -ERANGE);
+	assert_contains(gpulock_message(), "8G, unknown");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -120,6 +147,9 @@ int main(void)
 		machine_test(a_least_size_is_the_size_that_a_card_is_sold_as),
 		machine_test(a_least_size_needs_a_unit_and_known_sizes),
 		machine_test(without_nvml_cuda_tells_the_sizes),
+		machine_test(a_budget_passes_over_a_card_that_turns_out_to_be_broken),
+		machine_test(a_budget_takes_all_of_the_placeholder),
+		machine_test(a_refusal_lists_a_size_that_is_unknown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -285,6 +285,38 @@ static void nor_a_waiter_that_is_stopped(void)
 	assert_contains(command.err.text, "prohibited");
 }
 
+static int give_up_at_once(void *data, int64_t waited_ms, int ahead, const char *text)
+{
+	(void)waited_ms, (void)ahead;
+	*(bool *)data = strstr(text, "the driver is slow");
+	return 1;
+}
+
+static void a_progress_function_can_end_the_wait_for_it(void)
+{
+	struct gpulock_request *request = request_from("mem=1G");
+	struct gpulock_lock *lock;
+	bool was_told = false;
+
+	scene_enter();
+	scene_describe("gpu; gpu; hang nvmlInit");
+	require(!gpulock_request_set_progress(request, give_up_at_once, &was_told));
+	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
+	assert_true(was_told);
+	assert_int_equal(count_lock_files("+"), 0);
+	gpulock_request_free(request);
+}
+
+static void without_a_usable_table_it_is_not_asked(void)
+{
+	scene_enter();
+	require(!mkdir(lock_path("queue"), 0755));
+	assert_int_equal(try_words("mem=1G"), -EEXIST);
+	assert_runs(&command, GPULOCK("run", "true"), 125);
+	assert_contains(command.err.text, "queue is not a regular file");
+	assert_int_equal(machine_calls("nvmlInit"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -305,6 +337,8 @@ int main(void)
 		machine_test(nothing_stays_open_while_a_card_is_disabled),
 		machine_test(nor_does_top_keep_it_open),
 		machine_test(nor_a_waiter_that_is_stopped),
+		machine_test(a_progress_function_can_end_the_wait_for_it),
+		machine_test(without_a_usable_table_it_is_not_asked),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
