@@ -359,6 +359,26 @@ static void a_holder_may_name_itself(void **state)
 	device_unlock(lock);
 }
 
+static int give_up_waiting(void *data, int64_t waited_ms, int ahead, const char *text)
+{
+	(void)data, (void)waited_ms, (void)ahead, (void)text;
+	return 1;
+}
+
+static void its_own_lock_in_another_directory_is_no_deadlock(void **state)
+{
+	struct gpulock_request *request = request_from("device=a");
+	struct gpulock_lock *own, *lock;
+
+	require(!acquire_words("device=a", &own));
+	use_other_directory();
+	start_holder(NULL, "device=a");
+	require(!gpulock_request_set_progress(request, give_up_waiting, NULL));
+	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
+	gpulock_request_free(request);
+	require(!gpulock_release(own));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -378,6 +398,7 @@ int main(void)
 		sandbox_test(a_pools_thread_may_wait_for_its_last_tasks_lock),
 		sandbox_test(an_ancestor_is_named_among_other_holders),
 		sandbox_test(a_holder_may_name_itself),
+		sandbox_test(its_own_lock_in_another_directory_is_no_deadlock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,7 @@
 
 #include "gpulock.h"
 #include "lock/driver_files.h"
+#include "support/actor.h"
 #include "support/machine.h"
 
 #define NVML "libnvidia-ml.so.1"
@@ -162,6 +163,17 @@ static void a_search_without_descriptors_is_an_error_and_is_made_again(void)
 	assert_string_equal(found(), cache.paths[0]);
 }
 
+static void a_card_can_be_locked_while_an_upgrade_has_removed_the_files(void)
+{
+	machine_without(NVML);
+	machine_without("libcuda.so.1");
+	machine_with_drivers("gpu");
+	require(!unlink(scratch_path("lib/libcuda.so.1")));
+	assert_int_equal(try_words("device=0 wait=0"), 0);
+	require(!unlink(scratch_path("lib/" NVML)));
+	assert_int_equal(try_words("device=0 wait=0"), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -171,6 +183,7 @@ int main(void)
 		machine_test(the_library_path_comes_first_and_outlasts_a_chdir),
 		machine_test(an_empty_cache_is_no_error),
 		machine_test(a_search_without_descriptors_is_an_error_and_is_made_again),
+		machine_test(a_card_can_be_locked_while_an_upgrade_has_removed_the_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

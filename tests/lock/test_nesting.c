@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Locks within locks. */
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "format/ticket.h"
 #include "format/token.h"
 #include "support/locks.h"
 
@@ -201,6 +203,22 @@ static void memory_within_a_whole_or_weightless_holding_is_the_cards(void **stat
 	assert_int_equal(try_within(start_holder(NULL, "device=b shared"), "device=b mem=24G"), 0);
 }
 
+static void a_token_may_have_more_locks_than_a_ticket_lists(void **state)
+{
+	struct gpulock_lock *locks[MAX_ANCESTORS + 1];
+	char words[32];
+
+	for (size_t i = 0; i < COUNT_OF(locks); i++) {
+		snprintf(words, sizeof(words), "name=n%zu", i);
+		require(!acquire_words(words, &locks[i]));
+		setenv("GPULOCK_TOKEN", token_of(locks[i]), 1);
+	}
+	assert_int_equal(try_words("name=n0 wait=0"), 0);
+	assert_int_equal(try_words(words), 0);
+	for (size_t i = COUNT_OF(locks); i--;)
+		require(!gpulock_release(locks[i]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -217,6 +235,7 @@ int main(void)
 		sandbox_test(orphan_joins_the_back_of_the_outer_queue),
 		sandbox_test(job_that_lost_its_keeper_refuses_its_children),
 		sandbox_test(memory_within_a_whole_or_weightless_holding_is_the_cards),
+		sandbox_test(a_token_may_have_more_locks_than_a_ticket_lists),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

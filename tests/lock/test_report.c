@@ -127,6 +127,19 @@ static void a_short_line_keeps_the_cause(void **state)
 	assert_null(strstr(line_of(&filler, 80), "filler"));
 }
 
+static void a_card_has_no_number_until_that_is_known(void **state)
+{
+	static struct inventory inventory = { .kind = DEVICE_NVIDIA,
+					      .devices = { { .id = CARD, .ordinal = 3 } } };
+	char text[TITLE_SIZE];
+
+	gpulock_title_write(gpulock_title_of(&inventory, inventory.devices), text);
+	assert_string_equal(text, "GPU-01234567");
+	inventory.known = NEED_ORDINALS;
+	gpulock_title_write(gpulock_title_of(&inventory, inventory.devices), text);
+	assert_string_equal(text, "GPU 3 (GPU-01234567)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +149,7 @@ int main(void)
 		cmocka_unit_test(an_old_holder_gets_a_date),
 		cmocka_unit_test(a_short_line_keeps_the_cause),
 		cmocka_unit_test(a_time_that_is_no_date_is_left_out),
+		cmocka_unit_test(a_card_has_no_number_until_that_is_known),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

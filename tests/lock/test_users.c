@@ -204,6 +204,16 @@ static void default_directory_is_used_unless_another_is_named(void **state)
 	unsetenv("TMPDIR");
 }
 
+static void a_users_own_link_to_the_directory_is_followed(void **state)
+{
+	need_root();
+	require(!symlink(lock_path("."), scratch_path("link")) &&
+		!lchown(scratch_path("link"), USER_A, USER_A));
+	setenv("GPULOCK_DIR", scratch_path("link"), 1);
+	start_holder(&(struct role){ .uid = USER_A }, "device=a");
+	assert_int_equal(access(scratch_path("locks/a.lock"), F_OK), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -219,6 +229,7 @@ int main(void)
 		sandbox_test(containers_exclude_each_other_though_both_are_pid_1),
 		sandbox_test(hidden_process_is_not_taken_for_dead),
 		sandbox_test(default_directory_is_used_unless_another_is_named),
+		sandbox_test(a_users_own_link_to_the_directory_is_followed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

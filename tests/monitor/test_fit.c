@@ -138,6 +138,24 @@ static void a_refusal_lists_a_size_that_is_unknown(void)
 	assert_contains(gpulock_message(), "8G, unknown");
 }
 
+static void a_card_that_is_too_small_is_no_way_out_of_a_deadlock(void)
+{
+	struct gpulock_lock *lock;
+
+	setenv("GPULOCK_DEVICES", "a:8G,b:24G", 1);
+	require(!acquire_words("device=b", &lock));
+	assert_int_equal(try_words("min-mem=16G"), -EDEADLK);
+	assert_int_equal(try_words("mem=16G wait=0"), -EBUSY);
+	assert_contains(gpulock_message(), "(b) is held by");
+	require(!gpulock_release(lock));
+}
+
+static void all_of_a_list_includes_its_display_card(void)
+{
+	enter("gpu name=P400 memory=2G; gpu name=V100 memory=32G", ARGV("P400", "V100"));
+	assert_gets("0,1", "-gall", "-d0,1");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -150,6 +168,8 @@ int main(void)
 		machine_test(a_budget_passes_over_a_card_that_turns_out_to_be_broken),
 		machine_test(a_budget_takes_all_of_the_placeholder),
 		machine_test(a_refusal_lists_a_size_that_is_unknown),
+		machine_test(a_card_that_is_too_small_is_no_way_out_of_a_deadlock),
+		machine_test(all_of_a_list_includes_its_display_card),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -381,6 +381,26 @@ static void status_sees_no_outsider_while_jobs_hand_over(void)
 	assert_finishes(&command, 0);
 }
 
+static void an_outsider_counts_on_a_card_of_unknown_size(void)
+{
+	scene_enter();
+	scene_describe("gpu memory=?; gpu; process pid=1 memory=20G");
+	assert_refused("-d0");
+}
+
+static void it_outlasts_an_outsider_while_another_card_is_disabled(void)
+{
+	struct actor *waiter;
+
+	enter_with_outsider();
+	assert_runs(&other, GPULOCK("disable", "1"), 0);
+	waiter = start_waiter(NULL, "device=0" AWAIT);
+	actor_still_waits(waiter);
+	actor_next_report(waiter);
+	scene_describe("gpu; gpu");
+	assert_int_equal(actor_result(waiter), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -404,6 +424,8 @@ int main(void)
 		machine_test(those_who_queued_before_the_outsider_was_seen_pass_too),
 		machine_test(when_outsiders_leave_the_order_is_that_of_arrival),
 		machine_test(status_sees_no_outsider_while_jobs_hand_over),
+		machine_test(an_outsider_counts_on_a_card_of_unknown_size),
+		machine_test(it_outlasts_an_outsider_while_another_card_is_disabled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -303,6 +303,7 @@ static void a_progress_function_can_end_the_wait_for_it(void)
 	require(!gpulock_request_set_progress(request, give_up_at_once, &was_told));
 	assert_int_equal(gpulock_acquire(request, &lock), -ECANCELED);
 	assert_true(was_told);
+	assert_int_equal(try_words("mem=1G wait=1.5"), -ETIMEDOUT);
 	assert_int_equal(count_lock_files("+"), 0);
 	gpulock_request_free(request);
 }
