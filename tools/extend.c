@@ -134,7 +134,7 @@ static int64_t parse_time(const char *text, bool has_pid)
 	if (!more || more > MAX_LIMIT_MS)
 		die("the time must be more than 0, and at most %d days",
 		    (int)(MAX_LIMIT_MS / 86400000));
-	if (!has_pid && !text[strspn(text, "0123456789" SPACES)])
+	if (!has_pid && !text[strspn(text, DIGITS SPACES)])
 		die("'%s' could be a PID or a time; give both, or a unit as in %ss", text, text);
 	return more;
 }

@@ -53,6 +53,8 @@ void private_lock_set_idle(const struct gpulock_lock *lock, size_t index, int64_
 uint64_t private_lock_reserve(struct gpulock_lock *lock, const char *token);
 /* Moves the end that its records show to this long after the grant. */
 void private_lock_set_limit(struct gpulock_lock *lock, int64_t limit_ms);
+/* Does a waiter of another lock directory show for any of its keys? */
+bool private_lock_is_wanted_elsewhere(const struct gpulock_lock *lock);
 
 /* The inherited token. */
 

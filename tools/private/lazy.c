@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "lock/turns.h"
-
 static size_t count_enabled(const struct gpulock_lock *lock)
 {
 	size_t count = 0;
@@ -41,16 +39,4 @@ int private_lock_empty(const struct gpulock_request *request, struct gpulock_loc
 		*count = MAX(count_enabled(lock), 1);
 	*result = lock;
 	return 0;
-}
-
-bool private_lock_is_wanted_elsewhere(const struct gpulock_lock *lock)
-{
-	const struct hold *hold = lock->hold;
-
-	for (const struct claim *claim = hold->claims; claim < hold->claims + hold->count; claim++)
-		if (claim->stamped &&
-		    gpulock_turn_is_elsewhere(&hold->dir, gpulock_scope_id(&claim->scope), NEVER) >
-			    0)
-			return true;
-	return false;
 }

@@ -12,7 +12,5 @@
  */
 int private_lock_empty(const struct gpulock_request *request, struct gpulock_lock **result,
 		       size_t *count);
-/* Does a waiter of another lock directory show for any of its keys? */
-bool private_lock_is_wanted_elsewhere(const struct gpulock_lock *lock);
 
 #endif

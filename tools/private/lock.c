@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lock/slot.h"
+#include "lock/turns.h"
 #include "private.h"
 
 /* Above the numbers that scripts redirect to. */
@@ -106,4 +107,15 @@ void private_lock_set_limit(struct gpulock_lock *lock, int64_t limit_ms)
 
 	hold->record.ends_ms = hold->record.began.date + limit_ms;
 	gpulock_hold_restamp(hold);
+}
+
+bool private_lock_is_wanted_elsewhere(const struct gpulock_lock *lock)
+{
+	const struct hold *hold = lock->hold;
+
+	for_each_held (claim, hold)
+		if (gpulock_turn_is_elsewhere(&hold->dir, gpulock_scope_id(&claim->scope), NEVER) >
+		    0)
+			return true;
+	return false;
 }

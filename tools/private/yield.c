@@ -38,15 +38,6 @@ static bool has_ordinary_waiter(struct seat *seat)
 	return false;
 }
 
-static bool is_wanted_elsewhere(const struct hold *hold)
-{
-	for_each_held (claim, hold)
-		if (gpulock_turn_is_elsewhere(&hold->dir, gpulock_scope_id(&claim->scope), NEVER) >
-		    0)
-			return true;
-	return false;
-}
-
 static enum demand demand_in(struct queue *queue, const struct hold *hold)
 {
 	const struct holder *chosen;
@@ -76,7 +67,7 @@ enum demand private_filler_demand(const struct gpulock_lock *lock)
 		keys[i] = lock->inventory.devices[i].id;
 	gpulock_seat_init(&onlooker, &facts, &hold->dir,
 			  lock->name[0] ? hold->claims->scope.key : NULL, &hold->record);
-	if (has_ordinary_waiter(&onlooker) || is_wanted_elsewhere(hold)) {
+	if (has_ordinary_waiter(&onlooker) || private_lock_is_wanted_elsewhere(lock)) {
 		facts.policy = gpulock_settings_policy(&hold->dir);
 		if (gpulock_clock_now() - starter.since >= TICKET_LIFE)
 			onlooker.overlooked = starter.place;

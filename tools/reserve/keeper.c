@@ -7,7 +7,6 @@
 #include "run/watch.h"
 
 #define LOOK_AGAIN (100 * MILLISECOND)
-#define LONGEST_GAP (10 * SECOND)
 
 struct keeper {
 	struct supervisor supervisor;
@@ -69,17 +68,11 @@ static bool end_work(struct keeper *keeper, int64_t now)
 	return true;
 }
 
-/* A search reads all of /proc and may start the driver, so they come less and less often. */
-static int64_t gap_after(int64_t time)
-{
-	return MIN(MAX(time / 10, SECOND), LONGEST_GAP);
-}
-
 static bool has_work(struct keeper *keeper, int64_t now)
 {
 	if (work_goes_on(keeper) && now < keeper->next_search)
 		return true;
-	keeper->next_search = now + gap_after(now - keeper->unwanted_since);
+	keeper->next_search = now + search_gap_after(now - keeper->unwanted_since);
 	family_free(&keeper->work);
 	return find_work(keeper);
 }
@@ -92,7 +85,7 @@ static void follow_owner(struct keeper *keeper, int64_t now)
 	if (now >= keeper->next_census) {
 		family_add(&keeper->offspring, &supervisor->named);
 		family_update(&keeper->offspring);
-		keeper->next_census = now + gap_after(now - supervisor->lock->hold->taken);
+		keeper->next_census = now + search_gap_after(now - supervisor->lock->hold->taken);
 	}
 	if (!relative_is_gone(&supervisor->named))
 		return;

@@ -91,9 +91,8 @@ static bool answer(const struct asker *asker, int error, const char *text, size_
 		fds[count++] = hold->dir.fd;
 		for (size_t i = 0; i < hold->dir.driver_count; i++)
 			fds[count++] = hold->dir.driver_fds[i];
-		for (size_t i = 0; i < hold->count; i++)
-			if (hold->claims[i].stamped)
-				fds[count++] = hold->claims[i].file.fd;
+		for_each_held (claim, hold)
+			fds[count++] = claim->file.fd;
 		message.msg_control = control;
 		message.msg_controllen = CMSG_SPACE(count * sizeof(int));
 		*CMSG_FIRSTHDR(&message) =

@@ -7,7 +7,6 @@
 
 /* Helpers that are on their way out get this long to go, before they count as left behind. */
 #define EXIT_TIME (100 * MILLISECOND)
-#define LONGEST_GAP (10 * SECOND)
 #define LONGEST_UNSEEN (60 * SECOND)
 
 void supervisor_init(struct supervisor *supervisor, struct gpulock_lock *lock, struct job *job,
@@ -86,9 +85,7 @@ static void check_card(struct supervisor *supervisor, int64_t now)
 				      ? supervisor->user
 				      : worker_find(supervisor->lock, &supervisor->ending.processes,
 						    supervisor->on_card, supervisor->job->deadline);
-	/* A look may start the driver, so the longer a worker stays, the less often. */
-	supervisor->next_card_check =
-		now + MIN(MAX((now - supervisor->command_end) / 10, SECOND), LONGEST_GAP);
+	supervisor->next_card_check = now + search_gap_after(now - supervisor->command_end);
 }
 
 /* The default rule: is one of those that the command left on the card, or busy getting there? */

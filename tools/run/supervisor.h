@@ -37,6 +37,12 @@ int64_t ending_advance_group(struct termination *ending, struct job *job);
 
 /* workers.c */
 
+/* A search reads /proc and may start the driver, so the longer work stays, the less often. */
+static inline int64_t search_gap_after(int64_t time)
+{
+	return MIN(MAX(time / 10, SECOND), 10 * SECOND);
+}
+
 /* One of the family that uses a locked device, preferring `known`; 0 if there is none. */
 pid_t worker_find(const struct gpulock_lock *lock, const struct family *family, pid_t known,
 		  int64_t until);
